@@ -1,0 +1,1 @@
+"""All that runs inside the profiled process. Private: the interface is `profiler`."""

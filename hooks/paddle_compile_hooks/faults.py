@@ -1,0 +1,35 @@
+"""Our faults stay ours: each costs one warning and some data, never the job."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from typing import Callable
+
+PREFIX = "paddle-compile-prof: "
+
+listeners: list[Callable[[str], None]] = []
+_reported: set[str] = set()
+
+
+def say(message: str) -> None:
+    """Writes a line to standard error, past any `sys.stderr` that the script has put there."""
+    with contextlib.suppress(OSError):
+        os.write(2, f"{PREFIX}{message}\n".encode("utf-8", "replace"))
+
+
+def report(part: str, error: BaseException) -> None:
+    """Warns, once for each part, that it failed and that the job carries on."""
+    if part in _reported:
+        return
+    _reported.add(part)
+    message = f"{part} failed ({type(error).__name__}: {error}), so some of its data is missing"
+    say(f"warning: {message}")
+    for listener in listeners:
+        listener(message)
+
+
+def reset() -> None:
+    """Lets the next recording give its own warnings."""
+    listeners.clear()
+    _reported.clear()

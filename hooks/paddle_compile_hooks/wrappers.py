@@ -1,0 +1,65 @@
+"""Wraps a function of Paddle's so that its callers cannot tell."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import sys
+from typing import Any, Callable, Dict, Optional, Tuple
+
+from paddle_compile_hooks import faults
+
+Function = Callable[..., Any]
+Arguments = Tuple[Any, ...]
+Keywords = Dict[str, Any]
+Enter = Callable[[Arguments, Keywords], Any]
+Leave = Callable[[Any, Any, Optional[BaseException]], None]
+
+
+def around(original: Function, part: str, enter: Enter, leave: Leave | None = None) -> Function:
+    """Calls `enter(args, kwargs)`, the original, then `leave(state, result, error)`.
+
+    `state` is what `enter` returned; where that is None, `leave` is skipped. An error in either
+    is reported as a fault of `part` and never reaches the caller.
+    """
+
+    def finish(state: Any, result: Any, error: BaseException | None) -> None:
+        try:
+            if leave is not None:
+                leave(state, result, error)
+        except Exception as fault:
+            faults.report(part, fault)
+
+    @functools.wraps(original)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        try:
+            state = enter(args, kwargs)
+        except Exception as fault:
+            faults.report(part, fault)
+            state = None
+        try:
+            result = original(*args, **kwargs)
+        except BaseException as error:
+            if state is not None:
+                finish(state, None, error)
+            leave_traceback()
+            raise
+        if state is not None:
+            finish(state, result, None)
+        return result
+
+    return wrapper
+
+
+def leave_traceback() -> None:
+    """Takes the caller's frame out of the exception that it is about to `raise` again."""
+    kind, error, traceback = sys.exc_info()
+    if error is None or traceback is None:
+        return
+    error.__traceback__ = rest = traceback.tb_next
+    if sys.version_info < (3, 11):
+        # Here a bare `raise` takes the traceback from the thread's state, not from the exception.
+        stolen = [ctypes.py_object(item) for item in (kind, error, rest)]
+        for reference in stolen:
+            ctypes.pythonapi.Py_IncRef(reference)
+        ctypes.pythonapi.PyErr_SetExcInfo(*stolen)

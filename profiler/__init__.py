@@ -1,0 +1,1 @@
+"""Finds the line that makes a PaddlePaddle job hang before its first step."""

@@ -1,0 +1,83 @@
+"""What the analysis hands to the reports."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from profiler.analysis.findings import Finding
+from profiler.capture.model import Frame, Op, Process, Sample
+
+PHASES = ("construct", "backward", "optimizer", "rewrite", "to_static", "executor")
+
+
+class Stretch(NamedTuple):
+    """A piece of compile time. Stretches never overlap; between them the job is not compiling."""
+
+    start: float
+    end: float
+    phase: str  # one of PHASES, or the user's own
+
+
+class OpGroup(NamedTuple):
+    """The ops of one type, of one series or of one line of the user's."""
+
+    type: str | None
+    site: Frame | None
+    activity: str  # such as "gradient clipping", or ""
+    ops: int
+    build_seconds: float
+    infer_shape_seconds: float | None
+    growth: str | None = None  # a series' cost for each op: "flat", "grows", or None if too short
+
+
+class FirstRun(NamedTuple):
+    """An `Executor.run` that had to compile."""
+
+    site: Frame | None
+    ops: int | None
+    seconds: float
+    parts: tuple[tuple[str, float], ...]  # label and seconds, in order
+    executing_seconds: float | None  # an estimate: what the next run of the same program took
+    memory_growth: int | None  # bytes
+    native_function: str | None  # the costliest C++ function, under `--native`
+
+
+@dataclass
+class Build:
+    """The analysis of one process."""
+
+    process: Process
+    stretches: list[Stretch] = field(default_factory=list)
+    phases: dict[str, float] = field(default_factory=dict)  # seconds, in order of first use
+    compile_seconds: float = 0.0
+    infer_shape_seconds: float | None = None
+    infer_shape_estimated: bool = False
+    ops: list[Op] = field(default_factory=list)  # in the order built
+    edges: list[tuple[int, int]] = field(default_factory=list)  # producer's id, consumer's id
+    samples: list[Sample] = field(default_factory=list)  # compile time only, without our frames
+    op_types: list[OpGroup] = field(default_factory=list)  # these three: the costliest first
+    series: list[OpGroup] = field(default_factory=list)
+    op_sites: list[OpGroup] = field(default_factory=list)
+    first_runs: list[FirstRun] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def label(self) -> str:
+        rank = self.process.rank
+        return self.process.name if rank is None else f"rank {rank}"
+
+
+@dataclass
+class Profile:
+    """The analysis of a whole capture."""
+
+    builds: list[Build]  # at least one, by rank
+    findings: list[Finding]  # equal findings of several processes are merged
+    notes: list[str]  # what is missing, and why
+    complete: bool
+
+    @property
+    def slowest(self) -> Build:
+        """The build that the headline figures are of."""
+        return max(self.builds, key=lambda build: build.compile_seconds)

@@ -1,0 +1,139 @@
+"""What a capture holds, once read. Times are seconds since the process began to be recorded."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Tuple
+
+
+class Frame(NamedTuple):
+    """A line of code."""
+
+    file: str  # short: "paddle/fluid/clip.py", "train.py"
+    line: int
+    function: str
+    origin: str = "user"  # a constant of `paddle_compile_hooks.origins`
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line} in {self.function}"
+
+
+Stack = Tuple[Frame, ...]  # outermost first
+
+
+class Sample(NamedTuple):
+    """A stretch of time that one thread spent in one stack."""
+
+    start: float
+    end: float
+    stack: Stack
+    phase: str = ""  # filled in by the analysis
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
+
+class Op(NamedTuple):
+    """One op that was built."""
+
+    id: int
+    type: str
+    start: float
+    build_seconds: float
+    infer_shape_seconds: float | None
+    program: int
+    block: int  # unique in the process
+    block_size: int
+    phase: str
+    activity: str  # the innermost span's label, such as "gradient clipping", or ""
+    scope: str
+    site: Frame | None  # the user's line
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    shapes: tuple[tuple[int, ...] | None, ...]  # one for each output
+    dtypes: tuple[str | None, ...]
+
+
+@dataclass
+class Span:
+    """One call of a hook point, such as `append_backward`, or one `profiler.phase`."""
+
+    id: int
+    parent: int | None
+    thread: int
+    phase: str
+    label: str
+    start: float
+    end: float
+    site: Frame | None  # the user's line
+    finished: bool = True
+    detail: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
+
+class Loop(NamedTuple):
+    """A loop that was running when the job was probed."""
+
+    frame: Frame  # its first line
+    last_line: int
+    kind: str  # "for", "while", or "scan" for a builtin that walks a container
+    length: int | None
+    position: int | None
+    item: str | None  # the type of what it walks over
+    name_digest: str | None  # where that is a string
+
+
+class Probe(NamedTuple):
+    """The loops that were running at one instant, outermost first."""
+
+    time: float
+    loops: tuple[Loop, ...]
+
+
+class Rescan(NamedTuple):
+    """The calls that one line made to one accessor whose cost is linear in one block."""
+
+    accessor: str
+    caller: Frame
+    start: float
+    end: float
+    calls: int
+    resized: int  # the calls that found the block at another size than the call before
+    seconds: float
+    smallest: int
+    largest: int
+
+
+@dataclass
+class Process:
+    """The capture of one process."""
+
+    name: str
+    pid: int = 0
+    host: str = ""
+    rank: int | None = None
+    argv: list[str] = field(default_factory=list)
+    versions: dict[str, str] = field(default_factory=dict)  # python, paddle, paddle-compile-prof
+    sampler: str | None = None
+    native: bool = False
+    attached: bool = False
+    complete: bool = False
+    end: float = 0.0
+    ops: list[Op] = field(default_factory=list)
+    rewired: dict[int, list[tuple[int, list[str], list[str]]]] = field(default_factory=dict)
+    spans: list[Span] = field(default_factory=list)
+    steps: list[float] = field(default_factory=list)  # the first step after each piece of building
+    samples: list[Sample] = field(default_factory=list)
+    probes: list[Probe] = field(default_factory=list)
+    rescans: list[Rescan] = field(default_factory=list)
+    memory: list[tuple[float, int]] = field(default_factory=list)  # time, resident bytes
+    sources: dict[str, dict[int, str]] = field(default_factory=dict)  # file → line → text
+    hazards: list[dict[str, Any]] = field(default_factory=list)
+    fixes_applied: list[str] = field(default_factory=list)
+    fixes_available: list[str] = field(default_factory=list)
+    totals: dict[str, float] = field(default_factory=dict)  # of what was past the limits
+    notes: list[str] = field(default_factory=list)  # what is missing, and why

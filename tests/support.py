@@ -1,0 +1,26 @@
+"""What the tests share."""
+
+import importlib.util
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def _installed_paddle():
+    """Reads the version without the import, which takes seconds."""
+    spec = importlib.util.find_spec("paddle")
+    if spec is None:
+        return None
+    package = Path(spec.origin).parent
+    source = next(
+        p for p in (package / "version.py", package / "version/__init__.py") if p.exists()
+    )
+    return re.search(r"full_version\s*=\s*'([\d.]+)", source.read_text()).group(1)
+
+
+PADDLE_RELEASE = _installed_paddle()
+
+
+def is_release(*prefixes):
+    return any(f"{PADDLE_RELEASE}.".startswith(f"{prefix}.") for prefix in prefixes)
