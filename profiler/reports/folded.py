@@ -1,0 +1,29 @@
+"""`stacks.folded`: a line for each stack, with its microseconds, as `flamegraph.pl` reads it."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from profiler.analysis.calltree import GROUP, history, label
+from profiler.analysis.model import Profile
+from profiler.capture.model import Frame
+from profiler.reports.escaping import printable
+
+
+def render(profile: Profile) -> str:
+    name = lru_cache(maxsize=None)(_name)
+    lines = []
+    for build in profile.builds:
+        process = (Frame("", 0, build.label, GROUP),) if len(profile.builds) > 1 else ()
+        past = history(build)
+        for stack, seconds in zip(past.stacks, past.totals()):
+            microseconds = round(seconds * 1e6)
+            if microseconds:
+                lines.append(f"{';'.join(map(name, process + stack))} {microseconds}\n")
+    return "".join(sorted(lines))
+
+
+def _name(frame: Frame) -> str:
+    # The format has no escapes, and flamegraph.pl takes the 2 of a leaf "pass 2" for a count.
+    text = printable(label(frame)).replace(";", ",")
+    return text if frame.file else f"[{text}]"

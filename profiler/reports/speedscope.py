@@ -1,0 +1,46 @@
+"""`profile.speedscope.json`: each process's stacks in the order of time, for speedscope."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from itertools import count
+from typing import Any, Mapping
+
+from profiler.analysis.calltree import history
+from profiler.analysis.model import Build, Profile
+from profiler.capture.model import Frame
+
+
+def render(profile: Profile) -> str:
+    frames: dict[Frame, int] = defaultdict(count().__next__)
+    profiles = [_profile(build, frames) for build in profile.builds]
+    document = {
+        "$schema": "https://www.speedscope.app/file-format-schema.json",
+        "exporter": "paddle-compile-prof",
+        "name": "Compile time",
+        "activeProfileIndex": profile.builds.index(profile.slowest),
+        "shared": {"frames": [_frame(frame) for frame in frames]},
+        "profiles": profiles,
+    }
+    return json.dumps(document, separators=(",", ":")) + "\n"
+
+
+def _profile(build: Build, frames: Mapping[Frame, int]) -> dict[str, Any]:
+    past = history(build)
+    stacks = [[frames[frame] for frame in stack] for stack in past.stacks]
+    weights = [round(end - start, 9) for start, end, _ in past.intervals]
+    return {
+        "type": "sampled",
+        "name": build.label,
+        "unit": "seconds",
+        "startValue": 0,
+        "endValue": sum(weights),
+        "samples": [stacks[interval.stack] for interval in past.intervals],
+        "weights": weights,
+    }
+
+
+def _frame(frame: Frame) -> dict[str, Any]:
+    place = {"file": frame.file, "line": frame.line}
+    return {"name": frame.function, **{key: value for key, value in place.items() if value}}

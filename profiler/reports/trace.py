@@ -1,0 +1,123 @@
+"""`trace.json`: phases, hook points, ops and stacks against time, as Chrome trace events."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from functools import lru_cache
+from typing import Iterable, Iterator, NamedTuple
+
+from profiler.analysis.calltree import History, history
+from profiler.analysis.model import Build, Profile
+from profiler.capture.model import Frame, Stack
+
+MOST_STACK_SLICES = 100_000
+MOST_COUNTER_POINTS = 2_000
+
+_SAME_INSTANT = 1e-6
+
+
+class _Slice(NamedTuple):
+    start: float
+    end: float
+    fields: str  # its name, category and arguments, as JSON without the braces
+
+
+def render(profile: Profile) -> str:
+    events = [event for pid, build in enumerate(profile.builds, 1) for event in _events(build, pid)]
+    return '{"displayTimeUnit":"ms","traceEvents":[\n' + ",\n".join(events) + "\n]}\n"
+
+
+def _events(build: Build, pid: int) -> Iterator[str]:
+    yield _metadata("process_name", build.label, pid, 0)
+    for tid, (name, slices) in enumerate(_tracks(build).items(), 1):
+        if slices:
+            yield _metadata("thread_name", name, pid, tid)
+        for start, end, fields in _nested(slices):
+            yield f'{{"ph":"X","pid":{pid},"tid":{tid},"ts":{start},"dur":{end - start},{fields}}}'
+    starts = sorted(op.start for op in build.ops)
+    yield from _counter("ops", "built", list(zip(starts, range(1, len(starts) + 1))), pid)
+    yield from _counter("memory", "resident bytes", build.process.memory, pid)
+
+
+def _tracks(build: Build) -> dict[str, list[_Slice]]:
+    fields = lru_cache(maxsize=None)(_fields)
+    tracks: dict[str, list[_Slice]] = defaultdict(list)
+    tracks["phases"] = [_Slice(start, end, fields(p, p, None)) for start, end, p in build.stretches]
+    threads: dict[int, int] = {}
+    for span in build.process.spans:
+        thread = threads.setdefault(span.thread, len(threads) + 1)
+        name = (span.label or span.phase) + ("" if span.finished else " (unfinished)")
+        piece = _Slice(span.start, span.end, fields(name, span.phase, span.site))
+        tracks[f"calls, thread {thread}"].append(piece)
+    tracks["ops"] = [
+        _Slice(op.start, op.start + op.build_seconds, fields(op.type, op.phase, op.site))
+        for op in build.ops
+    ]
+    calls = sorted(_calls(history(build)), key=lambda call: call[0] - call[1])
+    name = "stacks" if len(calls) <= MOST_STACK_SLICES else "stacks, the longest calls only"
+    tracks[name] = [
+        _Slice(start, end, fields(frame.function, frame.origin, frame if frame.file else None))
+        for start, end, frame in calls[:MOST_STACK_SLICES]
+    ]
+    return tracks
+
+
+def _calls(past: History) -> list[tuple[float, float, Frame]]:
+    """Each unbroken run of samples in one function, callers before their callees."""
+    calls: list[tuple[float, float, Frame]] = []
+    running: list[int] = []  # indices into `calls`, outermost first
+    before: Stack = ()
+    now = 0.0
+
+    def close(depth: int) -> None:
+        for index in running[depth:]:
+            start, _, frame = calls[index]
+            calls[index] = (start, now, frame)
+        del running[depth:]
+
+    for start, end, index in past.intervals:
+        stack = past.stacks[index]
+        kept = _shared_depth(before, stack) if start - now < _SAME_INSTANT else 0
+        close(kept)
+        start = max(start, now)
+        running.extend(range(len(calls), len(calls) + len(stack) - kept))
+        calls.extend([(start, end, frame) for frame in stack[kept:]])
+        before, now = stack, max(now, end)
+    close(0)
+    return calls
+
+
+def _shared_depth(before: Stack, after: Stack) -> int:
+    for depth, (old, new) in enumerate(zip(before, after)):
+        if old != new:
+            # A function that moved to another line is still the same call; its callees are not.
+            return depth + (old.function == new.function and old.file == new.file)
+    return min(len(before), len(after))
+
+
+def _nested(slices: Iterable[_Slice]) -> Iterator[tuple[int, int, str]]:
+    """In microseconds, each cut off where its parent ends: Perfetto drops partial overlaps."""
+    rounded = [(round(start * 1e6), round(end * 1e6), fields) for start, end, fields in slices]
+    ends: list[int] = []
+    for start, end, fields in sorted(rounded, key=lambda piece: (piece[0], -piece[1])):
+        while ends and ends[-1] <= start:
+            ends.pop()
+        ends.append(min(end, ends[-1]) if ends else end)
+        yield start, ends[-1], fields
+
+
+def _fields(name: str, category: str, site: Frame | None) -> str:
+    arguments = {"args": {"line": f"{site.file}:{site.line}"}} if site else {}
+    return json.dumps({"name": name, "cat": category, **arguments}, separators=(",", ":"))[1:-1]
+
+
+def _metadata(kind: str, name: str, pid: int, tid: int) -> str:
+    return json.dumps({"ph": "M", "pid": pid, "tid": tid, "name": kind, "args": {"name": name}})
+
+
+def _counter(name: str, unit: str, points: list[tuple[float, int]], pid: int) -> Iterator[str]:
+    step = len(points) // MOST_COUNTER_POINTS + 1
+    for time, value in reversed(points[::-step]):
+        event = {"ph": "C", "pid": pid, "ts": round(time * 1e6), "name": name}
+        yield json.dumps({**event, "args": {unit: value}})

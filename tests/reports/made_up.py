@@ -1,0 +1,205 @@
+"""Profiles on a fake clock."""
+
+from collections import Counter, defaultdict
+
+from profiler.analysis.findings import Finding, Plot, SourceLine
+from profiler.analysis.model import Build, FirstRun, OpGroup, Profile, Stretch
+from profiler.capture.model import Frame, Op, Process, Sample, Span
+
+HOSTILE = "</script><img src=x onerror=alert(1)>]]>&\"';`|*中文\x1b[31m\n\udcff 2"
+
+MODULE = Frame("train.py", 90, "<module>")
+MODEL = Frame("train.py", 12, "main")
+MINIMIZE = Frame("train.py", 15, "main")
+RUN = Frame("train.py", 21, "main")
+DECORATORS = (
+    Frame("<decorator-gen-3>", 2, "minimize", "library"),
+    Frame("paddle/fluid/wrapped_decorator.py", 25, "__impl__", "paddle"),
+)
+
+
+def paddle(file, line, function):
+    return Frame(f"paddle/fluid/{file}", line, function, "paddle")
+
+
+OPTIMIZER = paddle("optimizer.py", 700, "minimize")
+CLIP = paddle("clip.py", 535, "append_gradient_clip_ops")
+APPEND_OP = paddle("framework.py", 2500, "append_op")
+
+
+class Job:
+    """Plays a job: each call moves the clock on."""
+
+    def __init__(self, name="main", rank=None):
+        versions = {"python": "3.7.17", "paddle": "1.7.1", "paddle-compile-prof": "0.1.0"}
+        argv = ["train.py", "--layers", "6"]
+        process = Process(name, 7, "node-1", rank, argv, versions, "py-spy", complete=True)
+        self.build = Build(process)
+        self.now = 2.0  # imports came first
+
+    def spend(self, seconds, phase, *stack):
+        start, self.now = self.now, self.now + seconds
+        stretches = self.build.stretches
+        self.build.samples.append(Sample(start, self.now, (MODULE, *stack), phase))
+        if stretches and stretches[-1][1:] == (start, phase):
+            start = stretches.pop().start
+        stretches.append(Stretch(start, self.now, phase))
+
+    def add_ops(self, count, type, phase, *stack, scope="", activity="", each=0.01):
+        ops = self.build.ops
+        for _ in range(count):
+            n = len(ops)
+            operands = (f"{type}_{n - 1}.tmp_0",), (f"{type}_{n}.tmp_0",), ((-1, 8),), ("float32",)
+            place = 0, 0, n, phase, activity, scope, stack[0]
+            ops.append(Op(n, type, self.now, each / 2, each / 100, *place, *operands))
+            self.build.edges += [(source, n) for source in (n - 1, n - 7) if source >= 0]
+            self.spend(each, phase, *stack, APPEND_OP)
+
+    def done(self):
+        build, process = self.build, self.build.process
+        phases = Counter()
+        for n, (start, end, phase) in enumerate(build.stretches):
+            phases[phase] += end - start
+            process.spans.append(Span(n, None, 1, phase, phase, start, end, MINIMIZE))
+            process.memory.append((start, 300_000_000 + n * 20_000_000))
+        build.phases, build.compile_seconds = dict(phases), sum(phases.values())
+        build.infer_shape_seconds = sum(op.infer_shape_seconds for op in build.ops) or None
+        build.op_types = self._grouped(lambda op: (op.type, None, ""))
+        build.series = self._grouped(lambda op: (op.type, op.site, op.activity), "flat")
+        build.op_sites = self._grouped(lambda op: (None, op.site, ""))
+        process.ops, process.end = build.ops, self.now
+        return build
+
+    def _grouped(self, key, growth=None):
+        members = defaultdict(list)
+        for op in self.build.ops:
+            members[key(op)].append(op)
+        groups = []
+        for name, ops in members.items():
+            seconds = sum(op.build_seconds for op in ops), sum(o.infer_shape_seconds for o in ops)
+            groups.append(OpGroup(*name, len(ops), *seconds, growth))
+        return sorted(groups, key=lambda group: -group.build_seconds)
+
+
+def training(stall=0.0, **process):
+    """2 s of ops, then the stall, then 2 s in the executor."""
+    job = Job(**process)
+    for layer in range(4):
+        for type in ("mul", "relu"):
+            layers = paddle("layers/nn.py", 300, "fc")
+            job.add_ops(10, type, "construct", MODEL, layers, scope=f"/encoder/layer_{layer}/")
+    minimize = MINIMIZE, *DECORATORS, OPTIMIZER
+    job.add_ops(70, "mul_grad", "backward", *minimize, paddle("backward.py", 9, "append_backward"))
+    clipping = *minimize, CLIP._replace(line=520)
+    job.add_ops(50, "elementwise_mul", "optimizer", *clipping, activity="gradient clipping")
+    if stall:
+        job.spend(stall / 4, "optimizer", *minimize, CLIP._replace(line=536))
+        attrs = paddle("framework.py", 2100, "all_attrs")
+        job.spend(stall * 3 / 4, "optimizer", *minimize, CLIP._replace(line=537), attrs)
+    job.now += 5  # it loads data
+    job.spend(2, "executor", RUN, paddle("executor.py", 770, "run"))
+    job.build.first_runs = [FirstRun(RUN, 200, 2.0, (("passes", 1.5),), 0.1, 40_000_000, None)]
+    return job
+
+
+def clip_finding(seconds, **changes):
+    fields = dict(
+        kind="superlinear",
+        rule="clip-rescan",
+        title="A loop rescans the block for each parameter",
+        evidence="No op was created while three nested loops ran.",
+        advice="Run with `--fix`, which makes it one pass.",
+        phase="optimizer",
+        seconds=seconds,
+        culprit=CLIP,
+        user_site=MINIMIZE,
+        fix="clip-rescan",
+        last_op="elementwise_mul",
+        path=(MINIMIZE, *DECORATORS, OPTIMIZER, CLIP),
+        source=(
+            SourceLine(535, "    for parameter in parameters:", None),
+            SourceLine(536, "        for op in block.ops:", seconds / 4),
+            SourceLine(537, "            visit(op.all_attrs())", seconds * 3 / 4),
+        ),
+        plot=Plot("points", "ops in the block", "seconds", ((10, 0.1), (20, 0.4), (40, 1.6))),
+    )
+    return Finding(**{**fields, **changes})
+
+
+def profile_of(*jobs, findings=(), notes=(), complete=True):
+    return Profile([job.done() for job in jobs], list(findings), list(notes), complete)
+
+
+def stalled():
+    return profile_of(training(stall=12), findings=[clip_finding(12)])
+
+
+def healthy():
+    return profile_of(training())
+
+
+def empty():
+    return profile_of(Job())
+
+
+def killed():
+    notes = ["The job ended without closing its capture."]
+    profile = profile_of(training(12), findings=[clip_finding(12)], notes=notes, complete=False)
+    profile.builds[0].process.spans[-1].finished = False
+    return profile
+
+
+def attached():
+    job = Job()
+    job.build.process.attached = True
+    job.spend(3, "optimizer", MINIMIZE, OPTIMIZER, CLIP)
+    return profile_of(job, findings=[clip_finding(3, last_op=None, plot=None)])
+
+
+def unsampled():
+    profile = healthy()
+    profile.builds[0].samples = []
+    return profile
+
+
+def two_ranks():
+    jobs = training(name="p0", rank=0), training(12, name="p1", rank=1)
+    return profile_of(*jobs, findings=[clip_finding(12, processes=("rank 1",))])
+
+
+def hostile():
+    """Every name that a user controls is HOSTILE."""
+    frame = Frame(HOSTILE, 1, HOSTILE)
+    job = Job(HOSTILE)
+    job.build.process.argv, job.build.process.host = [HOSTILE], HOSTILE
+    job.add_ops(3, HOSTILE, HOSTILE, frame, scope=HOSTILE, activity=HOSTILE)
+    job.spend(1, HOSTILE)
+    job.build.samples.pop()  # leaves the phase as a leaf
+    texts = dict.fromkeys(["title", "evidence", "advice", "phase", "last_op"], HOSTILE)
+    finding = clip_finding(
+        1,
+        culprit=frame,
+        user_site=frame,
+        path=(frame,),
+        source=(SourceLine(1, HOSTILE, 1),),
+        plot=Plot("bars", HOSTILE, HOSTILE, ((1, 1),)),
+        **texts,
+    )
+    return profile_of(job, training(name="other"), findings=[finding], notes=[HOSTILE])
+
+
+def huge(ops=100_000):
+    """Four ops to a sample, with thousands of lines, scopes and stacks."""
+    job = Job()
+    for n in range(ops // 20):
+        site = Frame(f"models/part_{n % 40}.py", n % 900, "forward")
+        below = [paddle(f"module_{d}.py", d, f"function_{n % (d * d + 1)}") for d in range(20)]
+        phase = ("construct", "backward", "optimizer")[n * 60 // ops]
+        scope = f"/block_{n // 50}/layer_{n % 50}/"
+        job.add_ops(20, f"op_{n % 150}", phase, site, *below, scope=scope, each=0.0025)
+    samples = job.build.samples
+    job.build.samples = [a._replace(end=b.end) for a, b in zip(samples[::4], samples[3::4])]
+    return profile_of(job)
+
+
+EVERY_KIND = [stalled, healthy, empty, killed, attached, unsampled, two_ranks, hostile]
