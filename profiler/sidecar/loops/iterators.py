@@ -1,0 +1,173 @@
+"""Reads the progress of a `for` loop from its live iterator."""
+
+from __future__ import annotations
+
+from typing import Callable
+
+from profiler.sidecar.loops.containers import LONGEST, Containers
+from profiler.sidecar.loops.dicts import Dicts
+from profiler.sidecar.loops.frames import Frame, Frames
+from profiler.sidecar.loops.layouts import ITEMS, VERSION
+from profiler.sidecar.loops.memory import require
+from profiler.sidecar.loops.model import UNKNOWN, Item, Progress, most_telling
+from profiler.sidecar.loops.objects import Objects
+from profiler.sidecar.loops.sources import Iteration
+from profiler.sidecar.loops.variables import Variables
+
+_INT = Item("int", builtin=True)
+_MOST_ITERATORS = 200  # in one stack
+_LARGEST_ORDERED_DICT = 20_000  # that is searched for the position
+
+
+class Iterators:
+    """Decodes the iterators of one look at one stack, innermost first.
+
+    Each counts once. A running generator and the loop that it feeds are one walk, not a nest.
+    """
+
+    def __init__(
+        self,
+        objects: Objects,
+        dicts: Dicts,
+        containers: Containers,
+        frames: Frames,
+        variables: Variables,
+    ) -> None:
+        self._objects = objects
+        self._dicts = dicts
+        self._containers = containers
+        self._frames = frames
+        self._variables = variables
+        self._seen: set[int] = set()
+
+    def of_loop(self, frame: Frame, loop: Iteration) -> Progress:
+        iterator = frame.stacked(loop.slot)
+        start = loop.syntax.range_start if VERSION >= (3, 12) else None
+        first = self._variables.evaluate(frame, start) if start else None
+        length, position, item = self._decode(iterator, first)
+        if length is None:
+            return Progress(None, None, item)
+        require(0 <= length < LONGEST and 0 <= (position or 0) < LONGEST)
+        if item is None and position != 0:
+            item = self._variables.item(frame, loop.syntax.variables)
+        # A list may have been shortened under its iterator.
+        return Progress(length, position and min(position, length), item)
+
+    def _decode(self, iterator: int, first: int | None = None) -> Progress:
+        """`first` is the value that a range began with, if the source tells."""
+        kind = self._objects.type_of(iterator)
+        require(kind.is_iterator)
+        if iterator in self._seen or len(self._seen) > _MOST_ITERATORS:
+            return UNKNOWN
+        self._seen.add(iterator)
+        if kind.builtin_name == "range_iterator":
+            return self._range(iterator, first)
+        if kind.builtin_name == "enumerate":
+            return self._decode(self._objects.fields(iterator, 2)[1], first)
+        decoder = _DECODERS.get(kind.builtin_name)
+        return decoder(self, iterator) if decoder else UNKNOWN
+
+    def _range(self, iterator: int, first: int | None) -> Progress:
+        if VERSION < (3, 12):
+            position, _, _, length = self._objects.fields(iterator, 4)
+        else:  # it keeps only what is still to come
+            upcoming, step, left = self._objects.fields(iterator, 3)
+            require(step)
+            if first is None or (upcoming - first) % step or (upcoming - first) // step < 0:
+                return Progress(item=_INT)
+            position = (upcoming - first) // step
+            length = position + left
+        return Progress(length, position, _INT) if length < LONGEST else Progress(item=_INT)
+
+    def _forward(self, iterator: int) -> Progress:
+        upcoming, sequence = self._objects.fields(iterator, 2)
+        length, current = self._containers.element(sequence, max(upcoming - 1, 0))
+        return Progress(length, upcoming, self._containers.item(current))
+
+    def _backward(self, iterator: int) -> Progress:
+        upcoming, sequence = self._objects.fields(iterator, 2)
+        if not self._containers.is_sequence(sequence):
+            return UNKNOWN
+        length, current = self._containers.element(sequence, upcoming + 1)
+        return Progress(length, max(length - 1 - upcoming, 0), self._containers.item(current))
+
+    def _dict(self, iterator: int) -> Progress:
+        _, length, _, _, left = self._objects.fields(iterator, 5)
+        return Progress(length, length - left)
+
+    def _set(self, iterator: int) -> Progress:
+        _, length, _, left = self._objects.fields(iterator, 4)
+        return Progress(length, length - left)
+
+    def _deque(self, iterator: int) -> Progress:
+        _, _, deque, left = self._objects.fields(iterator, 4)
+        require(self._objects.type_of(deque))
+        (length,) = self._objects.fields(deque, 1)
+        return Progress(length, length - left)
+
+    def _ordered_dict(self, iterator: int) -> Progress:
+        """It keeps only the next key, whose place is known if no entry was moved or deleted."""
+        options, mapping, length, edits, upcoming = self._objects.fields(iterator, 5)
+        if not upcoming:
+            return Progress(length, length)
+        if edits != length or length > _LARGEST_ORDERED_DICT:
+            return Progress(length)
+        keys, _ = self._dicts.entries(mapping, length)
+        if upcoming not in keys:
+            return Progress(length)
+        index, is_reversed = keys.index(upcoming), options & 1
+        return Progress(length, length - 1 - index if is_reversed else index)
+
+    def _zip(self, iterator: int) -> Progress:
+        return self._together(self._objects.fields(iterator, 2)[1])
+
+    def _map(self, iterator: int) -> Progress:
+        return self._together(self._objects.fields(iterator, 1)[0])
+
+    def _filter(self, iterator: int) -> Progress:
+        return self._decode(self._objects.fields(iterator, 2)[1])
+
+    def _together(self, iterators: int) -> Progress:
+        """A tuple of iterators that stop with the shortest."""
+        count, _ = self._containers.element(iterators, 0)
+        require(0 < count < _MOST_ITERATORS)
+        parts = list(map(self._decode, self._objects.memory.words(iterators + ITEMS, count)))
+        lengths = [part.length for part in parts if part.length is not None]
+        if len(lengths) < count:
+            return UNKNOWN
+        items = [part.item for part in parts]
+        return Progress(
+            min(lengths), parts[0].position, most_telling(items) if all(items) else None
+        )
+
+    def _generator(self, generator: int) -> Progress:
+        """Sees through one that yields from a single `for` loop, as progress bars do."""
+        call = self._frames.of_generator(generator)
+        frame = self._frames.read(call)
+        loops = frame.function.place(frame.offset).loops if frame else ()
+        if frame is None or len(loops) != 1 or not isinstance(loops[0], Iteration):
+            return UNKNOWN
+        self._frames.confirm(call.code)
+        return self.of_loop(frame, loops[0])
+
+
+_DECODERS: dict[str | None, Callable[[Iterators, int], Progress]] = {
+    "list_iterator": Iterators._forward,
+    "tuple_iterator": Iterators._forward,
+    "list_reverseiterator": Iterators._backward,
+    "reversed": Iterators._backward,
+    "dict_keyiterator": Iterators._dict,
+    "dict_valueiterator": Iterators._dict,
+    "dict_itemiterator": Iterators._dict,
+    "dict_reversekeyiterator": Iterators._dict,
+    "dict_reversevalueiterator": Iterators._dict,
+    "dict_reverseitemiterator": Iterators._dict,
+    "odict_iterator": Iterators._ordered_dict,
+    "set_iterator": Iterators._set,
+    "_deque_iterator": Iterators._deque,
+    "_deque_reverse_iterator": Iterators._deque,
+    "zip": Iterators._zip,
+    "map": Iterators._map,
+    "filter": Iterators._filter,
+    "generator": Iterators._generator,
+}

@@ -1,0 +1,114 @@
+"""Puts together the nest of loops that a thread is in, from two looks that must agree."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from profiler.sidecar.loops.containers import Containers
+from profiler.sidecar.loops.dicts import Dicts
+from profiler.sidecar.loops.frames import Call, Frames
+from profiler.sidecar.loops.iterators import Iterators
+from profiler.sidecar.loops.memory import Memory, Torn
+from profiler.sidecar.loops.model import UNKNOWN, Progress, RunningLoop
+from profiler.sidecar.loops.objects import Objects
+from profiler.sidecar.loops.sources import Iteration, Place
+from profiler.sidecar.loops.syntax import While
+from profiler.sidecar.loops.variables import Variables
+
+_DRIFT = 0.1  # how much a container may grow or shrink between the two looks
+
+
+class _Candidate(NamedTuple):
+    """A loop that the thread was in when its stack was walked."""
+
+    call: Call
+    function: str
+    place: Place
+    loop: Iteration | While | None  # None for the place's scans
+
+
+class Nests:
+    def __init__(self, memory: Memory) -> None:
+        self._objects = Objects(memory)
+        self._dicts = Dicts(self._objects)
+        self._containers = Containers(self._objects, self._dicts)
+        self._frames = Frames(self._objects, self._dicts)
+        self._variables = Variables(self._objects, self._containers, self._frames)
+
+    def read(self, thread_state: int) -> list[RunningLoop]:
+        """Outermost first. A loop that ends meanwhile is left out, with those inside it."""
+        candidates = _candidates(self._frames.stack(thread_state))
+        first, second = self._look(candidates), self._look(candidates)
+        for code in {each.call.address: each.call.code for each in candidates}.values():
+            self._frames.confirm(code)
+        nest = []
+        for candidate, before, after in reversed(list(zip(candidates, first, second))):
+            if before is None or after is None:
+                break
+            progress = before if _agree(before, after) else UNKNOWN
+            if candidate.loop or progress.length is not None:
+                nest.append(_running(candidate, progress))
+        return nest
+
+    def _look(self, candidates: list[_Candidate]) -> list[Progress | None]:
+        iterators = Iterators(
+            self._objects, self._dicts, self._containers, self._frames, self._variables
+        )
+        return [self._progress(candidate, iterators) for candidate in candidates]
+
+    def _progress(self, candidate: _Candidate, iterators: Iterators) -> Progress | None:
+        """None if the frame has left the loop."""
+        loop = candidate.loop
+        try:
+            frame = self._frames.read(candidate.call)
+            if frame is None:
+                return None
+            if loop is None:
+                return self._variables.of_scans(frame, candidate.place.scans)
+            if loop not in frame.function.place(frame.offset).loops:
+                return None
+            if isinstance(loop, While):
+                return self._variables.of_while(frame, loop)
+            return iterators.of_loop(frame, loop)
+        except Torn:
+            return None
+
+
+def _candidates(calls: list[Call]) -> list[_Candidate]:
+    """Innermost first: those loops end soonest."""
+    found = []
+    for call in calls:
+        function = call.code.function
+        if function is not None:
+            place = function.place(call.offset, innermost=call is calls[0])
+            if place.scans:
+                found.append(_Candidate(call, function.name, place, None))
+            for loop in reversed(place.loops):
+                found.append(_Candidate(call, function.name, place, loop))
+    return found
+
+
+def _agree(before: Progress, after: Progress) -> bool:
+    if before.length is None or after.length is None:
+        return before.length == after.length
+    return abs(before.length - after.length) <= _DRIFT * before.length
+
+
+def _running(candidate: _Candidate, progress: Progress) -> RunningLoop:
+    loop, item = candidate.loop, progress.item
+    if loop is None:
+        kind, line, last_line = "scan", candidate.place.line, candidate.place.line
+    else:
+        kind = "while" if isinstance(loop, While) else "for"
+        line, last_line = loop.line, loop.last_line
+    return RunningLoop(
+        candidate.call.code.file,
+        line,
+        last_line,
+        candidate.function,
+        kind,
+        progress.length,
+        progress.position,
+        item.type_name if item else None,
+        item.digest if item else None,
+    )

@@ -1,0 +1,184 @@
+"""Finds our own copy of a code object of the job, and the loops at each place in it."""
+
+from __future__ import annotations
+
+import ast
+import bisect
+import inspect
+import io
+import os
+import sys
+import warnings
+from functools import lru_cache
+from importlib.machinery import SourceFileLoader
+from importlib.util import decode_source
+from types import CodeType
+from typing import Iterator, NamedTuple
+
+from profiler.sidecar.loops.bytecode import ForIter, Step, steps_of
+from profiler.sidecar.loops.layouts import VERSION
+from profiler.sidecar.loops.syntax import (
+    SCANNING_OPERATIONS,
+    SCOPES,
+    For,
+    Outline,
+    Scan,
+    While,
+    outline_of,
+)
+
+_COMPREHENSIONS = {"<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>"}
+_BAD_SOURCE = (OSError, ImportError, EOFError, SyntaxError, ValueError, RecursionError)
+
+
+class Signature(NamedTuple):
+    """Tells a code object from its neighbours, and from what an edited file compiles to."""
+
+    name: str
+    first_line: int
+    line_table: bytes
+    instructions: bytes | int  # only their size from 3.11, which rewrites them as they run
+
+    @classmethod
+    def of(cls, code: CodeType) -> Signature:
+        table = code.co_linetable if sys.version_info >= (3, 10) else code.co_lnotab
+        instructions = len(code.co_code) if VERSION >= (3, 11) else code.co_code
+        return cls(code.co_name, code.co_firstlineno, table, instructions)
+
+
+class Iteration(NamedTuple):
+    """A `for` loop, in the source and on the value stack."""
+
+    line: int
+    last_line: int
+    slot: int
+    syntax: For
+
+
+class Place(NamedTuple):
+    """What is going on at one instruction."""
+
+    line: int
+    loops: tuple[Iteration | While, ...]  # outermost first
+    scans: tuple[Scan, ...]
+
+
+class Function:
+    """A code object whose source is known. It is taken apart only as far as is asked."""
+
+    def __init__(self, nesting: tuple[CodeType, ...], lines: list[str]) -> None:
+        code = self.code = nesting[-1]
+        names = [each.co_name for each in nesting if each.co_name not in _COMPREHENSIONS]
+        self.name = names[-1]
+        self.cells = frozenset(code.co_cellvars + code.co_freevars)
+        cells = [c for c in code.co_cellvars if VERSION < (3, 11) or c not in code.co_varnames]
+        variables = [*code.co_varnames, *cells, *code.co_freevars]
+        self.slots = {name: slot for slot, name in enumerate(variables)}
+        self.stack_start = len(variables)
+        statements = [each for each in nesting[1:] if not each.co_name.startswith("<")]
+        self._statement = statements[-1] if statements else None  # its `def` or `class`
+        self._is_expression = len(nesting) > 1 and code is not self._statement
+        self._lines = lines
+        self._steps = steps_of(code)
+        self._offsets = [step.offset for step in self._steps]
+        self._has_loops = any(step.loops or step.jumps_back for step in self._steps)
+        self._outline: Outline | None = None
+        self._places: dict[tuple[int, bool], Place] = {}
+
+    def place(self, offset: int, innermost: bool = False) -> Place:
+        """Only the innermost frame can be in a scan."""
+        key = offset, innermost
+        if key not in self._places:
+            step = self._steps[max(bisect.bisect(self._offsets, offset) - 1, 0)]
+            scanning = innermost and step.operation.startswith(SCANNING_OPERATIONS)
+            loops = self._loops(step) if self._has_loops else ()
+            self._places[key] = Place(step.line, loops, self._scans(step) if scanning else ())
+        return self._places[key]
+
+    def _loops(self, step: Step) -> tuple[Iteration | While, ...]:
+        whiles = [] if self._is_expression else self._parsed().whiles
+        loops: list[Iteration | While] = [w for w in whiles if w.line <= step.line <= w.last_line]
+        loops += map(self._iteration, step.loops)
+        return tuple(sorted(loops, key=lambda loop: loop.line))
+
+    def _iteration(self, head: ForIter) -> Iteration:
+        matches = [
+            each
+            for each in self._parsed().fors
+            if each.line <= head.line <= each.header_end and head.variable in each.variables[:1]
+        ]
+        syntax = matches[-1] if matches else For(head.line, head.line, head.line, (), None)
+        if len(matches) > 1:
+            syntax = syntax._replace(range_start=None)
+        return Iteration(syntax.line, syntax.last_line, head.slot, syntax)
+
+    def _scans(self, step: Step) -> tuple[Scan, ...]:
+        return tuple(
+            scan
+            for scan in self._parsed().scans
+            if scan.line <= step.line <= scan.last_line
+            and step.operation.startswith(scan.operations)
+        )
+
+    def _parsed(self) -> Outline:
+        if self._outline is None:
+            try:
+                self._outline = outline_of(_parse_body(self._statement, self._lines))
+            except _BAD_SOURCE:
+                self._outline = outline_of([])
+        return self._outline
+
+
+def find_function(file: str, signature: Signature) -> Function | None:
+    """None if the source is missing, or is not what the job runs."""
+    if not os.path.isfile(file):
+        return None
+    try:
+        status = os.stat(file)
+        lines, nestings = _load(file, (status.st_mtime_ns, status.st_size))
+    except _BAD_SOURCE:
+        return None
+    for nesting in nestings.get(signature.first_line, ()):
+        if Signature.of(nesting[-1]) == signature:
+            return Function(nesting, lines)
+    return None
+
+
+class _ReadOnlyLoader(SourceFileLoader):
+    """Uses cached bytecode, and leaves none in the user's folders."""
+
+    def set_data(self, *arguments: object, **options: object) -> None:
+        pass
+
+
+@lru_cache(maxsize=256)
+def _load(file: str, _revision: object) -> tuple[list[str], dict[int, list[tuple[CodeType, ...]]]]:
+    """A file's lines, and by first line each code object after those that hold it."""
+    loader = _ReadOnlyLoader("job", file)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        module = loader.get_code("job")
+    nestings: dict[int, list[tuple[CodeType, ...]]] = {}
+    for nesting in _nestings((module,)) if module else ():
+        nestings.setdefault(nesting[-1].co_firstlineno, []).append(nesting)
+    return io.StringIO(decode_source(loader.get_data(file))).readlines(), nestings
+
+
+def _nestings(nesting: tuple[CodeType, ...]) -> Iterator[tuple[CodeType, ...]]:
+    yield nesting
+    for constant in nesting[-1].co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nestings((*nesting, constant))
+
+
+def _parse_body(statement: CodeType | None, lines: list[str]) -> list[ast.stmt]:
+    """Parses one `def` or `class` alone, as all of a large file takes a tenth of a second."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        if statement is None:
+            return ast.parse("".join(lines)).body
+        before = statement.co_firstlineno - 1
+        block = "".join(inspect.getblock(lines[before:]))
+        opening = "if True:" if block[:1].isspace() else ""
+        tree = ast.parse(opening + "\n" * before + block)
+    return next((node.body for node in ast.walk(tree) if isinstance(node, SCOPES)), [])

@@ -1,0 +1,163 @@
+"""Finds the loops in a piece of source, and the names that tell how long they are."""
+
+from __future__ import annotations
+
+import ast
+from typing import Iterator, NamedTuple, Tuple
+
+Name = Tuple[str, ...]  # `block.ops` is ("block", "ops")
+
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_SEARCHES = {"index", "count", "remove"}
+_WALKING_BUILTINS = {"sum", "min", "max", "sorted", "list", "set", "tuple", "dict"}
+
+# The instructions in which each form of scan spends its time.
+_CONTAINS = ("CONTAINS_OP", "COMPARE_OP")
+_CALL = ("CALL", "PRECALL")
+_SLICE = ("BINARY_SUBSCR", "BINARY_SLICE")
+SCANNING_OPERATIONS = _CONTAINS + _CALL + _SLICE
+
+
+class For(NamedTuple):
+    """A `for` statement, or one `for` of a comprehension."""
+
+    line: int
+    last_line: int
+    header_end: int  # the last line that its FOR_ITER may be said to be on
+    variables: tuple[str, ...]
+    range_start: ast.expr | None  # the first value, if it runs over a `range(...)`
+
+
+class While(NamedTuple):
+    line: int
+    last_line: int
+    names: tuple[Name, ...]  # in its condition
+
+
+class Scan(NamedTuple):
+    """An expression that walks a container inside C."""
+
+    line: int
+    last_line: int
+    container: Name
+    operations: tuple[str, ...]  # how the names of its instructions begin
+    sequences_only: bool  # a set or a dict would answer at once
+
+
+class Outline(NamedTuple):
+    """The loops of one function, class body or module."""
+
+    fors: list[For]
+    whiles: list[While]
+    scans: list[Scan]
+
+
+def outline_of(body: list[ast.stmt]) -> Outline:
+    outline = Outline([], [], [])
+    for node in _own_nodes(body):
+        if isinstance(node, ast.For):
+            last_line = _last_line(node.body[-1])
+            outline.fors.append(_for(node, node.lineno, last_line, _last_line(node.iter), node))
+        elif isinstance(node, _COMPREHENSIONS):
+            end = _last_line(node)
+            outline.fors.extend(_for(each, node.lineno, end, end, node) for each in node.generators)
+        elif isinstance(node, ast.While):
+            names = tuple(_names_in(node.test))
+            outline.whiles.append(While(node.lineno, _last_line(node.body[-1]), names))
+        elif isinstance(node, ast.expr):
+            outline.scans.extend(_scans(node))
+    return outline
+
+
+def name_of(node: ast.AST) -> Name:
+    """The parts of a dotted name; none for any other expression."""
+    if isinstance(node, ast.Attribute):
+        owner = name_of(node.value)
+        return (*owner, node.attr) if owner else ()
+    return (node.id,) if isinstance(node, ast.Name) else ()
+
+
+def arguments_of(node: ast.AST, function: str) -> list[ast.expr]:
+    """The arguments, if this is a call of that function."""
+    return node.args if isinstance(node, ast.Call) and name_of(node.func) == (function,) else []
+
+
+def _own_nodes(body: list[ast.stmt]) -> Iterator[ast.AST]:
+    pending: list[ast.AST] = list(body)
+    while pending:
+        node = pending.pop()
+        if not isinstance(node, SCOPES):
+            yield node
+            pending.extend(ast.iter_child_nodes(node))
+
+
+def _last_line(node: ast.AST) -> int:
+    end: int | None = getattr(node, "end_lineno", None)  # not in 3.7
+    return end or max(getattr(inner, "lineno", 0) for inner in ast.walk(node))
+
+
+def _for(
+    clause: ast.For | ast.comprehension, line: int, last_line: int, header_end: int, whole: ast.AST
+) -> For:
+    start = _range_start(clause.iter)
+    if start and set(_assigned_in(whole)) & {name[0] for name in _names_in(start)}:
+        start = None  # it no longer has the value that the range began with
+    return For(line, last_line, header_end, tuple(_assigned_in(clause.target)), start)
+
+
+def _range_start(node: ast.expr) -> ast.expr | None:
+    for wrapped in arguments_of(node, "enumerate")[:1]:
+        return _range_start(wrapped)
+    for wrapped in arguments_of(node, "reversed"):
+        bounds = arguments_of(wrapped, "range")
+        return ast.BinOp(bounds[-1], ast.Sub(), ast.Constant(1)) if len(bounds) in (1, 2) else None
+    bounds = arguments_of(node, "range")
+    if len(bounds) == 1 and not isinstance(bounds[0], ast.Starred):
+        return ast.Constant(0)
+    return bounds[0] if bounds else None
+
+
+def _assigned_in(node: ast.AST) -> Iterator[str]:
+    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+        yield node.id
+    for child in ast.iter_child_nodes(node):
+        yield from _assigned_in(child)
+
+
+def _names_in(node: ast.AST) -> Iterator[Name]:
+    """For `queue.empty()` that is `queue`, and for `len(ops)` it is `ops`."""
+    children = list(ast.iter_child_nodes(node))
+    if isinstance(node, ast.Call):
+        children.remove(node.func)
+        if isinstance(node.func, ast.Attribute):
+            children.insert(0, node.func.value)
+    if name_of(node):
+        yield name_of(node)
+    else:
+        for child in children:
+            yield from _names_in(child)
+
+
+def _scans(node: ast.expr) -> Iterator[Scan]:
+    for container, operations, sequences_only in _walked_by(node):
+        if name_of(container):
+            yield Scan(
+                node.lineno, _last_line(node), name_of(container), operations, sequences_only
+            )
+
+
+def _walked_by(node: ast.expr) -> Iterator[tuple[ast.expr, tuple[str, ...], bool]]:
+    if isinstance(node, ast.Compare):
+        for operator, operand in zip(node.ops, node.comparators):
+            if isinstance(operator, (ast.In, ast.NotIn)):
+                yield operand, _CONTAINS, True
+    elif isinstance(node, ast.Subscript):
+        if isinstance(node.slice, ast.Slice) and not (node.slice.lower or node.slice.upper):
+            yield node.value, _SLICE, True
+    elif isinstance(node, ast.Call):
+        function = node.func
+        if isinstance(function, ast.Attribute) and function.attr in {*_SEARCHES, "copy"}:
+            yield function.value, _CALL, function.attr in _SEARCHES
+        elif getattr(function, "id", None) in _WALKING_BUILTINS and len(node.args) == 1:
+            yield node.args[0], _CALL, False
