@@ -1,7 +1,17 @@
 """The fixes for Paddle 3, whose programs are PIR."""
 
-from __future__ import annotations
+from paddle_compile_hooks.fixes.pir import (
+    backward_rescan,
+    initializer_search,
+    input_rescan,
+    layer_rescan,
+    op_list_search,
+)
 
-from paddle_compile_hooks.fixes.fix import Fix
-
-FIXES: tuple[Fix, ...] = ()
+FIXES = (
+    backward_rescan.FIX,
+    op_list_search.FIX,
+    layer_rescan.FIX,
+    input_rescan.FIX,
+    initializer_search.FIX,
+)
