@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 import sys
-from types import ModuleType
+from types import ModuleType, TracebackType
 from typing import Any, Callable, Mapping, NamedTuple
 
+from paddle_compile_hooks.origins import HOOKS_ROOT
 from paddle_compile_hooks.patching import Patches, resolve
 from paddle_compile_hooks.wrappers import Function, leave_traceback
 
@@ -39,10 +40,15 @@ def replace(patches: Patches, target: str, replacement: Function) -> None:
         try:
             return replacement(original, *args, **kwargs)
         except BaseException:
-            leave_traceback()
+            while _starts_in_our_code(sys.exc_info()[2]):
+                leave_traceback()
             raise
 
     if isinstance(owner, ModuleType):
         patches.set_everywhere([(original, fixed)])
     else:
         patches.set(owner, name, fixed)
+
+
+def _starts_in_our_code(traceback: TracebackType | None) -> bool:
+    return traceback is not None and traceback.tb_frame.f_code.co_filename.startswith(HOOKS_ROOT)

@@ -38,8 +38,8 @@ def _layers(function: Any) -> Iterator[str]:
     while function is not None:
         if isinstance(function, property):
             function = function.fget
-        if isinstance(function, (staticmethod, classmethod)):
-            function = function.__func__
+        # Static and class methods, and the methods of C++ classes.
+        function = getattr(function, "__func__", function)
         if not inspect.isfunction(function):
             yield type(function).__name__
         elif function.__code__.co_filename.startswith(paddle_root):

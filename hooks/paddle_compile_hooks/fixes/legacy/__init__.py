@@ -1,5 +1,29 @@
 """The fixes for Paddle 1 and 2, whose programs are lists of op descs."""
 
-from paddle_compile_hooks.fixes.legacy import clip_rescan
+from paddle_compile_hooks.fixes.legacy import (
+    amp_parameter_rescan,
+    amp_producer_rescan,
+    block_resync,
+    clip_rescan,
+    device_rescan,
+    grad_rescan,
+    init_rescan,
+    method_reconversion,
+    name_set_copy,
+    no_grad_copy,
+    sum_rename,
+)
 
-FIXES = (clip_rescan.FIX,)
+FIXES = (
+    clip_rescan.FIX,
+    init_rescan.FIX,
+    grad_rescan.FIX,
+    sum_rename.FIX,
+    no_grad_copy.FIX,
+    name_set_copy.FIX,
+    device_rescan.FIX,
+    block_resync.FIX,
+    amp_producer_rescan.FIX,
+    amp_parameter_rescan.FIX,
+    method_reconversion.FIX,
+)

@@ -1,0 +1,129 @@
+"""Each insertion or removal first compares the whole Python block with its C++ twin.
+
+The comparison is left out where it would find nothing: the two were in step before, C++ has lost
+nothing since, and it has gained just what Python has.
+"""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, NamedTuple
+
+from paddle_compile_hooks.fixes.fix import Fix, replace
+from paddle_compile_hooks.fixes.legacy.narrowing import package, watch
+from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.wrappers import Function
+
+# These can change what C++ holds without changing its counts.
+_LOSSES = (
+    "BlockDesc._remove_op",
+    "BlockDesc._remove_var",
+    "BlockDesc._rename_var",
+    "VarDesc.set_name",
+)
+
+
+class _InStep(NamedTuple):
+    """What a block held when both sides agreed."""
+
+    desc: Any
+    ops: list[Any]
+    names: list[str]
+
+    def still(self, block: Any) -> bool:
+        desc, ops, names = block.desc, block.ops, list(block.vars)
+        return (
+            desc is self.desc
+            and ops[: len(self.ops)] == self.ops
+            and names[: len(self.names)] == self.names
+            and desc.op_size() == len(ops)
+            and all(desc.op(i) is ops[i].desc for i in range(len(self.ops), len(ops)))
+            and all(desc.has_var(name.encode()) for name in names[len(self.names) :])
+            # C++ makes variables unasked, and has no cheaper count of them.
+            and len(desc.all_vars()) == len(names)
+        )
+
+
+class _Syncs:
+    """Follows the block that was synchronised last."""
+
+    def __init__(self) -> None:
+        self._last: _InStep | None = None
+        self._count = 0
+
+    def forget(self, _: Any = None) -> None:
+        self._last = None
+
+    def sync(self, original: Function, block: Any) -> None:
+        if self._last is None or not self._last.still(block):
+            self.forget()
+            original(block)
+        self._remember(block)
+        self._count += 1
+
+    def edit(self, original: Function, block: Any, *args: Any, **kwargs: Any) -> Any:
+        """An edit changes both sides alike, so one that began with a sync ends in step."""
+        count = self._count
+        result = original(block, *args, **kwargs)
+        if self._count != count:
+            self._remember(block)
+        return result
+
+    def _remember(self, block: Any) -> None:
+        self._last = _InStep(block.desc, list(block.ops), list(block.vars))
+
+
+def _apply(patches: Patches) -> None:
+    syncs = _Syncs()
+    replace(patches, f"{package()}.framework:Block._sync_with_cpp", syncs.sync)
+    for edit in ("_insert_op", "_remove_op", "_remove_var"):
+        replace(patches, f"{package()}.framework:Block.{edit}", syncs.edit)
+    for loss in _LOSSES:
+        watch(patches, f"{package()}.core:{loss}", syncs.forget)
+    if hasattr(sys.modules[f"{package()}.core"].BlockDesc, "_move_from"):
+        watch(patches, f"{package()}.core:BlockDesc._move_from", syncs.forget)
+
+
+FIX = Fix(
+    name="block-resync",
+    cures=(
+        ("paddle/fluid/framework.py", "_sync_with_cpp"),
+        ("paddle/fluid/framework.py", "_insert_op"),
+        ("paddle/fluid/framework.py", "_remove_op"),
+        ("paddle/fluid/framework.py", "_remove_var"),
+        ("paddle/fluid/contrib/mixed_precision/fp16_utils.py", "_insert_cast_op"),
+        ("paddle/fluid/contrib/mixed_precision/fp16_utils.py", "rewrite_program"),
+        ("paddle/base/framework.py", "_sync_with_cpp"),
+        ("paddle/base/framework.py", "_insert_op"),
+        ("paddle/base/framework.py", "_remove_op"),
+        ("paddle/base/framework.py", "_remove_var"),
+        ("paddle/distributed/transpiler/collective.py", "_insert_allreduce_ops"),
+    ),
+    verified={
+        "1.7.1": {
+            "paddle.fluid.framework:Block._insert_op": "029dab3f7e6c",
+            "paddle.fluid.framework:Block._remove_op": "a87dd5c73fb4",
+            "paddle.fluid.framework:Block._remove_var": "f25d31e7691b",
+            "paddle.fluid.framework:Block._sync_with_cpp": "7fd158cbf1f5",
+            "paddle.fluid.framework:Block.has_var": "7b119bdbc05e",
+            "paddle.fluid.core:BlockDesc._remove_op": "a69a6ecf900e",
+            "paddle.fluid.core:BlockDesc._remove_var": "a69a6ecf900e",
+            "paddle.fluid.core:BlockDesc._rename_var": "a69a6ecf900e",
+            "paddle.fluid.core:VarDesc.set_name": "a69a6ecf900e",
+        },
+        "2.6.2": {
+            "paddle.base.framework:Block._insert_op": "36c723e1f51f",
+            "paddle.base.framework:Block._remove_op": "8ea7355e5177",
+            "paddle.base.framework:Block._remove_var": "32237fe96eb2",
+            "paddle.base.framework:Block._sync_with_cpp": "5776f036bffd",
+            "paddle.base.framework:Block.has_var": "7b119bdbc05e",
+            "paddle.base.framework:Block._insert_op_without_sync": "eaa43b22b1c3",
+            "paddle.base.core:BlockDesc._remove_op": "a69a6ecf900e",
+            "paddle.base.core:BlockDesc._remove_var": "a69a6ecf900e",
+            "paddle.base.core:BlockDesc._rename_var": "a69a6ecf900e",
+            "paddle.base.core:VarDesc.set_name": "a69a6ecf900e",
+            "paddle.base.core:BlockDesc._move_from": "a69a6ecf900e",
+        },
+    },
+    apply=_apply,
+)

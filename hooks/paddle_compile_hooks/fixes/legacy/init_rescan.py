@@ -1,0 +1,116 @@
+"""Each new parameter searches the whole startup program for an op that already initialises it.
+
+The search is shown only the ops that write the parameter, from an index that grows with the block.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from paddle_compile_hooks.fixes.fix import Fix, replace
+from paddle_compile_hooks.fixes.legacy.narrowing import by_output, package, watch
+from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.wrappers import Function
+
+
+class _Writers:
+    """The ops that write each variable, in the block that was last asked about."""
+
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self, _: Any = None) -> None:
+        self._ops: list[Any] = []
+        self._descs: set[Any] = set()
+        self._by_name: dict[str, list[Any]] = {}
+
+    def notice_edit(self, desc: Any) -> None:
+        if desc in self._descs:
+            self.forget()
+
+    def of(self, name: str, ops: list[Any]) -> list[Any]:
+        added = self._added(ops)
+        self._ops = list(ops)
+        self._descs.update(op.desc for op in added)
+        for output, writers in by_output(added).items():
+            self._by_name.setdefault(output, []).extend(writers)
+        return list(self._by_name.get(name, ()))
+
+    def _added(self, ops: list[Any]) -> list[Any]:
+        """Initialisers append their ops, or on Paddle 1 prepend them. Else all ops are new."""
+        known = len(self._ops)
+        if ops[:known] == self._ops:
+            return ops[known:]
+        if ops[-known:] == self._ops:
+            return ops[:-known]
+        self.forget()
+        return ops
+
+
+def _apply(patches: Patches) -> None:
+    index = _Writers()
+
+    def create_parameter(original: Function, block: Any, *args: Any, **kwargs: Any) -> Any:
+        name, initializer = kwargs.get("name"), kwargs.get("initializer")
+        root = block.program.global_block()
+        if not (callable(initializer) and isinstance(name, str)) or _is_renamed(root, name):
+            return original(block, *args, **kwargs)
+        ops = root.ops
+        writers = index.of(name, ops)
+        if len(writers) > 1:  # Paddle's error lists them in the block's order.
+            return original(block, *args, **kwargs)
+
+        def initialize(*arguments: Any) -> None:
+            root.ops = ops
+            initializer(*arguments)
+
+        root.ops = writers
+        try:
+            return original(block, *args, **{**kwargs, "initializer": initialize})
+        finally:
+            if root.ops is writers:
+                root.ops = ops
+
+    replace(patches, f"{package()}.framework:Block.create_parameter", create_parameter)
+    for edit in ("set_output", "_rename_output", "copy_from"):
+        watch(patches, f"{package()}.core:OpDesc.{edit}", index.notice_edit)
+    watch(patches, f"{package()}.core:BlockDesc._rename_var", index.forget)
+
+
+def _is_renamed(block: Any, name: str) -> bool:
+    """Setting a variable's `name` leaves it filed under the old one."""
+    return name in block.vars and block.vars[name].name != name
+
+
+FIX = Fix(
+    name="init-rescan",
+    cures=(
+        ("paddle/fluid/framework.py", "_is_inited_by"),
+        ("paddle/fluid/framework.py", "create_parameter"),
+        ("paddle/base/framework.py", "_is_inited_by"),
+        ("paddle/base/framework.py", "create_parameter"),
+    ),
+    verified={
+        "1.7.1": {
+            "paddle.fluid.framework:Block.create_parameter": "47dc27d4c98c",
+            "paddle.fluid.framework:Operator.output_arg_names": "c369ad4d4b5a",
+            "paddle.fluid.framework:Parameter.__init__": "9de16f2c6299",
+            "paddle.fluid.framework:Variable.__init__": "fa23a97955a2",
+            "paddle.fluid.core:BlockDesc._rename_var": "a69a6ecf900e",
+            "paddle.fluid.core:OpDesc._rename_output": "a69a6ecf900e",
+            "paddle.fluid.core:OpDesc.copy_from": "a69a6ecf900e",
+            "paddle.fluid.core:OpDesc.set_output": "a69a6ecf900e",
+        },
+        "2.6.2": {
+            "paddle.base.framework:Block.create_parameter": "2dec999cccf6",
+            "paddle.base.framework:Operator.output_arg_names": "c369ad4d4b5a",
+            "paddle.base.framework:Parameter.__init__": "7ba295e360b5",
+            "paddle.base.framework:Variable.__init__": "b32404dd37c6",
+            "paddle.base.core:BlockDesc._rename_var": "a69a6ecf900e",
+            "paddle.base.core:OpDesc._rename_output": "a69a6ecf900e",
+            "paddle.base.core:OpDesc.copy_from": "a69a6ecf900e",
+            "paddle.base.core:OpDesc.set_output": "a69a6ecf900e",
+        },
+    },
+    apply=_apply,
+)
