@@ -23,7 +23,8 @@ class Dicts:
 
     def entries(self, address: int, limit: int) -> tuple[Sequence[int], Sequence[int]]:
         """The first keys and their values, oldest first. A deleted entry's value is 0."""
-        return self._entries(*self._memory.words(address + layouts.DICT_KEYS, 2), limit)
+        keys, values = self._memory.words(address + layouts.DICT_KEYS, 2)
+        return self._entries(keys, values, limit)
 
     def lookup(self, address: int, name: str) -> int:
         """The value under a name, or 0."""

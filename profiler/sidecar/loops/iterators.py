@@ -48,10 +48,11 @@ class Iterators:
         if length is None:
             return Progress(None, None, item)
         require(0 <= length < LONGEST and 0 <= (position or 0) < LONGEST)
+        if (position or 0) > length:  # the list was shortened, or is no longer the same one
+            return UNKNOWN
         if item is None and position != 0:
             item = self._variables.item(frame, loop.syntax.variables)
-        # A list may have been shortened under its iterator.
-        return Progress(length, position and min(position, length), item)
+        return Progress(length, position, item)
 
     def _decode(self, iterator: int, first: int | None = None) -> Progress:
         """`first` is the value that a range began with, if the source tells."""
@@ -82,14 +83,21 @@ class Iterators:
     def _forward(self, iterator: int) -> Progress:
         upcoming, sequence = self._objects.fields(iterator, 2)
         length, current = self._containers.element(sequence, max(upcoming - 1, 0))
-        return Progress(length, upcoming, self._containers.item(current))
+        item = self._containers.item(current)
+        later, same_sequence = self._objects.fields(iterator, 2)
+        # A freed list's address goes to the very next list that is made.
+        is_same_walk = same_sequence == sequence and later >= upcoming
+        return Progress(length, upcoming, item) if is_same_walk else UNKNOWN
 
     def _backward(self, iterator: int) -> Progress:
         upcoming, sequence = self._objects.fields(iterator, 2)
         if not self._containers.is_sequence(sequence):
             return UNKNOWN
         length, current = self._containers.element(sequence, upcoming + 1)
-        return Progress(length, max(length - 1 - upcoming, 0), self._containers.item(current))
+        item = self._containers.item(current)
+        later, same_sequence = self._objects.fields(iterator, 2)
+        is_same_walk = same_sequence == sequence and later <= upcoming < length
+        return Progress(length, length - 1 - upcoming, item) if is_same_walk else UNKNOWN
 
     def _dict(self, iterator: int) -> Progress:
         _, length, _, _, left = self._objects.fields(iterator, 5)
@@ -100,8 +108,7 @@ class Iterators:
         return Progress(length, length - left)
 
     def _deque(self, iterator: int) -> Progress:
-        _, _, deque, left = self._objects.fields(iterator, 4)
-        require(self._objects.type_of(deque))
+        _, _, deque, _, left = self._objects.fields(iterator, 5)
         (length,) = self._objects.fields(deque, 1)
         return Progress(length, length - left)
 

@@ -79,6 +79,7 @@ class Function:
         self._statement = statements[-1] if statements else None  # its `def` or `class`
         self._is_expression = len(nesting) > 1 and code is not self._statement
         self._lines = lines
+        self._size = len(code.co_code)
         self._steps = steps_of(code)
         self._offsets = [step.offset for step in self._steps]
         self._has_loops = any(step.loops or step.jumps_back for step in self._steps)
@@ -87,9 +88,11 @@ class Function:
 
     def place(self, offset: int, innermost: bool = False) -> Place:
         """Only the innermost frame can be in a scan."""
+        if not 0 <= offset < self._size:  # the frame is only just being set up
+            return Place(self.code.co_firstlineno, (), ())
         key = offset, innermost
         if key not in self._places:
-            step = self._steps[max(bisect.bisect(self._offsets, offset) - 1, 0)]
+            step = self._steps[bisect.bisect(self._offsets, offset) - 1]
             scanning = innermost and step.operation.startswith(SCANNING_OPERATIONS)
             loops = self._loops(step) if self._has_loops else ()
             self._places[key] = Place(step.line, loops, self._scans(step) if scanning else ())
