@@ -7,7 +7,7 @@ from typing import Iterable, Iterator, NamedTuple
 
 from paddle_compile_hooks.origins import LIBRARY, PADDLE, USER
 from profiler.analysis.findings import Finding
-from profiler.analysis.model import Build
+from profiler.analysis.model import Build, Profile
 from profiler.capture.model import Frame, Sample, Stack
 
 PHASE = "phase"  # the origin of the frame that stands for a phase
@@ -70,20 +70,32 @@ def history(build: Build) -> History:
     for start, end, stack, phase in sorted([*build.samples, *_gaps(build)], key=lambda s: s.start):
         index = seen.get((phase, stack))
         if index is None:
-            folded = (Frame("", 0, phase, PHASE), *filter(_is_shown, stack))
+            folded = (Frame("", 0, phase, PHASE), *without_decorators(stack))
             index = seen[phase, stack] = stacks.setdefault(folded, len(stacks))
         intervals.append(Interval(start, end, index))
     return History(list(stacks), intervals)
 
 
-def call_tree(past: History, name: str = "compile time") -> CallTree:
-    """Merges the stacks. The user's code has a node for each line, other code for each function."""
+def call_tree(
+    past: History, findings: Iterable[Finding] = (), name: str = "compile time"
+) -> CallTree:
+    """Merges the stacks.
+
+    The user's code gets a node for each line, and other code one for each function. The lines of
+    a finding's loop get a node of their own, whose frame is the finding's culprit.
+    """
+    loops = {line: finding.culprit for finding in findings for line in _blamed_lines(finding)}
+
+    @lru_cache(maxsize=None)
+    def merged(frame: Frame) -> Frame:
+        return loops.get(frame) or (frame if frame.origin == USER else frame._replace(line=0))
+
     root = Call(Frame("", 0, name, GROUP))
     leaves = []
     for stack, seconds in zip(past.stacks, past.totals()):
         call = root
         call.seconds += seconds
-        for frame in map(_merged, stack):
+        for frame in map(merged, stack):
             child = call.children.get(frame)
             if child is None:
                 child = call.children[frame] = Call(frame, call)
@@ -91,6 +103,10 @@ def call_tree(past: History, name: str = "compile time") -> CallTree:
             call.seconds += seconds
         leaves.append(call)
     return CallTree(root, leaves)
+
+
+def without_decorators(stack: Stack) -> Stack:
+    return tuple(filter(_is_shown, stack))
 
 
 def label(frame: Frame) -> str:
@@ -101,18 +117,20 @@ def label(frame: Frame) -> str:
     return f"{frame.function} ({frame.file}{line})"
 
 
-def blamed_frames(findings: Iterable[Finding], calls: Iterable[Call]) -> dict[Frame, list[int]]:
-    """The frames of a tree that are culprits, each with the numbers of its findings, from 1."""
-    frames = {call.frame for call in calls}
-    blamed: dict[Frame, list[int]] = {}
-    for number, finding in enumerate(findings, 1):
-        if finding.culprit and finding.seconds:
-            busy = {line.number for line in finding.source if line.seconds}
-            for line in {finding.culprit.line, *busy}:
-                frame = _merged(finding.culprit._replace(line=line))
-                if frame in frames and number not in blamed.setdefault(frame, []):
-                    blamed[frame].append(number)
-    return blamed
+def timed_findings(profile: Profile, build: Build) -> dict[int, Finding]:
+    """The findings that cost this build time, by their number in the report."""
+    return {
+        number: finding
+        for number, finding in enumerate(profile.findings, 1)
+        if finding.seconds and (not finding.processes or build.label in finding.processes)
+    }
+
+
+def _blamed_lines(finding: Finding) -> list[Frame]:
+    if finding.culprit is None:
+        return []
+    lines = [finding.culprit.line, *(line.number for line in finding.source if line.seconds)]
+    return [finding.culprit._replace(line=line) for line in lines]
 
 
 def _gaps(build: Build) -> Iterator[Sample]:
@@ -138,8 +156,3 @@ def _is_shown(frame: Frame) -> bool:
     if frame.origin == LIBRARY:
         return not frame.file.startswith(("<decorator-gen-", "decorator.py", "decorator/"))
     return True
-
-
-@lru_cache(maxsize=1 << 16)
-def _merged(frame: Frame) -> Frame:
-    return frame if frame.origin == USER else frame._replace(line=0)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Iterator, NamedTuple
+from typing import Container, Iterator, NamedTuple
 
-from profiler.analysis.calltree import PHASE, Call, blamed_frames, call_tree, history, label
+from profiler.analysis.calltree import PHASE, Call, call_tree, history, label, timed_findings
 from profiler.analysis.model import Profile
+from profiler.capture.model import Frame
 from profiler.reports.html.page import phase_colours, render_template
 
 NARROWEST = 1 / 4000  # of the whole width; a narrower call is left in its caller
@@ -16,43 +17,37 @@ class _Box(NamedTuple):
     left: float  # seconds
     depth: int
     phase: str | None
+    blamed: bool
 
 
 def render(profile: Profile) -> str:
-    roots = [
-        call_tree(history(build), build.label if len(profile.builds) > 1 else "compile time").root
-        for build in profile.builds
-    ]
-    total = sum(root.seconds for root in roots)
-    boxes = list(_boxes(roots, total * NARROWEST)) if total else []
+    shortest = NARROWEST * sum(build.compile_seconds for build in profile.builds)
+    boxes: list[_Box] = []
+    total = 0.0
+    for build in profile.builds:
+        findings = timed_findings(profile, build).values()
+        name = build.label if len(profile.builds) > 1 else "compile time"
+        root = call_tree(history(build), findings, name).root
+        boxes += _boxes(root, total, shortest, {finding.culprit for finding in findings})
+        total += root.seconds
+    colours = phase_colours(box.phase for box in boxes if box.phase is not None)
     return render_template(
-        "flamegraph.svg",
-        profile=profile,
-        boxes=boxes,
-        total=total,
-        label=label,
-        blamed=blamed_frames(profile.findings, (box.call for box in boxes)),
-        colours=phase_colours(box.phase for box in boxes if box.phase is not None),
+        "flamegraph.svg", profile=profile, boxes=boxes, total=total, colours=colours, label=label
     )
 
 
-def _boxes(roots: list[Call], shortest: float) -> Iterator[_Box]:
+def _boxes(
+    root: Call, left: float, shortest: float, blamed: Container[Frame | None]
+) -> Iterator[_Box]:
     """Parents before their children, and siblings in the order in which they were first seen."""
-    pending = _row(roots, 0.0, 0, None, shortest)
+    pending = [_Box(root, left, 0, None, False)] if root.seconds > shortest else []
     while pending:
         box = pending.pop()
         yield box
-        children = list(box.call.children.values())
-        pending += _row(children, box.left, box.depth + 1, box.phase, shortest)
-
-
-def _row(
-    calls: list[Call], left: float, depth: int, phase: str | None, shortest: float
-) -> list[_Box]:
-    row = []
-    for call in calls:
-        if call.seconds >= shortest:
-            own = call.frame.function if call.frame.origin == PHASE else phase
-            row.append(_Box(call, left, depth, own))
-            left += call.seconds
-    return row[::-1]
+        row, left = [], box.left
+        for frame, call in box.call.children.items():
+            if call.seconds > shortest:
+                phase = frame.function if frame.origin == PHASE else box.phase
+                row.append(_Box(call, left, box.depth + 1, phase, frame in blamed))
+                left += call.seconds
+        pending += reversed(row)

@@ -1,1 +1,46 @@
 """`report.html`: one page that needs no network."""
+
+from __future__ import annotations
+
+from html import escape
+from typing import Sequence
+
+from profiler.analysis.calltree import without_decorators
+from profiler.analysis.findings import SourceLine
+from profiler.analysis.model import Profile
+from profiler.reports.escaping import printable
+from profiler.reports.html.markdown import summary
+from profiler.reports.html.page import phase_colours, render_template
+from profiler.reports.html.views import views
+
+
+def render(profile: Profile) -> str:
+    shown, left_out = views(profile)
+    colours = phase_colours(phase for build in profile.builds for phase in build.phases)
+    return render_template(
+        "report.html",
+        profile=profile,
+        views=shown,
+        left_out=left_out,
+        colours=colours,
+        dedented=_dedented,
+        without_decorators=without_decorators,
+        markdown=summary(profile),
+        data={
+            "colours": [(printable(phase), colour) for phase, colour in colours.items()],
+            "builds": [view.data for view in shown],
+        },
+    )
+
+
+def notebook(profile: Profile) -> str:
+    """The page in a frame of its own, so that its styles and the notebook's stay apart."""
+    return (
+        '<iframe title="Compile time" sandbox="allow-scripts" allow="clipboard-write" '
+        f'style="width:100%;height:720px;border:0" srcdoc="{escape(render(profile))}"></iframe>'
+    )
+
+
+def _dedented(lines: Sequence[SourceLine]) -> list[SourceLine]:
+    indents = [len(line.text) - len(line.text.lstrip()) for line in lines if line.text.strip()]
+    return [line._replace(text=line.text[min(indents, default=0) :]) for line in lines]

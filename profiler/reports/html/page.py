@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from functools import lru_cache
 from itertools import cycle
 from pathlib import Path
 from typing import Any, Iterable
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from profiler.analysis import wording
 from profiler.analysis.model import PHASES
@@ -49,6 +50,7 @@ def _environment() -> jinja2.Environment:
     environment.globals.update(inline=_inline, verdict=wording.verdict)
     environment.filters.update(
         counted=wording.counted,
+        prose=_prose,
         duration=wording.duration,
         share=wording.share,
         size=wording.size,
@@ -59,6 +61,11 @@ def _environment() -> jinja2.Environment:
 
 def _inline(path: str) -> Markup:
     return Markup((_HERE / path).read_text(encoding="utf-8"))
+
+
+def _prose(text: str) -> Markup:
+    """Sets what stands between backticks as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(printable(text)))))
 
 
 def _printable(value: object) -> object:

@@ -1,0 +1,102 @@
+// One process's ops, as ops.py wrote them, and how they fold into groups.
+// A group is {name, ops, depth}: its ops agree on their first `depth` folders.
+"use strict";
+
+const MOST_GROUPS = 16;
+const MOST_NEIGHBOURS = 6; // on each side
+
+class Ops {
+  constructor(data) {
+    this.names = data.names;
+    this.operands = data.operands;
+    this.paths = data.paths.map(unpack);
+    for (const column of ["types", "sites", "places", "build", "inferShape", "edges"]) {
+      this[column] = unpack(data[column]);
+    }
+  }
+
+  everything() {
+    return { name: "All ops", ops: [...this.types.keys()], depth: 0 };
+  }
+
+  single(op) {
+    return { name: this.names[this.types[op]], ops: [op], depth: 0 };
+  }
+
+  path(op) {
+    return this.paths[this.places[op]].map((part) => this.names[part]);
+  }
+
+  seconds(group) {
+    return group.ops.reduce((sum, op) => sum + this.build[op], 0) / 1e6;
+  }
+
+  /** Below its phase and scopes, an op is filed under the user's line and then under its type. */
+  folder(op, depth) {
+    const path = this.paths[this.places[op]];
+    return depth < path.length ? path[depth] : [this.sites[op], this.types[op]][depth - path.length];
+  }
+
+  /** The parts of a group of several ops: at least two, and at most MOST_GROUPS. */
+  open({ ops, depth }) {
+    const scoped = (op) => this.paths[this.places[op]].length > depth;
+    for (; ops.length > MOST_GROUPS || ops.some(scoped); depth++) {
+      const folders = new Map();
+      for (const op of ops) {
+        const folder = this.folder(op, depth);
+        if (!folders.has(folder)) folders.set(folder, []);
+        folders.get(folder).push(op);
+      }
+      if (folders.size > 1) {
+        const group = ([folder, ops]) => ({ name: this.names[folder] || "other ops", ops, depth: depth + 1 });
+        return bundled([...folders].map(group), depth);
+      }
+      if (folders.has(undefined)) break;
+    }
+    return bundled(ops.map((op) => this.single(op)), depth);
+  }
+
+  /** The op between those that feed it and those that it feeds. */
+  around(op) {
+    const [producers, consumers] = [[], []];
+    this.forEachEdge((source, target) => {
+      if (target === op && source !== op) producers.push(source);
+      if (source === op && target !== op) consumers.push(target);
+    });
+    const side = (ops) => {
+      const shown = ops.length > MOST_NEIGHBOURS ? MOST_NEIGHBOURS - 1 : ops.length;
+      const others = shown < ops.length ? [{ name: "others", ops: ops.slice(shown), depth: 0 }] : [];
+      return [...ops.slice(0, shown).map((one) => this.single(one)), ...others];
+    };
+    return [...side(producers), this.single(op), ...side(consumers)];
+  }
+
+  /** The data dependencies among groups, the most numerous first: {from, to, count}. */
+  links(groups) {
+    const owners = new Int16Array(this.types.length).fill(-1);
+    groups.forEach((group, index) => group.ops.forEach((op) => (owners[op] = index)));
+    const links = groups.map((_, from) => groups.map((_, to) => ({ from, to, count: 0 })));
+    this.forEachEdge((source, target) => {
+      const [from, to] = [owners[source], owners[target]];
+      if (from >= 0 && to >= 0 && from !== to) links[from][to].count++;
+    });
+    return links.flat().filter((link) => link.count).sort((a, b) => b.count - a.count);
+  }
+
+  forEachEdge(visit) {
+    for (let at = 0; at < this.edges.length; at += 2) visit(this.edges[at], this.edges[at + 1]);
+  }
+}
+
+/** Joins neighbours where there are too many groups to draw. */
+function bundled(groups, depth) {
+  if (groups.length <= MOST_GROUPS) return groups;
+  const each = Math.ceil(groups.length / (MOST_GROUPS / 2));
+  const bundles = [];
+  for (let first = 0; first < groups.length; first += each) {
+    const members = groups.slice(first, first + each);
+    const name = [...new Set([members[0].name, members.at(-1).name])].join(" … ");
+    bundles.push({ name, ops: members.flatMap((group) => group.ops), depth });
+  }
+  return bundles;
+}

@@ -1,0 +1,151 @@
+// Phases, ops built and memory against compile time. A stretch of it can be selected.
+"use strict";
+
+const TIMELINE_HINT =
+  "A stall is a flat stretch. Drag over one, or click a phase, to narrow the flame graph to it. " +
+  "Imports and training steps are cut out.";
+const TIMELINE_LANES = [
+  { key: "ops", title: "Ops built", height: 104, text: tickText },
+  { key: "memory", title: "Memory", height: 48, text: size },
+];
+const BAND_HEIGHT = 22;
+const LANE_GAP = 26;
+
+/** Splits a list into runs of equal values: {value, first, end}. */
+function runsOf(values) {
+  const runs = [];
+  for (const [index, value] of values.entries()) {
+    if (runs.at(-1)?.value === value) runs.at(-1).end++;
+    else runs.push({ value, first: index, end: index + 1 });
+  }
+  return runs;
+}
+
+class Timeline {
+  /** `onSelect(first, end)` gets the selected slots. */
+  constructor(section, colours, onSelect) {
+    Object.assign(this, { section, colours, onSelect });
+    this.svg = section.querySelector("svg");
+    this.readout = section.querySelector(".readout");
+    this.fields = [...section.querySelectorAll("input")];
+    this.svg.addEventListener("pointerdown", (event) => this.grab(event));
+    this.svg.addEventListener("pointermove", (event) => this.move(event));
+    this.svg.addEventListener("pointerup", (event) => this.release(event));
+    this.svg.addEventListener("pointerleave", () => (this.readout.textContent = TIMELINE_HINT));
+    section.querySelector("button").addEventListener("click", () => this.select(0, this.slots));
+    section.addEventListener("change", () => {
+      this.select(...this.fields.map((field) => Math.round(field.value / this.slotSeconds)));
+    });
+    onWidth(section, () => this.draw());
+  }
+
+  /** `blame` has a finding's number, or 0, for each slot. */
+  show(data, blame) {
+    Object.assign(this, { data, blame, slots: data.phases.length });
+    this.slotSeconds = data.seconds / this.slots;
+    this.readout.textContent = TIMELINE_HINT;
+    this.selected = [0, this.slots];
+    this.draw();
+    this.select(0, this.slots);
+  }
+
+  select(one, other) {
+    const first = Math.max(0, Math.min(one, other, this.slots - 1));
+    const end = Math.min(this.slots, Math.max(one, other, first + 1));
+    this.selected = [first, end];
+    const digits = Math.max(0, Math.ceil(-Math.log10(this.slotSeconds)));
+    this.fields.forEach((field, side) => {
+      field.value = Number((this.selected[side] * this.slotSeconds).toFixed(digits));
+    });
+    this.dimAround(first, end);
+    this.onSelect(first, end);
+  }
+
+  slotAt(event) {
+    const slot = this.x.invert(event.clientX - this.svg.getBoundingClientRect().left);
+    return Math.max(0, Math.min(Math.round(slot), this.slots));
+  }
+
+  grab(event) {
+    this.drag = { slot: this.slotAt(event), x: event.clientX, run: event.target.closest("[data-run]") };
+    this.svg.setPointerCapture(event.pointerId);
+  }
+
+  move(event) {
+    const slot = this.slotAt(event);
+    if (this.drag) this.dimAround(Math.min(slot, this.drag.slot), Math.max(slot, this.drag.slot));
+    const { phases, ops, memory } = this.data;
+    const phase = phases[Math.min(slot, this.slots - 1)];
+    const facts = [phase, ops && counted(ops[slot], "op"), memory?.[slot] && size(memory[slot])];
+    this.readout.textContent = `At ${duration(slot * this.slotSeconds)}: ${facts.filter(Boolean).join(", ")}`;
+  }
+
+  release(event) {
+    if (!this.drag) return;
+    const { slot, x, run } = this.drag;
+    this.drag = null;
+    if (Math.abs(event.clientX - x) > 3) this.select(slot, this.slotAt(event));
+    else this.select(...(run ? JSON.parse(run.dataset.run) : [0, this.slots]));
+  }
+
+  dimAround(first, end) {
+    const cover = (from, to) => shape("rect", { ...this.span(from, to), height: this.bottom });
+    this.dimmer.replaceChildren(cover(0, first), cover(end, this.slots));
+  }
+
+  span(first, end) {
+    return { x: this.x(first), width: this.x(end) - this.x(first) };
+  }
+
+  draw() {
+    const { width } = this.svg.getBoundingClientRect();
+    this.x = vendor.scaleLinear([0, this.slots], [58, width - 14]);
+    this.bottom = BAND_HEIGHT;
+    const lanes = TIMELINE_LANES.filter(({ key }) => this.data[key]).map((lane) => this.lane(lane));
+    const seconds = vendor.scaleLinear([0, this.data.seconds], this.x.range());
+    this.dimmer = shape("g", { class: "dimmer" });
+    this.svg.setAttribute("height", this.bottom + 20);
+    this.svg.replaceChildren(
+      ...runsOf(this.data.phases).map((run) => this.phase(run)),
+      ...runsOf(this.blame).flatMap((run) => (run.value ? [this.stall(run)] : [])),
+      ...lanes,
+      xAxis(seconds, seconds.ticks(width / 110), this.bottom, (tick) => `${tickText(tick)} s`),
+      this.dimmer,
+    );
+    this.dimAround(...this.selected);
+  }
+
+  phase({ value, first, end }) {
+    const box = { ...this.span(first, end), height: BAND_HEIGHT };
+    const band = shape("rect", { ...box, fill: this.colours.get(value) ?? "gray" });
+    const fits = box.width > 7 * value.length + 10;
+    const label = shape("text", { x: box.x + 6, y: 15 }, fits ? value : "");
+    return shape("g", { class: "phase", "data-run": `[${first},${end}]` }, band, label);
+  }
+
+  stall({ value, first, end }) {
+    const box = { ...this.span(first, end), y: BAND_HEIGHT, height: this.bottom - BAND_HEIGHT };
+    const text = box.width > 130 && box.height ? `Finding ${value}` : "";
+    const place = { x: box.x + box.width / 2, y: BAND_HEIGHT + 17, "text-anchor": "middle" };
+    const run = { class: "stall", "data-run": `[${first},${end}]` };
+    return shape("g", run, shape("rect", box), shape("text", place, text));
+  }
+
+  /** Draws one curve below all that is there. */
+  lane({ key, title, height, text }) {
+    const top = this.bottom + LANE_GAP;
+    this.bottom = top + height;
+    const values = this.data[key];
+    const y = vendor.scaleLinear([0, Math.max(1, ...values)], [this.bottom, top]);
+    const points = values.flatMap((value, slot) => (value === null ? [] : [[this.x(slot), y(value)]]));
+    const floor = points.length ? [[points.at(-1)[0], this.bottom], [points[0][0], this.bottom]] : [];
+    return shape(
+      "g",
+      { class: `lane ${key}` },
+      yAxis(y, ticksFor(y, height / 40, [0]), this.x, text),
+      shape("polygon", { points: [...points, ...floor] }),
+      shape("polyline", { points }),
+      shape("text", { class: "title", x: this.x(0) + 4, y: top - 9 }, title),
+    );
+  }
+}

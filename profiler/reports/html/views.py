@@ -1,0 +1,83 @@
+"""Shares the page's room among the processes, and says what did not fit."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from profiler.analysis.calltree import timed_findings
+from profiler.analysis.model import Build, Profile
+from profiler.analysis.wording import counted
+from profiler.reports.html.ops import op_graph_data
+from profiler.reports.html.stacks import stack_data
+from profiler.reports.html.timeline import CompileClock, timeline_data
+
+# For the whole page. Together they keep it under 5 MB.
+MOST_PROCESSES = 8
+MOST_OPS = 120_000
+MOST_OPERAND_CHARACTERS = 900_000
+MOST_CALLS = 12_000
+MOST_SAMPLES = 80_000
+MOST_TABLE_ROWS = 400
+
+
+class View(NamedTuple):
+    """What the page holds of one process."""
+
+    build: Build
+    rows: int  # of each table
+    data: dict[str, Any]  # for the scripts
+
+
+def views(profile: Profile) -> tuple[list[View], list[str]]:
+    """The slowest processes' views, the slowest first, and a sentence for each thing left out."""
+    builds = sorted(profile.builds, key=lambda build: -build.compile_seconds)[:MOST_PROCESSES]
+    left_out = []
+    if len(builds) < len(profile.builds):
+        left_out.append(f"Only the {len(builds)} slowest processes can be opened here.")
+    shown = []
+    room = MOST_OPS
+    for build in builds:
+        # Whole graphs of the slowest ranks are of more use than the beginning of every rank's.
+        ops = min(len(build.ops), room) if not shown or len(build.ops) <= room else 0
+        room -= ops
+        view, missing = _view(profile, build, ops, len(builds))
+        shown.append(view)
+        left_out += [f"{build.label}: {text}" if len(builds) > 1 else text for text in missing]
+    return shown, left_out
+
+
+def _view(profile: Profile, build: Build, ops: int, parts: int) -> tuple[View, list[str]]:
+    clock = CompileClock(build.stretches)
+    findings = timed_findings(profile, build)
+    stacks, calls_left_out = stack_data(
+        build, findings, clock, MOST_CALLS // parts, MOST_SAMPLES // parts
+    )
+    graph = op_graph_data(build.ops[:ops], build.edges, MOST_OPERAND_CHARACTERS // parts)
+    rows = MOST_TABLE_ROWS // parts
+    data = {
+        "findings": list(findings),
+        "timeline": timeline_data(build, clock, stacks["slots"]),
+        "stacks": stacks,
+        "graph": graph,
+    }
+
+    missing = []
+    if calls_left_out:
+        missing.append(
+            f"The flame graph counts the {counted(calls_left_out, 'shortest call')} in their "
+            "callers; stacks.folded has them all."
+        )
+    if ops < len(build.ops):
+        missing.append(
+            f"The op graph holds the first {ops:,} of {len(build.ops):,} ops; "
+            "graph.graphml has them all."
+        )
+    if len(graph["operands"]) < ops:
+        missing.append(
+            f"Only the {counted(len(graph['operands']), 'costliest op')} show their operands and "
+            "shapes; graph.graphml has every op's."
+        )
+    longest = max(map(len, (build.op_types, build.series, build.op_sites, build.first_runs)))
+    if longest > rows:
+        missing.append(f"A table holds its {rows:,} costliest rows, of up to {longest:,}.")
+    return View(build, rows, data), missing
