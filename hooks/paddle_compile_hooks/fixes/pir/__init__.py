@@ -5,6 +5,7 @@ from paddle_compile_hooks.fixes.pir import (
     initializer_search,
     input_rescan,
     layer_rescan,
+    marker_rescan,
     op_list_search,
 )
 
@@ -14,4 +15,5 @@ FIXES = (
     layer_rescan.FIX,
     input_rescan.FIX,
     initializer_search.FIX,
+    marker_rescan.FIX,
 )
