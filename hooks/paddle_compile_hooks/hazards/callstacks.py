@@ -1,0 +1,32 @@
+"""Reads the stack that Paddle stores with each op and repeats in its error messages."""
+
+from __future__ import annotations
+
+import re
+
+from paddle_compile_hooks.hazards.hooking import release
+from paddle_compile_hooks.origins import LIBRARY, USER
+from paddle_compile_hooks.stacks import Site, origin_of
+
+_FRAME = re.compile(r'^ *File "(.+)", line (\d+), in (\S+)', re.MULTILINE)
+
+
+def frames(text: str) -> list[Site]:
+    """The frames that the text names, innermost first."""
+    found = [Site(file, int(line), function) for file, line, function in _FRAME.findall(text)]
+    return found if release() < (2, 0) else found[::-1]
+
+
+def users_line(stack: list[Site]) -> Site | None:
+    """What `stacks.user_site` would have said while this stack was live."""
+    own = [i for i, site in enumerate(stack) if origin_of[site.file] is USER]
+    installed = [
+        i
+        for i, site in enumerate(stack)
+        if origin_of[site.file] is LIBRARY and "-packages/" in site.file
+    ]
+    if not own and not installed:
+        return None
+    index = (own or installed)[0]
+    names = (s.function for s in stack[index:] if not s.function.endswith(("comp>", "<genexpr>")))
+    return stack[index]._replace(function=next(names, stack[index].function))

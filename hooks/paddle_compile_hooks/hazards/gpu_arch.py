@@ -1,0 +1,126 @@
+"""`gpu-arch`: a float16 or bfloat16 matrix product on a GPU that is too old for it."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import sys
+from typing import Any, NamedTuple
+
+from paddle_compile_hooks.hazards.graphs import Graph, Op, Var, graph_of, op_of
+from paddle_compile_hooks.hazards.hooking import Hooks, in_base
+from paddle_compile_hooks.hazards.reporting import Hazard, Reporter
+from paddle_compile_hooks.wrappers import Arguments, Keywords
+
+RULE = "gpu-arch"
+
+_NEEDED = {"float16": 5.3, "bfloat16": 8.0}
+_PRODUCTS = frozenset(
+    dialect + name
+    for dialect in ("", "pd_op.")
+    for name in (
+        *("mul", "matmul", "matmul_v2", "matmul_with_flatten", "bmm", "addmm", "baddbmm"),
+        *("fc", "linear_v2", "fused_gemm_epilogue"),
+    )
+)
+
+# Mixed precision on a legacy Program retypes products that were built in float32.
+_AMP = ("paddle.static.amp", *in_base("contrib.mixed_precision"))
+_REWRITES = {
+    "fp16_utils": ("rewrite_program", "cast_model_to_fp16"),
+    "bf16.amp_utils": ("rewrite_program_bf16", "cast_model_to_bf16"),
+}
+
+
+class Gpu(NamedTuple):
+    """The types that it cannot multiply, and how that is known."""
+
+    lacks: frozenset[str]
+    description: str
+
+
+def _gpu_of(capability: float, source: str) -> Gpu:
+    lacks = frozenset(dtype for dtype, needed in _NEEDED.items() if capability < needed)
+    return Gpu(lacks, f"{source} {capability:.1f}")
+
+
+def _ask_device(place: Any) -> Gpu | None:
+    """Only for an executor on a GPU: asking any sooner would start CUDA before the job does."""
+    paddle = sys.modules["paddle"]
+    core = (getattr(paddle, "base", None) or paddle.fluid).core
+    if not isinstance(place, core.CUDAPlace) or getattr(core, "is_compiled_with_rocm", bool)():
+        return None
+    cuda = getattr(getattr(paddle, "device", None), "cuda", None)
+    if hasattr(cuda, "get_device_capability"):
+        major, minor = paddle.device.cuda.get_device_capability(place.get_device_id())
+        return _gpu_of(float(f"{major}.{minor}"), "the executor's GPU has")
+    if core.is_float16_supported(place):
+        return None
+    return Gpu(frozenset(_NEEDED), "Paddle says that the executor's GPU has less")
+
+
+class GpuArch:
+    """One hazard for each type; its count is the number of products."""
+
+    def __init__(self, reporter: Reporter, capability: float | None) -> None:
+        self._reporter = reporter
+        self._named = None if capability is None else _gpu_of(capability, "--gpu-arch is")
+        self.op_types = _PRODUCTS if self._named and self._named.lacks else frozenset()
+
+    def install(self, hooks: Hooks) -> None:
+        if not self.op_types:
+            return
+        for module, functions in _REWRITES.items():
+            for function in functions:
+                modules = [f"{package}.{module}" for package in _AMP]
+                hooks.around(modules, function, _program_argument, self._after_rewrite)
+
+    def check_new_op(self, built: Any) -> None:
+        if self._named is None:
+            return
+        op = op_of(built)
+        operand = _first_operand(op)
+        if operand is not None and operand.dtype in self._named.lacks:
+            self._report(self._named, op, operand, None)
+
+    def check_graph(self, graph: Graph, place: Any = None) -> None:
+        gpu = self._named or _ask_device(place)
+        if gpu is None or not gpu.lacks:
+            return
+        products = collections.defaultdict(list)
+        for op in graph.ops(_PRODUCTS, nested=True):
+            operand = _first_operand(op)
+            if operand is not None and operand.dtype in gpu.lacks:
+                products[operand.dtype].append((op, operand))
+        for found in products.values():
+            self._report(gpu, *found[0], count=len(found))
+
+    def _after_rewrite(self, program: Any, result: Any, error: BaseException | None) -> None:
+        if error is None:
+            self.check_graph(graph_of(program))
+
+    def _report(self, gpu: Gpu, op: Op, operand: Var, count: int | None) -> None:
+        describe = functools.partial(_describe, gpu, op, operand)
+        self._reporter.report(RULE, str(operand.dtype), describe, count)
+
+
+def _program_argument(args: Arguments, kwargs: Keywords) -> Any:
+    return args[0] if args else kwargs.get("program") or kwargs.get("main_prog")
+
+
+def _first_operand(op: Op) -> Var | None:
+    return next((var for slot in ("X", "x", "Input", "input") for var in op.inputs(slot)), None)
+
+
+def _describe(gpu: Gpu, op: Op, operand: Var) -> Hazard:
+    dtype = str(operand.dtype)
+    name = repr(operand.name) if operand.name else "a tensor"
+    other = "float32" if "float16" in gpu.lacks else "float16 or float32"
+    return Hazard(
+        title=f"A {dtype} matrix product needs a newer GPU",
+        evidence=f"{op.type} multiplies {name} of shape {list(operand.shape)} in {dtype}. That "
+        f"needs compute capability {_NEEDED[dtype]}, and {gpu.description}. Old builds then fail "
+        "with 'CUBLAS: arch mismatch'.",
+        advice=f"Compute in {other} (check the mixed-precision settings), or use a newer GPU.",
+        culprit=op.site(),
+    )

@@ -1,0 +1,105 @@
+"""Prints each hazard once, and counts how often it comes back."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any, Callable, Dict, NamedTuple
+
+from paddle_compile_hooks import faults, stacks
+from paddle_compile_hooks.stacks import Site
+
+Emit = Callable[[Dict[str, Any]], None]
+
+# A job that makes up new names for ever must not fill the disk or the terminal.
+MOST_HAZARDS_OF_A_RULE = 20
+
+
+class Hazard(NamedTuple):
+    """`culprit` built the op. `user_site` ran it, and is by default the line that runs now."""
+
+    title: str
+    evidence: str
+    advice: str
+    culprit: Site | None
+    user_site: Site | None = None
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 sample`, `1,024 samples`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+class Reporter:
+    """Takes hazards from any thread."""
+
+    def __init__(self, emit: Emit) -> None:
+        self._emit = emit
+        self._records: dict[str, dict[str, dict[str, Any]]] = {}
+        self._emitted_counts: dict[str, int] = {}
+        self._lock = threading.RLock()
+        self._closed = False
+
+    def report(
+        self, rule: str, subject: str, describe: Callable[[], Hazard], count: int | None = None
+    ) -> None:
+        """Adds one to the hazard's count, or raises it to `count`. Describes it only once."""
+        with self._lock:
+            records = self._records.setdefault(rule, {})
+            is_new = subject not in records
+            if self._closed or (is_new and len(records) >= MOST_HAZARDS_OF_A_RULE):
+                return
+            if is_new:
+                records[subject] = _record(f"{rule}:{subject}", rule, describe())
+                _announce(records[subject])
+            record = records[subject]
+            record["count"] = record["count"] + 1 if count is None else max(record["count"], count)
+            if record["count"] >= 2 * self._emitted_counts.get(record["key"], 0):
+                self._write(record)
+
+    def has_reported(self, rule: str, ending: str = "") -> bool:
+        """Whether the rule has a hazard whose subject ends so."""
+        with self._lock:
+            return any(subject.endswith(ending) for subject in self._records.get(rule, {}))
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            for records in self._records.values():
+                for record in records.values():
+                    if record["count"] != self._emitted_counts.get(record["key"]):
+                        self._write(record)
+
+    def _write(self, record: dict[str, Any]) -> None:
+        self._emitted_counts[record["key"]] = record["count"]
+        self._emit(dict(record))
+
+
+def say(text: str) -> None:
+    """Prints text that holds the user's names, with their control codes made harmless."""
+    faults.say("".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text))
+
+
+def _plain(site: Site | None) -> list[Any] | None:
+    return None if site is None else list(site)
+
+
+def _record(key: str, rule: str, hazard: Hazard) -> dict[str, Any]:
+    return {
+        "key": key,
+        "rule": rule,
+        "title": hazard.title,
+        "evidence": hazard.evidence,
+        "advice": hazard.advice,
+        "count": 0,
+        "culprit": _plain(hazard.culprit),
+        "user_site": _plain(hazard.user_site or stacks.user_site()),
+    }
+
+
+def _announce(record: dict[str, Any]) -> None:
+    lines = [f"hazard {record['rule']}: {record['title']}.", record["evidence"]]
+    if record["culprit"]:
+        lines.append("Built at {}:{} in {}".format(*record["culprit"]))
+    if record["user_site"] and record["user_site"] != record["culprit"]:
+        lines.append("Reached from {}:{} in {}".format(*record["user_site"]))
+    say("\n    ".join([*lines, record["advice"]]))

@@ -1,0 +1,159 @@
+"""`short-batch`: a batch that leaves a device empty or has no rows, or no batch at all."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any, Iterable, NamedTuple
+
+from paddle_compile_hooks.hazards.feeds import Feed, has_no_rows, samples_in, shape_of
+from paddle_compile_hooks.hazards.graphs import Graph
+from paddle_compile_hooks.hazards.hooking import release
+from paddle_compile_hooks.hazards.reporting import Hazard, Reporter, counted
+from paddle_compile_hooks.stacks import Site
+
+RULE = "short-batch"
+QUEUED = "queued"  # ends the subject of an empty batch that was seen ahead of its step
+
+_EMPTY_DEVICE = (
+    "Paddle raises an error for a device without data, and old GPU builds make an illegal memory "
+    "access."
+)
+_DROP_LAST = "Pass drop_last=True where the batches are made, or skip or pad the short batch."
+
+
+class Epoch(NamedTuple):
+    """A pass over a known number of samples, and the line that batches them."""
+
+    samples: int
+    batch_size: int
+    drop_last: bool
+    site: Site | None
+
+    @property
+    def is_empty(self) -> bool:
+        return self.samples < (self.batch_size if self.drop_last else 1)
+
+
+def devices_to_fill(compiled: Any, executor: Any) -> int:
+    """How many devices must each get a part of every batch of a `CompiledProgram`."""
+    if not getattr(compiled, "_is_data_parallel", False):
+        return 1
+    if compiled._loss_name is None and release() >= (1, 8):
+        return 1  # a program without gradients may leave devices idle
+    return len(compiled._get_places(executor.place, compiled._places))
+
+
+class Batches:
+    """Checks the feeds of one program, once it has learnt of their inputs."""
+
+    def __init__(self, reporter: Reporter, devices: int) -> None:
+        self.devices = devices
+        self._reporter = reporter
+        self._declared_rows: dict[str, int] = {}
+
+    def knows_inputs(self, feed: Feed) -> bool:
+        return feed.keys() <= self._declared_rows.keys()
+
+    def learn_inputs(self, names: Iterable[str], graph: Graph) -> None:
+        """What is no data gets 0 rows: a learning rate, which is not split, or an unknown name."""
+        for name in names:
+            var = graph.input(str(name))
+            if var is None or var.is_persistable or not var.shape:
+                self._declared_rows[name] = 0
+            else:
+                self._declared_rows[name] = var.shape[0]
+
+    def check_rows(self, feed: Feed, fed_at: Site | None = None) -> bool:
+        """One empty input beside full ones is no empty batch: an image may have no boxes."""
+        rows = self._declared_rows
+        names = [name for name in feed if rows[name] < 0] or [name for name in feed if rows[name]]
+        if not names or not all(has_no_rows(feed[name]) for name in names):
+            return False
+        name = names[0]
+        hazard = Hazard(
+            title=f"The batch fed to {name!r} has no rows",
+            evidence=f"{name!r} was fed the shape {list(shape_of(feed[name]))}. Ops fail on an "
+            "empty batch with errors that do not mention it, or give NaN.",
+            advice="Skip empty batches, and look for the filter or the split that made this one.",
+            culprit=None,
+            user_site=fed_at,
+        )
+        self._reporter.report(RULE, f"{name}:{QUEUED if fed_at else 'fed'}", lambda: hazard)
+        return True
+
+    def check_split(self, feed: Feed) -> bool:
+        """For one batch that Paddle divides among the devices."""
+        for name, value in feed.items():
+            samples = samples_in(value)
+            if self._declared_rows[name] and samples is not None and samples < self.devices:
+                evidence = f"{name!r} was fed {counted(samples, 'sample')}."
+                self._report_short(f"A batch of {counted(samples, 'sample')}", evidence, samples)
+                return True
+        return False
+
+    def check_parts(self, parts: int) -> bool:
+        """For a list that holds one feed for each device."""
+        if parts < self.devices:
+            what = f"A list of {counted(parts, 'feed')}"
+            self._report_short(what, "Each device takes one feed of the list.", parts)
+        return parts < self.devices
+
+    def foretell(self, epoch: Epoch, feed: Feed) -> None:
+        """Warns of the epoch's last batch, if `feed` is by its size one of the epoch's batches."""
+        last = epoch.samples % epoch.batch_size
+        if epoch.drop_last or not 0 < last < self.devices:
+            return
+        if epoch.batch_size in map(samples_in, feed.values()):
+            evidence = (
+                f"{counted(epoch.samples, 'sample')} in batches of {epoch.batch_size:,} leave "
+                f"{last}, unless the script skips that batch."
+            )
+            what = f"The epoch's last batch, of {counted(last, 'sample')},"
+            self._report_short(what, evidence, last, epoch.site, count=1)
+
+    def _report_short(
+        self,
+        what: str,
+        evidence: str,
+        size: int,
+        site: Site | None = None,
+        count: int | None = None,
+    ) -> None:
+        title = f"{what} leaves {self.devices - size} of {self.devices} devices empty"
+        hazard = Hazard(title, f"{evidence} {_EMPTY_DEVICE}", _DROP_LAST, site)
+        self._reporter.report(RULE, f"devices:{self.devices}", lambda: hazard, count)
+
+
+class Epochs:
+    """What the loaders have shown. `newest` waits there for the next step that is fed."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self.newest: Epoch | None = None
+        self.empty = 0
+        self._reporter = reporter
+
+    def begin(self, epoch: Epoch) -> None:
+        # A loader's own thread gives whole batches to each device, so none is split.
+        if threading.current_thread() is threading.main_thread():
+            self.newest = epoch
+
+    def report_no_batch(self, site: Site | None, epoch: Epoch | None = None) -> None:
+        """For a loader that will yield nothing or, with no known length, has yielded nothing."""
+        if epoch is None:
+            evidence = "Its first pass ended without one."
+            advice = (
+                "Check that the data is there, and that it fills one batch for each device: "
+                "with drop_last=True a shorter rest is dropped."
+            )
+        elif epoch.samples:
+            evidence = (
+                f"This process gets {counted(epoch.samples, 'sample')}, fewer than the batch size "
+                f"of {epoch.batch_size:,}, and drop_last=True drops them."
+            )
+            advice = "Pass drop_last=False, or use a smaller batch size or more data."
+        else:
+            evidence = "Its data set has no samples."
+            advice = "Check the data set's path and filters."
+        self.empty += 1
+        hazard = Hazard("A loader yields no batch", f"{evidence} No step runs on it.", advice, site)
+        self._reporter.report(RULE, f"no-batch:{site}", lambda: hazard)
