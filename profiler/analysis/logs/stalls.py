@@ -1,0 +1,92 @@
+"""Finds the stalls in a compile log."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from typing import Collection, Iterator
+
+from paddle_compile_hooks import origins
+from profiler.analysis.findings import SLOW, SUPERLINEAR, Finding
+from profiler.analysis.logs.timeline import Gap, Series, Timeline
+from profiler.analysis.wording import counted, duration
+from profiler.capture.model import Frame
+
+CLIP_PAUSE_SECONDS = 0.5
+OTHER_PAUSE_SECONDS = 5.0  # a shorter one may be an import
+
+_RESCAN = Frame("paddle/fluid/clip.py", 535, "append_gradient_clip_ops", origins.PADDLE)
+
+
+def find_stalls(timelines: list[Timeline], failed_ops: Collection[str | None]) -> list[Finding]:
+    """A stall that several ranks share is one finding, with the slowest rank's figures."""
+    found = [(s, t.rank) for t in timelines for s in _stalls(t, failed_ops)]
+    found.sort(key=lambda item: -(item[0].seconds or 0))
+    merged: dict[tuple[str | None, str | None], Finding] = {}
+    for stall, rank in found:
+        key = stall.rule, stall.last_op
+        known = merged.setdefault(key, stall)
+        if rank and rank not in known.processes:
+            merged[key] = replace(known, processes=(*known.processes, rank))
+    return list(merged.values())
+
+
+def _stalls(timeline: Timeline, failed_ops: Collection[str | None]) -> Iterator[Finding]:
+    for gap in timeline.gaps:
+        if gap.after.clips and gap.seconds >= CLIP_PAUSE_SECONDS:
+            yield _clip_rescan(gap.after, round(gap.seconds, 6))
+        elif gap.seconds >= OTHER_PAUSE_SECONDS:
+            yield _pause(gap)
+    last = timeline.last
+    if last and last.clips and last.op not in failed_ops:
+        yield _clip_rescan(last, None)
+
+
+def _clip_rescan(series: Series, seconds: float | None) -> Finding:
+    numbered = re.match(r"elementwise_mul_(\d{1,9})", series.last_output or "")
+    if series.whole:
+        parameters = counted(series.length, "parameter")
+        basis = f"its {counted(series.length, 'elementwise_mul op')}, one for each parameter"
+    elif numbered:
+        parameters = f"about {counted(int(numbered[1]) + 1, 'parameter')}"
+        basis = f"{numbered[0]}; it builds one such op for each parameter, numbered from 0"
+    else:
+        parameters = f"at least {counted(series.length, 'parameter')}"
+        basis = "its elementwise_mul ops, one for each parameter"
+    silence = "stops" if seconds is None else f"is silent for {duration(seconds)}"
+    return Finding(
+        kind=SUPERLINEAR,
+        rule="clip-rescan",
+        title=f"Gradient clipping rescans the graph for each of {parameters}",
+        evidence=(
+            f"The log {silence} in global-norm clipping, after {basis}. Shape inference is not "
+            "the cause. What comes next in Paddle 1.7 is a loop that builds no op and logs "
+            "nothing: it visits every op for each parameter, and every parameter again for each "
+            "of clipping's ops, so its time is cubic in a large model."
+        ),
+        advice=(
+            "The job is not hung, only slow. Run it as `paddle-compile-prof --fix script.py`, "
+            "which does that loop's work in one pass and builds the same graph."
+        ),
+        phase="optimizer",
+        seconds=seconds,
+        culprit=_RESCAN,
+        fix="clip-rescan",
+        last_op=series.op,
+    )
+
+
+def _pause(gap: Gap) -> Finding:
+    series = gap.after
+    output = f", which made {series.last_output}" if series.last_output else ""
+    return Finding(
+        kind=SLOW,
+        title=f"No op was built for {duration(gap.seconds)} after {series.op}",
+        evidence=(
+            f"The log is silent after {counted(series.length, f'{series.op} op')}{output}, and "
+            "then the build goes on. The log cannot say what ran meanwhile."
+        ),
+        advice="Run the job as `paddle-compile-prof script.py` to see the line that took the time.",
+        seconds=round(gap.seconds, 6),
+        last_op=series.op,
+    )

@@ -1,0 +1,63 @@
+"""What to try when the log does not settle the cause of a failure."""
+
+from __future__ import annotations
+
+import re
+
+from profiler.analysis.logs.failure import Failure
+
+GPU_FAULT = re.compile(r"illegal memory access|unspecified launch failure|device-side assert")
+
+_BY_MESSAGE = (
+    (
+        GPU_FAULT.pattern,
+        "The log cannot settle the cause, and a GPU reports a fault later than the op that made "
+        "it. Likely causes: short-batch, if it needs several GPUs and comes at an epoch's end "
+        "(check whether 0 < samples % batch size < GPUs, and drop the last batch); id-range, if it "
+        "follows the data and comes on one GPU too (check the smallest and largest id of each "
+        "feed). CUDA_LAUNCH_BLOCKING=1 makes the right op fail.",
+    ),
+    (
+        r"tensor shall not be nullptr|meta data must be valid|holds no memory|holder_ should not",
+        "The op met a tensor that holds no data, and the log cannot settle why. Likely causes: "
+        "short-batch, if earlier steps ran (look for a feed with no rows); or, at the first step, "
+        "an input that was not fed or a startup program that was not run.",
+    ),
+    (
+        r"(?:not have|no) kernel for.*float16.*CPUPlace|kernel with key \(CPU.*float16",
+        "The op has no half-precision kernel for the CPU. Use float32 there, or run it on a GPU.",
+    ),
+    (
+        r"no kernel image is available",
+        "This build of Paddle has no code for this GPU. Install one that has its architecture.",
+    ),
+    (
+        r"[Oo]ut of memory|bad_alloc",
+        "Memory ran out. Lower the batch size, and check for other jobs on the device.",
+    ),
+    (
+        r"meets grpc error|Connection reset by peer",
+        "The process at the other end is gone or out of reach. Explain its log too.",
+    ),
+)
+_BY_SIGNAL = {
+    "SIGTERM": "Something else stopped the process. A launcher does so when another rank fails, "
+    "so explain the other ranks' logs; a scheduler does so at its time or memory limit.",
+    "SIGILL": "This build of Paddle may use instructions, such as AVX, that this CPU lacks.",
+    "SIGBUS": "Shared memory may be full: check /dev/shm, which data loaders' workers use.",
+}
+
+
+def advice(failure: Failure) -> str:
+    for pattern, text in _BY_MESSAGE:
+        if re.search(pattern, failure.text):
+            return text
+    if failure.sent_by_itself and any(name.endswith("kill") for name in failure.functions):
+        return "No op faulted: the process sent itself this signal. Look for a call of os.kill."
+    if failure.signal in _BY_SIGNAL:
+        return _BY_SIGNAL[failure.signal]
+    if not failure.message:
+        return "The log does not give the cause. Run with GLOG_v=3 to see the last op that ran."
+    if failure.op:
+        return f"Check the shapes, types and values that reach {failure.op} against the message."
+    return "No known cause matches. Start from the message and the C++ line that raised it."
