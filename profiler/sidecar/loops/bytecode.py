@@ -35,6 +35,7 @@ _VALUE, _EXCEPTION = "value", "exception"
 _Stack = Tuple[Union[ForIter, str], ...]
 
 _JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
+_STORES = ("STORE_FAST", "STORE_DEREF", "STORE_NAME", "STORE_GLOBAL")
 _EXITS = {"RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "BREAK_LOOP", "CONTINUE_LOOP"}
 _GOTOS = {"JUMP_ABSOLUTE", "JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT"}
 _TO_HANDLER = {"SETUP_EXCEPT", "SETUP_FINALLY", "SETUP_WITH", "SETUP_ASYNC_WITH", "CALL_FINALLY"}
@@ -138,6 +139,6 @@ def _effect(instruction: dis.Instruction, jump: bool) -> int:
 
 def _assigned(instructions: list[dis.Instruction]) -> Iterator[str]:
     for instruction in instructions:
-        if instruction.opname.startswith("STORE_"):
+        if instruction.opname.startswith(_STORES):
             names = instruction.argval  # 3.13 joins two instructions into one
             yield names[0] if isinstance(names, tuple) else names

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from array import array
 
 from profiler.sidecar.loops import layouts
 from profiler.sidecar.loops.layouts import VERSION, WORD
@@ -21,10 +21,16 @@ class Dicts:
         self._memory = objects.memory
         self._key_texts: dict[int, str] = {}
 
-    def entries(self, address: int, limit: int) -> tuple[Sequence[int], Sequence[int]]:
+    def entries(self, address: int, limit: int) -> tuple[array[int], array[int]]:
         """The first keys and their values, oldest first. A deleted entry's value is 0."""
         keys, values = self._memory.words(address + layouts.DICT_KEYS, 2)
         return self._entries(keys, values, limit)
+
+    def index(self, address: int, key: int, limit: int) -> int | None:
+        """Where a key object is among the first entries."""
+        keys, _ = self.entries(address, limit)
+        offset = keys.tobytes().find(array("q", [key]).tobytes())  # much faster than `index`
+        return offset // WORD if offset >= 0 and offset % WORD == 0 else None
 
     def lookup(self, address: int, name: str) -> int:
         """The value under a name, or 0."""
@@ -55,7 +61,7 @@ class Dicts:
         inline = not pointer and flags & layouts.HAS_INLINE_VALUES
         return pointer, address + layouts.BODY if inline else 0
 
-    def _entries(self, keys: int, values: int, limit: int) -> tuple[Sequence[int], Sequence[int]]:
+    def _entries(self, keys: int, values: int, limit: int) -> tuple[array[int], array[int]]:
         header = self._memory.read(keys, layouts.KEYS_INDICES)
         count = min(word_at(header, layouts.KEYS_COUNT), limit)
         if VERSION >= (3, 11):
@@ -71,7 +77,7 @@ class Dicts:
             found = table[width - 1 :: width]
         return table[width - 2 :: width], found
 
-    def _find(self, name: str, keys: Sequence[int], values: Sequence[int]) -> int:
+    def _find(self, name: str, keys: array[int], values: array[int]) -> int:
         if len(self._key_texts) > _MOST_REMEMBERED:
             self._key_texts.clear()
         for key, value in zip(keys, values):

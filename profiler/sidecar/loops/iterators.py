@@ -119,10 +119,9 @@ class Iterators:
             return Progress(length, length)
         if edits != length or length > _LARGEST_ORDERED_DICT:
             return Progress(length)
-        keys, _ = self._dicts.entries(mapping, length)
-        if upcoming not in keys:
+        index, is_reversed = self._dicts.index(mapping, upcoming, length), options & 1
+        if index is None:
             return Progress(length)
-        index, is_reversed = keys.index(upcoming), options & 1
         return Progress(length, length - 1 - index if is_reversed else index)
 
     def _zip(self, iterator: int) -> Progress:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import struct
+from array import array
 
 from profiler.sidecar.loops.layouts import WORD
 
@@ -51,9 +52,8 @@ class Memory:
     def word(self, address: int) -> int:
         return word_at(self.read(address, WORD), 0)
 
-    def words(self, address: int, count: int) -> tuple[int, ...]:
-        data = self.read(address, count * WORD)
-        return struct.unpack(f"{count}q", data)
+    def words(self, address: int, count: int) -> array[int]:
+        return array("q", self.read(address, count * WORD))
 
     def c_string(self, address: int) -> str:
         return self.read(address, 128).partition(b"\0")[0].decode(errors="replace")

@@ -36,25 +36,25 @@ class Nests:
         self._variables = Variables(self._objects, self._containers, self._frames)
 
     def read(self, thread_state: int) -> list[RunningLoop]:
-        """Outermost first. A loop that ends meanwhile is left out, with those inside it."""
+        """Outermost first. The innermost loops are left out if they end meanwhile."""
         candidates = _candidates(self._frames.stack(thread_state))
-        first, second = self._look(candidates), self._look(candidates)
+        first_look, second_look = self._new_look(), self._new_look()
+        nest: list[RunningLoop] = []
+        for candidate in candidates:
+            before = self._progress(candidate, first_look)
+            after = before and self._progress(candidate, second_look)
+            progress = before if before and after and _agree(before, after) else UNKNOWN
+            is_running = after is not None if candidate.loop else progress.length is not None
+            if is_running or nest:
+                nest.append(_running(candidate, progress))
         for code in {each.call.address: each.call.code for each in candidates}.values():
             self._frames.confirm(code)
-        nest = []
-        for candidate, before, after in reversed(list(zip(candidates, first, second))):
-            if before is None or after is None:
-                break
-            progress = before if _agree(before, after) else UNKNOWN
-            if candidate.loop or progress.length is not None:
-                nest.append(_running(candidate, progress))
-        return nest
+        return nest[::-1]
 
-    def _look(self, candidates: list[_Candidate]) -> list[Progress | None]:
-        iterators = Iterators(
+    def _new_look(self) -> Iterators:
+        return Iterators(
             self._objects, self._dicts, self._containers, self._frames, self._variables
         )
-        return [self._progress(candidate, iterators) for candidate in candidates]
 
     def _progress(self, candidate: _Candidate, iterators: Iterators) -> Progress | None:
         """None if the frame has left the loop."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from typing import NamedTuple
 
 from profiler.sidecar.loops import layouts
@@ -41,7 +42,7 @@ class Objects:
         require(0 < references < _MOST_REFERENCES)
         return self._static_types.get(type_address) or self._read_type(type_address)
 
-    def fields(self, address: int, count: int) -> tuple[int, ...]:
+    def fields(self, address: int, count: int) -> array[int]:
         """The first words after the header that all objects share."""
         return self.memory.words(address + BODY, count)
 
