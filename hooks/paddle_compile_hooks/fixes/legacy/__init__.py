@@ -1,8 +1,10 @@
 """The fixes for Paddle 1 and 2, whose programs are lists of op descs."""
 
 from paddle_compile_hooks.fixes.legacy import (
+    allreduce_resync,
     amp_parameter_rescan,
     amp_producer_rescan,
+    amp_resync,
     block_resync,
     clip_rescan,
     device_rescan,
@@ -11,6 +13,7 @@ from paddle_compile_hooks.fixes.legacy import (
     method_reconversion,
     name_set_copy,
     no_grad_copy,
+    stack_reread,
     sum_rename,
 )
 
@@ -23,7 +26,10 @@ FIXES = (
     name_set_copy.FIX,
     device_rescan.FIX,
     block_resync.FIX,
+    allreduce_resync.FIX,
+    amp_resync.FIX,
     amp_producer_rescan.FIX,
     amp_parameter_rescan.FIX,
     method_reconversion.FIX,
+    stack_reread.FIX,
 )

@@ -23,6 +23,11 @@ _LOSSES = (
 )
 
 
+def _names(block: Any) -> list[str]:
+    # Several times faster than through the OrderedDict's own iterator.
+    return list(dict.keys(block.vars))
+
+
 class _InStep(NamedTuple):
     """What a block held when both sides agreed."""
 
@@ -31,7 +36,7 @@ class _InStep(NamedTuple):
     names: list[str]
 
     def still(self, block: Any) -> bool:
-        desc, ops, names = block.desc, block.ops, list(block.vars)
+        desc, ops, names = block.desc, block.ops, _names(block)
         return (
             desc is self.desc
             and ops[: len(self.ops)] == self.ops
@@ -70,7 +75,7 @@ class _Syncs:
         return result
 
     def _remember(self, block: Any) -> None:
-        self._last = _InStep(block.desc, list(block.ops), list(block.vars))
+        self._last = _InStep(block.desc, list(block.ops), _names(block))
 
 
 def _apply(patches: Patches) -> None:
@@ -91,13 +96,10 @@ FIX = Fix(
         ("paddle/fluid/framework.py", "_insert_op"),
         ("paddle/fluid/framework.py", "_remove_op"),
         ("paddle/fluid/framework.py", "_remove_var"),
-        ("paddle/fluid/contrib/mixed_precision/fp16_utils.py", "_insert_cast_op"),
-        ("paddle/fluid/contrib/mixed_precision/fp16_utils.py", "rewrite_program"),
         ("paddle/base/framework.py", "_sync_with_cpp"),
         ("paddle/base/framework.py", "_insert_op"),
         ("paddle/base/framework.py", "_remove_op"),
         ("paddle/base/framework.py", "_remove_var"),
-        ("paddle/distributed/transpiler/collective.py", "_insert_allreduce_ops"),
     ),
     verified={
         "1.7.1": {

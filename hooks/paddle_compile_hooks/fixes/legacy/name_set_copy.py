@@ -3,29 +3,22 @@
 from __future__ import annotations
 
 import sys
-from types import ModuleType
 from typing import Any
 
 from paddle_compile_hooks.fixes.fix import Fix
+from paddle_compile_hooks.fixes.legacy.narrowing import Overlay
 from paddle_compile_hooks.patching import Patches
-
-
-class _Compat:
-    """`paddle.compat` as the backward pass sees it. That only reads the sets that it decodes."""
-
-    def __init__(self, compat: ModuleType) -> None:
-        self._compat = compat
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._compat, name)
-
-    def to_text(self, value: Any) -> Any:
-        return value if isinstance(value, set) else self._compat.to_text(value)
 
 
 def _apply(patches: Patches) -> None:
     backward = sys.modules["paddle.fluid.backward"]
-    patches.set(backward, "cpt", _Compat(backward.cpt))
+    compat = backward.cpt
+
+    def to_text(value: Any) -> Any:
+        # The backward pass only reads the result, so it need not be a copy.
+        return value if isinstance(value, set) else compat.to_text(value)
+
+    patches.set(backward, "cpt", Overlay(compat, to_text=to_text))
 
 
 FIX = Fix(

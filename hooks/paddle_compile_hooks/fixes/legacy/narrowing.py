@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 import threading
+from types import ModuleType
 from typing import Any, Callable, Iterable, TypeVar
 
 from paddle_compile_hooks.fixes.fix import locate
@@ -52,6 +53,27 @@ def watch(patches: Patches, target: str, notice: Callable[[Any], None]) -> None:
             raise
 
     patches.set(owner, name, watched)
+
+
+class Overlay:
+    """A module as one of Paddle's files sees it: some names differ, and the rest show through."""
+
+    def __init__(self, module: ModuleType, **names: Any) -> None:
+        vars(self).update(names, _module=module)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._module, name)
+
+
+def sync_once(original: Function, program: Any, *args: Any, **kwargs: Any) -> Any:
+    """Runs a pass that edits the program through Python alone, so that one sync is enough."""
+    block = program.global_block()
+    passing = Patches()
+    passing.set(block, "_sync_with_cpp", functools.lru_cache(None)(block._sync_with_cpp))
+    try:
+        return original(*args, **kwargs)
+    finally:
+        passing.undo()
 
 
 class Memo(threading.local):
