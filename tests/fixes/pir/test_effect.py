@@ -1,0 +1,116 @@
+"""Each fix makes Paddle touch a number of ops in proportion to the program, and can be undone."""
+
+import inspect
+
+import paddle
+import pytest
+from paddle import nn, pir, static
+
+from fixes.pir.comparing import fresh_start, installed
+from paddle_compile_hooks import fixes
+from paddle_compile_hooks.fixes.fix import locate
+from paddle_compile_hooks.fixes.pir import FIXES
+from paddle_compile_hooks.imports import ImportWatcher
+from paddle_compile_hooks.patching import Patches
+
+pytestmark = pytest.mark.paddle("3")
+
+
+def stack_of(size):
+    return nn.Sequential(*(nn.Linear(2, 2) for _ in range(size)))
+
+
+def train(size):
+    paddle.optimizer.AdamW().minimize(stack_of(size)(static.data("x", [1, 2])).mean())
+
+
+def declare_inputs(size):
+    for index in range(size * 4):
+        paddle.tanh(static.data(f"x{index}", [1]))
+
+
+def train_in_bfloat16(size):
+    network = stack_of(size)
+    trainer = paddle.optimizer.SGD(parameters=network.parameters())
+    network, trainer = paddle.amp.decorate(network, trainer, "O2", "bfloat16")
+    trainer.minimize(network(static.data("x", [1, 2], "bfloat16")).astype("float32").mean())
+
+
+def convert(size):
+    paddle.disable_static()
+    paddle.jit.to_static(stack_of(size), full_graph=True)(paddle.ones([1, 2]))
+    paddle.enable_static()
+
+
+BUILDS = {
+    "backward-rescan": train,
+    "op-list-search": train,
+    "layer-rescan": train,
+    "input-rescan": declare_inputs,
+    "initializer-search": train_in_bfloat16,
+    "marker-rescan": convert,
+}
+
+
+def touches(build, size):
+    """How often the build lists an op, compares it or asks for its name."""
+    counts = []
+    list_ops, name = pir.Block.ops.fget, pir.Operation.name
+
+    def counted(result, count=1):
+        counts.append(count)
+        return result
+
+    with fresh_start(), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pir.Block, "ops", property(lambda b: counted(list_ops(b), len(b))))
+        patch.setattr(pir.Operation, "name", lambda op: counted(name(op)))
+        patch.setattr(pir.Operation, "__eq__", lambda op, other: counted(op is other))
+        build(size)
+    return sum(counts)
+
+
+def curvature(build, chosen):
+    """The second difference of the counts, which is 0 for a straight line."""
+    with installed(chosen):
+        small, medium, large = (touches(build, size) for size in (4, 8, 12))
+    return (large - medium) - (medium - small)
+
+
+@pytest.mark.parametrize("fix", FIXES, ids=lambda fix: fix.name)
+def test_growth_is_linear_only_with_the_fix(fix):
+    build = BUILDS[fix.name]
+    assert curvature(build, FIXES) == 0
+    assert curvature(build, [other for other in FIXES if other is not fix]) > 0
+
+
+def test_undo_restores_paddle():
+    def state():
+        targets = [target for fix in FIXES for target in fix.verified["3.3.1"]]
+        codes = [inspect.unwrap(getattr(*locate(target))).__code__ for target in targets]
+        return codes, [dict(vars(kind)) for kind in (pir.Block, pir.Operation, pir.PassManager)]
+
+    before = state()
+    with installed():
+        assert state() != before
+    assert state() == before
+
+
+def test_undo_in_the_middle_of_a_layer():
+    with installed() as patches, fresh_start():
+
+        class Undoing(nn.Layer):
+            def forward(self, x):
+                patches.undo()
+                return paddle.tanh(x)
+
+        result = Undoing()(static.data("x", [1]))
+        assert result.get_defining_op().str_attr("struct_name") == "/Undoing/"
+
+
+def test_fixes_that_rely_on_the_core_stand_down_on_another(monkeypatch):
+    monkeypatch.setattr(paddle, "__version__", "3.4.0")
+    patches, applied, stood_down = Patches(), [], {}
+    fixes.install(FIXES, patches, ImportWatcher(), applied.append, stood_down.__setitem__)
+    patches.undo()
+    assert applied == ["op-list-search"]
+    assert all("not 3.4.0" in reason for reason in stood_down.values())

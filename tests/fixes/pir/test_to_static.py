@@ -1,0 +1,68 @@
+"""to_static and SOT compile the same programs with the fixes."""
+
+import paddle
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from paddle.jit.dy2static.pir_partial_program import RunnableProgram
+from paddle.jit.sot.opcode_translator.executor.executor_cache import OpcodeExecutorCache
+from paddle.jit.sot.utils.envs import min_graph_size_guard
+from paddle.jit.sot.utils.info_collector import BreakGraphReasonInfo
+
+from fixes.pir.comparing import assert_unchanged, examples, text_of
+from fixes.pir.networks import PLAIN_STEPS, Network
+
+pytestmark = pytest.mark.paddle("3")
+
+
+class Gated(paddle.nn.Layer):
+    """Its `if` becomes an op under to_static, and breaks the graph under SOT."""
+
+    def __init__(self, steps):
+        super().__init__()
+        self.network = Network(steps)
+        # In dynamic mode, only a Layer with a hook is called through `name_struct`.
+        self.network.register_forward_post_hook(lambda layer, inputs, output: output * 2)
+
+    def forward(self, x):
+        hidden = self.network(x)
+        if hidden.sum() > 0:
+            hidden = paddle.tanh(hidden)
+        return hidden.square().mean()
+
+
+def train(steps, full_graph):
+    """The programs that were compiled, the reasons for graph breaks, and the losses."""
+    programs, breaks, losses = [], [], []
+    split = RunnableProgram.split_forward_backward
+
+    def record_program(runnable):
+        programs.append(text_of(runnable.program))
+        return split(runnable)
+
+    paddle.disable_static()
+    paddle.seed(7)
+    OpcodeExecutorCache().clear()
+    with min_graph_size_guard(0), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(RunnableProgram, "split_forward_backward", record_program)
+        patch.setattr(BreakGraphReasonInfo, "collect_break_graph_reason", breaks.append)
+        model = paddle.jit.to_static(Gated(steps), full_graph=full_graph)
+        trainer = paddle.optimizer.AdamW(0.01, parameters=model.parameters())
+        for _ in range(3):
+            loss = model(paddle.ones([4, 8]))
+            loss.backward()
+            trainer.step()
+            trainer.clear_grad()
+            losses.append(float(loss))
+    paddle.enable_static()
+    return programs, [str(reason) for reason in breaks], losses
+
+
+@pytest.mark.parametrize("full_graph", [True, False])
+@examples(3)
+@given(st.lists(st.sampled_from(sorted(PLAIN_STEPS)), min_size=1, max_size=4))
+def test_training(full_graph, steps):
+    programs, breaks, losses = assert_unchanged(lambda: train(steps, full_graph))
+    assert programs
+    assert bool(breaks) != full_graph
+    assert losses[0] != losses[-1]
