@@ -11,14 +11,14 @@ if TYPE_CHECKING:
     import networkx
 
 
-def op_graph(builds: Sequence[Build]) -> networkx.DiGraph:
+def op_graph(builds: Sequence[Build]) -> networkx.DiGraph[int | str]:
     """A node for each op that was built, and an edge from each producer to its consumers.
 
     A node is the op's id or, where there are several processes, the string "process:id".
     """
     import networkx  # takes longer to import than most reports take to write
 
-    graph = networkx.DiGraph()
+    graph: networkx.DiGraph[int | str] = networkx.DiGraph()
     for build in builds:
         prefix = node_prefix(build, builds)
         nodes = {op.id: f"{prefix}{op.id}" if prefix else op.id for op in build.ops}

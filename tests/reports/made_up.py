@@ -1,6 +1,7 @@
 """Profiles on a fake clock."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 from profiler.analysis.findings import Finding, Plot, SourceLine
 from profiler.analysis.model import Build, FirstRun, OpGroup, Profile, Stretch
@@ -103,7 +104,7 @@ def training(stall=0.0, **process):
 
 
 def clip_finding(seconds, **changes):
-    fields = dict(
+    finding = Finding(
         kind="superlinear",
         rule="clip-rescan",
         title="A loop rescans the block for each parameter",
@@ -123,7 +124,7 @@ def clip_finding(seconds, **changes):
         ),
         plot=Plot("points", "ops in the block", "seconds", ((10, 0.1), (20, 0.4), (40, 1.6))),
     )
-    return Finding(**{**fields, **changes})
+    return replace(finding, **changes)
 
 
 def profile_of(*jobs, findings=(), notes=(), complete=True):
@@ -172,8 +173,8 @@ def hostile():
     frame = Frame(HOSTILE, 1, HOSTILE)
     job = Job(HOSTILE)
     job.build.process.argv, job.build.process.host = [HOSTILE], HOSTILE
-    job.add_ops(3, HOSTILE, HOSTILE, frame, scope=HOSTILE, activity=HOSTILE)
-    job.spend(1, HOSTILE)
+    job.add_ops(3, HOSTILE, HOSTILE, frame, scope=HOSTILE, activity=HOSTILE, each=1)
+    job.spend(9, HOSTILE)
     job.build.samples.pop()  # leaves the phase as a leaf
     texts = dict.fromkeys(["title", "evidence", "advice", "phase", "last_op"], HOSTILE)
     finding = clip_finding(

@@ -11,11 +11,11 @@ from profiler.analysis.model import Profile
 from profiler.reports.escaping import printable
 from profiler.reports.html.markdown import summary
 from profiler.reports.html.page import phase_colours, render_template
-from profiler.reports.html.views import views
+from profiler.reports.html.views import choose_views
 
 
 def render(profile: Profile) -> str:
-    shown, left_out = views(profile)
+    shown, left_out = choose_views(profile)
     colours = phase_colours(phase for build in profile.builds for phase in build.phases)
     return render_template(
         "report.html",

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from itertools import chain, zip_longest
-from typing import Any, Iterable, Sequence
+from itertools import zip_longest
+from typing import Any, Iterable, Iterator, Sequence
 
 from profiler.capture.model import Op
 from profiler.reports.escaping import printable
@@ -17,7 +17,6 @@ def op_graph_data(
 ) -> dict[str, Any]:
     names, places = numbering(), numbering()
     positions = {op.id: position for position, op in enumerate(ops)}
-    kept = [(positions[a], positions[b]) for a, b in edges if a in positions and b in positions]
     return {
         "types": pack(names[op.type] for op in ops),
         "sites": pack(names[op.site or ""] for op in ops),
@@ -30,9 +29,19 @@ def op_graph_data(
             0 if op.infer_shape_seconds is None else microseconds(op.infer_shape_seconds) + 1
             for op in ops
         ),
-        "edges": pack(chain.from_iterable(kept)),
+        "edges": pack(_steps(edges, positions)),
         "operands": _operands(ops, operand_characters),
     }
+
+
+def _steps(edges: Iterable[tuple[int, int]], positions: dict[int, int]) -> Iterator[int]:
+    """Each end of each edge as a step from the last, which is mostly short. Odd steps go back."""
+    last = 0
+    for source, target in edges:
+        if source in positions and target in positions:
+            for position in positions[source], positions[target]:
+                yield 2 * abs(position - last) + (position < last)
+                last = position
 
 
 def _path(phase: str, activity: str, scope: str) -> list[str]:

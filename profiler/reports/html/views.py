@@ -28,13 +28,13 @@ class View(NamedTuple):
     data: dict[str, Any]  # for the scripts
 
 
-def views(profile: Profile) -> tuple[list[View], list[str]]:
+def choose_views(profile: Profile) -> tuple[list[View], list[str]]:
     """The slowest processes' views, the slowest first, and a sentence for each thing left out."""
     builds = sorted(profile.builds, key=lambda build: -build.compile_seconds)[:MOST_PROCESSES]
     left_out = []
     if len(builds) < len(profile.builds):
         left_out.append(f"Only the {len(builds)} slowest processes can be opened here.")
-    shown = []
+    shown: list[View] = []
     room = MOST_OPS
     for build in builds:
         # Whole graphs of the slowest ranks are of more use than the beginning of every rank's.
@@ -68,16 +68,18 @@ def _view(profile: Profile, build: Build, ops: int, parts: int) -> tuple[View, l
             "callers; stacks.folded has them all."
         )
     if ops < len(build.ops):
+        held = f"the first {ops:,} of" if ops else "none of its"
         missing.append(
-            f"The op graph holds the first {ops:,} of {len(build.ops):,} ops; "
-            "graph.graphml has them all."
+            f"The op graph holds {held} {len(build.ops):,} ops; graph.graphml has them all."
         )
     if len(graph["operands"]) < ops:
         missing.append(
             f"Only the {counted(len(graph['operands']), 'costliest op')} show their operands and "
             "shapes; graph.graphml has every op's."
         )
-    longest = max(map(len, (build.op_types, build.series, build.op_sites, build.first_runs)))
+    longest = max(
+        len(build.op_types), len(build.series), len(build.op_sites), len(build.first_runs)
+    )
     if longest > rows:
         missing.append(f"A table holds its {rows:,} costliest rows, of up to {longest:,}.")
     return View(build, rows, data), missing

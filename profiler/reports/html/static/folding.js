@@ -10,9 +10,11 @@ class Ops {
     this.names = data.names;
     this.operands = data.operands;
     this.paths = data.paths.map(unpack);
-    for (const column of ["types", "sites", "places", "build", "inferShape", "edges"]) {
+    for (const column of ["types", "sites", "places", "build", "inferShape"]) {
       this[column] = unpack(data[column]);
     }
+    let op = 0;
+    this.edges = unpack(data.edges).map((step) => (op += step % 2 ? (1 - step) / 2 : step / 2));
   }
 
   everything() {

@@ -1,0 +1,80 @@
+"""What can be told of the page without a browser."""
+
+import json
+import re
+
+import pytest
+
+from profiler.analysis.model import Stretch
+from profiler.reports import html
+from profiler.reports.html import views
+from profiler.reports.html.markdown import summary
+from profiler.reports.html.timeline import CompileClock
+from reports import made_up
+
+
+def data_of(page):
+    return json.loads(re.search('id="data">(.*?)</script>', page).group(1))
+
+
+def test_the_clock_stands_still_between_stretches():
+    clock = CompileClock([Stretch(2, 5, "construct"), Stretch(100, 101, "executor")])
+    assert [clock.reading(wall) for wall in (0, 3, 50, 100.5, 200)] == [0, 1, 3, 3.5, 4]
+    assert [clock.instant(at) for at in (1, 4)] == [(3, "construct"), (101, "executor")]
+
+
+def test_a_stall_is_a_flat_stretch_of_the_timeline():
+    timeline = data_of(html.render(made_up.stalled()))["builds"][0]["timeline"]
+    slots = len(timeline["phases"])
+    assert timeline["seconds"] == pytest.approx(16)
+    assert timeline["ops"][slots // 16] == pytest.approx(100, abs=1)
+    assert set(timeline["ops"][slots // 8 :]) == {200}
+
+
+def test_a_small_run_leaves_nothing_out():
+    assert views.choose_views(made_up.two_ranks())[1] == []
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "sentence"),
+    [
+        ("MOST_PROCESSES", 1, "Only the 1 slowest"),
+        ("MOST_OPS", 150, "rank 1: The op graph holds the first 150 of 200 ops"),
+        ("MOST_OPS", 300, "rank 0: The op graph holds none of its 200 ops"),
+        ("MOST_OPERAND_CHARACTERS", 1000, "show their operands"),
+        ("MOST_CALLS", 20, "shortest calls in their callers"),
+        ("MOST_TABLE_ROWS", 4, "its 2 costliest rows, of up to 4"),
+    ],
+)
+def test_the_page_says_what_it_left_out(monkeypatch, limit, value, sentence):
+    monkeypatch.setattr(views, limit, value)
+    assert sentence in html.render(made_up.two_ranks())
+
+
+def test_too_many_samples_coarsen_the_timeline(monkeypatch):
+    monkeypatch.setattr(views, "MOST_SAMPLES", 100)
+    build = data_of(html.render(made_up.stalled()))["builds"][0]
+    assert 1 < build["stacks"]["slots"] == len(build["timeline"]["phases"]) < 100
+
+
+def test_the_summary_has_what_a_bug_report_needs():
+    text = summary(made_up.killed())
+    assert text.startswith("**12.0 s of 16.0 s of compile time went to superlinear work in ")
+    for expected in (
+        "| optimizer | 12.5 s | 78% |",
+        "- Culprit: `paddle/fluid/clip.py:535 in append_gradient_clip_ops`",
+        "- Advice: Run with `--fix`",
+        "python 3.7.17, paddle 1.7.1, paddle-compile-prof 0.1.0",
+        "incomplete",
+    ):
+        assert expected in text
+    assert "node-1" not in text
+
+
+def test_names_stay_text_in_the_summary():
+    from markdown_it import MarkdownIt  # rich's Markdown parser
+
+    rendered = MarkdownIt().enable("table").render(summary(made_up.hostile()))
+    tags = "code h3 li p pre strong table tbody td th thead tr ul"
+    assert set(re.findall(r"<(\w+)", rendered)) == set(tags.split())
+    assert "<td>&lt;/script&gt;&lt;img src=x" in rendered
