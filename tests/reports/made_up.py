@@ -144,7 +144,7 @@ def empty():
 
 
 def killed():
-    notes = ["The job ended without closing its capture."]
+    notes = ["the capture has no end"]
     profile = profile_of(training(12), findings=[clip_finding(12)], notes=notes, complete=False)
     profile.builds[0].process.spans[-1].finished = False
     return profile
