@@ -10,7 +10,7 @@ from profiler.sidecar.loops.dicts import Dicts
 from profiler.sidecar.loops.layouts import BODY, VERSION, WORD
 from profiler.sidecar.loops.memory import Torn, int_at, require, word_at
 from profiler.sidecar.loops.objects import Objects
-from profiler.sidecar.loops.sources import Function, Signature, find_function
+from profiler.sidecar.loops.sources import Function, Place, Signature, find_function
 from profiler.sidecar.loops.syntax import Name
 
 _DEEPEST = 2000
@@ -42,7 +42,7 @@ class Frame(NamedTuple):
     """A frame's instruction, variables and value stack, all from one read."""
 
     function: Function
-    offset: int
+    place: Place
     data: bytes
 
     def slot(self, index: int) -> int:
@@ -83,16 +83,15 @@ class Frames:
             self._codes.clear()
             raise Torn
 
-    def read(self, call: Call) -> Frame | None:
-        """The frame as it is now, unless it has gone or has no source."""
+    def read(self, call: Call) -> Frame:
+        """The frame as it is now. Its code must have a source."""
         function = call.code.function
         if function is None:
-            return None
+            raise Torn
         slots = function.stack_start + function.code.co_stacksize
         data = self._memory.read(call.address, layouts.FRAME_SLOTS + slots * WORD)
-        if word_at(data, layouts.FRAME_CODE) != call.code.address:
-            return None
-        return Frame(function, _offset(data, call.code.address), data)
+        require(word_at(data, layouts.FRAME_CODE) == call.code.address)
+        return Frame(function, function.place(_offset(data, call.code.address)), data)
 
     def value(self, frame: Frame, name: Name) -> int:
         """The object that a dotted name stands for, or 0."""

@@ -149,9 +149,11 @@ class Iterators:
     def _generator(self, generator: int) -> Progress:
         """Sees through one that yields from a single `for` loop, as progress bars do."""
         call = self._frames.of_generator(generator)
+        if call.code.function is None:
+            return UNKNOWN
         frame = self._frames.read(call)
-        loops = frame.function.place(frame.offset).loops if frame else ()
-        if frame is None or len(loops) != 1 or not isinstance(loops[0], Iteration):
+        loops = frame.place.loops
+        if len(loops) != 1 or not isinstance(loops[0], Iteration):
             return UNKNOWN
         self._frames.confirm(call.code)
         return self.of_loop(frame, loops[0])

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from profiler.sidecar.loops.containers import Containers
 from profiler.sidecar.loops.dicts import Dicts
-from profiler.sidecar.loops.frames import Call, Frames
+from profiler.sidecar.loops.frames import Call, Frame, Frames
 from profiler.sidecar.loops.iterators import Iterators
-from profiler.sidecar.loops.memory import Memory, Torn
+from profiler.sidecar.loops.memory import Memory, Torn, require
 from profiler.sidecar.loops.model import UNKNOWN, Progress, RunningLoop
 from profiler.sidecar.loops.objects import Objects
 from profiler.sidecar.loops.sources import Iteration, Place
@@ -60,18 +60,23 @@ class Nests:
         """None if the frame has left the loop."""
         loop = candidate.loop
         try:
-            frame = self._frames.read(candidate.call)
-            if frame is None:
-                return None
+            frame = self._frame_in(candidate)
             if loop is None:
                 return self._variables.of_scans(frame, candidate.place.scans)
-            if loop not in frame.function.place(frame.offset).loops:
-                return None
             if isinstance(loop, While):
                 return self._variables.of_while(frame, loop)
-            return iterators.of_loop(frame, loop)
+            progress = iterators.of_loop(frame, loop)
+            # Once the loop has ended, the next one's iterator takes over the same memory.
+            require(self._frame_in(candidate).stacked(loop.slot) == frame.stacked(loop.slot))
+            return progress
         except Torn:
             return None
+
+    def _frame_in(self, candidate: _Candidate) -> Frame:
+        """The frame as it is now, which must still be in the loop."""
+        frame = self._frames.read(candidate.call)
+        require(not candidate.loop or candidate.loop in frame.place.loops)
+        return frame
 
 
 def _candidates(calls: list[Call]) -> list[_Candidate]:
