@@ -6,9 +6,9 @@ FATAL = "F0101 00:00:00.000001 1 check.cc:7] "
 @pytest.mark.parametrize(
     ("sample", "rule", "title", "user_site"),
     [
-        ("1.7-lookup", "id-range", "64, outside the table's 50 rows, reached lookup_table_v2", "job.py:26 in lookup"),
-        ("2.6-lookup", "id-range", "64, outside the table's 50 rows, reached lookup_table_v2", "job.py:26 in lookup"),
-        ("3.3-lookup", "id-range", "64, outside the table's 50 rows, reached embedding", "job.py:26 in lookup"),
+        ("1.7-lookup", "id-range", "50 rows, reached lookup_table_v2", "job.py:26 in lookup"),
+        ("2.6-lookup", "id-range", "50 rows, reached lookup_table_v2", "job.py:26 in lookup"),
+        ("3.3-lookup", "id-range", "50 rows, reached embedding", "job.py:26 in lookup"),
         ("1.7-reshape", "op-failed", "reshape2 failed", "job.py:32 in reshape"),
         ("3.3-reshape", "op-failed", "reshape failed", "job.py:32 in reshape"),
         ("made-rpc", "rpc-size", "clicks@GRAD.block0.trainer_2 is 4.3 GB", "None"),
@@ -67,6 +67,8 @@ def test_an_unsettled_fault_lists_its_likely_causes(samples, findings_in):
             "Id -2",
         ),
         (FATAL + "Cannot allocate 18446744073709551612 bytes", "crash", "is -4"),
+        (FATAL + "Cannot open 数据/a.txt\n请问为什么", "crash", 'open 数据/a.txt"'),
+        (FATAL + "Cannot open a.txt 请问为什么", "crash", 'open a.txt"'),
         ("Segmentation fault (core dumped)", "crash", "SIGSEGV"),
         ("pd_op.relu raises an EnforceNotMet exception", "op-failed", "relu failed"),
         (
@@ -119,6 +121,25 @@ def test_ranks_that_the_launcher_stopped_are_not_reported(samples, findings_in):
     stopped = "FatalError: `Termination signal` is detected by the operating system.\n"
     assert [f.rule for f in findings_in(stopped + samples["2.6-lookup"])] == ["id-range"]
     assert "other ranks" in findings_in(stopped)[0].advice
+
+
+@pytest.mark.parametrize(
+    ("frame", "site"),
+    [
+        ("<ipython-input-4-a> in net(x)\n 6 y\n----> 7 f(y)", "<ipython-input-4-a>:7 in net"),
+        ("/jobs/fit.py in <module>\n--> 120 f(y)", "/jobs/fit.py:120 in <module>"),
+        ("Cell In[4], line 7\n----> 7 f(y)", "Cell In[4]:7 in <module>"),
+        ("File ~/fit.py:7, in Net.forward(self)\n----> 7 f(y)", "~/fit.py:7 in Net.forward"),
+    ],
+)  # fmt: skip
+def test_a_notebooks_traceback(findings_in, frame, site):
+    log = (
+        f"ValueError    Traceback (most recent call last)\n{frame}\n"
+        "/env/site-packages/paddle/tensor/math.py in add(x, y)\n--> 99 return _C_ops.add(x, y)\n"
+        "ValueError: (InvalidArgument) Shapes differ."
+    )
+    [finding] = findings_in(log)
+    assert (finding.title, str(finding.user_site)) == ("The op add failed", site)
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,10 @@ from typing import Iterable, NamedTuple
 
 from profiler.analysis.findings import Finding, ranked
 from profiler.analysis.logs.crashes import Crashes
+from profiler.analysis.logs.marks import Kind
 from profiler.analysis.logs.prefixes import split_ranks
 from profiler.analysis.logs.reader import FailureReader
-from profiler.analysis.logs.records import Kind, Record, Scanner
+from profiler.analysis.logs.records import Record, Scanner
 from profiler.analysis.logs.stalls import find_stalls
 from profiler.analysis.logs.timeline import Timeline, Timelines
 

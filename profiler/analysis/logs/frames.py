@@ -12,9 +12,9 @@ FRAMES_SHOWN = 4
 
 _PADDLE_PYTHON = re.compile(r"(?:^|/python/)(paddle/(?:fluid|base|v2|nn|tensor|static|jit)/.+)")
 _OLD_OR_WINDOWS_LIBRARY = re.compile(
-    r".*/(?:lib(?:64)?/python2\.\d|(?i:(?:python|conda|envs/)[^/]*/lib))/(.+)"
+    r"^.*/(?:lib(?:64)?/python2\.\d|(?i:(?:python|conda|envs/)[^/]*/lib))/(.+)"
 )
-_PADDLE_NATIVE = re.compile(r".*(paddle/(?:fluid|phi|pten|common|pir|cinn)/.+)")
+_PADDLE_NATIVE = re.compile(r"^.*(paddle/(?:fluid|phi|pten|common|pir|cinn)/.+)")
 
 _NUMBERED = re.compile(r"(?:(?<!\S)\d{1,3}\s+|\d{1,3} {2,})(?=[A-Za-z_])")
 _TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
@@ -60,9 +60,10 @@ def native_file(path: str) -> str:
     return _PADDLE_NATIVE.sub(r"\1", path.replace("\\", "/"))
 
 
-def numbered_frames(text: str) -> list[str]:
-    """The frames of a stack that Paddle printed as `0 f(int)`, `1 g()`."""
-    return _NUMBERED.split(text)[1:]
+def numbered_functions(text: str) -> list[str]:
+    """The functions of a stack that Paddle printed as `0 a::f(int)`, `1 a::g()`."""
+    names = map(function_name, _NUMBERED.split(text)[1:])
+    return [name for name in names if "::" in name or "_" in name]  # "2 GPUs" is prose
 
 
 def function_name(frame: str) -> str:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 from profiler.analysis.logs.frames import native_file
 
 _LOCATION = re.compile(r"\(?\bat\s[\[(]?([^\s\[\]()]{1,300}\.(?:cc|cu|cpp|h|hpp)):(\d{1,7})[\])]")
 _HINT = re.compile(r"\[Hint: ?")
-_LINE_END = re.compile(r"\n|```|\*\*\*|-{4}|[\u3000-\u9fff\uff00-\uffef]")
+_LINE_END = re.compile(r"\n|```|\*\*\*|-{4}")
+_CHINESE = re.compile(r"[\u3000-\u9fff\uff00-\uffef]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _HEADING = re.compile(r"(?:\s|-{4,})*(?:Error: )?")
 
 
@@ -22,7 +25,7 @@ class Message(NamedTuple):
 def parse_message(raw: str) -> Message:
     """A message ends at the C++ line that raised it. Without one, it ends with its first line."""
     place = _LOCATION.search(raw)
-    body = raw[: place.start()] if place else _LINE_END.split(raw, maxsplit=1)[0]
+    body = raw[: place.start()] if place else _first_line(raw)
     text, *hints = _HINT.split(_HEADING.sub("", body, count=1), maxsplit=1)
     return Message(
         _one_line(text).rstrip(","),
@@ -31,5 +34,11 @@ def parse_message(raw: str) -> Message:
     )
 
 
+def _first_line(raw: str) -> str:
+    """In a paste that has lost its line ends, Chinese is the reporter's own words."""
+    end = _LINE_END.search(raw) or _CHINESE.search(raw)
+    return raw[: end.start()] if end else raw
+
+
 def _one_line(text: str) -> str:
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return " ".join(_CONTROL.sub(" ", unicodedata.normalize("NFC", text)).split())

@@ -11,8 +11,9 @@ from typing import Callable, ClassVar, TypeVar
 
 from profiler.analysis.logs import frames
 from profiler.analysis.logs.failure import Failure
+from profiler.analysis.logs.marks import Kind
 from profiler.analysis.logs.message import parse_message
-from profiler.analysis.logs.records import MAX_RECORD_CHARS, Kind, Record
+from profiler.analysis.logs.records import MAX_RECORD_CHARS, Record
 
 MAX_FRAMES = 200
 
@@ -31,8 +32,11 @@ _SIGNALS = {
     "Floating point exception": "SIGFPE",
 }
 _OWN_SIGNAL = re.compile(r"received by PID (\d+) \([^)]*\) from PID \1\b")
+_ARROW = re.compile(r"-> +(\d{1,7}) ")
 _OP_CALL = re.compile(r"_C_ops\.(?:final_state_)?(\w+)\(")
-_NAME_OF_AN_ID = re.compile(r"(?:^|_)(?:ids?|idx|index|rows?|keys?)(?:_|$)|[a-z]Id", re.ASCII)
+_NAME_OF_AN_ID = re.compile(
+    r"(?:^|_)(?:ids?|idx|index|rows?|keys?|(?:fea)?signs?)(?:_|$)|[a-z]Id", re.ASCII
+)
 _GDB_PLACE = re.compile(r"\)\s+at (\S{1,300}):(\d{1,7})")
 _ERROR_NAME = re.compile(r"[\s-]*(?:Error: )?\w+")
 _WRAPPER_OPS = ("pd_kernel.", "run_program")
@@ -138,17 +142,21 @@ class FailureReader:
         del stack[MAX_FRAMES:]
 
     def _read_python_frame(self, record: Record) -> None:
+        fields, arrow = record.mark.groupdict(), _ARROW.search(record.tail)
+        line = fields.get("line") or (arrow and arrow[1])
+        if not line:
+            return
         self._begin_if_complete()
-        mark, failure = record.mark, self._failure
-        frame = frames.python_frame(mark["file"], int(mark["line"]), mark["function"])
+        failure = self._failure
+        frame = frames.python_frame(fields["file"], int(line), fields.get("function"))
         self._push(failure.built_by if self._in_stack(Kind.BUILD_STACK) else failure.run_by, frame)
         call = _OP_CALL.search(record.tail)
         failure.called_op = call[1] if call else None
 
     def _read_numbered_frames(self, text: str) -> None:
         if self._in_stack(Kind.NATIVE_STACK):
-            for frame in frames.numbered_frames(text):
-                self._push(self._failure.native, frames.function_name(frame))
+            for function in frames.numbered_functions(text):
+                self._push(self._failure.native, function)
 
     def _read_native_frame(self, record: Record) -> None:
         self._stack = None

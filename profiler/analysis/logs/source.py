@@ -15,6 +15,7 @@ from profiler.errors import ProfilerError
 CHUNK_BYTES = 1 << 20
 
 _GZIP_MAGIC = b"\x1f\x8b"
+_ASCII_IN_UTF16 = re.compile(rb"(?:[ -~]\0){16}")
 _CONTROL = re.compile(r"[\x00-\x06\x0e-\x1a\x1c-\x1f]")
 _MOST_CONTROLS_IN_TEXT = 0.05  # random bytes have twice as many
 
@@ -38,7 +39,7 @@ def read_text(file: io.BufferedReader, name: str) -> Iterator[str]:
 def _encoding(head: bytes) -> str:
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
-    # Without a byte-order mark, only UTF-16 spells this common pair of letters so.
-    if b"e\0r\0" in head[:4096] and b"er" not in head[:4096]:
-        return "utf-16-be" if head.index(b"e\0r\0") % 2 else "utf-16-le"
+    wide = _ASCII_IN_UTF16.search(head[:4096])
+    if wide:
+        return "utf-16-be" if wide.start() % 2 else "utf-16-le"
     return min(("utf-8-sig", "gb18030"), key=lambda e: head.decode(e, "replace").count("\ufffd"))
