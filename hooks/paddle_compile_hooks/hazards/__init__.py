@@ -28,7 +28,7 @@ class Watch:
         self._rpc = RpcSize(reporter)
         self.op_types = self._gpu.op_types
         epochs = Epochs(reporter)
-        steps = Steps(reporter, self._gpu, self._rpc, epochs)
+        self._steps = steps = Steps(reporter, self._gpu, self._rpc, epochs)
         for check in (self._gpu, self._rpc, steps, Loaders(epochs), Queues(steps, epochs)):
             check.install(hooks)
         watch_batch_readers(hooks, epochs)
@@ -42,7 +42,7 @@ class Watch:
 
     def close(self) -> None:
         """Emits the final counts. Wrappers that someone still holds do nothing from now on."""
-        self._hooks.active = False
+        self._hooks.active = self._steps.active = False
         self._rpc.report_thresholds()
         self._reporter.close()
 

@@ -55,10 +55,8 @@ class _ReaderWatch:
             except Exception:
                 leave_traceback()
                 raise
-            try:
+            with faults.contained(_PART):
                 self._report_once(None)
-            except Exception as fault:
-                faults.report(_PART, fault)
 
         return batch_reader
 

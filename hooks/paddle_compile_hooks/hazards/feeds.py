@@ -30,9 +30,9 @@ def samples_in(value: Any) -> int | None:
 
 def numbers_in(value: Any) -> Any:
     """The values as an array, which may be the caller's own; None where there are none."""
-    import numpy
+    if not hasattr(value, "flat"):
+        import numpy
 
-    if not isinstance(value, numpy.ndarray):
         if has_no_rows(value):  # a tensor without memory cannot be read
             return None
         try:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import collections
 import functools
 import sys
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
+from paddle_compile_hooks import stacks
 from paddle_compile_hooks.hazards.graphs import Graph, Op, Var, graph_of, op_of
-from paddle_compile_hooks.hazards.hooking import Hooks, in_base
-from paddle_compile_hooks.hazards.reporting import Hazard, Reporter
+from paddle_compile_hooks.hazards.hooking import Hooks, in_base, release
+from paddle_compile_hooks.hazards.reporting import Hazard, Reporter, say
+from paddle_compile_hooks.stacks import Site
 from paddle_compile_hooks.wrappers import Arguments, Keywords
 
 RULE = "gpu-arch"
@@ -44,10 +46,13 @@ def _gpu_of(capability: float, source: str) -> Gpu:
     return Gpu(lacks, f"{source} {capability:.1f}")
 
 
+def _core() -> Any:
+    return next(sys.modules[name] for name in in_base("core") if name in sys.modules)
+
+
 def _ask_device(place: Any) -> Gpu | None:
     """Only for an executor on a GPU: asking any sooner would start CUDA before the job does."""
-    paddle = sys.modules["paddle"]
-    core = (getattr(paddle, "base", None) or paddle.fluid).core
+    paddle, core = sys.modules["paddle"], _core()
     if not isinstance(place, core.CUDAPlace) or getattr(core, "is_compiled_with_rocm", bool)():
         return None
     cuda = getattr(getattr(paddle, "device", None), "cuda", None)
@@ -65,6 +70,7 @@ class GpuArch:
     def __init__(self, reporter: Reporter, capability: float | None) -> None:
         self._reporter = reporter
         self._named = None if capability is None else _gpu_of(capability, "--gpu-arch is")
+        self._has_noted = False
         self.op_types = _PRODUCTS if self._named and self._named.lacks else frozenset()
 
     def install(self, hooks: Hooks) -> None:
@@ -81,7 +87,8 @@ class GpuArch:
         op = op_of(built)
         operand = _first_operand(op)
         if operand is not None and operand.dtype in self._named.lacks:
-            self._report(self._named, op, operand, None)
+            describe = functools.partial(_describe, self._named, op, operand, stacks.user_site)
+            self._reporter.report(RULE, str(operand.dtype), describe)
 
     def check_graph(self, graph: Graph, place: Any = None) -> None:
         gpu = self._named or _ask_device(place)
@@ -92,16 +99,22 @@ class GpuArch:
             operand = _first_operand(op)
             if operand is not None and operand.dtype in gpu.lacks:
                 products[operand.dtype].append((op, operand))
-        for found in products.values():
-            self._report(gpu, *found[0], count=len(found))
+        for dtype, found in products.items():
+            op, operand = found[0]
+            describe = functools.partial(_describe, gpu, op, operand, op.site)
+            self._reporter.report(RULE, str(dtype), describe, count=len(found))
 
     def _after_rewrite(self, program: Any, result: Any, error: BaseException | None) -> None:
-        if error is None:
-            self.check_graph(graph_of(program))
-
-    def _report(self, gpu: Gpu, op: Op, operand: Var, count: int | None) -> None:
-        describe = functools.partial(_describe, gpu, op, operand)
-        self._reporter.report(RULE, str(operand.dtype), describe, count)
+        if error is not None:
+            return
+        self.check_graph(graph_of(program))
+        may_have_skipped = release() >= (2, 0) and not _core().is_compiled_with_cuda()
+        if may_have_skipped and not self._has_noted and not self._reporter.has_reported(RULE):
+            self._has_noted = True
+            say(
+                "note: a CPU build of Paddle leaves products in float32 where it has no other "
+                "kernel, so --gpu-arch cannot see what mixed precision would do to them on a GPU."
+            )
 
 
 def _program_argument(args: Arguments, kwargs: Keywords) -> Any:
@@ -112,7 +125,7 @@ def _first_operand(op: Op) -> Var | None:
     return next((var for slot in ("X", "x", "Input", "input") for var in op.inputs(slot)), None)
 
 
-def _describe(gpu: Gpu, op: Op, operand: Var) -> Hazard:
+def _describe(gpu: Gpu, op: Op, operand: Var, culprit: Callable[[], Site | None]) -> Hazard:
     dtype = str(operand.dtype)
     name = repr(operand.name) if operand.name else "a tensor"
     other = "float32" if "float16" in gpu.lacks else "float16 or float32"
@@ -122,5 +135,5 @@ def _describe(gpu: Gpu, op: Op, operand: Var) -> Hazard:
         f"needs compute capability {_NEEDED[dtype]}, and {gpu.description}. Old builds then fail "
         "with 'CUBLAS: arch mismatch'.",
         advice=f"Compute in {other} (check the mixed-precision settings), or use a newer GPU.",
-        culprit=op.site(),
+        culprit=culprit(),
     )

@@ -103,9 +103,10 @@ def check(reporter: Reporter, lookups: list[Lookup], feed: Feed, fed_at: Site | 
 
 
 def _all_within(ids: Any, lowest: int, height: int) -> bool:
-    if lowest == 0 and ids.dtype == "int64":
-        # Read as unsigned, a negative id is huge, so one pass tests both ends.
-        return int(ids.view("uint64").max()) < height
+    if lowest == 0 and ids.dtype.char == "l":
+        # Read as unsigned, a negative int64 is huge, so one pass tests both ends.
+        unsigned = ids.view("L")
+        return bool(unsigned.item(unsigned.argmax()) < height)
     return bool(lowest <= ids.min().item() and ids.max().item() < height)
 
 

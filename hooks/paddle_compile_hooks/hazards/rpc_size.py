@@ -44,6 +44,7 @@ class RpcSize:
         self._reporter = reporter
         self._limit = _GRPC if release() < (2, 0) else _BRPC
         self._awaiting_feed: dict[str, tuple[SparseSend, Site | None]] = {}
+        self._fleet_servers: int | None = None
         self._stated: set[str] = set()
 
     def install(self, hooks: Hooks) -> None:
@@ -52,17 +53,20 @@ class RpcSize:
         minimize = "ParameterServerOptimizer.minimize_impl"
         hooks.around(_FLEET, minimize, _optimizer_and_loss, self._after_minimize)
 
-    def check_graph(self, graph: Graph, fleet_servers: int | None = None) -> list[SparseSend]:
+    def check_graph(self, graph: Graph) -> list[SparseSend]:
         """Reports what the shapes settle, and returns the sends that only a feed can settle."""
         unsettled = []
         for op in graph.ops(("send", "recv")):
-            for block in transfers.dense_blocks(op, fleet_servers):
+            for block in transfers.dense_blocks(op, self._fleet_servers):
                 if block.size >= self._limit.size:
                     describe = functools.partial(self._describe_dense, graph, block)
                     self._reporter.report(RULE, block.parameter or block.name, describe, count=1)
             send = transfers.sparse_send(op)
             if send is not None and self._needs_feed(send):
                 unsettled.append(send)
+        if self._fleet_servers:
+            lookups = graph.ops(["distributed_lookup_table"])
+            unsettled += [transfers.fleet_lookup(op, self._fleet_servers) for op in lookups]
         self._state_threshold(unsettled)
         return unsettled
 
@@ -75,7 +79,7 @@ class RpcSize:
         if sum(ids.size for ids in arrays) * send.row_size >= self._limit.size:
             rows = _most_rows_for_a_server(send, arrays)
             if rows * send.row_size >= self._limit.size:
-                cause = f"This batch puts {rows:,} rows into one message"
+                cause = f"This batch puts at least {rows:,} rows into one message"
                 hazard = self._describe_sparse(send, rows, cause)._replace(user_site=fed_at)
                 self._reporter.report(RULE, send.name, lambda: hazard)
 
@@ -95,7 +99,8 @@ class RpcSize:
     def _after_minimize(self, state: Any, result: Any, error: BaseException | None) -> None:
         optimizer, loss = state
         if error is None:
-            self.check_graph(graph_of(loss.block.program), optimizer.role_maker._server_num())
+            self._fleet_servers = optimizer.role_maker._server_num()
+            self.check_graph(graph_of(loss.block.program))
 
     def _needs_feed(self, send: SparseSend) -> bool:
         """Reports a send whose declared ids are too many however they are spread."""
@@ -144,7 +149,7 @@ class RpcSize:
         samples = self._fatal_samples(send)
         if samples is None or send.ids_per_sample == 1:
             return f"{text}."
-        return f"{text}: at most {counted(samples, 'sample')} of {send.ids_per_sample:,} ids."
+        return f"{text}. A batch of {samples:,} reaches that, at {send.ids_per_sample:,} ids each."
 
     def _describe_threshold(self, send: SparseSend, samples: int, site: Site | None) -> Hazard:
         return Hazard(
@@ -159,7 +164,7 @@ class RpcSize:
         size = rows * send.row_size
         each = "distinct id" if send.is_merged else "id, repeats included"
         return Hazard(
-            title=f"The sparse gradient {send.name!r} is too large to send",
+            title=f"The sparse block {send.name!r} is too large to send",
             evidence=f"It holds a row of {send.row_size:,} bytes for each {each}. {cause}: "
             f"{size:,} bytes. {self._limit.text}",
             advice=f"Keep the ids for each server under {self._fatal_rows(send):,} a step: use a "
@@ -190,8 +195,7 @@ def _most_rows_for_a_server(send: SparseSend, arrays: list[Any]) -> int:
     ids = numpy.concatenate([array.ravel() for array in arrays]).astype("int64", copy=False)
     if send.is_merged:
         ids = numpy.unique(ids)
-    if send.sections:
-        servers = numpy.searchsorted(numpy.cumsum(send.sections), ids, side="right")
-    else:
-        servers = ids % send.servers
+    if not send.sections:
+        return int(-(-ids.size // send.servers))  # at the least, whatever the hash
+    servers = numpy.searchsorted(numpy.cumsum(send.sections), ids, side="right")
     return int(numpy.bincount(servers).max())

@@ -66,10 +66,12 @@ class Batches:
     def check_rows(self, feed: Feed, fed_at: Site | None = None) -> bool:
         """One empty input beside full ones is no empty batch: an image may have no boxes."""
         rows = self._declared_rows
-        names = [name for name in feed if rows[name] < 0] or [name for name in feed if rows[name]]
-        if not names or not all(has_no_rows(feed[name]) for name in names):
+        empty = [name for name in feed if rows[name] and has_no_rows(feed[name])]
+        full = [name for name in feed if rows[name] and name not in empty]
+        # A vector of fixed size is a setting, such as a scale, and no part of the batch.
+        if not empty or any(rows[name] < 0 or len(shape_of(feed[name])) > 1 for name in full):
             return False
-        name = names[0]
+        name = empty[0]
         hazard = Hazard(
             title=f"The batch fed to {name!r} has no rows",
             evidence=f"{name!r} was fed the shape {list(shape_of(feed[name]))}. Ops fail on an "

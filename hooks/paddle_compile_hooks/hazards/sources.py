@@ -9,8 +9,8 @@ from paddle_compile_hooks.hazards.graphs import Op, Var
 
 
 def _in_both_irs(names: str) -> frozenset[str]:
-    """With PIR's in-place variants, and the `2` of the legacy ops that replaced an older one."""
-    forms = ("{}", "{}2", "pd_op.{}", "pd_op.{}_")
+    """With the `2` of the legacy ops that replaced an older one."""
+    forms = ("{}", "{}2", "pd_op.{}")
     return frozenset(form.format(name) for name in names.split() for form in forms)
 
 
@@ -59,7 +59,7 @@ def sources_of(ids: Var) -> list[Source]:
     pending = [(ids, Source(""))]
     while pending:
         var, path = pending.pop()
-        if (var.key, path) in seen:
+        if (var.key, path) in seen or var.may_be_overwritten:
             continue
         seen.add((var.key, path))
         op = var.producer()

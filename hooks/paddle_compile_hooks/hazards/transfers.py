@@ -109,6 +109,22 @@ def sparse_send(op: Op) -> SparseSend | None:
     )
 
 
+def fleet_lookup(op: Op, servers: int) -> SparseSend:
+    """Fleet pulls, and later pushes, one row for each distinct id of a hash table."""
+    (table,) = op.inputs("W")
+    return SparseSend(
+        name=str(table.name),
+        row_size=_bytes(table, table.shape[1:]),
+        servers=servers,
+        sections=(),
+        is_merged=True,
+        declared_ids=None,
+        ids_per_sample=None,
+        sources=tuple(source for var in op.inputs("Ids") for source in sources_of(var)),
+        site=op.site(),
+    )
+
+
 def _lookups_behind(gradient: Var) -> tuple[list[Op], bool]:
     """The lookup gradients whose rows it holds, and whether rows of one id were merged."""
     lookups, is_merged, pending = [], False, [gradient]

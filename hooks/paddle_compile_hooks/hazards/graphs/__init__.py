@@ -6,14 +6,13 @@ for one check, and only plain data is kept from it.
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 from paddle_compile_hooks.hazards.graphs.legacy import LegacyBlock, LegacyGraph, LegacyOp
 from paddle_compile_hooks.hazards.graphs.model import Graph, Op, Var
 from paddle_compile_hooks.hazards.graphs.pir import PirGraph, PirOp
 
-__all__ = ["Graph", "Op", "Var", "default_program", "graph_of", "op_of", "size_of"]
+__all__ = ["Graph", "Op", "Var", "graph_of", "op_of", "size_of"]
 
 
 def graph_of(program: Any) -> Graph:
@@ -29,11 +28,8 @@ def op_of(op: Any) -> Op:
 
 def size_of(program: Any) -> int:
     """The number of ops in the global block."""
+    if hasattr(program, "desc"):
+        return len(program.blocks[0].ops)
     block = program.global_block()
     # PIR builds `ops` anew for each reader, but its early releases have nothing better.
     return len(block if hasattr(block, "__len__") else block.ops)
-
-
-def default_program() -> Any:
-    paddle = sys.modules["paddle"]
-    return (getattr(paddle, "static", None) or paddle.fluid).default_main_program()

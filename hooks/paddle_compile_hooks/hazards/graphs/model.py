@@ -49,6 +49,11 @@ class Var(ABC):
     def is_persistable(self) -> bool:
         return False
 
+    @property
+    def may_be_overwritten(self) -> bool:
+        """Whether it may no longer hold what its producer gave it."""
+        return False
+
     @abstractmethod
     def producer(self) -> Op | None:
         """None for what comes from outside: a feed, a loader or a parameter."""

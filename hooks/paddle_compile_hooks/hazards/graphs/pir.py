@@ -33,6 +33,10 @@ class PirVar(Var):
     def dtype(self) -> str | None:
         return dtype_name(self._value.dtype) if self._value.is_dense_tensor_type() else None
 
+    @property
+    def may_be_overwritten(self) -> bool:
+        return any(op.name().endswith("_") for op in self._value.all_used_ops())  # in-place ops
+
     def producer(self) -> Op | None:
         op = self._op
         if op is None or op.name() in _NAME_ATTRIBUTES:

@@ -1,0 +1,175 @@
+import json
+
+import numpy as np
+import pytest
+
+from support import is_release
+
+pytestmark = pytest.mark.paddle
+
+
+def column(*ids):
+    return np.array(ids, "int64").reshape(-1, 1)
+
+
+@pytest.fixture
+def ids(job):
+    return job.data("ids", [-1, 1], "int64")
+
+
+@pytest.mark.parametrize("bad", [-1, 10])
+def test_a_bad_id_on_a_later_step_is_named_with_both_lines(job, ids, bad, source_at):
+    out = job.embedding(ids)
+    job.start()
+    job.step({"ids": column(0, 9)}, out)
+    assert job.hazards == []
+    job.step({"ids": column(3, bad)}, out)
+    hazard = job.only("id-range")
+    assert f"'ids' holds the id {bad}," in hazard["title"]
+    assert "from 0 to 9" in hazard["evidence"]
+    assert hazard["culprit"][2] == "embedding"
+    assert source_at(hazard["user_site"]).startswith("self.executor.run(")
+    assert json.loads(json.dumps(hazard)) == hazard
+
+
+def test_it_is_printed_once_and_counted(job, ids, capfd):
+    out = job.embedding(ids)
+    job.start()
+    for _ in range(5):
+        job.step({"ids": column(10)}, out)
+    job.watch.close()
+    assert [record["count"] for record in job.emitted] == [1, 2, 4, 5]
+    assert capfd.readouterr().err.count("hazard id-range") == 1
+
+
+def test_it_is_emitted_before_the_op_runs(job, ids, monkeypatch):
+    out = job.embedding(ids)
+    seen = []
+    inner = "_run_pir_impl" if is_release("3") else "_run_impl"
+    monkeypatch.setattr(job.executor, inner, lambda **kwargs: seen.append(len(job.emitted)))
+    job.step({"ids": column(-1)}, out)
+    assert seen == [1]
+
+
+@pytest.mark.parametrize("form", ["tensor", "lod", "list", "feed list", "strided", "int32"])
+def test_every_form_of_feed(job, form):
+    dtype = "int32" if form == "int32" else "int64"
+    out = job.embedding(job.ops.cast(job.data("ids", [-1, 1], dtype), "int64"))
+    job.start()
+
+    def feed(array):
+        return {
+            "tensor": {"ids": job.tensor(array)},
+            "lod": {"ids": job.tensor(array, [1, 2])},
+            "list": {"ids": array.tolist()},
+            "feed list": [{"ids": array}],
+            "strided": {"ids": np.hstack([array, array + 99])[:, :1]},
+            "int32": {"ids": array.astype("int32")},
+        }[form]
+
+    job.step(feed(column(1, 2, 9)), out)
+    assert job.hazards == []
+    bad = column(1, 2, 10)
+    job.step(feed(bad), out)
+    assert "1 of the 3 ids" in job.only("id-range")["evidence"]
+    assert bad.tolist() == [[1], [2], [10]]
+
+
+def test_ids_are_followed_through_ops_that_keep_them(job, ids):
+    ops = job.ops
+    kept = ops.unsqueeze(ops.reshape(ops.assign(ids), [-1]), [1])
+    out = job.embedding(ops.concat([job.data("more", [-1, 1], "int64"), kept]))
+    job.start()
+    job.step({"ids": column(10), "more": column(1)}, out)
+    assert "'ids'" in job.only("id-range")["title"]
+
+
+@pytest.mark.parametrize("how", ["slice", "split"])
+def test_each_column_is_checked_against_its_own_table(job, how):
+    pairs = job.data("pairs", [-1, 2], "int64")
+    small, large = job.ops.split(pairs, 2, 1) if how == "split" else (pairs[:, 0], pairs[:, 1])
+    out = job.embedding(small, 10) + job.embedding(large, 100)
+    job.start()
+    assert job.step({"pairs": np.array([[9, 99]])}, out) is None
+    assert job.hazards == []
+    job.step({"pairs": np.array([[10, 99]])}, out)
+    assert "the id 10," in job.only("id-range")["title"]
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_ids_that_the_graph_repairs_are_left_alone(job, ids, in_place):
+    repaired = ids * ids
+    if in_place:
+        copy = job.ops.assign(ids)
+        job.ops.assign(repaired, copy)
+        repaired = copy
+    out = job.embedding(repaired)
+    job.start()
+    assert job.step({"ids": column(-1, -2)}, out) is None
+    assert job.hazards == []
+
+
+def test_a_narrowing_cast_is_judged_by_its_result(job, ids):
+    out = job.embedding(job.ops.cast(job.ops.cast(ids, "int32"), "int64"))
+    job.start()
+    assert job.step({"ids": column(2**32 + 1)}, out) is None
+    assert job.hazards == []
+
+
+def test_padding_idx_minus_one_is_the_last_row_not_the_id(job, ids):
+    out = job.embedding(ids, padding_idx=-1)
+    job.start()
+    job.step({"ids": column(9)}, out)
+    assert job.hazards == []
+    job.step({"ids": column(-1)}, out)
+    assert "padding_idx" in job.only("id-range")["advice"]
+
+
+@pytest.mark.paddle("1")
+def test_a_padding_id_beyond_the_table_is_legal(job, ids):
+    out = job.embedding(ids, padding_idx=10)
+    job.start()
+    assert job.step({"ids": column(10)}, out) is None
+    assert job.hazards == []
+
+
+@pytest.mark.parametrize(
+    ("index", "is_bad"), [(2, False), (3, True), (-1, not is_release("3")), (-4, True)]
+)
+def test_gather_takes_its_height_from_the_feed(job, index, is_bad):
+    out = job.ops.gather(job.data("rows", [-1, 1]), job.data("index", [-1], "int32"))
+    job.step({"rows": np.ones((3, 1), "float32"), "index": np.array([index], "int32")}, out)
+    assert [hazard["rule"] for hazard in job.hazards] == ["id-range"] * is_bad
+
+
+@pytest.mark.paddle("2", "3")
+def test_gather_along_another_axis(job):
+    out = job.ops.gather(job.data("x", [2, 5]) * 2, job.data("index", [-1], "int64"), axis=1)
+    job.step({"x": np.ones((2, 5), "float32"), "index": np.array([4])}, out)
+    assert job.hazards == []
+    job.step({"x": np.ones((2, 5), "float32"), "index": np.array([5])}, out)
+    assert "to 4 here" in job.only("id-range")["evidence"]
+
+
+def test_a_lookup_added_after_the_first_step_is_checked(job, ids):
+    job.step({"ids": column(10)}, ids + ids)
+    out = job.embedding(ids)
+    job.start()
+    job.step({"ids": column(10)}, out)
+    job.only("id-range")
+
+
+@pytest.mark.paddle("1", "2")
+def test_a_compiled_program(job, ids):
+    out = job.embedding(ids)
+    job.start()
+    job.step({"ids": column(10)}, out, job.static.CompiledProgram(job.program))
+    job.only("id-range")
+
+
+@pytest.mark.paddle("2")
+def test_a_hash_table_takes_any_id(job, ids, monkeypatch):
+    out = job.static.nn.sparse_embedding(ids, [10, 4])
+    monkeypatch.setattr(job.executor, "_run_impl", lambda **kwargs: None)
+    job.step({"ids": column(2**40)}, out)
+    assert job.hazards == []
