@@ -1,0 +1,1 @@
+"""For each fix, a build that stalls without it."""

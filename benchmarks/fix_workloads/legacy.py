@@ -1,0 +1,111 @@
+"""For each fix of Paddle 1 and 2, a build that stalls without it."""
+
+from __future__ import annotations
+
+import importlib
+from functools import partial
+from typing import Any, Callable
+
+import paddle
+
+FLUID = paddle.__version__.startswith("1.")
+static: Any = importlib.import_module("paddle.fluid" if FLUID else "paddle.static")
+ops: Any = static.layers if FLUID else paddle
+optimizers: Any = (static if FLUID else paddle).optimizer
+WIDTH = 16
+
+
+def features() -> Any:
+    if not FLUID:
+        paddle.enable_static()
+    return static.data("features", [2, WIDTH])
+
+
+def dense(x: Any) -> Any:
+    return (ops if FLUID else static.nn).fc(x, WIDTH)
+
+
+def batch_norm(x: Any) -> Any:
+    return (ops if FLUID else static.nn).batch_norm(x)
+
+
+def skip(x: Any) -> Any:
+    return x * ops.sin(x)
+
+
+def masked(x: Any) -> Any:
+    return x * ops.ones([WIDTH], "float32")
+
+
+def loss_of(layer: Callable[[Any], Any], depth: int) -> Any:
+    hidden = dense(features())
+    for _ in range(depth):
+        hidden = layer(hidden)
+    return ops.mean(hidden)
+
+
+def backward(layer: Callable[[Any], Any], depth: int) -> None:
+    (static.backward if FLUID else static).append_backward(loss_of(layer, depth))
+
+
+def training(depth: int) -> None:
+    optimizers.SGD(0.1).minimize(loss_of(dense, depth))
+
+
+def clipped_training(depth: int) -> None:
+    loss = loss_of(dense, depth)
+    static.clip.set_gradient_clip(static.clip.GradientClipByGlobalNorm(5.0))
+    optimizers.Adam().minimize(loss)
+
+
+def mixed_precision(layer: Callable[[Any], Any], depth: int) -> None:
+    loss = loss_of(layer, depth)
+    amp = static.contrib.mixed_precision if FLUID else static.amp
+    amp.decorate(optimizers.SGD(0.1)).backward(loss)
+
+
+def collective_training(depth: int) -> None:
+    """Only rewrites the program: nothing connects."""
+    training(depth)
+    home = "paddle.fluid" if FLUID else "paddle.distributed"
+    importlib.import_module(f"{home}.transpiler.collective").GradAllReduce().transpile(
+        None, None, 1, ["127.0.0.1:1", "127.0.0.1:2"], "127.0.0.1:2", wait_port=False
+    )
+
+
+def own_pass(depth: int) -> None:
+    """Scales the result of each op in place."""
+    block = loss_of(dense, depth).block
+    for index, op in reversed(list(enumerate(block.ops))):
+        result = block.var(op.output_arg_names[0])
+        block._insert_op(index + 1, type="scale", inputs={"X": result}, outputs={"Out": result})
+
+
+def to_static(depth: int) -> None:
+    def forward(self: Any, x: Any) -> Any:
+        for _ in range(2):
+            x = paddle.sin(x)
+        return x
+
+    wave = type("Wave", (paddle.nn.Layer,), {"forward": forward})
+    network = paddle.nn.Sequential(*(wave() for _ in range(depth)))
+    converted = paddle.jit.to_static(network, full_graph=True)
+    converted.forward.get_concrete_program(paddle.zeros([2, WIDTH]))
+
+
+WORKLOADS: dict[str, Callable[[], object]] = {
+    "clip-rescan": partial(clipped_training, 50),
+    "init-rescan": partial(loss_of, dense, 1000),
+    "grad-rescan": partial(backward, dense, 600),
+    "sum-rename": partial(backward, skip, 2000),
+    "no-grad-copy": partial(backward, masked, 2000),
+    "name-set-copy": partial(backward, masked, 1500),
+    "device-rescan": partial(training, 800),
+    "block-resync": partial(own_pass, 400),
+    "allreduce-resync": partial(collective_training, 250),
+    "amp-resync": partial(mixed_precision, dense, 400),
+    "amp-producer-rescan": partial(mixed_precision, dense if FLUID else batch_norm, 300),
+    "amp-parameter-rescan": partial(mixed_precision, dense, 600),
+    "method-reconversion": partial(to_static, 300),
+    "stack-reread": partial(loss_of, ops.sin, 6000),
+}
