@@ -193,7 +193,7 @@ def huge(ops=100_000):
     """Four ops to a sample, with thousands of lines, scopes and stacks."""
     job = Job()
     for n in range(ops // 20):
-        site = Frame(f"models/part_{n % 40}.py", n % 900, "forward")
+        site = Frame(f"models/part_{n % 40}.py", n % 40 if n % 3 else n, "forward")
         below = [paddle(f"module_{d}.py", d, f"function_{n % (d * d + 1)}") for d in range(20)]
         phase = ("construct", "backward", "optimizer")[n * 60 // ops]
         scope = f"/block_{n // 50}/layer_{n % 50}/"

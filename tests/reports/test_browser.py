@@ -28,7 +28,7 @@ def wait_for_share(page, name, share):
     """Until the frame takes that much of the flame graph's width."""
     page.wait_for_function(
         """([name, share]) => {
-            const box = [...document.querySelectorAll(".frame")].find(g => g.getAttribute("name") === name);
+            const box = document.querySelector(`.frame[name="${name}"]`);
             const width = box?.querySelector("rect").getAttribute("width") ?? 0;
             return Math.abs(width / document.querySelector(".canvas").clientWidth - share) < 0.01;
         }""",

@@ -61,7 +61,9 @@ function share(part, whole) {
 }
 
 function size(bytes) {
-  return Math.abs(bytes) >= 1e9 ? `${(bytes / 1e9).toFixed(1)} GB` : `${(bytes / 1e6).toFixed(0)} MB`;
+  return Math.abs(bytes) >= 1e9
+    ? `${(bytes / 1e9).toFixed(1)} GB`
+    : `${(bytes / 1e6).toFixed(0)} MB`;
 }
 
 function counted(number, noun) {

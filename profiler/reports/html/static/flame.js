@@ -1,7 +1,8 @@
 // A flame graph with zoom, search and keys, around d3-flame-graph. See the `flame_graph` macro.
 "use strict";
 
-const FLAME_HINT = "Width is time, and callees hang below their callers. Click a frame to zoom, or use the arrow keys.";
+const FLAME_HINT =
+  "Width is time, and callees hang below their callers. Click a frame to zoom, or use the arrow keys.";
 
 /**
  * Shows a tree of calls: {name, value, children, colour, look}. `value` is seconds, the children's
@@ -88,11 +89,15 @@ class FlameGraph {
       const found = `Matches: ${duration(seconds)}, ${share(seconds, this.root.data.value)}`;
       this.readout.textContent = seconds ? found : "No frame matches.";
     } else {
-      this.readout.textContent = this.zoomed === this.root ? FLAME_HINT : this.describe(this.zoomed);
+      this.readout.textContent =
+        this.zoomed === this.root ? FLAME_HINT : this.describe(this.zoomed);
     }
   }
 }
 
 function widest(nodes) {
-  return nodes.reduce((best, node) => (best && best.data.value >= node.data.value ? best : node), null);
+  return nodes.reduce(
+    (best, node) => (best && best.data.value >= node.data.value ? best : node),
+    null,
+  );
 }

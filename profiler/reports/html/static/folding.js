@@ -36,7 +36,9 @@ class Ops {
   /** Below its phase and scopes, an op is filed under the user's line and then under its type. */
   folder(op, depth) {
     const path = this.paths[this.places[op]];
-    return depth < path.length ? path[depth] : [this.sites[op], this.types[op]][depth - path.length];
+    return depth < path.length
+      ? path[depth]
+      : [this.sites[op], this.types[op]][depth - path.length];
   }
 
   /** The parts of a group of several ops: at least two, and at most MOST_GROUPS. */
@@ -50,12 +52,19 @@ class Ops {
         folders.get(folder).push(op);
       }
       if (folders.size > 1) {
-        const group = ([folder, ops]) => ({ name: this.names[folder] || "other ops", ops, depth: depth + 1 });
+        const group = ([folder, ops]) => ({
+          name: this.names[folder] || "other ops",
+          ops,
+          depth: depth + 1,
+        });
         return bundled([...folders].map(group), depth);
       }
       if (folders.has(undefined)) break;
     }
-    return bundled(ops.map((op) => this.single(op)), depth);
+    return bundled(
+      ops.map((op) => this.single(op)),
+      depth,
+    );
   }
 
   /** The op between those that feed it and those that it feeds. */
@@ -67,7 +76,8 @@ class Ops {
     });
     const side = (ops) => {
       const shown = ops.length > MOST_NEIGHBOURS ? MOST_NEIGHBOURS - 1 : ops.length;
-      const others = shown < ops.length ? [{ name: "others", ops: ops.slice(shown), depth: 0 }] : [];
+      const others =
+        shown < ops.length ? [{ name: "others", ops: ops.slice(shown), depth: 0 }] : [];
       return [...ops.slice(0, shown).map((one) => this.single(one)), ...others];
     };
     return [...side(producers), this.single(op), ...side(consumers)];
@@ -82,7 +92,10 @@ class Ops {
       const [from, to] = [owners[source], owners[target]];
       if (from >= 0 && to >= 0 && from !== to) links[from][to].count++;
     });
-    return links.flat().filter((link) => link.count).sort((a, b) => b.count - a.count);
+    return links
+      .flat()
+      .filter((link) => link.count)
+      .sort((a, b) => b.count - a.count);
   }
 
   forEachEdge(visit) {

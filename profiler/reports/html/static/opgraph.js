@@ -32,7 +32,9 @@ class OpGraph {
     this.trailBar.replaceChildren(...this.trail.map((group, index) => this.crumb(group, index)));
     this.facts.replaceChildren(...(single ? this.describe(current.ops[0]) : []));
     if (current.ops.length === 0) {
-      this.picture.replaceChildren(element("p", { class: "hint" }, "This page holds no ops of this process."));
+      this.picture.replaceChildren(
+        element("p", { class: "hint" }, "This page holds no ops of this process."),
+      );
       return;
     }
     const groups = single ? this.ops.around(current.ops[0]) : this.ops.open(current);
@@ -41,12 +43,23 @@ class OpGraph {
     const { width, height } = graph.graph();
     const longest = Math.max(...groups.map((group) => this.ops.seconds(group)));
     const boxes = groups.map((group, index) => this.box(group, graph.node(index), longest));
-    const arrows = shape("svg", { width, height }, ...graph.edges().map((edge) => arrow(graph.edge(edge))));
-    const sheet = element("div", { style: `width:${width}px;height:${height}px` }, arrows, ...boxes);
+    const arrows = shape(
+      "svg",
+      { width, height },
+      ...graph.edges().map((edge) => arrow(graph.edge(edge))),
+    );
+    const sheet = element(
+      "div",
+      { style: `width:${width}px;height:${height}px` },
+      arrows,
+      ...boxes,
+    );
     this.picture.replaceChildren(sheet);
     this.picture.scrollTo((width - this.picture.clientWidth) / 2, 0);
     if (links.length > MOST_LINKS) {
-      this.trailBar.append(element("small", {}, `the ${MOST_LINKS} strongest of ${links.length} links`));
+      this.trailBar.append(
+        element("small", {}, `the ${MOST_LINKS} strongest of ${links.length} links`),
+      );
     }
   }
 
@@ -65,7 +78,11 @@ class OpGraph {
   }
 
   crumb(group, index) {
-    const button = element("button", { "aria-current": index === this.trail.length - 1 }, group.name);
+    const button = element(
+      "button",
+      { "aria-current": index === this.trail.length - 1 },
+      group.name,
+    );
     button.addEventListener("click", () => this.open(group, index));
     return button;
   }
@@ -83,7 +100,11 @@ class OpGraph {
     const opened = single ? ops.single(first) : group;
     const button = element(
       "button",
-      { style, title: opened.name, "aria-current": current.ops.length === 1 && current.ops[0] === first },
+      {
+        style,
+        title: opened.name,
+        "aria-current": current.ops.length === 1 && current.ops[0] === first,
+      },
       element("b", {}, opened.name),
       `${single ? `op ${first + 1}` : counted(group.ops.length, "op")} · ${duration(seconds)}`,
     );
@@ -95,7 +116,8 @@ class OpGraph {
 
   describe(op) {
     const { ops } = this;
-    const [inputs, outputs] = ops.operands[op] ?? Array(2).fill(["left out of this page; see graph.graphml"]);
+    const [inputs, outputs] =
+      ops.operands[op] ?? Array(2).fill(["left out of this page; see graph.graphml"]);
     const facts = {
       "Part of": [ops.path(op).join(" / ")],
       "Your line": [ops.names[ops.sites[op]] || "not known"],
@@ -106,7 +128,11 @@ class OpGraph {
     };
     return Object.entries(facts).flatMap(([name, lines]) => [
       element("dt", {}, name),
-      element("dd", {}, ...(lines.length ? lines : ["none"]).map((line) => element("div", {}, line))),
+      element(
+        "dd",
+        {},
+        ...(lines.length ? lines : ["none"]).map((line) => element("div", {}, line)),
+      ),
     ]);
   }
 }
@@ -115,7 +141,9 @@ class OpGraph {
 function arrow({ points, count }) {
   const middle = (a, b) => `${(a.x + b.x) / 2},${(a.y + b.y) / 2}`;
   const [before, tip] = points.slice(-2);
-  const bends = points.slice(1, -1).map((at, index) => `Q${at.x},${at.y} ${middle(at, points[index + 2])}`);
+  const bends = points
+    .slice(1, -1)
+    .map((at, index) => `Q${at.x},${at.y} ${middle(at, points[index + 2])}`);
   const line = `M${points[0].x},${points[0].y}${bends.join("")}L${tip.x},${tip.y}`;
   const angle = (Math.atan2(tip.y - before.y, tip.x - before.x) * 180) / Math.PI;
   return shape(
@@ -123,6 +151,9 @@ function arrow({ points, count }) {
     {},
     shape("title", {}, counted(count, "edge")),
     shape("path", { d: line, "stroke-width": Math.min(1 + Math.log10(count) / 2, 2.5) }),
-    shape("polygon", { points: "1,0 -8,4 -8,-4", transform: `translate(${tip.x},${tip.y}) rotate(${angle})` }),
+    shape("polygon", {
+      points: "1,0 -8,4 -8,-4",
+      transform: `translate(${tip.x},${tip.y}) rotate(${angle})`,
+    }),
   );
 }

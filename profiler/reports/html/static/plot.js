@@ -2,13 +2,14 @@
 "use strict";
 
 function tickText(value) {
-  const notation = Math.abs(value) >= 1e5 ? "compact" : "standard";
+  const notation = Math.abs(value) >= 1e6 ? "compact" : "standard";
   return value.toLocaleString("en", { notation, maximumSignificantDigits: 4 });
 }
 
 /** Labels along the bottom, at the height `y`. */
 function xAxis(x, ticks, y, text = tickText) {
-  const label = (tick) => shape("text", { x: x(tick), y: y + 15, "text-anchor": "middle" }, text(tick));
+  const label = (tick) =>
+    shape("text", { x: x(tick), y: y + 15, "text-anchor": "middle" }, text(tick));
   return shape("g", { class: "axis" }, ...ticks.map(label));
 }
 
@@ -33,7 +34,12 @@ const PLOT_MARKS = {
   line: (points, x, y) => [shape("polyline", { points: points.map(([a, b]) => [x(a), y(b)]) })],
   bars(points, x, y) {
     const width = Math.min(Math.max(0.8 * (x(barGap(points)) - x(0)), 1), 48);
-    const bar = ([a, b]) => ({ x: x(a) - width / 2, y: y(b), width, height: Math.abs(y(0) - y(b)) });
+    const bar = ([a, b]) => ({
+      x: x(a) - width / 2,
+      y: y(b),
+      width,
+      height: Math.abs(y(0) - y(b)),
+    });
     return points.map((point) => shape("rect", bar(point)));
   },
 };
@@ -47,14 +53,16 @@ function drawPlot(svg, series) {
   const { width, height } = svg.getBoundingClientRect();
   const points = series.flatMap((one) => one.points);
   const [xs, ys] = [points.map(([a]) => a), points.map(([, b]) => b)];
-  const x = vendor.scaleLinear([48, width - 18]);
+  const x = vendor.scaleLinear([56, width - 18]);
   if (series.some((one) => one.style === "bars")) {
     const margin = 0.6 * barGap(points);
     x.domain([Math.min(...xs) - margin, Math.max(...xs) + margin]);
   } else {
     x.domain([Math.min(0, ...xs), Math.max(...xs) || 1]).nice(5);
   }
-  const y = vendor.scaleLinear([Math.min(0, ...ys), Math.max(...ys) || 1], [height - 20, 8]).nice(3);
+  const y = vendor
+    .scaleLinear([Math.min(0, ...ys), Math.max(...ys) || 1], [height - 20, 8])
+    .nice(3);
   const marks = ({ style, points, colour = "var(--culprit)" }) =>
     shape("g", { class: "marks", style: `color:${colour}` }, ...PLOT_MARKS[style](points, x, y));
   svg.replaceChildren(

@@ -18,7 +18,9 @@ function describeCall(call, root) {
 function showStretch(first, end) {
   const [from, to] = [first, end].map((slot) => duration(slot * timeline.slotSeconds));
   const whole = end - first === timeline.slots;
-  document.getElementById("stretch").textContent = whole ? "" : `from ${first ? from : "the start"} to ${to}`;
+  document.getElementById("stretch").textContent = whole
+    ? ""
+    : `from ${first ? from : "the start"} to ${to}`;
   flame.show(stacks.tree(first, end));
 }
 
@@ -30,7 +32,8 @@ function showProcess(index) {
   for (const button of document.querySelectorAll("[data-choose]")) {
     button.setAttribute("aria-pressed", Number(button.dataset.choose) === index);
   }
-  for (const section of document.querySelectorAll("#timeline, #flame")) section.hidden = !build.timeline;
+  for (const section of document.querySelectorAll("#timeline, #flame"))
+    section.hidden = !build.timeline;
   if (processMenu) processMenu.value = index;
   if (timeline && build.timeline) {
     stacks = new Stacks(build.stacks, phaseColours);
@@ -41,7 +44,12 @@ function showProcess(index) {
 
 /** Zooms to a finding's culprit or, if no sample caught it, to its phase. */
 function followFinding(number, phase) {
-  showProcess(Math.max(0, pageData.builds.findIndex((build) => build.findings.includes(number))));
+  showProcess(
+    Math.max(
+      0,
+      pageData.builds.findIndex((build) => build.findings.includes(number)),
+    ),
+  );
   if (!flame.zoomTo((call) => call.findings.includes(number))) {
     flame.zoomTo((call) => call.origin === "phase" && call.name === phase);
   }
@@ -52,11 +60,13 @@ function showOpTable(name) {
   for (const button of document.querySelectorAll("#ops .switch button")) {
     button.setAttribute("aria-pressed", button.value === name);
   }
-  for (const table of document.querySelectorAll("[data-table]")) table.hidden = table.dataset.table !== name;
+  for (const table of document.querySelectorAll("[data-table]"))
+    table.hidden = table.dataset.table !== name;
 }
 
 function onClick(selector, act) {
-  for (const node of document.querySelectorAll(selector)) node.addEventListener("click", () => act(node));
+  for (const node of document.querySelectorAll(selector))
+    node.addEventListener("click", () => act(node));
 }
 
 onClick("[data-finding]", ({ dataset }) => followFinding(Number(dataset.finding), dataset.phase));

@@ -19,7 +19,8 @@ class Stacks {
 
   forEachCell(visit) {
     const { cells } = this;
-    for (let at = 0; at < cells.length; at += 3) visit(cells[at], cells[at + 1], cells[at + 2] / 1e6);
+    for (let at = 0; at < cells.length; at += 3)
+      visit(cells[at], cells[at + 1], cells[at + 2] / 1e6);
   }
 
   /** The call tree of the slots from `first` up to but not including `end`, for a FlameGraph. */

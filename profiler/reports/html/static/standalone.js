@@ -9,10 +9,13 @@ const statusLine = document.getElementById("status");
 const searchBox = document.getElementById("search");
 // A parent comes before its children.
 const boxes = [...graph.children].map((element) => {
-  const [left, width, top] = ["x", "width", "y"].map((key) => parseFloat(element.getAttribute(key)));
+  const [left, width, top] = ["x", "width", "y"].map((key) =>
+    parseFloat(element.getAttribute(key)),
+  );
   return { element, left, width, top, middle: left + width / 2 };
 });
-const covers = (outer, inner) => outer.left <= inner.middle && inner.middle < outer.left + outer.width;
+const covers = (outer, inner) =>
+  outer.left <= inner.middle && inner.middle < outer.left + outer.width;
 
 function zoom(target) {
   for (const box of boxes) {
@@ -21,7 +24,10 @@ function zoom(target) {
     const width = above ? 100 : (100 * box.width) / target.width;
     box.element.style.display = above || inside ? "" : "none";
     box.element.classList.toggle("ancestor", above);
-    box.element.setAttribute("x", `${above ? 0 : (100 * (box.left - target.left)) / target.width}%`);
+    box.element.setAttribute(
+      "x",
+      `${above ? 0 : (100 * (box.left - target.left)) / target.width}%`,
+    );
     box.element.setAttribute("width", `${width}%`);
     const label = box.element.querySelector("text");
     label.setAttribute("visibility", width < NARROWEST_LABEL ? "hidden" : "visible");

@@ -10,7 +10,9 @@ function sortTable(heading) {
 
   const { compare } = new Intl.Collator("en", { numeric: true });
   const order = (a, b) =>
-    "value" in a.dataset ? a.dataset.value - b.dataset.value : compare(a.textContent, b.textContent);
+    "value" in a.dataset
+      ? a.dataset.value - b.dataset.value
+      : compare(a.textContent, b.textContent);
   const column = heading.cellIndex;
   const rows = [...table.tBodies[0].rows];
   rows.sort((a, b) => (descending ? -1 : 1) * order(a.cells[column], b.cells[column]));

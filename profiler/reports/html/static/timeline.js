@@ -67,7 +67,11 @@ class Timeline {
   }
 
   grab(event) {
-    this.drag = { slot: this.slotAt(event), x: event.clientX, run: event.target.closest("[data-run]") };
+    this.drag = {
+      slot: this.slotAt(event),
+      x: event.clientX,
+      run: event.target.closest("[data-run]"),
+    };
     this.svg.setPointerCapture(event.pointerId);
   }
 
@@ -137,8 +141,15 @@ class Timeline {
     this.bottom = top + height;
     const values = this.data[key];
     const y = vendor.scaleLinear([0, Math.max(1, ...values)], [this.bottom, top]);
-    const points = values.flatMap((value, slot) => (value === null ? [] : [[this.x(slot), y(value)]]));
-    const floor = points.length ? [[points.at(-1)[0], this.bottom], [points[0][0], this.bottom]] : [];
+    const points = values.flatMap((value, slot) =>
+      value === null ? [] : [[this.x(slot), y(value)]],
+    );
+    const floor = points.length
+      ? [
+          [points.at(-1)[0], this.bottom],
+          [points[0][0], this.bottom],
+        ]
+      : [];
     return shape(
       "g",
       { class: `lane ${key}` },
