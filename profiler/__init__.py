@@ -1,1 +1,115 @@
-"""Finds the line that makes a PaddlePaddle job hang before its first step."""
+"""Finds the line that makes a PaddlePaddle job hang before its first step.
+
+    import profiler
+    profiler.enable()
+
+Importing this is cheap: all the rest is imported when it is first needed.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Iterator, Sequence
+
+from profiler.errors import ProfilerError
+from profiler.result import Result
+
+if TYPE_CHECKING:
+    from paddle_compile_hooks.fixes_only import FixesOnly
+    from profiler.recording import Recording
+
+__all__ = [
+    "ProfilerError",
+    "Result",
+    "apply_fixes",
+    "disable",
+    "enable",
+    "load",
+    "phase",
+    "profile",
+]
+
+_recording: Recording | None = None
+_fixes: FixesOnly | None = None
+
+
+def enable(
+    output: str | Path | None = None,
+    *,
+    fix: bool | Sequence[str] = False,
+    skip_fix: Sequence[str] = (),
+    stop_after: str | None = None,
+    sampler: str = "py-spy",
+    native: bool = False,
+    gpu_arch: float | str | None = None,
+    quiet: bool = False,
+) -> None:
+    """Starts profiling, before or after `import paddle`. The keywords mirror the command's options.
+
+    The reports are written when training is under way, and again at `disable()` or at exit.
+    """
+    from profiler.recording import Recording
+    from profiler.settings import checked_options
+
+    global _recording
+    if _recording is not None:
+        raise ProfilerError("the profiler is enabled already; call profiler.disable() first")
+    options = checked_options(fix, skip_fix, stop_after, sampler, native, gpu_arch, quiet)
+    _recording = Recording(output, options)
+
+
+def disable() -> Result | None:
+    """Restores Paddle, writes the reports and returns the result, if there was a recording."""
+    global _fixes
+    try:
+        return _finish_recording()
+    finally:
+        if _fixes is not None:
+            _fixes.undo()
+            _fixes = None
+
+
+@contextlib.contextmanager
+def profile(output: str | Path | None = None, **options: Any) -> Iterator[Result]:
+    """Profiles a `with` block. It takes what `enable` takes; the result is ready after the block."""
+    enable(output, **options)
+    assert _recording is not None
+    try:
+        yield _recording.result
+    finally:
+        _finish_recording()
+
+
+@contextlib.contextmanager
+def phase(name: str) -> Iterator[None]:
+    """Names a phase of your own. It does nothing while nothing is being profiled."""
+    from paddle_compile_hooks import session
+
+    with session.current.phase(str(name)) if session.current else contextlib.nullcontext():
+        yield
+
+
+def load(directory: str | Path) -> Result:
+    """Opens the capture in a folder. It needs no Paddle."""
+    from profiler import reports
+
+    return Result(Path(directory), reports.load(Path(directory)))
+
+
+def apply_fixes(only: Sequence[str] = (), skip: Sequence[str] = ()) -> None:
+    """Applies the fixes with no profiling, before or after `import paddle`, until `disable()`."""
+    from paddle_compile_hooks.fixes_only import FixesOnly
+    from profiler.settings import chosen_fixes
+
+    global _fixes
+    names = chosen_fixes(only or True, skip)
+    if _fixes is not None or _recording is not None:
+        raise ProfilerError("apply_fixes() comes once, and before profiler.enable()")
+    _fixes = FixesOnly(names)
+
+
+def _finish_recording() -> Result | None:
+    global _recording
+    recording, _recording = _recording, None
+    return None if recording is None else recording.finish()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from typing import Callable
+from typing import Callable, Iterator
 
 PREFIX = "paddle-compile-prof: "
 
@@ -27,6 +27,14 @@ def report(part: str, error: BaseException) -> None:
     say(f"warning: {message}")
     for listener in listeners:
         listener(message)
+
+
+@contextlib.contextmanager
+def contained(part: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        report(part, error)
 
 
 def reset() -> None:

@@ -13,10 +13,12 @@ NATIVE = "native"
 TOOL = "tool"
 
 HOOKS_ROOT = os.path.dirname(os.path.abspath(__file__)) + os.sep
+CONVERTED_FOLDER = "/to_static_tmp/"
 
+_NATIVE = re.compile(r"\.(?:so(?:\.\d+)*|c|cc|cpp|h|hpp|tcc|S)$|^\?*$")
 _INSTALLED = re.compile(r".*/(?:site|dist)-packages/(.+)")
 _STANDARD = re.compile(r".*/lib(?:64)?/python3\.\d+/(.+)")
-_GENERATED = re.compile(r".*/to_static_tmp/(?:\d+/)?(.+)")
+_GENERATED = re.compile(rf".*{CONVERTED_FOLDER}(?:\d+/)?(.+)")
 
 
 class Place(NamedTuple):
@@ -28,6 +30,8 @@ class Place(NamedTuple):
 
 def place(path: str, cwd: str, paddle_root: str | None = None) -> Place:
     """Where a code object's file name belongs. Needs no access to the file."""
+    if _NATIVE.search(path):
+        return Place(os.path.basename(path), NATIVE)
     if "/paddle_compile_hooks/" in path:
         return Place(path[path.rindex("paddle_compile_hooks/") :], TOOL)
     if paddle_root and path.startswith(paddle_root + "/"):

@@ -24,6 +24,7 @@ class Patches:
     def __init__(self) -> None:
         self._attributes: list[tuple[Any, str, Any, Any]] = []
         self._aliased: list[tuple[Any, Any]] = []
+        self._cells: list[tuple[Any, Any]] = []
 
     def set(self, owner: Any, name: str, replacement: Any) -> None:
         """Replaces one attribute of a class or module."""
@@ -40,6 +41,11 @@ class Patches:
         self._aliased += pairs
         _rebind(pairs, _paddle_namespaces())
 
+    def set_cell(self, cell: Any, replacement: Any) -> None:
+        """Replaces a variable that a closure holds."""
+        self._cells.append((cell, cell.cell_contents))
+        cell.cell_contents = replacement
+
     def undo(self) -> None:
         """Restores the originals, except where someone else has since patched over ours."""
         for owner, name, original, replacement in reversed(self._attributes):
@@ -51,6 +57,9 @@ class Patches:
                 setattr(owner, name, original)
         # Modules imported since then have taken our replacement by name, too.
         _rebind([(new, old) for old, new in self._aliased], _paddle_namespaces())
+        for cell, original in reversed(self._cells):
+            cell.cell_contents = original
+        self._cells.clear()
         self._attributes.clear()
         self._aliased.clear()
 

@@ -9,8 +9,10 @@ import traceback
 from types import FrameType
 from typing import Iterator, NamedTuple
 
-from paddle_compile_hooks.origins import HOOKS_ROOT, LIBRARY, USER, place
+from paddle_compile_hooks.origins import CONVERTED_FOLDER, HOOKS_ROOT, LIBRARY, USER, place
 from paddle_compile_hooks.patching import Patches
+
+_CONVERTED = "converted"
 
 
 class Site(NamedTuple):
@@ -26,7 +28,8 @@ class _Origins(dict):  # type: ignore[type-arg]
 
     def __missing__(self, path: str) -> str:
         paddle_root = os.path.dirname(getattr(sys.modules.get("paddle"), "__file__", None) or "")
-        origin = self[path] = place(path, "", paddle_root).origin
+        converted = CONVERTED_FOLDER in path
+        origin = self[path] = _CONVERTED if converted else place(path, "", paddle_root).origin
         return origin
 
 
@@ -38,7 +41,7 @@ def user_frame(frame: FrameType | None) -> FrameType | None:
     fallback = None
     while frame is not None:
         origin = origin_of[frame.f_code.co_filename]
-        if origin is USER:
+        if origin is USER or (origin is _CONVERTED and origin_of[site_of(frame).file] is USER):
             return frame
         if origin is LIBRARY and fallback is None and "-packages/" in frame.f_code.co_filename:
             fallback = frame
@@ -51,7 +54,17 @@ def site_of(frame: FrameType) -> Site:
     named = frame
     while named.f_code.co_name.endswith(("comp>", "<genexpr>")) and named.f_back is not None:
         named = named.f_back
-    return Site(frame.f_code.co_filename, frame.f_lineno, named.f_code.co_name)
+    site = Site(frame.f_code.co_filename, frame.f_lineno, named.f_code.co_name)
+    return _before_conversion(site) if origin_of[site.file] is _CONVERTED else site
+
+
+def _before_conversion(site: Site) -> Site:
+    """`to_static` runs a rewritten copy of a function, and remembers where each line came from."""
+    module = sys.modules.get("paddle.jit.dy2static.origin_info")
+    info = getattr(module, "global_origin_info_map", {}).get((site.file, site.line))
+    if info is None:
+        return site
+    return Site(info.location.filepath, info.location.lineno, info.function_name)
 
 
 def user_site() -> Site | None:

@@ -63,3 +63,30 @@ def leave_traceback() -> None:
         for reference in stolen:
             ctypes.pythonapi.Py_IncRef(reference)
         ctypes.pythonapi.PyErr_SetExcInfo(*stolen)
+
+
+class _MethodDef(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("function", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+_TAKES_ARGS_AND_KEYWORDS = 3
+_CALL_SELF = ctypes.cast(ctypes.pythonapi.PyObject_Call, ctypes.c_void_p)
+_new_builtin = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.POINTER(_MethodDef), ctypes.py_object, ctypes.py_object
+)(("PyCFunction_NewEx", ctypes.pythonapi))
+_definitions: dict[str, _MethodDef] = {}  # CPython keeps only a pointer, so these live for ever
+
+
+def as_builtin(wrapper: Function, original: Function) -> Function:
+    """Gives a builtin's wrapper the builtin's type. SOT would trace into a Python function."""
+    name = original.__name__
+    if name not in _definitions:
+        doc = (original.__doc__ or "").encode()
+        _definitions[name] = _MethodDef(name.encode(), _CALL_SELF, _TAKES_ARGS_AND_KEYWORDS, doc)
+    builtin: Function = _new_builtin(_definitions[name], wrapper, original.__module__)
+    return builtin

@@ -29,6 +29,7 @@ class OpGroup(NamedTuple):
     build_seconds: float
     infer_shape_seconds: float | None
     growth: str | None = None  # a series' cost for each op: "flat", "grows", or None if too short
+    seconds_between: float | None = None  # of a series: from the op before to each op but the first
 
 
 class FirstRun(NamedTuple):

@@ -1,1 +1,25 @@
 """Reads a capture."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from profiler.capture.directory import process_folders
+from profiler.capture.model import Process
+from profiler.capture.reader import NotStarted, read_process
+from profiler.errors import ProfilerError
+
+
+def read(directory: str | Path) -> list[Process]:
+    """Every process of the capture in `directory`, whether it has ended, died or still runs."""
+    processes, empty = [], []
+    for folder in process_folders(Path(directory)):
+        try:
+            processes.append(read_process(folder))
+        except NotStarted:
+            empty.append(folder.name)
+    if not processes:
+        cause = "its capture ends before its first record" if empty else "it holds no capture"
+        raise ProfilerError(f"cannot read {directory}: {cause}")
+    processes[0].notes += [f"the capture of {name} ends before its first record" for name in empty]
+    return processes

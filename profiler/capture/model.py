@@ -126,7 +126,6 @@ class Process:
     ops: list[Op] = field(default_factory=list)
     rewired: dict[int, list[tuple[int, list[str], list[str]]]] = field(default_factory=dict)
     spans: list[Span] = field(default_factory=list)
-    steps: list[float] = field(default_factory=list)  # the first step after each piece of building
     samples: list[Sample] = field(default_factory=list)
     probes: list[Probe] = field(default_factory=list)
     rescans: list[Rescan] = field(default_factory=list)

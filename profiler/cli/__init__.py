@@ -1,1 +1,61 @@
-"""One module for each command."""
+"""One module for each command, each with `SUMMARY`, `configure(parser)` and `run(args)`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import sys
+from typing import NoReturn, Sequence
+
+from paddle_compile_hooks import faults
+from paddle_compile_hooks.records import VERSION
+from profiler.cli import attach, explain, report, run
+from profiler.errors import ProfilerError
+from profiler.reports.escaping import one_line
+
+PROGRAM = "paddle-compile-prof"
+BAD_INPUT_STATUS = 2
+
+COMMANDS = {
+    "run": run,
+    "report": report,
+    "attach": attach,
+    "explain": explain,
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ProfilerError(f"{message} (see {self.prog} --help)")
+
+
+def main(arguments: Sequence[str]) -> int:
+    name = arguments[0] if arguments and arguments[0] in COMMANDS else None
+    command = COMMANDS[name or "run"]
+    parser = _Parser(
+        prog=f"{PROGRAM} {name}" if name else PROGRAM,
+        description=command.SUMMARY,
+        epilog=None if name else _other_commands(),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,  # an abbreviation would stop working when an option is added
+    )
+    command.configure(parser)
+    if name is None:
+        parser.add_argument("--version", action="version", version=f"{PROGRAM} {VERSION}")
+    try:
+        status: int = command.run(parser.parse_args(arguments[1:] if name else arguments))
+    except ProfilerError as error:
+        faults.say(one_line(str(error)))
+        return BAD_INPUT_STATUS
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # as in `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    return status
+
+
+def _other_commands() -> str:
+    rows = [f"  {name:<9}{command.SUMMARY}" for name, command in COMMANDS.items() if name != "run"]
+    return "\n".join(["other commands:", *rows])

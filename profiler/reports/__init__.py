@@ -1,1 +1,74 @@
 """One module for each output."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Iterator
+
+from profiler.errors import ProfilerError
+
+if TYPE_CHECKING:
+    from profiler.analysis.model import Profile
+
+# Each module has `render(profile) -> str`. They are imported on demand, since some are heavy.
+OUTPUTS = {
+    "report.json": "summary",
+    "report.html": "html",
+    "flamegraph.svg": "flamegraph",
+    "graph.graphml": "graphml",
+    "trace.json": "trace",
+    "profile.speedscope.json": "speedscope",
+    "stacks.folded": "folded",
+}
+
+
+def load(directory: Path) -> Profile:
+    from profiler import analysis, capture
+
+    with _no_garbage_collection():
+        return analysis.analyse(capture.read(directory))
+
+
+def publish(directory: Path, quiet: bool, to_stdout: bool = False) -> Profile:
+    """Analyses the capture, prints the first screen and writes each report beside the capture."""
+    from profiler.reports import terminal
+
+    profile = load(directory)
+    console = terminal.make_console(sys.stdout if to_stdout else sys.stderr)
+    if not quiet:
+        terminal.print_profile(profile, console)
+    with _no_garbage_collection():
+        for name, module in OUTPUTS.items():
+            write(directory / name, importlib.import_module(f"{__name__}.{module}").render(profile))
+    if not quiet:
+        terminal.print_location(directory, console)
+    return profile
+
+
+def write(path: Path, text: str) -> None:
+    """All or nothing: other ranks may be writing the same file, and a browser reading it."""
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+        draft.replace(path)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+        raise ProfilerError(f"cannot write {path}: {error.strerror}") from error
+
+
+@contextlib.contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Millions of small objects are made and none is garbage, so collecting doubles the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

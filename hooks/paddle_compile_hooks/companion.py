@@ -1,0 +1,57 @@
+"""Starts the sidecar, the process that samples this one."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import fcntl
+import os
+import select
+import subprocess
+
+from paddle_compile_hooks import records
+from paddle_compile_hooks.options import ENVIRONMENT_VARIABLE, Options
+
+READY = b"ready"
+STARTUP_SECONDS = 10
+_PR_SET_PTRACER = 0x59616D61
+
+
+class Companion:
+    def __init__(self, folder: str, options: Options) -> None:
+        with contextlib.ExitStack() as opened:
+            # The sidecar inherits this lock, so it is held for just as long as the sidecar lives.
+            lock = opened.enter_context(open(os.path.join(folder, records.SIDECAR_FILE), "ab"))
+            with contextlib.suppress(OSError):  # some shared file systems have no locks
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            # Opened here, it can be read even where the sidecar may not attach.
+            memory = opened.enter_context(open("/proc/self/mem", "rb"))
+            self._answer, answer_end = os.pipe()
+            opened.callback(os.close, answer_end)
+            descriptors = (memory.fileno(), answer_end, lock.fileno())
+            sidecar = [options.python, "-m", "paddle_compile_hooks.entry", folder, options.dumps()]
+            # The shell exits at once, so the sidecar is no child for the script's `os.wait()`.
+            started = subprocess.run(
+                ["/bin/sh", "-c", '"$@" >/dev/null & echo $!', "sh", *sidecar, str(os.getpid()),
+                 *map(str, descriptors[:2])],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                env={k: v for k, v in os.environ.items() if k != ENVIRONMENT_VARIABLE},
+                cwd="/",
+                pass_fds=descriptors,
+                start_new_session=True,
+                check=True,
+            )  # fmt: skip
+        ctypes.CDLL(None).prctl(_PR_SET_PTRACER, ctypes.c_ulong(int(started.stdout)), 0, 0, 0)
+
+    def why_not_sampling(self) -> str | None:
+        """Waits until py-spy has attached, or has failed to. To be called once."""
+        try:
+            readable = select.poll()
+            readable.register(self._answer)
+            answer = os.read(self._answer, 4096) if readable.poll(STARTUP_SECONDS * 1000) else b""
+        finally:
+            os.close(self._answer)
+        if answer == READY:
+            return None
+        return answer.decode("utf-8", "replace") or "the sidecar process did not start"

@@ -1,0 +1,86 @@
+"""Buffers the job's records, and writes them in batches."""
+
+from __future__ import annotations
+
+import _thread
+import threading
+from time import sleep
+from typing import Callable
+
+from paddle_compile_hooks import faults, records
+from paddle_compile_hooks.records import Record
+
+FLUSH_SECONDS = 0.25
+
+
+class Journal:
+    def __init__(self) -> None:
+        self.events: list[Record] = []
+        self.ops: list[Record] = []
+        self.before_flush: list[Callable[[], None]] = []
+        self._path: str | None = None
+        self._lock = threading.RLock()
+        self._closed = False
+
+    def open(self, path: str) -> None:
+        """Until now, records only pile up."""
+        self._path = path
+        self.flush()
+        # Unlike a `threading.Thread`, this one is not in the script's `threading.enumerate()`.
+        _thread.start_new_thread(self._keep_flushing, ())
+
+    def emit(self, record: Record) -> None:
+        if not self._closed:
+            self.events.append(record)
+
+    def flush(self) -> None:
+        if self._path is None and not self._closed:
+            return
+        with self._lock:
+            try:
+                self._write()
+            except Exception as error:
+                # A line may have been cut short, so nothing may follow it.
+                self.abandon()
+                faults.report("writing the capture", error)
+
+    def close(self, last: Record) -> None:
+        with self._lock:
+            self.flush()
+            self.before_flush.clear()
+            self.emit(last)
+            self.flush()
+            self.abandon()
+
+    def abandon(self) -> None:
+        """Drops all later records."""
+        self._closed = True
+        self._path = None
+
+    def after_fork(self) -> None:
+        """The file is the parent's, and the lock may be held by a thread that was not copied."""
+        self._lock = threading.RLock()
+        self.abandon()
+
+    def _write(self) -> None:
+        for collect in self.before_flush:
+            collect()
+        # Ops are taken first and written last, so that all they refer to comes before them.
+        ops = _take(self.ops)
+        batch = _take(self.events)
+        if ops:
+            batch.append((records.OPS, ops))
+        if batch and self._path is not None:
+            records.append(self._path, batch)
+
+    def _keep_flushing(self) -> None:
+        while not self._closed:
+            sleep(FLUSH_SECONDS)
+            self.flush()
+
+
+def _take(buffer: list[Record]) -> list[Record]:
+    """Empties a list to which another thread may be appending."""
+    taken = buffer[:]
+    del buffer[: len(taken)]
+    return taken

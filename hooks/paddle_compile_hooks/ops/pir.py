@@ -1,0 +1,232 @@
+"""Ops of PIR (Paddle 3.x), which are built in C++.
+
+Each builtin that builds ops is wrapped. Op ids rise by one, so Paddle's id counter tells how many
+ops a call made; they are found from the call's results and from the insertion point.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import re
+import types
+from time import monotonic_ns as clock
+from typing import Any, Iterator
+
+from paddle_compile_hooks import faults, records
+from paddle_compile_hooks.hazards import Watch
+from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.recorder import Context, Recorder
+from paddle_compile_hooks.wrappers import Function, around, as_builtin, leave_traceback
+
+PART = "recording ops"
+ID_COUNTER = "_ZZN3pir9Operation10GenerateIdEvE3uid"
+
+# What builds ops, besides all of `pir.ops`.
+CORE_BUILDERS = ("call_vjp", "call_decomp_rule", "call_decomp_vjp")
+PIR_BUILDERS = (
+    "build_assert_op", "build_if_op", "build_pipe_for_block", "build_pipe_for_pylayer",
+    "build_pylayer_op", "build_while_op", "cf_has_elements", "cf_yield", "create_loaded_parameter",
+    "append_shadow_output", "append_shadow_outputs", "append_print",
+)  # fmt: skip
+VALUE_BUILDERS = ("detach", "_clone")
+# These build a control-flow op anew, with more operands or results, and erase the old one.
+REBUILDERS = (
+    ("IfOp", "update_output"), ("WhileOp", "optimize_update"), ("WhileOp", "add_extra_input"),
+    ("PyLayerOp", "update_output"), ("PyLayerOp", "update_input"),
+)  # fmt: skip
+
+_TENSOR = re.compile(r"[\w.]*(?:tensor|selectedrows)<((?:-?\d+x)*)(\w+)>")
+_DTYPES = {"b": "bool", "f": "float", "bf": "bfloat", "i": "int", "u": "uint", "c": "complex"}
+
+
+class PirOps:
+    def __init__(self, recorder: Recorder, framework: Any, libpaddle: Any) -> None:
+        self.watch: Watch | None = None
+        self._recorder = recorder
+        self._framework = framework
+        self._libpaddle = libpaddle
+        self._pir = libpaddle.pir
+        self._value_type = self._pir.Value
+        self._counter = _id_counter(libpaddle)
+        self._seen: set[int] = set()
+        self._highest = 0
+        self._blocks: set[int] = set()
+        self._scope: tuple[Any, Any, str] = (None, None, "")
+        self._unfound: dict[int, tuple[int, int, Context, str]] = {}
+        self._to_search: dict[int, Any] = {}
+
+    def install(self, patches: Patches) -> None:
+        pir = self._pir
+        builders = [*vars(pir.ops).values(), *(vars(pir).get(name) for name in PIR_BUILDERS)]
+        builders += [vars(self._libpaddle).get(name) for name in CORE_BUILDERS]
+        pairs = {
+            id(builder): (builder, as_builtin(self._timed(builder), builder))
+            for builder in builders
+            if isinstance(builder, types.BuiltinFunctionType)
+        }
+        patches.set_everywhere(pairs.values())
+        for method in vars(pir.Value).values():
+            for cell in getattr(method, "__closure__", None) or ():
+                if id(cell.cell_contents) in pairs:
+                    patches.set_cell(cell, pairs[id(cell.cell_contents)][1])
+        for name in VALUE_BUILDERS:
+            if hasattr(pir.Value, name):
+                patches.set(pir.Value, name, self._timed(getattr(pir.Value, name)))
+        for owner, name in REBUILDERS:
+            method = getattr(getattr(pir, owner, None), name, None)
+            if method is not None:
+                rebuilder = around(self._timed(method), PART, self._rebuilding, self._rebuilt)
+                patches.set(getattr(pir, owner), name, rebuilder)
+        self._recorder.on_settle.append(self._search_programs)
+        self._recorder.on_restart += [self._blocks.clear, self._unfound.clear]
+
+    def block_number(self, block: Any) -> int:
+        """Negative, to stay apart from the legacy blocks' numbers. A block has no id of its own."""
+        number: int = -block.parent_op.id()
+        if number not in self._blocks:
+            self._blocks.add(number)
+            self._recorder.emit(records.BLOCK, number, -block.program.global_block().parent_op.id())
+        return number
+
+    def _timed(self, builder: Function) -> Function:
+        """Not `around`: eager mode calls these too, and a whole op takes only 80 µs."""
+        counter, record = self._counter, self._record_call
+
+        def timed(*args: Any, **kwargs: Any) -> Any:
+            before = counter.value
+            start = clock()
+            try:
+                result = builder(*args, **kwargs)
+            except BaseException:
+                leave_traceback()
+                raise
+            if before is None or counter.value != before:
+                try:
+                    record(before, start, clock() - start, result, args)
+                except Exception as fault:
+                    faults.report(PART, fault)
+            return result
+
+        return timed
+
+    def _record_call(
+        self, before: int | None, start: int, spent: int, result: Any, args: Any
+    ) -> None:
+        if before is None and self._recorder.in_dygraph():
+            return
+        last = self._counter.value
+        context = self._recorder.context()
+        if context is None:
+            return
+        scope = self._current_scope()
+        if before is not None and last == before + 1 and type(result) is self._value_type:
+            op = result.get_defining_op()
+            if op is not None and op.id() == last and last not in self._seen:
+                self._record(op, last, start, spent, context, scope)
+                return
+        found = self._new_ops(self._highest if before is None else before, (result, args[:1]))
+        expected = () if before is None else range(before + 1, last + 1)
+        unfound = [n for n in expected if n not in found and n not in self._seen]
+        # One call's time cannot be told apart by op, so its ops share it.
+        each = spent // max(len(found) + len(unfound), 1)
+        for number in sorted(found):
+            self._record(found[number], number, start, each, context, scope)
+        if unfound:
+            self._unfound.update(dict.fromkeys(unfound, (start, each, context, scope)))
+            program = self._pir.get_current_insertion_point().block().program
+            self._to_search[id(program)] = program
+
+    def _new_ops(self, floor: int, returned: Any) -> dict[int, Any]:
+        pending = list(self._ops_in(returned))
+        point = self._pir.get_current_insertion_point()
+        if len(point.block()):
+            with contextlib.suppress(RuntimeError, ValueError):  # at the start of the block
+                pending.append(point.prev())
+        found: dict[int, Any] = {}
+        while pending:
+            op = pending.pop()
+            number = op.id()
+            if number > floor and number not in found and number not in self._seen:
+                found[number] = op
+                pending += self._ops_in(op.operands_source())
+        return found
+
+    def _ops_in(self, thing: Any) -> Iterator[Any]:
+        if type(thing) is self._value_type:
+            op = thing.get_defining_op() if thing.hash() else None
+            if op is not None:
+                yield op
+        elif isinstance(thing, (list, tuple)):
+            for item in thing:
+                yield from self._ops_in(item)
+        elif hasattr(type(thing), "as_operation"):
+            yield thing.as_operation()
+
+    def _record(
+        self, op: Any, number: int, start: int, spent: int, context: Context, scope: str
+    ) -> None:
+        self._seen.add(number)
+        self._highest = max(self._highest, number)
+        kind, block, results = op.name(), op.get_parent_block(), op.results()
+        tensor = self._recorder.tensor
+        self._recorder.add_op(
+            (number, kind, start, spent, None, self.block_number(block), len(block), *context, scope,
+             [value.hash() for value in op.operands_source()],
+             [value.hash() for value in results],
+             [tensor(str(value.type()), _parse_type) for value in results])
+        )  # fmt: skip
+        if self.watch is not None and kind in self.watch.op_types:
+            self.watch.on_op(op)
+
+    def _current_scope(self) -> str:
+        """`name_scope`s, then the Layers being called."""
+        scope = self._framework._name_scope
+        layers = getattr(self._framework, "_name_struct", None)
+        if scope is not self._scope[0] or layers is not self._scope[1]:
+            self._scope = (scope, layers, "/" + _path(scope) + _path(layers))
+        return self._scope[2]
+
+    def _rebuilding(self, args: Any, kwargs: Any) -> tuple[Any, int]:
+        return args[0], args[0].as_operation().id()
+
+    def _rebuilt(self, state: tuple[Any, int], result: Any, error: BaseException | None) -> None:
+        handle, old = state
+        if error is None and handle.as_operation().id() != old:
+            self._recorder.emit(records.DROPPED, old)
+
+    def _search_programs(self) -> None:
+        """Finds the few ops that no result led to. It takes linear time, so it is done seldom."""
+        blocks = [program.global_block() for program in self._to_search.values()]
+        while blocks and self._unfound:
+            for op in blocks.pop().ops:
+                blocks += op.blocks()
+                if op.id() in self._unfound:
+                    self._record(op, op.id(), *self._unfound.pop(op.id()))
+        self._unfound.clear()
+        self._to_search.clear()
+
+
+def _id_counter(libpaddle: Any) -> Any:
+    """The counter is private to Paddle. Without it, the ops that no result leads to are missed."""
+    try:
+        return ctypes.c_uint64.in_dll(ctypes.CDLL(libpaddle.__file__), ID_COUNTER)
+    except (OSError, ValueError):
+        return types.SimpleNamespace(value=None)
+
+
+def _path(scope: Any) -> str:
+    names = []
+    while scope is not None and scope.parent() is not None:
+        names.append(scope.name() + "/")
+        scope = scope.parent()
+    return "".join(reversed(names))
+
+
+def _parse_type(text: str) -> tuple[list[int] | None, str | None]:
+    """`tensor<4x-1xf32>` → `[4, -1]` and `float32`."""
+    match = _TENSOR.fullmatch(text)
+    if match is None:
+        return None, None
+    dtype = re.sub(r"^[a-z]+(?=\d*$)", lambda kind: _DTYPES.get(kind[0], kind[0]), match[2])
+    return [int(size) for size in match[1].split("x")[:-1]], dtype

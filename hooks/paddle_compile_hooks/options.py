@@ -1,0 +1,36 @@
+"""What the user asked for. The command hands it to the job through the environment."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import NamedTuple
+
+ENVIRONMENT_VARIABLE = "PADDLE_COMPILE_PROF_OPTIONS"
+SAMPLERS = ("py-spy", "pyinstrument")
+STOP_POINTS = ("build", "first-step")
+
+
+class Options(NamedTuple):
+    directory: str
+    python: str  # the interpreter that has the profiler's dependencies
+    fixes: tuple[str, ...] = ()
+    stop_after: str | None = None
+    sampler: str = "py-spy"
+    native: bool = False
+    gpu_arch: float | None = None
+    quiet: bool = False
+    command_pid: int | None = None  # the process that writes the reports, unless the job does
+
+    def dumps(self) -> str:
+        return json.dumps(self._asdict())
+
+    @classmethod
+    def loads(cls, text: str) -> Options:
+        return cls(**json.loads(text))
+
+
+def rank() -> int | None:
+    """This process's rank, where a launcher has started several."""
+    given = os.environ.get("PADDLE_TRAINER_ID", "")
+    return int(given) if given.isdigit() else None

@@ -1,0 +1,133 @@
+"""Where each release of Paddle keeps each part of compiling. To add a hook point, add a row."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from paddle_compile_hooks.points import details
+
+EVER, NEVER = (0, 0), (99, 0)
+
+
+class Point(NamedTuple):
+    """`target` is `module:attribute`; `base` stands for `paddle.fluid` before 2.6."""
+
+    target: str
+    phase: str
+    label: str
+    since: tuple[int, int] = EVER
+    before: tuple[int, int] = NEVER
+    describe: details.Describe | None = None
+    helper: bool = False  # inside another span, it is a part of that span's phase
+
+
+class Accessor(NamedTuple):
+    """A method or property whose cost is linear in its block or program."""
+
+    target: str
+    name: str
+    since: tuple[int, int] = EVER
+
+
+CLIPPING = "gradient clipping"
+REGULARIZATION = "regularization"
+UPDATE = "optimizer pass"
+COMPILE = "copy the program, add feed and fetch"
+CREATE = "create the executor (passes, analysis)"
+
+# fmt: off
+FLUID = (
+    Point("base.optimizer:Optimizer.minimize", "optimizer", "minimize", before=(2, 6)),
+    Point("base.optimizer:Optimizer.apply_gradients", "optimizer", "apply_gradients", before=(2, 6)),
+    Point("base.optimizer:Optimizer._create_optimization_pass", "optimizer", UPDATE, before=(2, 6)),
+    Point("base.optimizer:RecomputeOptimizer.backward", "backward", "recompute", before=(2, 6)),
+    Point("base.clip:append_gradient_clip_ops", "optimizer", CLIPPING, before=(2, 5)),
+    Point("base.clip:GradientClipBase.__call__", "optimizer", CLIPPING, (1, 8), (2, 0)),
+    Point("base.clip:ClipGradBase.__call__", "optimizer", CLIPPING, (2, 0), (2, 5)),
+    Point("base.regularizer:append_regularization_ops", "optimizer", REGULARIZATION, before=(2, 1)),
+    Point("base.optimizer:Optimizer.append_regularization_ops", "optimizer", REGULARIZATION, (2, 2), (2, 6)),
+    Point("base.contrib.mixed_precision.fp16_utils:rewrite_program", "rewrite", "AMP", before=(2, 5)),
+    Point("base.contrib.mixed_precision.fp16_utils:update_role_var_grad", "rewrite", "AMP", before=(2, 5)),
+    Point("base.transpiler.collective:Collective.transpile", "rewrite", "transpile", before=(2, 5)),
+    Point("base.transpiler.distribute_transpiler:DistributeTranspiler.transpile", "rewrite", "transpile", before=(2, 5)),
+    Point("base.transpiler.distribute_transpiler:DistributeTranspiler.get_pserver_program", "rewrite", "transpile", before=(2, 5)),
+    Point("base.io:save_inference_model", "rewrite", "save_inference_model", before=(2, 6)),
+    Point("base.executor:Executor._add_feed_fetch_ops", "executor", COMPILE, before=(2, 4)),
+    Point("base.executor:_add_feed_fetch_ops", "executor", COMPILE, (2, 4), (2, 6)),
+    Point("base.dygraph.jit:TracedLayer.trace", "to_static", "TracedLayer.trace", before=(2, 5)),
+    Point("base.dygraph.jit:save", "to_static", "jit.save", (2, 0), (2, 5)),
+    Point("base.dygraph.dygraph_to_static.program_translator:ProgramCache._build_once", "to_static", "trace", (2, 0), (2, 5), details.traced_function),
+    Point("base.dygraph.dygraph_to_static.program_translator:FunctionCache._convert", "to_static", "convert", (2, 0), (2, 5), details.converted_function),
+)
+
+LEGACY = (
+    Point("base.backward:append_backward", "backward", "append_backward"),
+    Point("base.backward:calc_gradient", "backward", "gradients"),
+    Point("base.backward:calc_gradient_helper", "backward", "gradients", (2, 6)),
+    Point("base.backward:_append_backward_ops_with_checkpoints_", "backward", "recompute"),
+    Point("base.framework:Program.clone", "rewrite", "clone", helper=True),
+    Point("base.compiler:CompiledProgram._compile_data_parallel", "executor", CREATE),
+    Point("base.dygraph.base:enable_dygraph", "construct", "disable_static", (2, 0)),
+    Point("base.framework:_apply_pass", "rewrite", "pass", (2, 2), describe=details.legacy_pass, helper=True),
+    Point("base.executor:_ExecutorCache._get_program_and_executor", "executor", COMPILE, (2, 4)),
+    Point("base.executor:_StandaloneExecutor._create_new_executor", "executor", CREATE, (2, 4), describe=details.standalone),
+    Point("optimizer.optimizer:Optimizer.minimize", "optimizer", "minimize", (2, 0)),
+    Point("optimizer.optimizer:Optimizer.apply_gradients", "optimizer", "apply_gradients", (2, 0)),
+    Point("optimizer.optimizer:Optimizer._create_optimization_pass", "optimizer", UPDATE, (2, 0)),
+    Point("optimizer.optimizer:Optimizer.append_regularization_ops", "optimizer", REGULARIZATION, (2, 2)),
+    Point("nn.clip:append_gradient_clip_ops", "optimizer", CLIPPING, (2, 5)),
+    Point("nn.clip:ClipGradBase.__call__", "optimizer", CLIPPING, (2, 5)),
+    Point("static.amp.fp16_utils:cast_model_to_fp16", "rewrite", "AMP", (2, 5)),
+    Point("static.amp.decorator:OptimizerWithMixedPrecision.apply_gradients", "optimizer", "AMP", (2, 5)),
+    Point("incubate.optimizer.recompute:RecomputeOptimizer.backward", "backward", "recompute", (2, 6)),
+    Point("distributed.transpiler.collective:Collective.transpile", "rewrite", "transpile", (2, 5)),
+    Point("distributed.transpiler.distribute_transpiler:DistributeTranspiler.transpile", "rewrite", "transpile", (2, 5)),
+    Point("distributed.passes.pass_base:PassBase.apply", "rewrite", "pass", (2, 2), describe=details.distributed_pass, helper=True),
+    Point("static.io:save_inference_model", "rewrite", "save_inference_model", (2, 0), helper=True),
+    Point("jit.api:save", "to_static", "jit.save", (2, 5)),
+    Point("jit.dy2static.program_translator:ProgramCache._build_once", "to_static", "trace", (2, 5), describe=details.traced_function),
+    Point("jit.dy2static.program_translator:FunctionCache._convert", "to_static", "convert", (2, 5), describe=details.converted_function),
+    Point("jit.dy2static.partial_program:PartialProgramLayer._create_program", "to_static", "prepare the program", (2, 5)),
+    Point("jit.dy2static.partial_program:PartialProgramLayer._append_backward_desc", "backward", "append_backward", (2, 5)),
+    Point("jit.sot.opcode_translator.executor.executor_cache:OpcodeExecutorCache.translate", "to_static", "translate", (2, 6), describe=details.translated_frame),
+)
+
+PIR = (
+    Point("autograd.ir_backward:append_backward", "backward", "append_backward", (3, 0)),
+    Point("autograd.ir_backward:calc_gradient_helper", "backward", "gradients", (3, 0)),
+    Point("optimizer.optimizer:Optimizer._pir_create_optimization_pass", "optimizer", UPDATE, (3, 0)),
+    Point("amp.auto_cast:amp_decorate", "rewrite", "AMP", (3, 0)),
+    Point("decomposition.decomp:decompose", "rewrite", "decompose", (3, 0), helper=True),
+    Point("decomposition.recompute:auto_recompute", "rewrite", "recompute", (3, 0)),
+    Point("base.libpaddle.pir:Program.clone", "rewrite", "clone", (3, 0), helper=True),
+    Point("base.libpaddle.pir:PassManager.run", "rewrite", "pass", (3, 0), describe=details.pass_manager, helper=True),
+    Point("base.executor:_ExecutorCache._get_pir_program_and_executor", "executor", COMPILE, (3, 0)),
+    Point("inference:create_predictor", "rewrite", "create_predictor", (3, 0)),
+    Point("jit.dy2static.pir_partial_program:PartialProgramLayer._create_program", "to_static", "prepare the program", (3, 0)),
+    Point("jit.dy2static.pir_partial_program:PartialProgramLayer._append_backward", "backward", "append_backward", (3, 1)),
+)
+
+POINTS = FLUID + LEGACY + PIR
+
+ACCESSORS = (
+    Accessor("base.framework:Block._sync_with_cpp", "Block._sync_with_cpp()"),
+    Accessor("base.framework:Block.all_parameters", "Block.all_parameters()"),
+    Accessor("base.framework:Program.all_parameters", "Program.all_parameters()"),
+    Accessor("base.framework:Program._sync_with_cpp", "Program._sync_with_cpp()"),
+    Accessor("base.framework:Program.clone", "Program.clone()"),
+    Accessor("base.framework:Program.__str__", "str(program)"),
+    Accessor("base.framework:Program.to_string", "Program.to_string()"),
+    Accessor("base.framework:Program.list_vars", "Program.list_vars()"),
+    Accessor("base.core:BlockDesc.all_vars", "BlockDesc.all_vars()"),
+    Accessor("base.core:ProgramDesc.serialize_to_string", "ProgramDesc.serialize_to_string()"),
+    Accessor("base.libpaddle.pir:Block.ops", "Block.ops", (3, 0)),
+    Accessor("base.libpaddle.pir:Block.num_ops", "Block.num_ops()", (3, 1)),
+    Accessor("base.libpaddle.pir:Block.all_parameters", "Block.all_parameters()", (3, 0)),
+    Accessor("base.libpaddle.pir:Program.num_ops", "Program.num_ops()", (3, 0)),
+    Accessor("base.libpaddle.pir:Program.list_vars", "Program.list_vars()", (3, 0)),
+    Accessor("base.libpaddle.pir:Program.get_value_by_op_id", "Program.get_value_by_op_id()", (3, 0)),
+    Accessor("base.libpaddle.pir:Program.get_parameter_value_by_name", "Program.get_parameter_value_by_name()", (3, 0)),
+    Accessor("base.libpaddle.pir:Program.clone", "Program.clone()", (3, 0)),
+    Accessor("base.libpaddle.pir:Program.__str__", "str(program)", (3, 0)),
+)
+# fmt: on

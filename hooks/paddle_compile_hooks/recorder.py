@@ -1,0 +1,166 @@
+"""Turns what the hooks see into records: ops, spans, and whether the job is building."""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+import sys
+import threading
+from threading import get_ident
+from time import monotonic_ns as clock
+from typing import Any, Callable, NamedTuple, Optional, Sequence, Tuple
+
+from paddle_compile_hooks import records
+from paddle_compile_hooks.journal import Journal
+from paddle_compile_hooks.stacks import site_of, user_frame
+
+# Past these limits only totals are kept, so that the capture of an endless job stays bounded.
+MAX_OPS = 500_000
+MAX_SPANS = 50_000
+
+Context = Tuple[Optional[int], Optional[int]]  # the user's line, and the innermost span
+
+_thread_state = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_Get", ctypes.pythonapi))
+
+
+class OpenSpan(NamedTuple):
+    id: int
+    phase: str
+
+
+class ThreadState(threading.local):
+    def __init__(self) -> None:
+        self.spans: list[OpenSpan] = []
+        self.run: Any = None  # the `Executor.run` under way
+
+
+class Recorder:
+    """The hooks share one. They keep it across a fork, so it can `restart`."""
+
+    def __init__(self) -> None:
+        self.active = True
+        self.thread = ThreadState()
+        self.in_dygraph: Callable[[], bool] = bool
+        self.on_building: list[Callable[[], None]] = []  # building starts, or changes thread
+        self.on_idle: list[Callable[[], None]] = []
+        self.on_settle: list[Callable[[], None]] = []  # a piece of building is over
+        self.on_restart: list[Callable[[], None]] = []
+        self._numbers = itertools.count()
+        self.restart()
+
+    def restart(self) -> None:
+        """Begins a new journal, which refers to nothing in the old one."""
+        self.journal = Journal()
+        self.journal.before_flush.append(self._emit_progress)
+        self.symbols = records.Symbols(self.journal.emit)
+        self.builder: int | None = None  # the thread that is building, if one is
+        self.totals: dict[str, float] = {}
+        self.thread.spans.clear()
+        self._sites: dict[tuple[int, int], tuple[int, object]] = {}
+        self._tensors: dict[Any, int] = {}
+        self._ops = self._spans = 0
+        self._last_op: str | None = None
+        self._progress: tuple[Any, ...] = ()
+        for listener in self.on_restart:
+            listener()
+
+    def emit(self, *record: Any) -> None:
+        self.journal.emit(record)
+
+    def new_number(self) -> int:
+        return next(self._numbers)
+
+    def count(self, total: str, amount: float = 1) -> None:
+        self.totals[total] = self.totals.get(total, 0) + amount
+
+    def context(self) -> Context | None:
+        """Where an op is being built; None where it is not to be recorded."""
+        thread = self.thread
+        # The executor adds feed and fetch ops to a copy of the program, not to the program.
+        if not self.active or thread.run is not None:
+            return None
+        if self._ops >= MAX_OPS:
+            self.count("ops")
+            return None
+        if self.builder != get_ident():
+            self.start_building()
+        return self.user_site(), thread.spans[-1].id if thread.spans else None
+
+    def user_site(self) -> int | None:
+        frame = user_frame(sys._getframe(2))
+        if frame is None:
+            return None
+        key = (id(frame.f_code), frame.f_lasti)
+        if key not in self._sites:
+            # The code object is kept so that its id is not reused.
+            self._sites[key] = (self.symbols.frame(site_of(frame)), frame.f_code)
+        return self._sites[key][0]
+
+    def tensor(self, key: Any, parse: Callable[[Any], tuple[Any, Any]]) -> int:
+        """The number of a shape and dtype. `parse(key)` gives the two, the first time only."""
+        number = self._tensors.get(key)
+        if number is None:
+            number = self._tensors[key] = self.new_number()
+            self.emit(records.TENSOR, number, *parse(key))
+        return number
+
+    def add_op(self, row: Sequence[Any]) -> None:
+        self.journal.ops.append(row)
+        self._ops += 1
+        self._last_op = row[1]
+
+    def begin(
+        self, phase: str, label: str, detail: dict[str, Any], start: int | None = None
+    ) -> OpenSpan | None:
+        if self._spans >= MAX_SPANS:
+            self.count("spans")
+            return None
+        if self.builder != get_ident():
+            self.start_building()
+        spans = self.thread.spans
+        span, parent = OpenSpan(self.new_number(), phase), spans[-1].id if spans else None
+        site, start = self.user_site(), start or clock()
+        self.emit(records.BEGIN, span.id, parent, get_ident(), phase, label, start, site, detail)
+        spans.append(span)
+        self._spans += 1
+        # What follows may hold the GIL for minutes, and then the flushing thread stands still.
+        self.journal.flush()
+        return span
+
+    def finish(self, span: OpenSpan, detail: dict[str, Any]) -> None:
+        spans = self.thread.spans
+        if span not in spans:  # begun before a fork
+            return
+        spans.remove(span)
+        if not spans and self.in_dygraph():
+            detail["eager"] = True
+        self.emit(records.FINISH, span.id, clock(), detail)
+        if not spans and "eager" in detail:
+            self.stop_building()
+
+    def start_building(self) -> None:
+        self.builder = get_ident()
+        for listener in self.on_building:
+            listener()
+        self.announce_thread()
+
+    def announce_thread(self) -> None:
+        """Tells the sidecar which thread to watch."""
+        self.emit(records.THREAD, clock(), get_ident(), _thread_state())
+
+    def stop_building(self) -> None:
+        self.settle()
+        self.builder = None
+        for listener in self.on_idle:
+            listener()
+
+    def settle(self) -> None:
+        """Lets the hooks read what they have put off, while the programs still live."""
+        for listener in self.on_settle:
+            listener()
+
+    def _emit_progress(self) -> None:
+        progress = (self.builder is not None, self._ops, self._spans, self._last_op)
+        if progress != self._progress:
+            self._progress = progress
+            self.emit(records.PROGRESS, clock(), *progress)

@@ -1,0 +1,113 @@
+"""Misses of the executor's cache of compiled programs, and the reason for each."""
+
+from __future__ import annotations
+
+import collections
+from typing import Iterator, NamedTuple
+
+from profiler.analysis import wording
+from profiler.analysis.detectors.case import Accusation, Case
+from profiler.analysis.findings import REPEATED_WORK, Finding, Plot
+from profiler.analysis.first_runs import compiled_runs
+from profiler.analysis.stacks import heaviest
+from profiler.analysis.timeline import children_of, compiling_end
+from profiler.capture.model import Frame, Span
+
+CACHE_SIZE = 8
+MIN_RECOMPILES = 5
+MIN_SECONDS = 0.1  # lower than for other findings: this cost returns for as long as the job runs
+
+
+class Reason(NamedTuple):
+    cause: str
+    advice: str
+    culprit: Frame | None = None
+
+
+NEW_EXECUTOR = Reason("each run had a new Executor", "Make one Executor, and keep it.")
+NEW_COPY = Reason(
+    "each run had a new copy of the program", "Clone or compile the program once, before the loop."
+)
+NO_CACHE = Reason(
+    "nothing had changed, but this release caches only on request",
+    "Pass use_program_cache=True to Executor.run.",
+)
+UNKNOWN = Reason(
+    "the op count, feeds and fetches were the same, so an attribute or the scope had changed",
+    "Leave the program as it is between runs, and run it in one scope.",
+)
+
+
+def detect(case: Case) -> Iterator[Accusation]:
+    children = children_of(case.build.process.spans)
+    for (site, reason), runs in _recompiles(case).items():
+        costs = [compiling_end(run, children) - run.start for run in runs]
+        if len(runs) < MIN_RECOMPILES or sum(costs) < MIN_SECONDS:
+            continue
+        each = wording.duration(sum(costs) / len(runs))
+        finding = Finding(
+            kind=REPEATED_WORK,
+            rule="recompile",
+            title=f"Executor.run compiled its program again {wording.counted(len(runs), 'time')}",
+            phase="executor",
+            seconds=sum(costs),
+            count=len(runs),
+            culprit=reason.culprit or site,
+            user_site=site,
+            evidence=f"{len(runs):,} cache misses at {each} each: {reason.cause}.",
+            advice=reason.advice,
+            plot=Plot("bars", "cache miss", "seconds", tuple(enumerate(costs, 1))),
+        )
+        yield Accusation(finding, case.samples_during(runs))
+
+
+def _recompiles(case: Case) -> dict[tuple[Frame | None, Reason], list[Span]]:
+    runs = compiled_runs(case.build)
+    lists = collections.defaultdict(set)
+    for run in runs:
+        lists[run.detail["executor"]].add((run.detail["program"], *_interface(run)))
+    caches = any(span.detail.get("lazy") for span in case.build.process.spans)
+    by_program: dict[int, Span] = {}
+    by_site: dict[Frame | None, Span] = {}
+    found = collections.defaultdict(list)
+    for run in runs:
+        before = by_program.get(run.detail["program"])
+        if before is not None:
+            reason = _reason(case, before, run, len(lists[run.detail["executor"]]), caches)
+            found[run.site, reason].append(run)
+        elif run.site in by_site and _is_copy(case, by_site[run.site], run):
+            found[run.site, NEW_COPY].append(run)
+        by_program[run.detail["program"]] = by_site[run.site] = run
+    return found
+
+
+def _reason(case: Case, before: Span, run: Span, lists: int, caches: bool) -> Reason:
+    if run.detail["ops"] != before.detail["ops"]:
+        added = case.build.ops[case.ops_before(before.end) : case.ops_before(run.start)]
+        site = heaviest((op.site, 1) for op in added)
+        return Reason(
+            "ops had been added since the run before" + (f", by {site}" if site else ""),
+            "Build those ops once, before the loop, and fetch the same variable on each step.",
+            site,
+        )
+    if run.detail["executor"] != before.detail["executor"]:
+        return NEW_EXECUTOR
+    if not caches and _interface(run) == _interface(before):
+        return NO_CACHE
+    if caches and lists <= CACHE_SIZE and _interface(run) == _interface(before):
+        return UNKNOWN
+    limit = f", and its cache holds {CACHE_SIZE}" if caches and lists > CACHE_SIZE else ""
+    return Reason(
+        f"the executor was given {lists} different programs, feed names or fetch lists{limit}",
+        "Fetch one list that holds all that is needed"
+        + ("." if caches else ", and pass use_program_cache=True."),
+    )
+
+
+def _is_copy(case: Case, before: Span, run: Span) -> bool:
+    nothing_built = case.ops_before(before.end) == case.ops_before(run.start)
+    return nothing_built and run.detail["step"] and run.detail["ops"] == before.detail["ops"]
+
+
+def _interface(run: Span) -> tuple[object, ...]:
+    return (run.detail["fetch"], *run.detail["feed"])

@@ -1,0 +1,85 @@
+"""Decides whether a loop's trip count follows the size of the graph."""
+
+from __future__ import annotations
+
+import collections
+import hashlib
+from typing import Sequence, Tuple
+
+from profiler.analysis import trends
+from profiler.analysis.detectors.case import Case
+from profiler.capture.model import Loop
+
+Sighting = Tuple[float, Loop]  # a probe's time, and the loop in it
+
+NOUNS = {
+    **dict.fromkeys(("Operator", "OpDesc", "Operation", "IrOpNode"), "ops"),
+    **dict.fromkeys(("Parameter", "ParamBase", "EagerParamBase"), "parameters"),
+    **dict.fromkeys(("Variable", "VarDesc", "IrVarNode"), "variables"),
+    **dict.fromkeys(("Value", "OpResult", "ValueWrapper", "OpOperand"), "values"),
+}
+MOST = 0.7  # of a loop's sightings
+MIN_GROWTH = 2
+
+
+class GraphSizes:
+    def __init__(self, case: Case) -> None:
+        self._case = case
+        self._name_digests: set[str] | None = None
+        ops = case.build.ops
+        counts = {*collections.Counter(op.type for op in ops).values()}
+        counts |= {*collections.Counter((op.type, op.block) for op in ops).values()}
+        counts |= {*{op.block: op.block_size for op in ops}.values()}
+        probes = case.build.process.probes
+        counts |= {
+            loop.length or 0 for probe in probes for loop in probe.loops if loop.item in NOUNS
+        }
+        # A round number is more likely the author's constant than a count of anything.
+        self._counts = {count for count in counts if count % 50 and count & (count - 1)}
+
+    def noun(self, sightings: Sequence[Sighting]) -> str | None:
+        """What the loop runs over, such as "ops"; None where that is not a part of the graph."""
+        loops = [loop for _, loop in sightings]
+        needed = MOST * len(loops)
+        nouns = collections.Counter(NOUNS[loop.item] for loop in loops if loop.item in NOUNS)
+        if sum(nouns.values()) >= needed:
+            return nouns.most_common(1)[0][0]
+        if (
+            sum(loop.kind == "while" and loop.item in ("Block", "Program") for loop in loops)
+            >= needed
+        ):
+            return "ops"
+        if sum(self._names_variable(loop) for loop in loops) >= needed / 2:
+            return "variable names"
+        if sum(self._is_block_size(time, loop) for time, loop in sightings) >= needed:
+            return "ops"
+        if sum(loop.length in self._counts for loop in loops) >= needed:
+            return "items (a count in the graph)"
+        return None
+
+    def _names_variable(self, loop: Loop) -> bool:
+        if loop.name_digest is None:
+            return False
+        if self._name_digests is None:
+            names = {name for op in self._case.build.ops for name in op.inputs + op.outputs}
+            self._name_digests = {
+                hashlib.sha1(name.encode("utf-8", "replace")).hexdigest()[:8] for name in names
+            }
+        return loop.name_digest in self._name_digests
+
+    def _is_block_size(self, time: float, loop: Loop) -> bool:
+        built = self._case.ops_before(time)
+        recent = self._case.build.ops[max(built - 8, 0) : built]
+        return loop.length is not None and any(op.block_size == loop.length for op in recent)
+
+
+def growth_of(sightings: Sequence[Sighting]) -> tuple[int, int] | None:
+    """The loop's first and last length, where that changed steadily and by a large factor."""
+    lengths = [loop.length for _, loop in sightings if loop.length]
+    if len(lengths) < trends.BINS:
+        return None
+    medians = [sorted(part)[len(part) // 2] for part in trends.binned(lengths)]
+    steady = abs(trends.kendall_tau(medians)) >= trends.SIGNIFICANT_TAU
+    # Probes fall where the time is, so few see the loop while it is still short.
+    large = max(medians) >= MIN_GROWTH * min(lengths) and max(medians) >= 1.5 * min(medians)
+    return (lengths[0], lengths[-1]) if steady and large else None

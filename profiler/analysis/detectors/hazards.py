@@ -1,0 +1,15 @@
+"""Hazards. The job has found them already, since it had to warn before the op ran."""
+
+from __future__ import annotations
+
+from typing import Iterator
+
+from profiler.analysis.detectors.case import Accusation, Case
+from profiler.analysis.findings import HAZARD, Finding
+
+_KEYS = ("rule", "title", "evidence", "advice", "count", "culprit", "user_site")
+
+
+def detect(case: Case) -> Iterator[Accusation]:
+    for hazard in case.build.process.hazards:
+        yield Accusation(Finding(kind=HAZARD, **{key: hazard[key] for key in _KEYS}))

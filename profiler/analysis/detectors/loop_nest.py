@@ -1,0 +1,187 @@
+"""Loop-nest evidence: a graph-sized loop runs once for each trip of another graph-sized loop."""
+
+from __future__ import annotations
+
+import collections
+import statistics
+from typing import Iterator, NamedTuple, Sequence
+
+from profiler.analysis.detectors.case import (
+    MIN_SCANNED,
+    SCAN_ADVICE,
+    Accusation,
+    Case,
+    repeats_follow_graph,
+)
+from profiler.analysis.detectors.graph_sizes import GraphSizes, Sighting, growth_of
+from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
+from profiler.analysis.stacks import function_of, seconds_in
+from profiler.capture.model import Frame, Loop, Probe, Stack
+
+MIN_SIGHTINGS = 6
+MIN_TRIPS_PER_OP = 5  # fewer, and the nest may just be visiting each op a few times
+MAX_PLOTTED = 200
+
+
+class Level(NamedTuple):
+    loop: Loop
+    size: str  # such as "393 parameters"
+
+
+class Nest(NamedTuple):
+    outer: Level
+    inner: Level
+    progress: tuple[tuple[float, float], ...]  # the outer loop's position over time
+
+
+def detect(case: Case) -> Iterator[Accusation]:
+    sizes = GraphSizes(case)
+    by_culprit = collections.defaultdict(list)
+    nests = [_nest(case, sizes, seen) for seen in _sightings(case.build.process.probes).values()]
+    found = [nest for nest in nests if nest is not None]
+    for nest in found:
+        by_culprit[_culprit(nest, found)].append(nest)
+    claimed = collections.defaultdict(list)
+    owners: dict[int, Frame | None] = {}
+    for sample in case.samples:
+        if id(sample.stack) not in owners:
+            owners[id(sample.stack)] = _owner(sample.stack, by_culprit)
+        claimed[owners[id(sample.stack)]].append(sample)
+    for culprit, group in by_culprit.items():
+        seconds = seconds_in(claimed[culprit])
+        if case.matters(seconds):
+            yield Accusation(_finding(culprit, group, seconds), claimed[culprit])
+
+
+def enclosing(probes: Sequence[Probe]) -> dict[Frame, list[Sighting]]:
+    """The sightings of each loop in the probes."""
+    sightings = collections.defaultdict(list)
+    for probe in probes:
+        for loop in {loop.frame: loop for loop in probe.loops}.values():
+            sightings[loop.frame].append((probe.time, loop))
+    return sightings
+
+
+def trips_seen(sightings: Sequence[Sighting]) -> int:
+    """About how many of the loop's trips ran the code that the probes found it in."""
+    positions = [loop.length if loop.position is None else loop.position for _, loop in sightings]
+    steps = [
+        abs(b - a) for a, b in zip(positions, positions[1:]) if a is not None and b is not None
+    ]
+    if not steps:
+        return len(sightings)
+    moves = sum(map(bool, steps))
+    # Where most probes find it moved on, trips pass unseen between them.
+    return int(statistics.median(steps) * len(steps)) if moves > 0.7 * len(steps) else moves
+
+
+def repeater(
+    case: Case, sizes: GraphSizes, probes: Sequence[Probe], scanned: int
+) -> tuple[Level, list[Sighting]] | None:
+    """The innermost loop of these probes whose trip count follows the graph."""
+    built = case.ops_before(probes[-1].time) - case.ops_before(probes[0].time)
+    candidates = [
+        seen
+        for seen in enclosing(probes).values()
+        if len(seen) >= max(MIN_SIGHTINGS, len(probes) / 3)
+    ]
+    for seen in reversed(candidates):
+        longest = max((loop for _, loop in seen), key=lambda loop: loop.length or 0)
+        if longest.length is not None and longest.length < MIN_SIGHTINGS * 2:
+            continue
+        noun = sizes.noun(seen)
+        if noun is not None and (longest.length is None or trips_seen(seen) >= MIN_SIGHTINGS):
+            return Level(
+                longest, f"{longest.length:,} {noun}" if longest.length else f"the {noun}"
+            ), seen
+        trips = trips_seen(seen)
+        if built >= trips / 2 and repeats_follow_graph(trips, scanned, built):
+            return Level(longest, f"{longest.length or trips:,} trips that build ops"), seen
+    return None
+
+
+def _sightings(probes: Sequence[Probe]) -> dict[tuple[Frame, str], list[tuple[Probe, Loop]]]:
+    """For each loop, each time that it was seen: the loops around it, and itself."""
+    sightings = collections.defaultdict(list)
+    for probe in probes:
+        for depth, loop in enumerate(probe.loops):
+            if depth:
+                sightings[loop.frame, loop.kind].append(
+                    (Probe(probe.time, probe.loops[:depth]), loop)
+                )
+    return sightings
+
+
+def _nest(case: Case, sizes: GraphSizes, seen: list[tuple[Probe, Loop]]) -> Nest | None:
+    inner = [(probe.time, loop) for probe, loop in seen]
+    if len(inner) < MIN_SIGHTINGS:
+        return None
+    loop, noun, growth = inner[-1][1], sizes.noun(inner), growth_of(inner)
+    lengths = [loop.length for _, loop in inner if loop.length is not None]
+    ops = case.ops_before(inner[-1][0])
+    length = int(statistics.median(lengths)) if lengths else ops
+    if length < MIN_SCANNED or (noun is None and growth is None):
+        return None
+    found = repeater(case, sizes, [probe for probe, _ in seen], length)
+    if found is None:
+        return None
+    outer, sightings = found
+    if max(trips_seen(sightings), _restarts(inner)) * length < MIN_TRIPS_PER_OP * ops:
+        return None
+    size = f"{growth[0]:,} to {growth[1]:,}" if growth else f"{length:,}"
+    progress = [
+        (time - sightings[0][0], l.position) for time, l in sightings if l.position is not None
+    ]
+    return Nest(
+        outer,
+        Level(loop, f"{size} {noun or 'items'}"),
+        tuple(progress[:: len(progress) // MAX_PLOTTED + 1]),
+    )
+
+
+def _restarts(sightings: Sequence[Sighting]) -> int:
+    positions = [loop.position for _, loop in sightings if loop.position is not None]
+    return sum(later < earlier for earlier, later in zip(positions, positions[1:]))
+
+
+def _culprit(nest: Nest, nests: list[Nest]) -> Frame:
+    """The outermost loop of the nest that is in the same function as the inner one."""
+    inner, outer = nest.inner.loop.frame, nest.outer.loop.frame
+    if function_of(inner) != function_of(outer) or outer.line >= inner.line:
+        return inner
+    around = next((other for other in nests if other.inner.loop.frame == outer), None)
+    return outer if around is None else _culprit(around, nests)
+
+
+def _owner(stack: Stack, by_culprit: dict[Frame, list[Nest]]) -> Frame | None:
+    for frame in reversed(stack):
+        for culprit, nests in by_culprit.items():
+            if function_of(frame) == function_of(culprit) and any(
+                nest.inner.loop.frame.line <= frame.line <= nest.inner.loop.last_line
+                for nest in nests
+            ):
+                return culprit
+    return None
+
+
+def _finding(culprit: Frame, nests: list[Nest], seconds: float) -> Finding:
+    nests = sorted(nests, key=lambda nest: nest.inner.loop.frame.line)
+    levels = [nests[0].outer, nests[0].inner]
+    for nest in nests[1:]:
+        if nest.outer.loop.frame == levels[-1].loop.frame:
+            levels.append(nest.inner)
+
+    def where(frame: Frame) -> str:
+        return f"line {frame.line}" if function_of(frame) == function_of(culprit) else str(frame)
+
+    sizes = " × ".join(f"{level.size} ({where(level.loop.frame)})" for level in levels)
+    progress = nests[0].progress
+    return Finding(
+        kind=SUPERLINEAR,
+        title=f"{culprit.function} runs one graph-sized loop inside another",
+        seconds=seconds,
+        culprit=culprit,
+        evidence=f"Nested loops, read while they ran: {sizes}.",
+        advice=SCAN_ADVICE,
+        plot=Plot("line", "seconds", "trips of the outer loop", progress) if progress else None,
+    )

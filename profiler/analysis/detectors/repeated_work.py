@@ -1,0 +1,42 @@
+"""One function converted by `to_static` again and again."""
+
+from __future__ import annotations
+
+import collections
+from typing import Iterator
+
+from profiler.analysis import wording
+from profiler.analysis.detectors.case import Accusation, Case
+from profiler.analysis.findings import REPEATED_WORK, Finding
+from profiler.analysis.stacks import heaviest
+
+MIN_REPEATS = 10
+
+
+def detect(case: Case) -> Iterator[Accusation]:
+    conversions = collections.defaultdict(list)
+    for span in case.build.process.spans:
+        if span.label == "convert" and span.detail.get("where"):
+            conversions[span.detail["where"]].append(span)
+    repeated = [spans for spans in conversions.values() if len(spans) > 1]
+    again = [span for spans in repeated for span in spans[1:]]
+    seconds = sum(span.seconds for span in again)
+    if len(again) < MIN_REPEATS or not case.matters(seconds):
+        return
+    worst = max(repeated, key=len)
+    total = len(again) + len(repeated)
+    finding = Finding(
+        kind=REPEATED_WORK,
+        title=f"to_static converted {wording.counted(len(repeated), 'function')} {total:,} times",
+        phase="to_static",
+        seconds=seconds,
+        count=len(again),
+        culprit=heaviest((span.detail.get("caller"), span.seconds) for span in again),
+        user_site=heaviest((span.site, span.seconds) for span in again),
+        evidence=(
+            f"{len(again):,} conversions were of source that had been converted before; "
+            f"{worst[0].detail['subject']} alone was converted {len(worst):,} times."
+        ),
+        advice="Define each function once, not anew for each call or each layer.",
+    )
+    yield Accusation(finding, case.samples_during(again))

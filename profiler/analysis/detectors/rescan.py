@@ -1,0 +1,92 @@
+"""Rescan evidence: a call that is linear in the block, made a number of times that follows it."""
+
+from __future__ import annotations
+
+import bisect
+import collections
+import re
+from typing import Iterator
+
+from paddle_compile_hooks.origins import NATIVE, PADDLE
+from paddle_compile_hooks.rescans import GO_BETWEENS
+from profiler.analysis.detectors.case import (
+    MIN_REPEATS,
+    SCAN_ADVICE,
+    Accusation,
+    Case,
+    repeats_follow_graph,
+)
+from profiler.analysis.detectors.graph_sizes import GraphSizes
+from profiler.analysis.detectors.loop_nest import MIN_SIGHTINGS, repeater
+from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
+from profiler.analysis.stacks import function_of, seconds_in
+from profiler.capture.model import Probe, Rescan, Stack
+
+
+def detect(case: Case) -> Iterator[Accusation]:
+    sizes = GraphSizes(case)
+    by_function = collections.defaultdict(list)
+    for rescan in case.build.process.rescans:
+        if rescan.calls >= MIN_REPEATS and _follows_graph(case, sizes, rescan):
+            by_function[function_of(rescan.caller)].append(rescan)
+    for rescans in by_function.values():
+        stacks = {id(sample.stack): sample.stack for sample in case.samples}
+        scanning = {key for key, stack in stacks.items() if _is_scanning(stack, rescans)}
+        samples = [sample for sample in case.samples if id(sample.stack) in scanning]
+        # Samples add the freeing of what a call returned; the hook's own clock misses no call.
+        seconds = max(seconds_in(samples), sum(rescan.seconds for rescan in rescans))
+        if case.matters(seconds):
+            yield Accusation(_finding(rescans, seconds), samples)
+
+
+def _follows_graph(case: Case, sizes: GraphSizes, rescan: Rescan) -> bool:
+    if repeats_follow_graph(rescan.resized, rescan.largest, rescan.largest - rescan.smallest):
+        return True
+    probes = case.build.process.probes
+    during = probes[bisect.bisect(probes, (rescan.start,)) : bisect.bisect(probes, (rescan.end,))]
+    # The loops inside the accessor do not repeat the call.
+    around = [
+        Probe(p.time, tuple(l for l in p.loops if l.frame.function not in _inside([rescan])))
+        for p in during
+    ]
+    if len(around) < MIN_SIGHTINGS:
+        return False
+    found = repeater(case, sizes, around, rescan.largest)
+    return found is not None
+
+
+def _inside(rescans: list[Rescan]) -> set[str]:
+    names = {re.sub(r"^\w+\.|\(.*", "", rescan.accessor) for rescan in rescans}
+    return {*names, *GO_BETWEENS, "__str__", "iter_parameters"}
+
+
+def _is_scanning(stack: Stack, rescans: list[Rescan]) -> bool:
+    callers = {rescan.caller for rescan in rescans}
+    for frame, callee in zip(stack, (*stack[1:], None)):
+        if frame in callers and (
+            callee is None
+            or callee.origin == NATIVE
+            or (callee.origin == PADDLE and callee.function in _inside(rescans))
+        ):
+            return True
+    return False
+
+
+def _finding(rescans: list[Rescan], seconds: float) -> Finding:
+    worst = max(rescans, key=lambda rescan: rescan.seconds)
+    alike = [rescan for rescan in rescans if rescan.accessor == worst.accessor]
+    calls = sum(rescan.calls for rescan in alike)
+    smallest, largest = min(r.smallest for r in alike), max(r.largest for r in alike)
+    size = f"{smallest:,} to {largest:,}" if smallest < largest else f"{largest:,}"
+    lines = sorted({rescan.caller.line for rescan in alike})
+    where = f"line{'s' if len(lines) > 1 else ''} {', '.join(map(str, lines))}"
+    return Finding(
+        kind=SUPERLINEAR,
+        title=f"{worst.caller.function} scans the whole block again and again",
+        seconds=seconds,
+        count=calls,
+        culprit=worst.caller,
+        evidence=f"{calls:,} calls of {worst.accessor} ({where}) × {size} ops that each call walks.",
+        advice=SCAN_ADVICE,
+        plot=Plot("line", "calls", "ops walked by each call", ((1, smallest), (calls, largest))),
+    )

@@ -1,0 +1,65 @@
+"""Time in which no op was built, and which nothing shows to be superlinear."""
+
+from __future__ import annotations
+
+import collections
+from typing import Iterator
+
+from paddle_compile_hooks.origins import PADDLE, USER
+from profiler.analysis import wording
+from profiler.analysis.detectors.case import Accusation, Case
+from profiler.analysis.findings import SLOW, Finding
+from profiler.analysis.stacks import dominant_frame, function_of, heaviest, innermost, seconds_in
+from profiler.capture.model import Frame, Sample
+
+MIN_SECONDS = 1.0
+MIN_SHARE = 0.1
+LONG_GAP_SECONDS = 0.2  # between two ops; a shorter one is part of building the next
+
+OWN_ADVICE = "This is the script's own work or waiting. Cache it, or move it out of the build."
+PADDLE_ADVICE = "`paddle-compile-prof scale` shows how this grows with the model."
+
+
+def detect(case: Case) -> Iterator[Accusation]:
+    by_function: dict[tuple[str, str], list[tuple[Frame, Sample]]] = collections.defaultdict(list)
+    for frame, sample in _between_ops(case):
+        by_function[function_of(frame)].append((frame, sample))
+    for group in by_function.values():
+        samples = sorted(sample for _, sample in group)
+        seconds = seconds_in(samples)
+        culprit = heaviest((frame, sample.seconds) for frame, sample in group)
+        if culprit is None or seconds < max(MIN_SECONDS, MIN_SHARE * case.build.compile_seconds):
+            continue
+        if case.build.process.attached:
+            evidence = (
+                f"It held {wording.share(seconds, case.build.compile_seconds)} of the samples."
+            )
+        else:
+            evidence = (
+                "No op was built in this time. Nothing in this run shows it to be superlinear."
+            )
+        finding = Finding(
+            kind=SLOW,
+            title=f"{culprit.function} takes a long time",
+            seconds=seconds,
+            culprit=culprit,
+            evidence=evidence,
+            advice=OWN_ADVICE if culprit.origin == USER else PADDLE_ADVICE,
+        )
+        yield Accusation(finding, samples)
+
+
+def _between_ops(case: Case) -> Iterator[tuple[Frame, Sample]]:
+    op_sites = {op.site for op in case.build.ops}
+    gaps = collections.defaultdict(list)
+    for sample in case.samples:
+        frame = innermost(sample.stack, USER, PADDLE)
+        if frame is not None and frame.origin == USER and frame not in op_sites:
+            yield frame, sample
+        elif sample.phase != "executor" or case.build.process.attached:
+            gaps[case.ops_before(sample.start), sample.phase].append(sample)
+    for samples in gaps.values():
+        frame = dominant_frame(samples) if seconds_in(samples) >= LONG_GAP_SECONDS else None
+        if frame is not None:
+            inside = (s for s in samples if function_of(frame) in map(function_of, s.stack))
+            yield from ((frame, sample) for sample in inside)

@@ -1,0 +1,79 @@
+"""Splits each `Executor.run` that had to compile into its parts."""
+
+from __future__ import annotations
+
+import bisect
+
+from paddle_compile_hooks.origins import NATIVE
+from paddle_compile_hooks.records import RUN_LABEL
+from profiler.analysis.model import Build, FirstRun
+from profiler.analysis.stacks import heaviest, tally
+from profiler.analysis.timeline import children_of, compiling_end, descendants
+from profiler.capture.model import Sample, Span
+
+INSTRUCTIONS = "build instructions (the first run, less an estimate of executing)"
+UNSPLIT = "build instructions and execute once (no second run tells them apart)"
+EXECUTE = "execute"
+
+
+def compiled_runs(build: Build) -> list[Span]:
+    children = children_of(build.process.spans)
+    return [span for span in build.process.spans if span.label == RUN_LABEL and children[span.id]]
+
+
+def first_compiles(build: Build) -> list[Span]:
+    """Of each program. The later ones are recompiles."""
+    return list({run.detail["program"]: run for run in reversed(compiled_runs(build))}.values())[
+        ::-1
+    ]
+
+
+def first_run(run: Span, build: Build, children: dict[int | None, list[Span]]) -> FirstRun:
+    inside = list(descendants(run, children))
+    parts = [
+        (_name(span), span.seconds - sum(c.seconds for c in children[span.id])) for span in inside
+    ]
+    hooked_end, end = max(span.end for span in inside), compiling_end(run, children)
+    warm = run.detail.get("warm_seconds")
+    if end > hooked_end:
+        parts.append((UNSPLIT if warm is None else INSTRUCTIONS, end - hooked_end))
+    if run.end > end:
+        parts.append((EXECUTE, run.end - end))
+    seconds = tally(parts)
+    return FirstRun(
+        site=run.site,
+        ops=run.detail.get("ops"),
+        seconds=run.seconds,
+        parts=tuple((name, seconds[name]) for name in dict(parts)),
+        executing_seconds=warm,
+        memory_growth=run.detail.get("memory_growth"),
+        native_function=_native_function(samples_during(run, build.samples)),
+    )
+
+
+def samples_during(span: Span, samples: list[Sample]) -> list[Sample]:
+    return samples[bisect.bisect(samples, (span.start,)) : bisect.bisect(samples, (span.end,))]
+
+
+def _name(span: Span) -> str:
+    subject = span.detail.get("subject")
+    return f"{span.label} {subject}" if subject else span.label
+
+
+def _native_function(samples: list[Sample]) -> str | None:
+    """The innermost of Paddle's own, since the leaf is usually the allocator or a container."""
+    names = (
+        (
+            next(
+                (
+                    f.function
+                    for f in reversed(s.stack)
+                    if f.origin == NATIVE and f.function.startswith(("paddle::", "pir::"))
+                ),
+                "",
+            ),
+            s.seconds,
+        )
+        for s in samples
+    )
+    return heaviest((name, seconds) for name, seconds in names if name)

@@ -1,0 +1,66 @@
+"""Estimates when a running loop will end, from its position over time."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Sequence
+
+from profiler.capture.model import Frame, Loop
+
+MIN_TRIPS = 3  # seen to pass, before a rate is trusted
+MIN_SECONDS = 1.0
+MAX_MISSES = 20  # probes in a row without the loop; one or two may be torn
+
+
+class Forecast(NamedTuple):
+    loop: Loop
+    seconds_left: float
+
+
+class _Track:
+    """One run of one loop: the instants at which it was first seen in a new trip."""
+
+    def __init__(self, loop: Loop) -> None:
+        self.loop = loop
+        self.first: tuple[float, int] | None = None
+        self.last: tuple[float, int] | None = None
+        self.misses = 0
+
+    def advance(self, now: float, loop: Loop) -> None:
+        if loop.position is not None and loop.position != self.loop.position:
+            self.last = (now, loop.position)
+            self.first = self.first or self.last
+        self.loop, self.misses = loop, 0
+
+
+class Forecaster:
+    def __init__(self) -> None:
+        self._tracks: dict[Frame, _Track] = {}  # the outermost first
+        self._now = 0.0
+
+    def observe(self, now: float, loops: Sequence[Loop]) -> None:
+        self._now = now
+        for track in self._tracks.values():
+            track.misses += 1
+        for loop in loops:
+            track = self._tracks.get(loop.frame)
+            # A miss of zero: a recursive function runs the loop again, further in.
+            if loop.position is None or not loop.length or (track and not track.misses):
+                continue
+            if track is None or loop.position < (track.loop.position or 0):
+                self._tracks.pop(loop.frame, None)
+                self._tracks[loop.frame] = _Track(loop)
+            else:
+                track.advance(now, loop)
+        self._tracks = {at: t for at, t in self._tracks.items() if t.misses <= MAX_MISSES}
+
+    def forecast(self, since: float) -> Forecast | None:
+        """For the outermost loop that has moved since then. It assumes that trips cost the same."""
+        for track in self._tracks.values():
+            if track.first is None or track.last is None or track.last[0] < since:
+                continue
+            seconds, trips = track.last[0] - track.first[0], track.last[1] - track.first[1]
+            if trips >= MIN_TRIPS and seconds >= MIN_SECONDS:
+                remaining = (track.loop.length or 0) - track.last[1] + 1
+                left = remaining * seconds / trips - (self._now - track.last[0])
+                return Forecast(track.loop, max(left, 0))
+        return None

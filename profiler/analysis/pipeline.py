@@ -1,0 +1,105 @@
+"""The analysis from end to end: each process on its own, then all together."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from paddle_compile_hooks.recorder import MAX_OPS, MAX_SPANS
+from paddle_compile_hooks.runs import MAX_RECORDED_RUNS
+from profiler.analysis import catalogue, dataflow, first_runs, groups, timeline, wording
+from profiler.analysis.context import in_context
+from profiler.analysis.detectors import DETECTORS
+from profiler.analysis.detectors.case import Case
+from profiler.analysis.findings import HAZARD, SUPERLINEAR, Finding, ranked
+from profiler.analysis.model import Build, Profile
+from profiler.analysis.stacks import seconds_in
+from profiler.capture.model import Process, Sample
+
+MIN_SAMPLED_SHARE = 0.8
+
+
+def profile_of(processes: list[Process]) -> Profile:
+    # A launcher imports Paddle and builds nothing.
+    builders = [p for p in processes if p.ops or p.spans or p.hazards] or processes[:1]
+    builds = [build_of(p) for p in sorted(builders, key=lambda p: (p.rank is None, p.rank or 0))]
+    notes = [note for process in processes for note in process.notes]
+    for build in builds:
+        prefix = f"{build.label}: " if len(builds) > 1 else ""
+        notes += [prefix + note for note in _gaps_in(build)]
+    complete = all(build.process.complete for build in builds)
+    return Profile(builds, _merged(builds), list(dict.fromkeys(notes)), complete)
+
+
+def build_of(process: Process) -> Build:
+    build = Build(process, timeline.stretches_of(process), ops=dataflow.final_ops(process))
+    for start, end, phase in build.stretches:
+        build.phases[phase] = build.phases.get(phase, 0) + end - start
+    build.compile_seconds = sum(build.phases.values())
+    build.samples = timeline.samples_within(process, build.stretches)
+    build.edges = dataflow.edges_of(build.ops, process)
+    children = timeline.children_of(process.spans)
+    runs = first_runs.first_compiles(build)
+    build.first_runs = [first_runs.first_run(run, build, children) for run in runs]
+
+    build.findings, superlinear = _findings(build)
+    build.op_types, build.op_sites = groups.by_type(build), groups.by_site(build)
+    build.series = groups.series_of(build, superlinear)
+    inferred = [g.infer_shape_seconds for g in build.op_types if g.infer_shape_seconds is not None]
+    if inferred:
+        build.infer_shape_seconds = sum(inferred)
+        build.infer_shape_estimated = any(op.infer_shape_seconds is None for op in build.ops)
+    return build
+
+
+def _findings(build: Build) -> tuple[list[Finding], list[Sample]]:
+    case = Case(build)
+    findings: list[Finding] = []
+    superlinear: list[Sample] = []
+    for detect in DETECTORS:
+        for accusation in list(detect(case)):
+            findings.append(catalogue.with_advice(in_context(accusation, case), build.process))
+            case.settle(accusation.samples)
+            if accusation.finding.kind == SUPERLINEAR:
+                superlinear += accusation.samples
+    return ranked(findings), superlinear
+
+
+def _merged(builds: list[Build]) -> list[Finding]:
+    """Ranks build the same graph, so each finding stands once, with the slowest rank's figures."""
+    if len(builds) == 1:
+        return builds[0].findings
+    alike: dict[object, list[tuple[Finding, str]]] = {}
+    for build in builds:
+        for finding in build.findings:
+            place = finding.culprit and finding.culprit[::2]
+            key = (finding.kind, finding.rule, place, finding.kind == HAZARD and finding.culprit)
+            alike.setdefault(key, []).append((finding, build.label))
+    merged = []
+    for group in alike.values():
+        group.sort(key=lambda pair: -(pair[0].seconds or 0))
+        labels = tuple(dict.fromkeys(label for _, label in group))
+        merged.append(dataclasses.replace(group[0][0], processes=labels))
+    return ranked(merged)
+
+
+def _gaps_in(build: Build) -> list[str]:
+    process, totals, notes = build.process, build.process.totals, []
+    if not process.complete:
+        notes.append("the capture has no end: the job was killed, or is still running")
+    sampled = seconds_in(build.samples)
+    if build.compile_seconds >= 1 and sampled < MIN_SAMPLED_SHARE * build.compile_seconds:
+        notes.append(
+            f"stack samples cover only {wording.share(sampled, build.compile_seconds)} of the compile time"
+        )
+    if "ops" in totals:
+        notes.append(f"{totals['ops']:,} ops after the first {MAX_OPS:,} were only counted")
+    if "spans" in totals:
+        notes.append(
+            f"{totals['spans']:,} hooked calls after the first {MAX_SPANS:,} were only counted"
+        )
+    if "runs" in totals:
+        notes.append(
+            f"after the first {MAX_RECORDED_RUNS:,} runs that compiled, {totals['runs']:,} more "
+            f"took {wording.duration(totals['run_seconds'])}, executing included"
+        )
+    return notes

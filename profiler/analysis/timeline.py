@@ -1,0 +1,169 @@
+"""Decides which of a process's time is compile time, and in which phase."""
+
+from __future__ import annotations
+
+import bisect
+import collections
+from typing import Iterable, Iterator, NamedTuple, Tuple
+
+from paddle_compile_hooks.origins import PADDLE
+from paddle_compile_hooks.points.table import POINTS
+from paddle_compile_hooks.records import RUN_LABEL
+from profiler.analysis.model import Stretch
+from profiler.analysis.stacks import is_import, without_our_frames
+from profiler.capture.model import Process, Sample, Span, Stack
+
+Interval = Tuple[float, float]
+
+_PHASE_OF_FUNCTION = {
+    point.target.replace(":", ".").rpartition(".")[2]: point.phase
+    for point in POINTS
+    if not point.helper and not point.target.endswith((".__call__", ".backward", ":save"))
+}
+_PHASE_OF_FUNCTION.update(_run_impl="executor", _run_pir_impl="executor")
+
+
+class _Event(NamedTuple):
+    start: float
+    end: float
+    eager: bool = False  # the job is in dynamic mode, so only the event itself is compiling
+    step: bool = False  # training has begun
+
+
+def children_of(spans: Iterable[Span]) -> dict[int | None, list[Span]]:
+    children = collections.defaultdict(list)
+    for span in spans:
+        children[span.parent].append(span)
+    return children
+
+
+def descendants(span: Span, children: dict[int | None, list[Span]]) -> Iterator[Span]:
+    for child in children[span.id]:
+        yield child
+        yield from descendants(child, children)
+
+
+def compiling_end(run: Span, children: dict[int | None, list[Span]]) -> float:
+    """When an `Executor.run` turned to executing.
+
+    The standalone executor builds its instructions inside its first run, where no hook can reach.
+    That run is compile time, less what the next one took. A startup program's run is not: it is
+    mostly the filling of weights, and has no second run to tell how much.
+    """
+    inside = list(descendants(run, children))
+    hooked_end = max((span.end for span in inside), default=run.start)
+    if run.detail.get("step") and any(span.detail.get("lazy") for span in inside):
+        return float(max(hooked_end, run.end - run.detail.get("warm_seconds", 0)))
+    return hooked_end
+
+
+def stretches_of(process: Process) -> list[Stretch]:
+    if process.attached:
+        return _joined(Stretch(s.start, s.end, _phase_of_stack(s.stack)) for s in process.samples)
+    children = children_of(process.spans)
+    executing = [(compiling_end(s, children), s.end) for s in process.spans if s.label == RUN_LABEL]
+    importing = [(s.start, s.end) for s in process.samples if is_import(s.stack)]
+    compiling = _without(_building(process, children[None]), _merged(executing + importing))
+    phases = _phases(process.spans)
+    return _joined(
+        Stretch(start, end, phase)
+        for interval in compiling
+        for start, end, phase in _cut(interval, phases)
+    )
+
+
+def samples_within(process: Process, stretches: list[Stretch]) -> list[Sample]:
+    """The samples of compile time, cut where the phase changes."""
+    cleaned: dict[int, Stack] = {}
+    within = []
+    for sample in _untorn(process.samples):
+        if id(sample.stack) not in cleaned:
+            cleaned[id(sample.stack)] = without_our_frames(sample.stack)
+        stack = cleaned[id(sample.stack)]
+        if stack:
+            pieces = _cut((sample.start, sample.end), stretches)
+            within += [Sample(start, end, stack, phase) for start, end, phase in pieces]
+    return within
+
+
+def _building(process: Process, top_spans: list[Span]) -> list[Interval]:
+    """From each op or span until the job next trains, since a stall may follow the last op."""
+    events = [
+        _Event(op.start, op.start + op.build_seconds) for op in process.ops if not op.activity
+    ]
+    events += [
+        _Event(s.start, s.end, s.detail.get("eager", False), s.detail.get("step", False))
+        for s in top_spans
+    ]
+    events.sort()
+    has_trained = any(event.step for event in events)
+    # After training, what follows the last event of a job that ended well is tidying up.
+    last = process.end if not (has_trained and process.complete) else 0
+    nexts = [event.start for event in events[1:]] + [last]
+    return _merged(
+        (event.start, event.end if event.eager or event.step else max(event.end, following))
+        for event, following in zip(events, nexts)
+    )
+
+
+def _phases(spans: list[Span]) -> list[Stretch]:
+    """All of time, by the phase of the span that began last among those open."""
+    changes = [(span.start, index) for index, span in enumerate(spans)]
+    changes += [(span.end, index) for index, span in enumerate(spans)]
+    stretches, since = [], float("-inf")
+    open_spans: set[int] = set()
+    for instant, index in sorted(changes):
+        stretches.append(
+            Stretch(since, instant, spans[max(open_spans)].phase if open_spans else "construct")
+        )
+        open_spans ^= {index}
+        since = instant
+    return [*stretches, Stretch(since, float("inf"), "construct")]
+
+
+def _phase_of_stack(stack: Stack) -> str:
+    names = (frame.function for frame in reversed(stack) if frame.origin == PADDLE)
+    return next((_PHASE_OF_FUNCTION[n] for n in names if n in _PHASE_OF_FUNCTION), "construct")
+
+
+def _untorn(samples: list[Sample]) -> list[Sample]:
+    """py-spy reads without pausing, so now and then a stack lacks its outer frames."""
+    roots = collections.Counter(sample.stack[0][::2] for sample in samples if sample.stack)
+    rare = max(roots.values(), default=0) / 50
+    return [sample for sample in samples if sample.stack and roots[sample.stack[0][::2]] > rare]
+
+
+def _cut(interval: Interval, stretches: list[Stretch]) -> Iterator[Stretch]:
+    start, end = interval
+    index = max(bisect.bisect(stretches, (start,)) - 1, 0)
+    while index < len(stretches) and stretches[index].start < end:
+        piece = stretches[index]
+        if min(end, piece.end) > max(start, piece.start):
+            yield Stretch(max(start, piece.start), min(end, piece.end), piece.phase)
+        index += 1
+
+
+def _merged(intervals: Iterable[Interval]) -> list[Interval]:
+    merged: list[Interval] = []
+    for start, end in sorted(intervals):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        elif end > start:
+            merged.append((start, end))
+    return merged
+
+
+def _without(intervals: list[Interval], holes: list[Interval]) -> list[Interval]:
+    edges = [float("-inf"), *(edge for hole in holes for edge in hole), float("inf")]
+    between = [Stretch(start, end, "") for start, end in zip(edges[::2], edges[1::2])]
+    return [piece[:2] for interval in intervals for piece in _cut(interval, between)]
+
+
+def _joined(stretches: Iterable[Stretch]) -> list[Stretch]:
+    joined: list[Stretch] = []
+    for stretch in stretches:
+        if joined and joined[-1][1:] == (stretch.start, stretch.phase):
+            joined[-1] = joined[-1]._replace(end=stretch.end)
+        else:
+            joined.append(stretch)
+    return joined

@@ -1,0 +1,42 @@
+"""The numbered frames and stacks of a capture's file."""
+
+from __future__ import annotations
+
+from paddle_compile_hooks import origins
+from profiler.capture.model import Frame, Stack
+
+COMPREHENSIONS = frozenset({"<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>"})
+
+
+class SymbolTable:
+    def __init__(self) -> None:
+        self.cwd = ""
+        self.paddle_root: str | None = None
+        self.frames: dict[int, Frame] = {}
+        self.stacks: dict[int | None, Stack] = {None: ()}
+
+    def forget_numbers(self) -> None:
+        self.frames, self.stacks = {}, {None: ()}
+
+    def located(self, file: str, line: int, function: str) -> Frame:
+        place = origins.place(file, self.cwd, self.paddle_root)
+        return Frame(place.file, int(line), str(function), place.origin)
+
+    def frame(self, number: int | None) -> Frame | None:
+        return None if number is None else self.frames[number]
+
+    def add_frame(self, number: int, file: str, line: int, function: str) -> None:
+        self.frames[number] = self.located(file, line, function)
+
+    def add_stack(self, number: int, caller: int | None, frame: int) -> None:
+        self.stacks[number] = pushed(self.stacks[caller], self.frames[frame])
+
+
+def pushed(stack: Stack, frame: Frame) -> Stack:
+    """A comprehension is part of the function around it, as it is from Python 3.12."""
+    if frame.function in COMPREHENSIONS:
+        for depth in reversed(range(len(stack))):
+            if stack[depth].file == frame.file:
+                frame = frame._replace(function=stack[depth].function)
+                return (*stack[:-1], frame) if depth == len(stack) - 1 else (*stack, frame)
+    return (*stack, frame)

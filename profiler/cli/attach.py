@@ -1,0 +1,35 @@
+"""`attach PID`."""
+
+from __future__ import annotations
+
+import argparse
+
+from paddle_compile_hooks import faults
+from profiler import procfs, reports
+from profiler.capture import directory
+from profiler.errors import ProfilerError
+
+SUMMARY = "Diagnoses a job that is hanging now and was started without this tool."
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("pid", metavar="PID", type=int)
+    parser.add_argument("-o", "--output", metavar="DIR", help="by default a new folder here")
+    parser.add_argument("--seconds", type=float, default=5, help="how long to sample; by default 5")
+
+
+def run(args: argparse.Namespace) -> int:
+    from profiler.sidecar import attaching
+
+    if not procfs.is_alive(args.pid):
+        raise ProfilerError(f"there is no process {args.pid}")
+    if not args.seconds > 0:
+        raise ProfilerError("--seconds must be above 0")
+    folder = directory.prepare(args.output)
+    faults.say(f"sampling process {args.pid} for {args.seconds:g} s; it is not paused")
+    try:
+        attaching.capture(args.pid, args.seconds, folder)
+    finally:
+        directory.remove_if_unused(folder)
+    reports.publish(folder, quiet=False, to_stdout=True)
+    return 0

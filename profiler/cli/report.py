@@ -1,0 +1,22 @@
+"""`report DIR`."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from profiler import reports
+from profiler.cli import fail_on
+
+SUMMARY = "Makes the reports again from a capture, also of a running or killed job."
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("directory", metavar="DIR", type=Path)
+    parser.add_argument("--quiet", action="store_true", help="only write the files")
+    fail_on.add_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    profile = reports.publish(args.directory, args.quiet, to_stdout=True)
+    return fail_on.status(args.fail_on, profile.findings)

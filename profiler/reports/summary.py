@@ -1,0 +1,80 @@
+"""report.json. A key that is added here is kept in every later release."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from profiler.analysis.findings import frame_json
+from profiler.analysis.model import Build, FirstRun, OpGroup, Profile
+
+SCHEMA = 1
+MAX_ROWS = 200
+
+
+def render(profile: Profile) -> str:
+    return json.dumps(summary(profile), indent=2) + "\n"
+
+
+def summary(profile: Profile) -> dict[str, Any]:
+    """The figures are the slowest process's; the findings are all processes'."""
+    build = profile.slowest
+    process = build.process
+    return {
+        "schema": SCHEMA,
+        "complete": profile.complete,
+        "versions": process.versions,
+        "sampler": process.sampler,
+        "compile_seconds": build.compile_seconds,
+        "phases": build.phases,
+        "infer_shape_seconds": build.infer_shape_seconds,
+        "infer_shape_estimated": build.infer_shape_estimated,
+        "ops": _op_counts(build),
+        "fixes_applied": process.fixes_applied,
+        "findings": [finding.to_json() for finding in profile.findings],
+        "op_types": [{"type": g.type, **_figures(g)} for g in build.op_types[:MAX_ROWS]],
+        "series": [_series(group) for group in build.series[:MAX_ROWS]],
+        "first_runs": [_first_run(run) for run in build.first_runs[:MAX_ROWS]],
+        "processes": [
+            {"name": b.label, "rank": b.process.rank, "compile_seconds": b.compile_seconds}
+            for b in sorted(profile.builds, key=lambda b: -b.compile_seconds)
+        ],
+        "notes": profile.notes,
+    }
+
+
+def _op_counts(build: Build) -> dict[str, int | None]:
+    if build.process.attached:
+        return {"total": None, "timed": None}
+    uncounted = int(build.process.totals.get("ops", 0))
+    return {"total": len(build.ops) + uncounted, "timed": len(build.ops)}
+
+
+def _figures(group: OpGroup) -> dict[str, Any]:
+    return {
+        "count": group.ops,
+        "build_seconds": group.build_seconds,
+        "infer_shape_seconds": group.infer_shape_seconds,
+    }
+
+
+def _series(group: OpGroup) -> dict[str, Any]:
+    return {
+        "type": group.type,
+        "site": frame_json(group.site),
+        "activity": group.activity or None,
+        **_figures(group),
+        "seconds_between": group.seconds_between,
+        "growth": group.growth,
+    }
+
+
+def _first_run(run: FirstRun) -> dict[str, Any]:
+    return {
+        "site": frame_json(run.site),
+        "ops": run.ops,
+        "seconds": run.seconds,
+        "parts": [{"name": name, "seconds": seconds} for name, seconds in run.parts],
+        "memory_growth_bytes": run.memory_growth,
+        "native_function": run.native_function,
+    }

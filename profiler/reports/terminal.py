@@ -1,0 +1,175 @@
+"""The first screen. All of the user's names pass through `_text`, so that they stay text."""
+
+from __future__ import annotations
+
+import textwrap
+from pathlib import Path
+from typing import IO, Sequence
+
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from profiler.analysis import wording
+from profiler.analysis.findings import HAZARD, REPEATED_WORK, SUPERLINEAR, Finding
+from profiler.analysis.model import Build, OpGroup, Profile
+from profiler.reports.escaping import one_line
+
+MAX_FINDINGS = 5
+MAX_ROWS = 5
+BAR_WIDTH = 30
+PIPED_WIDTH = 120
+
+_COLOURS = {HAZARD: "red", SUPERLINEAR: "red", REPEATED_WORK: "yellow"}
+
+
+def make_console(stream: IO[str]) -> Console:
+    width = None if stream.isatty() else PIPED_WIDTH
+    return Console(
+        file=stream, width=width, markup=False, highlight=False, emoji=False, force_jupyter=False
+    )
+
+
+def print_profile(profile: Profile, console: Console) -> None:
+    build = profile.slowest
+    _print(console, _text(_heading(profile), "dim"), top=1)
+    _print(console, _text(wording.verdict(profile), "bold" if profile.findings else "bold green"))
+    if build.compile_seconds:
+        _print(console, _phases(build, bars=console.is_terminal), indent=2, top=1)
+    print_findings(profile.findings[:MAX_FINDINGS], console)
+    if len(profile.findings) > MAX_FINDINGS:
+        more = wording.counted(len(profile.findings) - MAX_FINDINGS, "smaller finding")
+        _print(console, _text(f"The reports have {more}."), top=1)
+    if build.ops and any(finding.kind != HAZARD for finding in profile.findings):
+        _print(console, _op_table("Costliest op types", build.op_types, series=False), top=1)
+        _print(console, _op_table("Costliest series", build.series, series=True), top=1)
+    remarks = [f"Note: {note}." for note in profile.notes]
+    if build.process.fixes_applied:
+        remarks.insert(0, f"Fixes applied: {', '.join(build.process.fixes_applied)}.")
+    for index, remark in enumerate(remarks):
+        _print(console, _text(remark, "dim"), top=int(index == 0))
+
+
+def print_location(directory: Path, console: Console) -> None:
+    console.print(_text(f"\nReports: {directory / 'report.html'}"), soft_wrap=True)
+
+
+def print_findings(findings: Sequence[Finding], console: Console) -> None:
+    for number, finding in enumerate(findings, 1):
+        head = Text(f"{number}. ", "bold")
+        head += _text(finding.kind, f"bold {_COLOURS.get(finding.kind, 'blue')}")
+        facts = (finding.rule, finding.seconds and wording.duration(finding.seconds), finding.phase)
+        head += _text("".join(f" · {fact}" for fact in facts if fact), "bold")
+        _print(console, head, top=1)
+        _print(console, _text(finding.title + "."), indent=3)
+        if finding.culprit is not None:
+            _print(console, _text(str(finding.culprit), "cyan"), indent=3, top=1)
+        if finding.source:
+            _print(console, _source(finding), indent=3)
+        _print(console, _facts(finding), indent=3, top=1)
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text("\n".join(map(one_line, text.split("\n"))), style)
+
+
+def _print(console: Console, thing: RenderableType, indent: int = 0, top: int = 0) -> None:
+    """Without the trailing spaces that rich pads with, which would litter a log file."""
+    padded = Padding(thing, (top, 0, 0, indent), expand=False)
+    encoding = console.encoding
+    for segments in console.render_lines(padded, pad=False):
+        line = Text.assemble(
+            *(
+                (s.text.encode(encoding, "replace").decode(encoding), s.style or "")
+                for s in segments
+            )
+        )
+        line.rstrip()
+        console.print(line, soft_wrap=True)
+
+
+def _heading(profile: Profile) -> str:
+    build = profile.slowest
+    facts = ["paddle-compile-prof"]
+    if "paddle" in build.process.versions:
+        facts.append(f"Paddle {build.process.versions['paddle']}")
+    if build.ops:
+        facts.append(wording.counted(len(build.ops), "op"))
+    if len(profile.builds) > 1:
+        facts.append(f"{build.label} is the slowest of {len(profile.builds)}")
+    return " · ".join(facts)
+
+
+def _phases(build: Build, bars: bool) -> Table:
+    table = Table.grid(padding=(0, 2))
+    for justify in ("left", "right", "right", "left"):
+        table.add_column(justify=justify)  # type: ignore[arg-type]
+    total = build.compile_seconds
+    for phase, seconds in build.phases.items():
+        bar = "━" * round(BAR_WIDTH * seconds / total) if bars else ""
+        table.add_row(
+            _text(phase),
+            wording.duration(seconds),
+            wording.share(seconds, total),
+            Text(bar, "cyan"),
+        )
+    inferring = build.infer_shape_seconds
+    if inferring is not None:
+        label = "of which infer-shape" + (" (estimate)" if build.infer_shape_estimated else "")
+        table.add_row(
+            label, wording.duration(inferring), wording.share(inferring, total), style="dim"
+        )
+    return table
+
+
+def _source(finding: Finding) -> Table:
+    table = Table.grid(padding=(0, 1))
+    table.add_column(justify="right", style="yellow", no_wrap=True, min_width=7)
+    table.add_column(justify="right", style="dim", no_wrap=True, min_width=6)
+    table.add_column(overflow="fold")
+    texts = textwrap.dedent(
+        "\n".join(line.text.expandtabs(4).replace("\n", " ") for line in finding.source)
+    )
+    for line, text in zip(finding.source, texts.split("\n")):
+        blamed = finding.culprit is not None and line.number == finding.culprit.line
+        seconds = wording.duration(line.seconds) if line.seconds else ""
+        number = f"{'> ' if blamed else ''}{line.number}"
+        table.add_row(seconds, number, _text(text, "bold" if blamed else ""))
+    return table
+
+
+def _facts(finding: Finding) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="dim", no_wrap=True)
+    table.add_column(overflow="fold")
+    facts = {
+        "Your line": finding.user_site != finding.culprit and finding.user_site,
+        "Last op": finding.last_op,
+        "Seen": finding.kind == HAZARD and (finding.count or 0) > 1 and f"{finding.count:,} times",
+        "Found in": ", ".join(finding.processes),
+        "Evidence": finding.evidence,
+        "What to do": finding.advice,
+    }
+    for name, fact in facts.items():
+        if fact:
+            table.add_row(name, _text(str(fact)))
+    return table
+
+
+def _op_table(title: str, groups: Sequence[OpGroup], series: bool) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    table.add_column(title, overflow="fold")
+    for name in ("ops", "building", "infer-shape", *(("between", "each op") if series else ())):
+        table.add_column(name, justify="right", no_wrap=True)
+    for group in groups[:MAX_ROWS]:
+        inferring = group.infer_shape_seconds
+        cells = [f"{group.ops:,}", wording.duration(group.build_seconds)]
+        cells.append("-" if inferring is None else wording.share(inferring, group.build_seconds))
+        name = group.type or ""
+        if series:
+            site = group.site and f"{group.site.file}:{group.site.line}"
+            name += f", {group.activity or site or 'unknown line'}"
+            cells += [wording.duration(group.seconds_between), group.growth or "-"]
+        table.add_row(_text(name), *cells)
+    return table

@@ -1,0 +1,63 @@
+"""Checks what the user asked for. The command's options and `enable`'s keywords both come here."""
+
+from __future__ import annotations
+
+import sys
+from typing import Sequence
+
+from paddle_compile_hooks import fixes
+from paddle_compile_hooks.options import SAMPLERS, STOP_POINTS, Options
+from profiler.errors import ProfilerError
+
+
+def chosen_fixes(fix: bool | Sequence[str], skip: Sequence[str]) -> tuple[str, ...]:
+    only = () if isinstance(fix, bool) else _listed(fix)
+    try:
+        chosen = fixes.select(only, _listed(skip))
+    except ValueError as error:
+        raise ProfilerError(str(error)) from None
+    return tuple(dict.fromkeys(each.name for each in chosen)) if fix else ()
+
+
+def checked_options(
+    fix: bool | Sequence[str],
+    skip_fix: Sequence[str],
+    stop_after: str | None,
+    sampler: str,
+    native: bool,
+    gpu_arch: float | str | None,
+    quiet: bool,
+) -> Options:
+    """All but the folder, which is made only once all else is known to be right."""
+    if not sys.platform.startswith("linux"):
+        raise ProfilerError("profiling needs Linux; a capture can be read anywhere")
+    if sampler not in SAMPLERS:
+        raise ProfilerError(f"the sampler is {' or '.join(SAMPLERS)}, not {sampler!r}")
+    if stop_after is not None and stop_after not in STOP_POINTS:
+        raise ProfilerError(f"stop after {' or '.join(STOP_POINTS)}, not {stop_after!r}")
+    if native and sampler != "py-spy":
+        raise ProfilerError("native frames need the py-spy sampler")
+    return Options(
+        directory="",
+        python=sys.executable,
+        fixes=chosen_fixes(fix, skip_fix),
+        stop_after=stop_after,
+        sampler=sampler,
+        native=native,
+        gpu_arch=None if gpu_arch is None else _compute_capability(gpu_arch),
+        quiet=quiet,
+    )
+
+
+def _compute_capability(given: float | str) -> float:
+    try:
+        capability = float(given)
+    except ValueError:
+        capability = 0
+    if not 1 <= capability < 20:
+        raise ProfilerError(f"the GPU's compute capability is a number such as 7.0, not {given!r}")
+    return capability
+
+
+def _listed(names: Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names

@@ -1,0 +1,96 @@
+"""Makes a capture of a process that has no hooks: stack samples, and nothing else."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import platform
+import re
+import time
+from pathlib import Path
+from typing import Any
+
+from paddle_compile_hooks import origins, records
+from profiler import procfs
+from profiler.analysis.stacks import heaviest
+from profiler.errors import ProfilerError
+from profiler.sidecar.pyspy import PySpy, RawSample, SamplerFailed
+from profiler.sidecar.writer import Writer
+
+NO_PERMISSION = (
+    "run this as root, or set kernel.yama.ptrace_scope to 0, or start the container with "
+    "--cap-add SYS_PTRACE; or else start the job again under paddle-compile-prof"
+)
+
+
+def capture(pid: int, seconds: float, directory: Path) -> None:
+    header = _header(pid)
+    samples = _sample(pid, seconds)
+    thread = heaviest((sample.thread, _weight(sample)) for sample in samples)
+    folder = directory / records.CAPTURE_FOLDER / f"{header['host']}-{pid}-attached"
+    folder.mkdir()
+    job = [(records.PROCESS, header), *_about_paddle(samples), (records.END, samples[-1].end, {})]
+    records.append(str(folder / records.JOB_FILE), job)
+    writer = Writer(folder)
+    writer.cwd = header["cwd"]
+    writer.emit(records.SAMPLER, "py-spy", False)
+    writer.add_samples([sample for sample in samples if sample.thread == thread])
+    writer.flush()
+
+
+def _header(pid: int) -> dict[str, Any]:
+    try:
+        cwd = os.readlink(f"/proc/{pid}/cwd")
+        argv = os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")[1:-1]
+    except OSError as error:
+        raise ProfilerError(f"may not attach to process {pid}: {NO_PERMISSION}") from error
+    return {
+        "format": records.FORMAT,
+        "version": records.VERSION,
+        "python": None,
+        "host": platform.node(),
+        "pid": pid,
+        "rank": None,
+        "argv": argv,
+        "cwd": cwd,
+        "start": time.monotonic_ns(),
+        "attached": True,
+    }
+
+
+def _sample(pid: int, seconds: float) -> list[RawSample]:
+    spy, samples = PySpy(pid, native=False), []
+    deadline = time.monotonic() + seconds
+    try:
+        while procfs.is_alive(pid) and (not spy.has_attached or time.monotonic() < deadline):
+            samples += spy.poll(wanted=True)
+            time.sleep(0.02)
+    except SamplerFailed as failure:
+        if re.search("permission|not permitted", str(failure), re.IGNORECASE):
+            raise ProfilerError(f"may not attach to process {pid}: {NO_PERMISSION}") from None
+        raise ProfilerError(f"cannot sample process {pid}; is it Python? {failure}") from None
+    finally:
+        samples += spy.finish()
+    if not samples:
+        raise ProfilerError(f"process {pid} gave no sample; it ended, or runs no Python code")
+    return samples
+
+
+def _weight(sample: RawSample) -> float:
+    """The thread that builds is the one deep in Paddle; a data loader's only waits near the top."""
+    in_paddle = sum(origins.place(file, "").origin == origins.PADDLE for file, _, _ in sample.stack)
+    is_main = sample.stack[0][2] in ("<module>", "_run_module_as_main")
+    return (sample.end - sample.start) * (1 + in_paddle + 2 * is_main)
+
+
+def _about_paddle(samples: list[RawSample]) -> list[records.Record]:
+    for file, _, _ in {site for sample in samples for site in sample.stack}:
+        place = origins.place(file, "")
+        if place.origin != origins.PADDLE:
+            continue
+        root = Path(file[: -len(place.file)], "paddle")
+        for source in (root / "version.py", root / "version" / "__init__.py"):
+            with contextlib.suppress(OSError, IndexError):
+                version = re.findall(r"full_version\s*=\s*'(.+?)'", source.read_text())[0]
+                return [(records.PADDLE, {"version": version, "root": str(root), "fixes": []})]
+    return []

@@ -1,0 +1,167 @@
+"""The sidecar's loop: samples the job while it builds, and speaks when the job cannot."""
+
+from __future__ import annotations
+
+import contextlib
+import platform
+import signal
+import time
+from pathlib import Path
+
+from paddle_compile_hooks import faults, records
+from paddle_compile_hooks.companion import READY
+from paddle_compile_hooks.options import Options
+from profiler import procfs
+from profiler.sidecar.follower import Follower
+from profiler.sidecar.loops import LoopReader, UnsupportedInterpreter
+from profiler.sidecar.notice import Notice
+from profiler.sidecar.pyspy import FULL_RATE, PySpy, RawSample, SamplerFailed
+from profiler.sidecar.writer import Writer
+
+TICK_SECONDS = 0.015
+IDLE_TICK_SECONDS = 0.05
+FLUSH_SECONDS = 0.2
+SLOW_FLUSH_SECONDS = 0.8
+AWAIT_FIRST_OP_SECONDS = 10  # after `import paddle`; later, sampling resumes when building does
+STEADY_SECONDS = 5
+FULL_RATE_SECONDS = 120  # then the rate falls, so that a stall of hours leaves a small capture
+LOWEST_RATE = 2
+
+
+def main(arguments: list[str]) -> int:
+    folder, options, pid, memory, answer = arguments
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # the shell had py-spy ignore it
+    with faults.contained("the sidecar process"):
+        Sidecar(Path(folder), Options.loads(options), int(pid), int(memory), int(answer)).run()
+    return 0
+
+
+class Sidecar:
+    def __init__(self, folder: Path, options: Options, pid: int, memory: int, answer: int) -> None:
+        self._directory = folder.parent.parent
+        self._options = options
+        self._pid = pid
+        self._answer: int | None = answer
+        self._job = Follower(folder)
+        self._job.catch_up()
+        self._writer = Writer(folder)
+        self._writer.cwd = self._job.cwd
+        self._notice = None if options.quiet else Notice(self._job)
+        self._spy = PySpy(pid, options.native) if options.sampler == "py-spy" else None
+        self._loops = self._loop_reader(memory)
+        self._building_seconds = 0.0
+        self._reported_seconds: float | None = None
+        self._next_probe = self._next_flush = 0.0
+
+    def run(self) -> None:
+        if self._spy is None:
+            self._tell_job(READY)
+        try:
+            while not self._job.ended and procfs.is_alive(self._pid):
+                self._tick()
+        finally:
+            if self._notice is not None:
+                self._notice.clear()
+            self._job.catch_up()
+            if self._spy is not None:
+                self._keep(self._spy.finish())
+            self._flush()
+        command = self._options.command_pid
+        if not procfs.is_alive(command) if command else not self._job.ended:
+            self._report("the job has ended without a report; this is what it left")
+
+    def _tick(self) -> None:
+        job, began = self._job, time.monotonic()
+        job.catch_up()
+        quiet_for = began - job.changed_at
+        awaited = not job.has_built and (not job.paddle_root or quiet_for < AWAIT_FIRST_OP_SECONDS)
+        watching = job.building or awaited
+        slowdown = max(self._building_seconds / FULL_RATE_SECONDS, 1)
+        rate = max(int(FULL_RATE / slowdown), LOWEST_RATE)
+        self._sample(watching, rate)
+        if watching and job.paddle_root and began >= self._next_probe:
+            self._next_probe = began + 1 / rate
+            self._probe()
+        if began >= self._next_flush:
+            self._next_flush = began + (FLUSH_SECONDS if rate == FULL_RATE else SLOW_FLUSH_SECONDS)
+            resident = procfs.resident_bytes(self._pid) if watching else None
+            if resident is not None:
+                self._writer.emit(records.MEMORY, time.monotonic_ns(), resident)
+            self._flush()
+        if self._notice is not None:
+            self._notice.update(began)
+        if not watching and quiet_for > STEADY_SECONDS and self._has_news():
+            self._reported_seconds = self._building_seconds
+            self._report("compiling is over, and the job runs on")
+        time.sleep(TICK_SECONDS if watching else IDLE_TICK_SECONDS)
+        if job.building:
+            self._building_seconds += time.monotonic() - began
+
+    def _has_news(self) -> bool:
+        """A job that compiles a little after each epoch is not reported on after each."""
+        reported = self._reported_seconds
+        if reported is None:
+            return self._job.has_built
+        return self._building_seconds > 2 * reported + STEADY_SECONDS
+
+    def _sample(self, wanted: bool, rate: int) -> None:
+        if self._spy is None:
+            return
+        self._spy.rate = rate
+        try:
+            self._keep(self._spy.poll(wanted or self._answer is not None))
+        except SamplerFailed as failure:
+            self._keep(self._spy.finish())
+            self._spy = None
+            if self._answer is not None:
+                self._tell_job(str(failure).encode())
+            elif procfs.is_alive(self._pid):
+                faults.say(f"warning: {failure}; there are no stack samples from here on")
+                self._writer.emit(records.NOTE, f"the later stack samples are missing: {failure}")
+            return
+        if self._spy.has_attached and self._answer is not None:
+            self._writer.emit(records.SAMPLER, "py-spy", self._options.native)
+            self._tell_job(READY)
+
+    def _keep(self, samples: list[RawSample]) -> None:
+        """Other threads only wait for the one that builds, or load data."""
+        kept = [sample for sample in samples if sample.thread == self._job.builder_at(sample.end)]
+        self._writer.add_samples(kept)
+        if kept and self._notice is not None:
+            self._notice.saw_samples(kept)
+
+    def _probe(self) -> None:
+        loops = self._loops.read(self._job.thread_state) if self._loops else None
+        if loops:
+            self._writer.add_probe(time.monotonic_ns(), loops)
+        if loops is not None and self._notice is not None:
+            self._notice.saw_loops(time.monotonic(), loops)
+
+    def _loop_reader(self, memory: int) -> LoopReader | None:
+        try:
+            if self._job.python.split(".")[:2] != list(platform.python_version_tuple()[:2]):
+                raise UnsupportedInterpreter("the job runs another Python than the profiler")
+            return LoopReader(memory)
+        except UnsupportedInterpreter as error:
+            self._writer.emit(records.NOTE, f"the job's loops could not be read: {error}")
+            return None
+
+    def _tell_job(self, answer: bytes) -> None:
+        if self._answer is not None:
+            with contextlib.suppress(OSError), open(self._answer, "wb", buffering=0) as pipe:
+                pipe.write(answer)
+            self._answer = None
+
+    def _flush(self) -> None:
+        while self._job.lines_named:
+            self._writer.save_source(*self._job.lines_named.pop())
+        self._writer.flush()
+
+    def _report(self, occasion: str) -> None:
+        from profiler.reports import publish
+
+        with faults.contained("writing the reports"):
+            quiet = self._options.quiet or bool(self._job.rank)  # the first rank speaks for all
+            if not quiet:
+                faults.say(occasion)
+            publish(self._directory, quiet)

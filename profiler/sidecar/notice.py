@@ -1,0 +1,126 @@
+"""The live notice: where a build that makes no progress is, and how long it may still take."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING
+
+from paddle_compile_hooks import faults
+from profiler.analysis import wording
+from profiler.analysis.forecast import Forecast, Forecaster
+from profiler.analysis.stacks import dominant_frame, user_site_in, without_our_frames
+from profiler.capture.model import Frame, Loop, Sample
+from profiler.capture.symbols import SymbolTable, pushed
+from profiler.reports.escaping import one_line
+from profiler.sidecar.follower import Follower
+from profiler.sidecar.loops import RunningLoop
+from profiler.sidecar.pyspy import RawSample
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+STALL_SECONDS = 3
+FIRST_PAUSE_SECONDS = 10  # between two lines in a log file; it doubles
+LONGEST_PAUSE_SECONDS = 600
+
+
+class Notice:
+    def __init__(self, job: Follower) -> None:
+        self._job = job
+        self._symbols = SymbolTable()
+        self._symbols.cwd = job.cwd
+        self._forecaster = Forecaster()
+        self._samples: list[RawSample] = []
+        self._bar: Progress | None = None
+        self._stall_start: float | None = None
+        self._next_line = self._pause = 0.0
+
+    def saw_samples(self, samples: list[RawSample]) -> None:
+        self._samples = samples
+
+    def saw_loops(self, now: float, running: list[RunningLoop]) -> None:
+        self._symbols.paddle_root = self._job.paddle_root
+        locate = self._symbols.located
+        loops = [Loop(locate(r.file, r.line, r.function), r.last_line, *r[4:]) for r in running]
+        self._forecaster.observe(now, loops)
+
+    def update(self, now: float) -> None:
+        job = self._job
+        if self._stall_start != job.changed_at:
+            self.clear()
+        if not job.building or now - job.changed_at < STALL_SECONDS:
+            return
+        forecast = self._forecaster.forecast(since=job.changed_at)
+        if self._stall_start is None:
+            self._stall_start, self._next_line, self._pause = (
+                job.changed_at,
+                now,
+                FIRST_PAUSE_SECONDS,
+            )
+        if now >= self._next_line and self._bar is None:
+            faults.say(self._line(now - job.changed_at, forecast))
+            self._next_line = now + self._pause
+            self._pause = min(2 * self._pause, LONGEST_PAUSE_SECONDS)
+        if forecast is not None and sys.stderr.isatty():
+            self._draw(forecast)
+
+    def clear(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+        self._bar = self._stall_start = None
+
+    def _line(self, seconds: float, forecast: Forecast | None) -> str:
+        job, samples = self._job, self._located_samples()
+        parts = [f"no op built for {seconds:.0f} s ({job.activity})"]
+        where = forecast.loop.frame if forecast else dominant_frame(samples)
+        user = user_site_in(samples)
+        if where is not None:
+            parts.append(f"{'in the loop at' if forecast else 'in'} {where}")
+        if user is not None and (where is None or user.function != where.function):
+            parts.append(f"called from {user}")
+        if job.last_op is not None:
+            parts.append(f"last op {job.last_op} ({job.ops:,} so far)")
+        if forecast is not None:
+            parts.append(
+                f"{forecast.loop.position:,} of {forecast.loop.length:,}, {_left(forecast)}"
+            )
+        rank = "" if job.rank is None else f"rank {job.rank}: "
+        return one_line(rank + "; ".join(parts))
+
+    def _located_samples(self) -> list[Sample]:
+        samples = []
+        for raw in self._samples:
+            stack: tuple[Frame, ...] = ()
+            for site in raw.stack:
+                stack = pushed(stack, self._symbols.located(*site))
+            samples.append(Sample(raw.start / 1e9, raw.end / 1e9, without_our_frames(stack)))
+        return samples
+
+    def _draw(self, forecast: Forecast) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        if self._bar is None:
+            self._bar = progress.Progress(
+                progress.TextColumn("{task.description}", markup=False),
+                progress.BarColumn(),
+                progress.MofNCompleteColumn(),
+                progress.TextColumn("{task.fields[left]}"),
+                console=Console(stderr=True),
+                transient=True,
+                refresh_per_second=2,
+            )
+            self._bar.add_task("", left="")
+            self._bar.start()
+            self._bar.console.show_cursor()  # nobody would, should the sidecar be killed
+        self._bar.update(
+            self._bar.task_ids[0],
+            description=one_line(forecast.loop.frame.function),
+            completed=forecast.loop.position,
+            total=forecast.loop.length,
+            left=_left(forecast),
+        )
+
+
+def _left(forecast: Forecast) -> str:
+    return f"about {wording.duration(max(forecast.seconds_left, 1))} left"

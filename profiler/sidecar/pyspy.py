@@ -1,0 +1,166 @@
+"""Runs py-spy. It writes only when it exits, so it runs in chunks that overlap."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+from typing import IO, Any, NamedTuple
+
+FULL_RATE = 100  # samples a second
+CHUNK_SECONDS = 1.0
+NATIVE_CHUNK_SECONDS = 4.0  # each chunk has to load Paddle's symbols anew
+MAX_FAILURES = 4  # in a row; a single one may be a torn read
+
+
+class SamplerFailed(Exception):
+    """py-spy cannot sample the process. The message says why."""
+
+
+class RawSample(NamedTuple):
+    start: int
+    end: int
+    thread: int
+    stack: tuple[tuple[str, int, str], ...]  # file, line and function, outermost first
+
+
+class Chunk:
+    """One run of py-spy."""
+
+    def __init__(self, pid: int, rate: int, native: bool) -> None:
+        self._trace: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
+        # The duration ends a py-spy whose sidecar was killed.
+        options = ["--pid", pid, "--rate", rate, "--duration", 15 if native else 3, "--idle"]
+        options += ["--native" if native else "--nonblocking", "--full-filenames"]
+        options += ["--format", "chrometrace", "--output", f"/dev/fd/{self._trace.fileno()}"]
+        self._process = subprocess.Popen(
+            [_executable(), "record", *map(str, options)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            pass_fds=[self._trace.fileno()],
+        )
+        self._zero = time.monotonic_ns()
+        self._output = b""
+        self._stopping = False
+        self.sampling_since: float | None = None
+        assert self._process.stdout is not None
+        self._pipe = self._process.stdout
+        os.set_blocking(self._pipe.fileno(), False)
+
+    def is_over(self) -> bool:
+        over = self._process.poll() is not None
+        self._output += self._pipe.read() or b""
+        if self.sampling_since is None and b"Sampling process" in self._output:
+            self.sampling_since = time.monotonic()
+        return over
+
+    def stop(self) -> None:
+        if not self._stopping:
+            self._stopping = True
+            self._process.send_signal(signal.SIGINT)
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+    def samples(self) -> list[RawSample]:
+        with self._trace, self._pipe:
+            try:
+                return read_trace(json.load(self._trace), self._zero)
+            except ValueError:
+                if self._stopping:  # before it had begun
+                    return []
+                lines = self._output.decode("utf-8", "replace").strip().splitlines()
+                errors = [line for line in lines if not line.startswith("py-spy>") and line]
+                status = f"it ended with status {self._process.returncode}"
+                raise SamplerFailed(f"py-spy failed: {errors[0] if errors else status}") from None
+
+
+class PySpy:
+    def __init__(self, pid: int, native: bool) -> None:
+        self.rate = FULL_RATE
+        self.has_attached = False
+        self._pid = pid
+        self._native = native
+        self._chunks: list[Chunk] = []
+        self._failures = 0
+        self._covered = 0
+
+    def poll(self, wanted: bool) -> list[RawSample]:
+        """Starts and stops chunks, and returns the samples of those that have ended."""
+        samples = self._collect()
+        newest = self._chunks[-1] if self._chunks else None
+        since = newest.sampling_since if newest else None
+        age = 0.0 if since is None else time.monotonic() - since
+        self.has_attached |= since is not None
+        if age > 0.02:
+            for chunk in self._chunks[:-1] if wanted else self._chunks:
+                chunk.stop()
+        length = NATIVE_CHUNK_SECONDS if self._native else CHUNK_SECONDS
+        if wanted and (newest is None or (age > length and len(self._chunks) == 1)):
+            try:
+                self._chunks.append(Chunk(self._pid, self.rate, self._native))
+            except OSError as error:
+                raise SamplerFailed(f"py-spy could not be started: {error}") from error
+        return samples
+
+    def finish(self) -> list[RawSample]:
+        samples, deadline = [], time.monotonic() + 3
+        for chunk in self._chunks:
+            chunk.stop()
+        while self._chunks and time.monotonic() < deadline:
+            with contextlib.suppress(SamplerFailed):
+                samples += self._collect()
+            time.sleep(0.002)
+        for chunk in self._chunks:
+            chunk.kill()
+        self._chunks.clear()
+        return samples
+
+    def _collect(self) -> list[RawSample]:
+        over = [chunk.is_over() for chunk in self._chunks]
+        if not over or not over[0]:
+            return []
+        try:
+            samples = self._chunks.pop(0).samples()
+        except SamplerFailed:
+            self._failures += 1
+            if self._failures >= MAX_FAILURES:
+                raise
+            return []
+        covered, self._failures = self._covered, 0
+        self._covered = max([covered, *(sample.end for sample in samples)])
+        return [s._replace(start=max(s.start, covered)) for s in samples if s.end > covered]
+
+
+def read_trace(events: list[dict[str, Any]], zero: int) -> list[RawSample]:
+    """A trace holds only the changes of each thread's stack, so a sample lasts until the next."""
+    stacks: dict[int, list[tuple[str, int, str]]] = {}
+    changed: dict[int, int] = {}
+    samples = []
+    for event in events:
+        thread, now = event["tid"], zero + event["ts"] * 1000
+        stack = stacks.setdefault(thread, [])
+        if stack and now > changed[thread]:
+            samples.append(RawSample(changed[thread], now, thread, tuple(stack)))
+        changed[thread] = now
+        if event["ph"] == "B":
+            stack.append((event["args"]["filename"], event["args"]["line"] or 0, event["name"]))
+        elif stack:
+            stack.pop()
+    return sorted(samples)
+
+
+def _executable() -> str:
+    """The environment's own py-spy, whether or not the environment is on PATH."""
+    folders = [sysconfig.get_path("scripts"), os.path.dirname(sys.executable)]
+    folders += [sysconfig.get_path("scripts", "posix_user"), os.environ.get("PATH", "")]
+    return shutil.which("py-spy", path=os.pathsep.join(folders)) or "py-spy"
