@@ -8,6 +8,6 @@ import re
 _UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
-def printable(text: str) -> str:
+def one_line(text: str) -> str:
     """The text on one line, with control characters spelled as Python spells them."""
     return _UNPRINTABLE.sub(lambda found: ascii(found.group())[1:-1], text)

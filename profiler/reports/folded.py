@@ -7,7 +7,7 @@ from functools import lru_cache
 from profiler.analysis.calltree import GROUP, history, label
 from profiler.analysis.model import Profile
 from profiler.capture.model import Frame
-from profiler.reports.escaping import printable
+from profiler.reports.escaping import one_line
 
 
 def render(profile: Profile) -> str:
@@ -25,5 +25,5 @@ def render(profile: Profile) -> str:
 
 def _name(frame: Frame) -> str:
     # The format has no escapes, and flamegraph.pl takes the 2 of a leaf "pass 2" for a count.
-    text = printable(label(frame)).replace(";", ",")
+    text = one_line(label(frame)).replace(";", ",")
     return text if frame.file else f"[{text}]"

@@ -13,7 +13,7 @@ from typing import Iterator
 
 from profiler.analysis.graph import node_prefix
 from profiler.analysis.model import Build, Profile
-from profiler.reports.escaping import printable
+from profiler.reports.escaping import one_line
 
 _KEYS = {
     "string": "type phase activity scope site process inputs outputs shapes dtypes",
@@ -34,7 +34,7 @@ def render(profile: Profile) -> str:
         '<graph edgedefault="directed">',
     ]
     for build in profile.builds:
-        prefix = escape(printable(node_prefix(build, profile.builds)))
+        prefix = escape(one_line(node_prefix(build, profile.builds)))
         lines.extend(_nodes(build, prefix))
         lines.extend(f'<edge source="{prefix}{a}" target="{prefix}{b}"/>' for a, b in build.edges)
     lines.append("</graph>\n</graphml>\n")
@@ -60,7 +60,7 @@ def _nodes(build: Build, prefix: str) -> Iterator[str]:
 def _data(key: str, value: object) -> str:
     if value is None:
         return ""
-    text = json.dumps(value) if type(value) is tuple else printable(str(value))
+    text = json.dumps(value) if type(value) is tuple else one_line(str(value))
     return f'<data key="{key}">{escape(text, quote=False)}</data>'
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from profiler.analysis import wording
 from profiler.reports import flamegraph, html
-from profiler.reports.escaping import printable
+from profiler.reports.escaping import one_line
 from reports import made_up
 
 pytestmark = pytest.mark.browser
@@ -51,7 +51,7 @@ def boxes(page):
 def test_every_kind_of_run_opens_with_its_verdict_and_fits_a_laptop(visit):
     for make in made_up.EVERY_KIND:
         page = visit(html.render(make()))
-        assert page.text_content("h1") == printable(wording.verdict(make()))
+        assert page.text_content("h1") == one_line(wording.verdict(make()))
         assert page.evaluate("document.documentElement.scrollWidth") == 1280
         assert page.is_visible("text=covers only") == (make is made_up.killed)
         assert page.locator("#flame").count() == (make is not made_up.empty)
@@ -188,7 +188,7 @@ def test_the_scripts_word_figures_as_python_does(page):
 
 
 def test_the_users_names_stay_text(visit):
-    name = printable(made_up.HOSTILE)
+    name = one_line(made_up.HOSTILE)
     page = visit(html.render(made_up.hostile()))
     page.click("text=Show in the flame graph")
     page.select_option("#process", label=name)

@@ -19,7 +19,7 @@ import pytest
 from profiler.analysis.graph import op_graph
 from profiler.capture.model import Frame, Span
 from profiler.reports import flamegraph, folded, graphml, html, speedscope, trace
-from profiler.reports.escaping import printable
+from profiler.reports.escaping import one_line
 from reports import made_up
 
 SPEEDSCOPE = "speedscope@1.25.0"
@@ -65,7 +65,7 @@ def test_the_op_graph_keeps_ranks_apart():
 def test_graphml_holds_what_the_op_graph_holds(profile):
     expected = op_graph(profile.builds)
     written = networkx.read_graphml(io.BytesIO(graphml.render(profile).encode()))
-    names = {node: printable(str(node)) for node in expected}
+    names = {node: one_line(str(node)) for node in expected}
     assert list(written) == list(names.values())
     assert set(written.edges) == {(names[a], names[b]) for a, b in expected.edges}
     for node, attributes in expected.nodes(data=True):
@@ -74,7 +74,7 @@ def test_graphml_holds_what_the_op_graph_holds(profile):
             if isinstance(value, tuple):
                 assert found == json.dumps(value)
             else:
-                assert found == (printable(value) if isinstance(value, str) else round(value, 9))
+                assert found == (one_line(value) if isinstance(value, str) else round(value, 9))
 
 
 def test_graphml_leaves_out_what_was_not_measured():

@@ -8,7 +8,7 @@ from typing import Sequence
 from profiler.analysis.calltree import without_decorators
 from profiler.analysis.findings import SourceLine
 from profiler.analysis.model import Profile
-from profiler.reports.escaping import printable
+from profiler.reports.escaping import one_line
 from profiler.reports.html.markdown import summary
 from profiler.reports.html.page import phase_colours, render_template
 from profiler.reports.html.views import choose_views
@@ -27,7 +27,7 @@ def render(profile: Profile) -> str:
         without_decorators=without_decorators,
         markdown=summary(profile),
         data={
-            "colours": [(printable(phase), colour) for phase, colour in colours.items()],
+            "colours": [(one_line(phase), colour) for phase, colour in colours.items()],
             "builds": [view.data for view in shown],
         },
     )

@@ -8,7 +8,7 @@ from typing import Iterator
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import Profile
 from profiler.analysis.wording import counted, duration, share, verdict
-from profiler.reports.escaping import printable
+from profiler.reports.escaping import one_line
 
 MOST_FINDINGS = 10
 
@@ -33,11 +33,11 @@ def summary(profile: Profile) -> str:
 
 def plain(text: str) -> str:
     """Text that Markdown shows as it is."""
-    return _SPECIAL.sub(r"\\\g<0>", printable(text))
+    return _SPECIAL.sub(r"\\\g<0>", one_line(text))
 
 
 def code(text: str) -> str:
-    text = printable(text)
+    text = one_line(text)
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
@@ -57,7 +57,7 @@ def _finding(number: int, finding: Finding) -> Iterator[str]:
     yield f"- Advice: {_prose(finding.advice)}\n"
     for line in finding.source:  # indented, so that no text can end the block
         seconds = duration(line.seconds) if line.seconds else ""
-        yield f"    {seconds:>10} {line.number:>5}  {printable(line.text)}"
+        yield f"    {seconds:>10} {line.number:>5}  {one_line(line.text)}"
     yield ""
 
 

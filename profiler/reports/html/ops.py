@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import Any, Iterable, Iterator, Sequence
 
 from profiler.capture.model import Op
-from profiler.reports.escaping import printable
+from profiler.reports.escaping import one_line
 from profiler.reports.html.packing import microseconds, numbering, pack
 
 MOST_OPERANDS = 12  # of one op
@@ -22,7 +22,7 @@ def op_graph_data(
         "sites": pack(names[op.site or ""] for op in ops),
         "places": pack(places[op.phase, op.activity, op.scope] for op in ops),
         "paths": [pack(names[part] for part in _path(*place)) for place in places],
-        "names": [printable(str(name)) for name in names],
+        "names": [one_line(str(name)) for name in names],
         "build": pack(microseconds(op.build_seconds) for op in ops),
         # 0 stands for "not measured".
         "inferShape": pack(
@@ -70,4 +70,4 @@ def _output(name: str, dtype: str | None, shape: tuple[int, ...] | None) -> str:
 
 def _few(names: Sequence[str]) -> list[str]:
     more = len(names) - MOST_OPERANDS
-    return [*map(printable, names[:MOST_OPERANDS]), *([f"and {more:,} more"] if more > 0 else [])]
+    return [*map(one_line, names[:MOST_OPERANDS]), *([f"and {more:,} more"] if more > 0 else [])]

@@ -13,7 +13,7 @@ from markupsafe import Markup, escape
 
 from profiler.analysis import wording
 from profiler.analysis.model import PHASES
-from profiler.reports.escaping import printable
+from profiler.reports.escaping import one_line
 
 _HERE = Path(__file__).parent
 
@@ -65,8 +65,8 @@ def _inline(path: str) -> Markup:
 
 def _prose(text: str) -> Markup:
     """Sets what stands between backticks as code."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(printable(text)))))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(one_line(text)))))
 
 
 def _as_text(value: object) -> object:
-    return value if isinstance(value, Markup) else printable(str(value))
+    return value if isinstance(value, Markup) else one_line(str(value))

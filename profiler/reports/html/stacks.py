@@ -8,7 +8,7 @@ from typing import Any, Mapping
 from profiler.analysis.calltree import Call, History, call_tree, history, label
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import Build
-from profiler.reports.escaping import printable
+from profiler.reports.escaping import one_line
 from profiler.reports.html.packing import microseconds, numbering, pack
 from profiler.reports.html.timeline import CompileClock
 
@@ -41,7 +41,7 @@ def stack_data(
         "slots": slots,
         "callers": pack(numbers[call.parent or root] for call in numbers),
         "calls": pack(frames[call.frame] for call in numbers),
-        "frames": [(printable(label(f)), f.origin, blamed.get(f, ())) for f in frames],
+        "frames": [(one_line(label(f)), f.origin, blamed.get(f, ())) for f in frames],
         "cells": pack(n for cell, time in cells.items() for n in (*cell, microseconds(time))),
     }, len(every) - len(numbers)
 

@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import Any, Sequence
 
 from profiler.analysis.model import Build, Stretch
-from profiler.reports.escaping import printable
+from profiler.reports.escaping import one_line
 
 
 class CompileClock:
@@ -43,7 +43,7 @@ def timeline_data(build: Build, clock: CompileClock, slots: int) -> dict[str, An
     sizes = [None, *(size for _, size in build.process.memory)]
     return {
         "seconds": clock.total,
-        "phases": [printable(clock.instant((slot + 0.5) * step)[1]) for slot in range(slots)],
+        "phases": [one_line(clock.instant((slot + 0.5) * step)[1]) for slot in range(slots)],
         "ops": [bisect_right(starts, edge) for edge in edges] if starts else None,
         "memory": [sizes[bisect_right(times, edge)] for edge in edges] if times else None,
     }
