@@ -16,7 +16,7 @@ class FixesOnly:
         self._patches = Patches()
         self._imports = ImportWatcher()
         if names:
-            self._imports.when_imported("paddle", self._install)
+            self._imports.when_paddle_is_ready(self._install)
 
     def undo(self) -> None:
         self._imports.close()

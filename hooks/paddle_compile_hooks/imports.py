@@ -26,12 +26,27 @@ class ImportWatcher:
 
     def when_imported(self, name: str, callback: Callback) -> None:
         """Calls back now if the module is there. Callbacks run in order and must not raise."""
-        if name in sys.modules:
+        if name in sys.modules and name not in self._after:
             callback(sys.modules[name])
             return
         self._after.setdefault(name, []).append(callback)
         if self not in sys.meta_path:
             sys.meta_path.insert(0, self)
+
+    def when_paddle_is_ready(self, callback: Callback) -> None:
+        """Before 2.0, `import paddle` leaves out `paddle.fluid`, which is all that matters."""
+
+        def with_fluid(paddle: ModuleType, fluid: ModuleType) -> None:
+            vars(paddle)["fluid"] = fluid  # as Python is about to do
+            callback(paddle)
+
+        def imported(paddle: ModuleType) -> None:
+            if getattr(paddle, "__version__", "").startswith("1."):
+                self.when_imported("paddle.fluid", lambda fluid: with_fluid(paddle, fluid))
+            else:
+                callback(paddle)
+
+        self.when_imported("paddle", imported)
 
     def before_import(self, name: str, callback: Callable[[], None]) -> None:
         """Calls back just before the module's code runs."""

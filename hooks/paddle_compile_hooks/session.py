@@ -43,7 +43,7 @@ class Session:
         self.recorder.on_building.append(self._building)
         self.recorder.on_idle.append(self._idle)
         os.register_at_fork(after_in_child=self._after_fork)
-        imports.when_imported("paddle", self._install)
+        imports.when_paddle_is_ready(self._install)
 
     def open(self) -> None:
         """Starts the capture and the sidecar. A helper process waits until it builds something."""

@@ -50,7 +50,7 @@ class Build:
 
     process: Process
     stretches: list[Stretch] = field(default_factory=list)
-    phases: dict[str, float] = field(default_factory=dict)  # seconds, in order of first use
+    phases: dict[str, float] = field(default_factory=dict)  # seconds, in the order of PHASES
     compile_seconds: float = 0.0
     infer_shape_seconds: float | None = None
     infer_shape_estimated: bool = False

@@ -11,8 +11,8 @@ from profiler.analysis.context import in_context
 from profiler.analysis.detectors import DETECTORS
 from profiler.analysis.detectors.case import Case
 from profiler.analysis.findings import HAZARD, SUPERLINEAR, Finding, ranked
-from profiler.analysis.model import Build, Profile
-from profiler.analysis.stacks import seconds_in
+from profiler.analysis.model import PHASES, Build, Profile
+from profiler.analysis.stacks import seconds_in, tally
 from profiler.capture.model import Process, Sample
 
 MIN_SAMPLED_SHARE = 0.8
@@ -32,8 +32,8 @@ def profile_of(processes: list[Process]) -> Profile:
 
 def build_of(process: Process) -> Build:
     build = Build(process, timeline.stretches_of(process), ops=dataflow.final_ops(process))
-    for start, end, phase in build.stretches:
-        build.phases[phase] = build.phases.get(phase, 0) + end - start
+    seconds = tally((phase, end - start) for start, end, phase in build.stretches)
+    build.phases = {phase: seconds[phase] for phase in (*PHASES, *seconds) if phase in seconds}
     build.compile_seconds = sum(build.phases.values())
     build.samples = timeline.samples_within(process, build.stretches)
     build.edges = dataflow.edges_of(build.ops, process)

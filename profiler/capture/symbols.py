@@ -20,7 +20,9 @@ class SymbolTable:
 
     def located(self, file: str, line: int, function: str) -> Frame:
         place = origins.place(file, self.cwd, self.paddle_root)
-        return Frame(place.file, int(line), str(function), place.origin)
+        # From Python 3.11 py-spy gives qualified names, and the hooks and probes give plain ones.
+        name = function if place.origin == origins.NATIVE else function.rpartition(".")[2]
+        return Frame(place.file, int(line), name, place.origin)
 
     def frame(self, number: int | None) -> Frame | None:
         return None if number is None else self.frames[number]

@@ -76,7 +76,7 @@ def _text(text: str, style: str = "") -> Text:
 
 def _print(console: Console, thing: RenderableType, indent: int = 0, top: int = 0) -> None:
     """Without the trailing spaces that rich pads with, which would litter a log file."""
-    padded = Padding(thing, (top, 0, 0, indent), expand=False)
+    padded = Padding(thing, (top, 0, 0, indent))
     encoding = console.encoding
     for segments in console.render_lines(padded, pad=False):
         line = Text.assemble(
@@ -104,7 +104,7 @@ def _heading(profile: Profile) -> str:
 def _phases(build: Build, bars: bool) -> Table:
     table = Table.grid(padding=(0, 2))
     for justify in ("left", "right", "right", "left"):
-        table.add_column(justify=justify)  # type: ignore[arg-type]
+        table.add_column(justify=justify, no_wrap=True)  # type: ignore[arg-type]
     total = build.compile_seconds
     for phase, seconds in build.phases.items():
         bar = "━" * round(BAR_WIDTH * seconds / total) if bars else ""
@@ -116,7 +116,7 @@ def _phases(build: Build, bars: bool) -> Table:
         )
     inferring = build.infer_shape_seconds
     if inferring is not None:
-        label = "of which infer-shape" + (" (estimate)" if build.infer_shape_estimated else "")
+        label = "infer-shape, within these" + (" (estimate)" if build.infer_shape_estimated else "")
         table.add_row(
             label, wording.duration(inferring), wording.share(inferring, total), style="dim"
         )

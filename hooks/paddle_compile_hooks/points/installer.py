@@ -22,6 +22,7 @@ from paddle_compile_hooks.runs import Runs, op_count
 from paddle_compile_hooks.wrappers import Function
 
 GRAPH_BREAKS = "jit.sot.utils.info_collector:BreakGraphReasonInfo.collect_break_graph_reason"
+SOT_SKIP_FILES = "paddle.jit.sot.opcode_translator.skip_files"
 NEWEST = (3, 3)
 
 Wrap = Callable[[Function], Function]
@@ -70,8 +71,7 @@ class Installer:
         if has_pir:
             self._hook(GRAPH_BREAKS, spans.noting_graph_breaks)
         self._rebind_functions()
-        if hasattr(framework.core, "eval_frame_skip_file_prefix"):
-            framework.core.eval_frame_skip_file_prefix([HOOKS_ROOT])  # or SOT would compile us
+        self._imports.when_imported(SOT_SKIP_FILES, lambda module: _hide_from_sot(framework.core))
 
     def _counter(self, rescans: Rescans, accessor: Accessor) -> Wrap:
         in_pir, owner = ".pir:" in accessor.target, accessor.target.split(":")[1].split(".")[0]
@@ -126,3 +126,9 @@ class Installer:
     def _note_missing(self, module: str, path: str) -> None:
         version = self._paddle.__version__
         self._recorder.emit(records.NOTE, f"Paddle {version} has no {module}.{path} to hook")
+
+
+def _hide_from_sot(core: Any) -> None:
+    """Or it would compile our wrappers. This segfaults on anything but a tuple."""
+    if hasattr(core, "eval_frame_skip_file_prefix"):
+        core.eval_frame_skip_file_prefix((HOOKS_ROOT,))

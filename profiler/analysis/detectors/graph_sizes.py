@@ -54,7 +54,7 @@ class GraphSizes:
         if sum(self._is_block_size(time, loop) for time, loop in sightings) >= needed:
             return "ops"
         if sum(loop.length in self._counts for loop in loops) >= needed:
-            return "items (a count in the graph)"
+            return "items"
         return None
 
     def _names_variable(self, loop: Loop) -> bool:
