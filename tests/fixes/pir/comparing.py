@@ -62,7 +62,7 @@ def fresh_start():
 
 def text_of(program):
     """Ops, operands, types and attributes, less the numbers that rise through the process."""
-    return re.sub(r'(backward_function_id:|name:"var_)\d+', r"\1", str(program)).splitlines()
+    return re.sub(r'(function_id:|"var_|"preserved_index_)\d+', r"\1", str(program)).splitlines()
 
 
 def describe(program):

@@ -1,0 +1,61 @@
+"""For each fix of Paddle 3, a build that stalls without it."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, Callable
+
+import paddle
+from paddle import nn
+
+WIDTH = 16
+
+
+def features(name: str = "features", dtype: str = "float32") -> Any:
+    paddle.enable_static()
+    return paddle.static.data(name, [2, WIDTH], dtype)
+
+
+def dense_layers(depth: int) -> Any:
+    return nn.Sequential(*(nn.Linear(WIDTH, WIDTH) for _ in range(depth)))
+
+
+def unrolled_gradient(depth: int) -> None:
+    hidden = start = features()
+    start.stop_gradient = False
+    for _ in range(depth):
+        hidden = paddle.sin(hidden)
+    paddle.static.gradients(hidden, start)
+
+
+def layer_calls(depth: int) -> None:
+    nn.Sequential(*(nn.ReLU() for _ in range(depth)))(features())
+
+
+def feature_slots(count: int) -> None:
+    for index in range(count):
+        features(f"slot_{index}")
+
+
+def bfloat16_training(depth: int) -> None:
+    """With SGD, since AdamW has no bfloat16 kernel on the CPU."""
+    inputs, network = features(dtype="bfloat16"), dense_layers(depth)
+    optimizer = paddle.optimizer.SGD(parameters=network.parameters())
+    network, optimizer = paddle.amp.decorate(network, optimizer, "O2", "bfloat16")
+    optimizer.minimize(network(inputs).astype("float32").mean())
+
+
+def to_static(depth: int) -> object:
+    converted = paddle.jit.to_static(dense_layers(depth), full_graph=True)
+    _, runnable = converted.forward.get_concrete_program(paddle.zeros([2, WIDTH]))
+    return runnable.train_program
+
+
+WORKLOADS: dict[str, Callable[[], object]] = {
+    "backward-rescan": partial(unrolled_gradient, 3000),
+    "op-list-search": partial(unrolled_gradient, 6000),
+    "layer-rescan": partial(layer_calls, 4000),
+    "input-rescan": partial(feature_slots, 3000),
+    "initializer-search": partial(bfloat16_training, 300),
+    "marker-rescan": partial(to_static, 600),
+}
