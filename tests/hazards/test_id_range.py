@@ -71,7 +71,7 @@ def test_every_form_of_feed(job, form):
     assert job.hazards == []
     bad = column(1, 2, 10)
     job.step(feed(bad), out)
-    assert "1 of the 3 ids" in job.only("id-range")["evidence"]
+    assert "3 ids, 1 out of range" in job.only("id-range")["evidence"]
     assert bad.tolist() == [[1], [2], [10]]
 
 

@@ -31,7 +31,7 @@ def test_a_line_that_built_several_ops_says_so(job, inputs):
     outs = [job.ops.concat([inputs[0], other], 1) for other in inputs]
     job.step(dict(FEED), outs[1])
     hazard = job.only("op-failed")
-    assert "built 2 such ops" in hazard["evidence"]
+    assert "2 ops fit" in hazard["evidence"]
     assert hazard["culprit"][2] == "test_a_line_that_built_several_ops_says_so"
 
 
@@ -47,3 +47,8 @@ def test_a_bad_id_does_not_explain_another_ops_failure(job, inputs):
     job.step({"x": FEED["x"], "y": FEED["x"], "ids": np.array([[10]])}, out)
     job.step({**FEED, "ids": np.array([[1]])}, out)
     assert [hazard["rule"] for hazard in job.hazards] == ["id-range", "op-failed"]
+
+
+def test_an_empty_input_is_pointed_out(job, inputs):
+    job.step({**FEED, "y": np.ones((0, 8), "float32")}, job.ops.concat(inputs, 1))
+    assert "'y' was fed no rows" in job.only("op-failed")["advice"]

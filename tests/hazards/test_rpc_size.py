@@ -80,6 +80,7 @@ def test_a_dense_block_is_measured_after_splitting(job, servers, is_over, settin
         assert job.only("rpc-size")["culprit"][2] == "lookup"
 
 
+@pytest.mark.paddle("1.7")
 def test_a_table_that_is_received_whole(job):
     ids = job.data("ids", [2], "int64")
     transpile(job, job.ops.mean(job.static.embedding(ids, [FATAL_ROWS, WIDTH], is_sparse=True)))

@@ -48,11 +48,16 @@ def test_an_input_of_fixed_size_does_not_hide_an_empty_batch(job):
 @pytest.mark.paddle("1")
 class TestSeveralDevices:
     def test_fewer_samples_than_devices(self, job, loss, four_devices):
-        for samples in (8, 5, 4):
+        for samples in (8, 7, 4):
             assert job.step({"x": rows(samples)}, loss, four_devices) is None
         assert job.hazards == []
         assert job.step({"x": rows(3)}, loss, four_devices) is not None
         assert "3 samples leaves 1 of 4 devices" in job.only("short-batch")["title"]
+
+    @pytest.mark.parametrize("samples", [5, 6, 9, 10])
+    def test_an_uneven_batch_is_accused_only_where_it_fails(self, job, loss, four_devices, samples):
+        has_failed = job.step({"x": rows(samples)}, loss, four_devices) is not None
+        assert len(job.hazards) == has_failed
 
     def test_a_lod_tensor_is_split_by_sequences(self, job, loss, four_devices):
         assert job.step({"x": job.tensor(rows(8), [4, 4])}, loss, four_devices) is not None

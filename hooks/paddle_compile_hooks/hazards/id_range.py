@@ -129,8 +129,8 @@ def _describe(lookup: Lookup, fed: int, bad: Any, height: int, fed_at: Site | No
         remedies.append(f"Give the table at least {high + 1:,} rows, or map the ids into it.")
     return Hazard(
         title=f"The feed {lookup.source.feed!r} holds {values}, out of range for {name}",
-        evidence=f"{lookup.op_type} takes {allowed} here; out of range: {bad.size:,} of the "
-        f"{counted(fed, 'id')} in this batch. Paddle raises, crashes or silently reads other "
+        evidence=f"{lookup.op_type} takes {allowed} here; this batch has {counted(fed, 'id')}, "
+        f"{bad.size:,} out of range. Paddle raises, crashes or silently reads other "
         "memory, depending on its release and the device.",
         advice=" ".join(remedies) or "Drop or clip these indices before you feed them.",
         culprit=lookup.site,

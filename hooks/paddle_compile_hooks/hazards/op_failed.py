@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from paddle_compile_hooks.hazards import callstacks, gpu_arch, id_range, short_batch
-from paddle_compile_hooks.hazards.feeds import Feed, shape_of
+from paddle_compile_hooks.hazards.feeds import Feed, has_no_rows, shape_of
 from paddle_compile_hooks.hazards.graphs import Op, Var, graph_of
 from paddle_compile_hooks.hazards.graphs.pir import CONSTANT_OPS
 from paddle_compile_hooks.hazards.reporting import Hazard, Reporter
@@ -61,7 +61,7 @@ def _suspects(program: Any, op_type: str | None, stack: list[Site]) -> list[Op]:
         return []
     ops = graph_of(program).ops(None if op_type is None else [op_type], nested=True)
     ops = [op for op in ops if op.type not in CONSTANT_OPS and not op.type.startswith("builtin.")]
-    return [op for op in ops if op.stack() == stack]
+    return [op for op in ops if not stack or op.stack() == stack]
 
 
 def _describe(
@@ -73,8 +73,8 @@ def _describe(
     cause = _CAUSE.search(message)
     if cause:
         evidence.append(f"Paddle says: {cause.group(1)[:_LONGEST_CAUSE].rstrip('. ')}.")
-    if len(types) == 1:
-        which = "Its" if len(ops) == 1 else f"That line built {len(ops):,} such ops; the first's"
+    if len(types) == 1 and ops[0].slots():
+        which = "Its" if len(ops) == 1 else f"{len(ops):,} ops fit the message; the first's"
         evidence.append(f"{which} operands, as declared: {_operands(ops[0])}.")
     part = feed[0] if feed and not isinstance(feed, dict) else feed
     if part:
@@ -82,9 +82,18 @@ def _describe(
     return Hazard(
         title=f"{name} failed at run time" if name else "An op that Paddle does not name failed",
         evidence=" ".join(evidence),
-        advice="Compare what was fed with what the op expects: a dimension declared as -1 is "
-        "checked only when the op runs.",
-        culprit=site,
+        advice=_advice(part or {}),
+        culprit=site or (ops[0].site() if len(ops) == 1 else None),
+    )
+
+
+def _advice(feed: Feed) -> str:
+    for name, value in feed.items():
+        if has_no_rows(value):
+            return f"{name!r} was fed no rows, which many ops refuse. Skip or pad such a batch."
+    return (
+        "Compare what was fed with what the op expects: values, and dimensions declared as -1, "
+        "are checked only when the op runs."
     )
 
 
@@ -103,4 +112,4 @@ def _fed_shapes(feed: Feed) -> str:
 
 def _listed(items: list[str]) -> str:
     rest = len(items) - _MOST_LISTED
-    return (", ".join(items[:_MOST_LISTED]) or "none") + (f" and {rest} more" if rest > 0 else "")
+    return ", ".join(items[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")

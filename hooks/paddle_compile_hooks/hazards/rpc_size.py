@@ -31,12 +31,23 @@ _FLEET = [
 
 
 class Limit(NamedTuple):
+    """A transport's limit, and the layer that keeps a table from travelling whole over it."""
+
     size: int
     text: str
+    sparse_layer: str
 
 
-_GRPC = Limit(2_147_483_647, "Paddle's gRPC transport aborts the process at 2,147,483,647 bytes.")
-_BRPC = Limit(314_217_728, "brpc refuses over 314,217,728 bytes, unless max_body_size is raised.")
+_GRPC = Limit(
+    2_147_483_647,
+    "Paddle's gRPC transport aborts the process at 2,147,483,647 bytes.",
+    "fluid.layers.embedding(is_sparse=True)",
+)
+_BRPC = Limit(
+    314_217_728,
+    "brpc refuses over 314,217,728 bytes, unless max_body_size is raised.",
+    "static.nn.sparse_embedding",
+)
 
 
 class RpcSize:
@@ -178,9 +189,8 @@ class RpcSize:
             title=f"The dense block {block.name!r} is too large to {block.direction}",
             evidence=f"It has {block.size:,} bytes, of {block.whole_size:,} that are divided "
             f"among {counted(block.servers, 'server')}. {self._limit.text}",
-            advice=f"Split it over {max(servers, 2)} or more servers (slice_var_up=True), or make "
-            "the parameter smaller. An embedding is not sent whole if it is made with "
-            "fluid.layers.embedding(is_sparse=True) or static.nn.sparse_embedding.",
+            advice=f"Split it over {max(servers, 2)} or more servers, or make it smaller. If it is "
+            f"an embedding's table, {self._limit.sparse_layer} leaves it on the servers.",
             culprit=transfers.first_use(graph, block.parameter),
         )
 

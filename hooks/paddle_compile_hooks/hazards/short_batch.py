@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from typing import Any, Iterable, NamedTuple
 
@@ -49,6 +50,7 @@ class Batches:
     def __init__(self, reporter: Reporter, devices: int) -> None:
         self.devices = devices
         self._reporter = reporter
+        self._rounds_up = release() >= (1, 8)
         self._declared_rows: dict[str, int] = {}
 
     def knows_inputs(self, feed: Feed) -> bool:
@@ -87,9 +89,11 @@ class Batches:
         """For one batch that Paddle divides among the devices."""
         for name, value in feed.items():
             samples = samples_in(value)
-            if self._declared_rows[name] and samples is not None and samples < self.devices:
+            if self._declared_rows[name] and samples is not None and self._is_short(samples):
                 evidence = f"{name!r} was fed {counted(samples, 'sample')}."
-                self._report_short(f"A batch of {counted(samples, 'sample')}", evidence, samples)
+                self._report_short(
+                    f"A batch of {counted(samples, 'sample')}", evidence, self._filled_by(samples)
+                )
                 return True
         return False
 
@@ -103,7 +107,7 @@ class Batches:
     def foretell(self, epoch: Epoch, feed: Feed) -> None:
         """Warns of the epoch's last batch, if `feed` is by its size one of the epoch's batches."""
         last = epoch.samples % epoch.batch_size
-        if epoch.drop_last or not 0 < last < self.devices:
+        if epoch.drop_last or last == 0 or not self._is_short(last):
             return
         if epoch.batch_size in map(samples_in, feed.values()):
             evidence = (
@@ -111,17 +115,26 @@ class Batches:
                 f"{last}, unless the script skips that batch."
             )
             what = f"The epoch's last batch, of {counted(last, 'sample')},"
-            self._report_short(what, evidence, last, epoch.site, count=1)
+            self._report_short(what, evidence, self._filled_by(last), epoch.site, count=1)
+
+    def _is_short(self, samples: int) -> bool:
+        return self._filled_by(samples) < self.devices
+
+    def _filled_by(self, samples: int) -> int:
+        """From 1.8 on, shares are rounded up: 5 samples go to 4 devices as 2, 2, 1 and 0."""
+        if samples <= self.devices or not self._rounds_up:
+            return min(samples, self.devices)
+        return math.ceil(samples / math.ceil(samples / self.devices))
 
     def _report_short(
         self,
         what: str,
         evidence: str,
-        size: int,
+        filled: int,
         site: Site | None = None,
         count: int | None = None,
     ) -> None:
-        title = f"{what} leaves {self.devices - size} of {self.devices} devices empty"
+        title = f"{what} leaves {self.devices - filled} of {self.devices} devices empty"
         hazard = Hazard(title, f"{evidence} {_EMPTY_DEVICE}", _DROP_LAST, site)
         self._reporter.report(RULE, f"devices:{self.devices}", lambda: hazard, count)
 
