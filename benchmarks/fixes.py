@@ -1,7 +1,7 @@
 """Measures what each fix saves on the installed Paddle: python benchmarks/fixes.py [FIX ...]
 
-A fix's workload is built in fresh processes with no fixes, with all the others, and with all. The
-speed-up compares the last two, so it is that fix's alone. Times are the least CPU time of the runs.
+A fix's workload is built in fresh processes without it and with it. All other fixes are on in
+both, so the speed-up is that fix's alone. Times are the least CPU time of the runs.
 
 `fix_workloads/legacy.py` (Paddle 1 and 2) and `fix_workloads/pir.py` (Paddle 3) each export
 `WORKLOADS`, which maps a fix's name to a function of no arguments.
@@ -25,7 +25,7 @@ from paddle_compile_hooks.imports import ImportWatcher
 from paddle_compile_hooks.patching import Patches
 from paddle_compile_hooks.stacks import hide_our_frames
 
-ROW = "{:<24}{:>10}{:>12}{:>11}{:>10}"
+ROW = "{:<24}{:>10}{:>10}{:>10}"
 
 
 def workloads() -> Mapping[str, Callable[[], object]]:
@@ -33,16 +33,14 @@ def workloads() -> Mapping[str, Callable[[], object]]:
     return dict(importlib.import_module(f"fix_workloads.{module}").WORKLOADS)
 
 
-def build_seconds(workload: str, chosen: list[str]) -> float:
+def build_seconds(workload: str, skip: list[str]) -> float:
     warnings.simplefilter("ignore")
     build = workloads()[workload]
     stood_down: dict[str, str] = {}
-    if chosen:
-        patches = Patches()
-        hide_our_frames(patches)
-        fixes.install(
-            fixes.select(chosen), patches, ImportWatcher(), lambda _: None, stood_down.__setitem__
-        )
+    patches = Patches()
+    hide_our_frames(patches)
+    chosen = fixes.select(skip=skip)
+    fixes.install(chosen, patches, ImportWatcher(), lambda _: None, stood_down.__setitem__)
     start = time.process_time()
     build()
     seconds = time.process_time() - start
@@ -51,9 +49,9 @@ def build_seconds(workload: str, chosen: list[str]) -> float:
     return seconds
 
 
-def in_fresh_process(workload: str, chosen: list[str]) -> float:
+def in_fresh_process(workload: str, skip: list[str]) -> float:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(build_seconds, workload, chosen).result()
+        return pool.submit(build_seconds, workload, skip).result()
 
 
 def main() -> None:
@@ -61,8 +59,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="FIX", help="default: all that apply")
     parser.add_argument("--runs", type=int, default=3, help="of each build (default: 3)")
     args = parser.parse_args()
-    available = fixes.available()
-    measurable = [name for name in available if name in workloads()]
+    measurable = [name for name in fixes.available() if name in workloads()]
     for name in args.names:
         if name not in measurable:
             parser.error(f"cannot measure {name!r} here; choose from {', '.join(measurable)}")
@@ -70,12 +67,11 @@ def main() -> None:
         parser.error("--runs must be at least 1")
 
     print(f"Paddle {paddle.__version__}")
-    print(ROW.format("fix", "no fixes", "the others", "all fixes", "speed-up"))
+    print(ROW.format("fix", "without", "with", "speed-up"))
     for name in args.names or measurable:
-        choices = [], [other for other in available if other != name], available
-        runs = [[in_fresh_process(name, chosen) for chosen in choices] for _ in range(args.runs)]
-        bare, without, fixed = map(min, zip(*runs))
-        times = (f"{seconds:.2f} s" for seconds in (bare, without, fixed))
+        runs = [[in_fresh_process(name, skip) for skip in ([name], [])] for _ in range(args.runs)]
+        without, fixed = map(min, zip(*runs))
+        times = f"{without:.2f} s", f"{fixed:.2f} s"
         print(ROW.format(name, *times, f"{without / fixed:.1f}x"), flush=True)
 
 

@@ -5,6 +5,7 @@ The search is shown only the ops that write the parameter, from an index that gr
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from paddle_compile_hooks.fixes.fix import Fix, replace
@@ -48,12 +49,14 @@ class _Writers:
 
 
 def _apply(patches: Patches) -> None:
+    framework = sys.modules[f"{package()}.framework"]
     index = _Writers()
 
     def create_parameter(original: Function, block: Any, *args: Any, **kwargs: Any) -> Any:
-        name, initializer = kwargs.get("name"), kwargs.get("initializer")
+        name: Any = kwargs.get("name")
+        initializer = kwargs.get("initializer")
         root = block.program.global_block()
-        if not (callable(initializer) and isinstance(name, str)) or _is_renamed(root, name):
+        if framework.in_dygraph_mode() or not callable(initializer) or not _is_final(name, root):
             return original(block, *args, **kwargs)
         ops = root.ops
         writers = index.of(name, ops)
@@ -77,9 +80,9 @@ def _apply(patches: Patches) -> None:
     watch(patches, f"{package()}.core:BlockDesc._rename_var", index.forget)
 
 
-def _is_renamed(block: Any, name: str) -> bool:
-    """Setting a variable's `name` leaves it filed under the old one."""
-    return name in block.vars and block.vars[name].name != name
+def _is_final(name: Any, block: Any) -> bool:
+    """Whether the parameter will be so named: a renamed variable is filed under its old name."""
+    return isinstance(name, str) and (name not in block.vars or block.vars[name].name == name)
 
 
 FIX = Fix(
