@@ -95,6 +95,7 @@ def test_an_excerpt_is_enough(findings_in, log, rule, words):
     "log",
     [
         "",
+        "tensor @ 0x7f0012 holds 4 values",
         "The number of samples is 5000, body_size=3",
         "I0101 00:00:00.000001 1 flags.cc:7] limits: {0, 18446744073709551615}",
         "(gdb) p name\n$1 = {static npos = 18446744073709551615}",

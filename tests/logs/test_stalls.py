@@ -51,6 +51,18 @@ def test_a_pause_after_clipping_is_timed(findings_in, before, after, seconds):
     assert "each of 12 parameters" in finding.title
 
 
+def test_a_pause_among_clippings_ops_is_not_the_rescan(findings_in):
+    assert findings_in(built(CLIPPING) + built(["elementwise_mul", "adam"], "0707 10:00:02")) == []
+
+
+def test_ops_that_a_paste_left_out_are_counted(samples, findings_in):
+    log = samples["1.7-clip"]
+    start = log[: log.index("\n", log.index("to [elementwise_mul_0"))]
+    line = "{} op_desc.cc:695]  From [w@GRAD, elementwise_div_0, ] to [elementwise_mul_59, ]"
+    [finding] = findings_in(f"{start}\n...\n" + line.format(" ".join(log.split()[:3])))
+    assert "each of 60 parameters" in finding.title
+
+
 def test_another_thread_does_not_hide_the_pause(findings_in):
     other = built(["relu"], "0707 10:00:05", thread=6)
     [finding] = findings_in(built(CLIPPING) + other + built(["adam"], "0707 10:00:09"))

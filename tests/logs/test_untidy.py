@@ -116,7 +116,7 @@ def test_shreds_of_logs_never_break_the_reader(samples, data):
     pieces = data.draw(st.lists(st.sampled_from(shreds) | st.text(max_size=5), max_size=40))
     for finding in explain(pieces).findings:
         assert finding.title and finding.evidence and finding.advice
-        assert not re.search(r"[\x00-\x1f]", finding.evidence)
+        assert not re.search(r"[\x00-\x09\x0b-\x1f]", finding.evidence)
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)

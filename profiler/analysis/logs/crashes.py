@@ -77,7 +77,8 @@ def _is_paddles(failure: Failure) -> bool:
     if failure.message:
         a_check = failure.message.startswith(("Check failed:", "Enforce failed."))
         return bool(failure.from_paddle or a_check or failure.location or failure.named_op)
-    return bool(failure.signal or failure.named_op or failure.functions)
+    cpp_stack = any("::" in function for function in failure.functions)
+    return bool(failure.signal or failure.named_op or cpp_stack)
 
 
 def _wording(failure: Failure) -> tuple[object, ...]:
@@ -128,7 +129,7 @@ def _finding(crash: _Crash) -> Finding:
         kind=HAZARD,
         rule=crash.rule,
         title=cause.title if cause else _title(crash),
-        evidence=" ".join(filter(None, evidence)) or "The log gives no more than that.",
+        evidence="\n".join(filter(None, evidence)) or "The log gives no more than that.",
         advice=cause.advice if cause else suspects.advice(failure),
         culprit=culprit,
         user_site=users[0] if users else None,

@@ -15,6 +15,7 @@ from profiler.capture.model import Frame
 CLIP_PAUSE_SECONDS = 0.5
 OTHER_PAUSE_SECONDS = 5.0  # a shorter one may be an import
 
+_NUMBER = re.compile(r"elementwise_mul_(\d{1,9})")
 _RESCAN = Frame("paddle/fluid/clip.py", 535, "append_gradient_clip_ops", origins.PADDLE)
 
 
@@ -42,27 +43,28 @@ def _stalls(timeline: Timeline, failed_ops: Collection[str | None]) -> Iterator[
         yield _clip_rescan(last, None)
 
 
-def _clip_rescan(series: Series, seconds: float | None) -> Finding:
-    numbered = re.match(r"elementwise_mul_(\d{1,9})", series.last_output or "")
+def _parameters(series: Series) -> str:
+    """Clipping builds one product for each. Their numbers count those that a paste left out."""
+    first, last = (_NUMBER.match(name or "") for name in (series.first_output, series.last_output))
+    if not (first and last):
+        return ("" if series.whole else "at least ") + counted(series.length, "parameter")
     if series.whole:
-        parameters = counted(series.length, "parameter")
-        basis = f"its {counted(series.length, 'elementwise_mul op')}, one for each parameter"
-    elif numbered:
-        parameters = f"about {counted(int(numbered[1]) + 1, 'parameter')}"
-        basis = f"{numbered[0]}; it builds one such op for each parameter, numbered from 0"
-    else:
-        parameters = f"at least {counted(series.length, 'parameter')}"
-        basis = "its elementwise_mul ops, one for each parameter"
+        return counted(int(last[1]) - int(first[1]) + 1, "parameter")
+    return "about " + counted(int(last[1]) + 1, "parameter")
+
+
+def _clip_rescan(series: Series, seconds: float | None) -> Finding:
     silence = "stops" if seconds is None else f"is silent for {duration(seconds)}"
     return Finding(
         kind=SUPERLINEAR,
         rule="clip-rescan",
-        title=f"Gradient clipping rescans the graph for each of {parameters}",
+        title=f"Gradient clipping rescans the graph for each of {_parameters(series)}",
         evidence=(
-            f"The log {silence} in global-norm clipping, after {basis}. Shape inference is not "
-            "the cause. What comes next in Paddle 1.7 is a loop that builds no op and logs "
-            "nothing: it visits every op for each parameter, and every parameter again for each "
-            "of clipping's ops, so its time is cubic in a large model."
+            f"The log {silence} after {series.last_output or series.op}. Global-norm clipping "
+            "builds one such op for each parameter, and their shape inference is not the cause. "
+            "What comes next in Paddle 1.7 is a loop that builds no op and logs nothing: it visits "
+            "every op for each parameter, and every parameter again for each of clipping's ops, so "
+            "its time is cubic in a large model."
         ),
         advice=(
             "The job is not hung, only slow. Run it as `paddle-compile-prof --fix script.py`, "

@@ -24,7 +24,8 @@ _BY_MESSAGE = (
         "an input that was not fed or a startup program that was not run.",
     ),
     (
-        r"(?:not have|no) kernel for.{0,80}float16.{0,80}CPUPlace|kernel with key \(CPU.{0,80}float16",
+        r"(?:not have|no) kernel for.{0,80}float16.{0,80}CPUPlace"
+        r"|kernel with key \(CPU.{0,80}float16",
         "The op has no half-precision kernel for the CPU. Use float32 there, or run it on a GPU.",
     ),
     (

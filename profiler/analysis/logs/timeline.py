@@ -34,6 +34,7 @@ class Series:
 
     op: str
     length: int = 1
+    first_output: str | None = None
     last_output: str | None = None
     clips: bool = False  # these are the products of global-norm clipping in Paddle 1.x
     whole: bool = False  # and the log has the first of them
@@ -89,7 +90,7 @@ class Timeline:
             self.types[op] += 1
         self._recent.append(op)
         if self.last and self.last.op == op:
-            self._keep_gap(self.last)
+            self._keep_gap(self.last, series_ended=False)
             self.last.length += 1
         else:
             self._end_series(built_on=True)
@@ -107,6 +108,7 @@ class Timeline:
         if clips and not self.ops:  # the excerpt starts in the midst of an op's lines
             self._add_op("elementwise_mul")
         if self.last:
+            self.last.first_output = self.last.first_output or output
             self.last.last_output = output
             # 2.x scales a gradient in place.
             self.last.clips = (clips or self.last.clips) and "@GRAD" not in output
@@ -122,9 +124,9 @@ class Timeline:
         if len(self.series) < KEPT or series.length > self.series[-1].length:
             self.series = sorted([*self.series, series], key=lambda s: -s.length)[:KEPT]
 
-    def _keep_gap(self, after: Series) -> None:
+    def _keep_gap(self, after: Series, series_ended: bool = True) -> None:
         if len(self.gaps) < KEPT or self._silence > self.gaps[-1].seconds:
-            gap = Gap(self._silence, replace(after))
+            gap = Gap(self._silence, replace(after, clips=after.clips and series_ended))
             self.gaps = sorted([*self.gaps, gap], key=lambda g: -g.seconds)[:KEPT]
 
 

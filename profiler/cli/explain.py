@@ -1,0 +1,100 @@
+"""`explain LOG`: what a log says about a stall or a crash."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import json
+import os
+import sys
+from typing import TYPE_CHECKING, Iterator
+
+from profiler.errors import ProfilerError
+
+if TYPE_CHECKING:
+    from profiler.analysis.logs import Explanation
+    from profiler.analysis.logs.timeline import Timeline
+
+SUMMARY = "explain a stall or a crash from its log; needs no Paddle"
+
+_NOTHING = (
+    "Nothing recognised: the log has no Paddle error, signal or compile stall that this tool "
+    "knows. To log a build's ops, run the job with GLOG_vmodule=op_desc=10 (Paddle 3: GLOG_v=4)."
+)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "log", nargs="?", metavar="LOG", help="a text or gzip file (default, or -: standard input)"
+    )
+    parser.add_argument("--json", action="store_true", help="print the findings as JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    from profiler.analysis.logs import explain
+
+    explanation = explain(_read(args.log))
+    if args.json:
+        print(json.dumps({"findings": [f.to_json() for f in explanation.findings]}, indent=2))
+    else:
+        _print(explanation)
+    return 0
+
+
+def _read(path: str | None) -> Iterator[str]:
+    if path is None or path == "-":
+        if sys.stdin.isatty():
+            print("Paste the log, then press Ctrl-D.", file=sys.stderr)
+        with open(sys.stdin.fileno(), "rb", closefd=False) as file:
+            yield from _with_progress(file, "standard input")
+        return
+    try:
+        with open(path, "rb") as file:
+            yield from _with_progress(file, path)
+    except OSError as error:
+        raise ProfilerError(f"cannot read {path}: {error.strerror}") from error
+
+
+def _with_progress(file: io.BufferedReader, name: str) -> Iterator[str]:
+    from rich.progress import Progress
+
+    from profiler.analysis.logs.source import read_text
+    from profiler.reports.terminal import make_console
+
+    console = make_console(sys.stderr)
+    if not console.is_terminal or file.isatty():
+        yield from read_text(file, name)
+        return
+    size = os.fstat(file.fileno()).st_size if file.seekable() else 0
+    with Progress(console=console, transient=True) as progress:
+        task = progress.add_task("Reading the log", total=size or None)
+        for chunk in read_text(file, name):
+            yield chunk
+            progress.update(task, completed=file.tell() if size else 0)
+
+
+def _print(explanation: Explanation) -> None:
+    from profiler.reports.terminal import make_console, print_findings
+
+    console = make_console(sys.stdout)
+    if explanation.timeline:
+        console.print("\n".join(_summary(explanation.timeline)))
+    if explanation.findings:
+        print_findings(explanation.findings, console)
+    elif explanation.timeline:
+        console.print("Nothing recognised: no stall and no failure.")
+    else:
+        console.print(_NOTHING)
+
+
+def _summary(timeline: Timeline) -> Iterator[str]:
+    from profiler.analysis.wording import counted, duration
+
+    yield f"The log shows {counted(timeline.ops, 'op')} built in {duration(timeline.seconds)}."
+    rows = {
+        "Commonest": [f"{op} × {n:,}" for op, n in timeline.types.most_common(3)],
+        "Longest series": [f"{s.op} × {s.length:,}" for s in timeline.series[:3] if s.length > 1],
+        "Longest gaps": [f"{duration(g.seconds)} after {g.after.op}" for g in timeline.gaps[:3]],
+        "Ends with": [f"{timeline.last.op} × {timeline.last.length:,}"] if timeline.last else [],
+    }
+    yield from (f"  {label:<16}{', '.join(items)}" for label, items in rows.items() if items)
