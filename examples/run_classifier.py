@@ -15,6 +15,7 @@ import time
 from typing import Any
 
 import numpy as np
+
 from static_graph import (
     CPU,
     MAJOR,
@@ -33,7 +34,7 @@ from static_graph import (
 )
 
 # Deep enough for each generation of Paddle to stall for several seconds.
-DEFAULT_LAYERS = 6 if MAJOR == 1 else 16
+DEFAULT_LAYERS = {1: 6, 2: 16}.get(MAJOR, 12)
 
 VOCABULARY, SEGMENTS, CLASSES = 100, 2, 3
 BATCH, TOKENS, WIDTH, HEADS = 8, 16, 32, 4
