@@ -5,7 +5,8 @@ import pytest
 
 from support import is_release
 
-pytestmark = pytest.mark.paddle("1", "2")
+pytestmark = pytest.mark.paddle
+legacy = pytest.mark.paddle("1", "2")
 
 
 def batches_of(*ids):
@@ -29,6 +30,7 @@ def run_epoch(job, loader, out):
     return steps
 
 
+@legacy
 def test_an_iterable_loader(job):
     loader, out = generator_loader(job, iterable=True)
     loader.set_batch_generator(batches_of(1, 2, 10), places=job.cpu)
@@ -41,6 +43,7 @@ def test_an_iterable_loader(job):
     job.only("id-range")
 
 
+@legacy
 def test_a_started_loader(job, source_at):
     loader, out = generator_loader(job, iterable=False)
     job.start()
@@ -62,6 +65,7 @@ def test_a_py_reader(job):
     job.only("id-range")
 
 
+@legacy
 def test_a_started_loaders_empty_batch(job):
     loader, out = generator_loader(job, iterable=False)
     loader.set_batch_generator(lambda: [[np.zeros((0, 1), "int64")]])
@@ -70,6 +74,7 @@ def test_a_started_loaders_empty_batch(job):
     assert "no rows" in job.only("short-batch")["title"]
 
 
+@legacy
 @pytest.mark.parametrize("iterable", [False, True])
 @pytest.mark.parametrize("batcher", ["loader", "paddle.batch"])
 def test_a_generator_too_short_for_a_batch_is_reported_once(job, iterable, batcher):
@@ -84,6 +89,7 @@ def test_a_generator_too_short_for_a_batch_is_reported_once(job, iterable, batch
     assert "no batch" in job.only("short-batch")["title"]
 
 
+@legacy
 def test_fewer_batches_than_devices(job):
     loader, _ = generator_loader(job, iterable=True)
     loader.set_batch_generator(batches_of(1, 2, 3), places=[job.cpu] * 4)
@@ -91,7 +97,7 @@ def test_fewer_batches_than_devices(job):
     job.only("short-batch")
 
 
-@pytest.mark.paddle("2")
+@pytest.mark.paddle("2", "3")
 def test_a_data_loader(job):
     class Ids(job.paddle.io.Dataset):
         def __len__(self):

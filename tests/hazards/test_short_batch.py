@@ -1,8 +1,6 @@
 import numpy as np
 import pytest
 
-from support import is_release
-
 pytestmark = pytest.mark.paddle
 
 
@@ -136,10 +134,7 @@ class TestSamplers:
             def __getitem__(self, index):
                 return [rows(1)[0]]
 
-        if is_release("3"):  # PIR has no static-graph loader
-            job.paddle.disable_static()
-        yield Five()
-        job.paddle.enable_static()
+        return Five()
 
     def test_a_loader_is_judged_when_it_is_made(self, job, dataset):
         job.paddle.io.DataLoader(dataset, batch_size=8)
@@ -164,7 +159,6 @@ class TestSamplers:
             def __len__(self):
                 pytest.fail("counting may draw samples")
 
-        job.paddle.disable_static()
         loader = job.paddle.io.DataLoader(dataset, batch_sampler=Sampler(dataset, batch_size=8))
         assert sum(1 for _ in loader) == len(batches)
         assert len(job.hazards) == (not batches)

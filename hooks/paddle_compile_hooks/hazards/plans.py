@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Sequence
 
 from paddle_compile_hooks.hazards import id_range
 from paddle_compile_hooks.hazards.feeds import Feed, has_no_rows
@@ -27,7 +27,7 @@ class Plan:
         self._sends = rpc.check_graph(graph)
         self.is_idle = devices == 1 and not self._lookups and not self._sends
 
-    def check_step(self, program: Any, feed: Feed | list[Feed]) -> bool:
+    def check_step(self, program: Any, feed: Feed | Sequence[Feed]) -> bool:
         """Returns whether the batch is short, which explains any failure of the step."""
         batches = self.batches
         parts = [feed] if isinstance(feed, dict) else feed
@@ -48,7 +48,7 @@ class Plan:
         self.batches.check_rows(feed, fed_at)
         self._check_values([feed], fed_at)
 
-    def _check_values(self, parts: list[Feed], fed_at: Site | None) -> None:
+    def _check_values(self, parts: Sequence[Feed], fed_at: Site | None) -> None:
         for part in parts:
             id_range.check(self._reporter, self._lookups, part, fed_at)
         for send in self._sends:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Sequence
 
 from paddle_compile_hooks import stacks
 from paddle_compile_hooks.hazards import transfers
@@ -81,7 +81,7 @@ class RpcSize:
         self._state_threshold(unsettled)
         return unsettled
 
-    def check_feed(self, send: SparseSend, parts: list[Feed], fed_at: Site | None) -> None:
+    def check_feed(self, send: SparseSend, parts: Sequence[Feed], fed_at: Site | None) -> None:
         """The gradients of all devices are gathered before they are sent."""
         read = (source.read(part) for source in send.sources for part in parts)
         arrays = [ids for ids in read if ids is not None]
