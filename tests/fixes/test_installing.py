@@ -93,6 +93,21 @@ def test_all_fixes_for_this_release_apply_and_are_undone(job):
     assert fixes.available() == names(VERIFIED_HERE)
 
 
+@pytest.mark.paddle("1.7")
+def test_fixes_apply_in_the_midst_of_importing_fluid(tmp_path):
+    """There `import paddle` leaves `paddle.fluid` for later."""
+    script = tmp_path / "job.py"
+    script.write_text(
+        "import paddle\n"
+        "from paddle_compile_hooks import fixes, imports, patching\n"
+        "fixes.install(fixes.FIXES, patching.Patches(), imports.ImportWatcher(), print, print)\n"
+        "import paddle.fluid\n"
+        "assert paddle.fluid.optimizer.append_gradient_clip_ops.__wrapped__\n"
+    )
+    applied = subprocess.check_output([sys.executable, str(script)], text=True)
+    assert sorted(applied.splitlines()) == sorted(names(VERIFIED_HERE))
+
+
 @pytest.mark.paddle
 def test_what_a_fix_cures_is_in_paddle(job):
     site_packages = Path(sys.modules["paddle"].__file__).parent.parent

@@ -101,6 +101,17 @@ def test_a_test_program_that_shares_the_startup_program():
     assert same_with_fixes(build) == (None, 10)
 
 
+def test_a_gradient_that_is_written_twice_belongs_to_its_last_op():
+    def build():
+        loss = loss_of(["shared"], features())
+        clip = base.clip if FLUID else words.paddle.nn.clip
+        loss.block.var("shared").error_clip = clip.ErrorClipByValue(1.0)
+        optimizer("SGD").minimize(loss)
+        return loss.block.var("shared@GRAD").op.type
+
+    assert same_with_fixes(build) == (None, "clip")
+
+
 def test_gradients_of_gradients():
     def build():
         x = features()
