@@ -10,7 +10,7 @@ from typing import NoReturn, Sequence
 
 from paddle_compile_hooks import faults
 from paddle_compile_hooks.records import VERSION
-from profiler.cli import attach, explain, report, run
+from profiler.cli import attach, diff, explain, report, run, scale
 from profiler.errors import ProfilerError
 from profiler.reports.escaping import one_line
 
@@ -21,6 +21,8 @@ COMMANDS = {
     "run": run,
     "report": report,
     "attach": attach,
+    "scale": scale,
+    "diff": diff,
     "explain": explain,
 }
 

@@ -1,0 +1,114 @@
+"""Fits times at a few sizes with a non-negative mix of powers of the size.
+
+Three or four noisy times do not single out one mix, and mixes that agree on them part ways at a
+larger size. So every mix on a grid is weighed by how well it fits, and the answer is their spread.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import random
+from functools import lru_cache
+from typing import Iterable, NamedTuple, Sequence, Tuple
+
+Mix = Tuple[float, ...]  # what each power adds at the largest measured size
+
+POWERS = (0, 1, 1.5, 2, 3)  # 1.5 lets a mix follow a power that is not whole
+SAMPLE_SECONDS = 0.01
+SUPERLINEAR_EXPONENT = 1.2
+TAIL = 0.05  # a range leaves out this much on each side
+DRAWS = 1000
+
+# What is believed before any time is seen: that nested loops give neighbouring powers, that low
+# powers are the commonest, and that runs vary by about 10%.
+_ODDS_OF_POWERS: dict[tuple[float, ...], float] = {
+    (0,): 0.2, (1,): 1.0, (1.5,): 0.1, (2,): 0.2, (3,): 0.05,
+    (0, 1): 0.5, (1, 2): 0.7, (1.5, 2): 0.2, (2, 3): 0.5, (0, 2): 0.1, (1, 3): 0.05,
+    (0, 1, 2): 0.15, (1, 2, 3): 0.15,
+}  # fmt: skip
+_ODDS_OF_NOISE = {0.05: 0.4, 0.1: 0.4, 0.2: 0.15, 0.4: 0.05}
+_TERM_SIZES = tuple(2 ** (-step / 2) for step in range(12))
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+class Growth:
+    """How one series of times grows. At least one of the times is above zero."""
+
+    def __init__(self, sizes: Sequence[int], seconds: Sequence[float]) -> None:
+        self._unit = max(sizes)
+        self._draws = _plausible_mixes([size / self._unit for size in sizes], seconds)
+        # The k of `time ∝ size^k` at the largest measured size.
+        self.exponent = _spread(
+            sum(power * term for power, term in zip(POWERS, mix)) / sum(mix) for mix in self._draws
+        )
+
+    @property
+    def is_superlinear(self) -> bool:
+        """Whether noise cannot explain it."""
+        return self.exponent.low >= SUPERLINEAR_EXPONENT
+
+    def at(self, size: float) -> Estimate:
+        """The seconds that one run of that size would take."""
+        return _spread(_height(mix, size / self._unit) for mix in self._draws)
+
+
+def _plausible_mixes(sizes: Sequence[float], seconds: Sequence[float]) -> list[Mix]:
+    """Draws from the posterior, each with one run's noise. The same times give the same draws."""
+    candidates, log_odds = [], []
+    for shape, shape_odds in _shapes():
+        heights = [_height(shape, size) for size in sizes]
+        for noise, noise_odds in _ODDS_OF_NOISE.items():
+            factor, error, log_likelihood = _stretched(heights, seconds, noise)
+            candidates.append((shape, factor, math.hypot(error, noise)))
+            log_odds.append(math.log(shape_odds * noise_odds) + log_likelihood)
+    best = max(log_odds)
+    chance = random.Random(0)
+    drawn = chance.choices(candidates, [math.exp(odds - best) for odds in log_odds], k=DRAWS)
+    scaled = ((shape, factor * chance.lognormvariate(0, error)) for shape, factor, error in drawn)
+    return [tuple(factor * term for term in shape) for shape, factor in scaled]
+
+
+def _stretched(
+    heights: Sequence[float], seconds: Sequence[float], noise: float
+) -> tuple[float, float, float]:
+    """The factor that takes the heights nearest to the times, its error, and the log-likelihood.
+
+    Errors are relative: the machine's noise, and that of counting few samples.
+    """
+    weights = [1 / (noise**2 + SAMPLE_SECONDS / (2 * time + SAMPLE_SECONDS)) for time in seconds]
+    points = list(zip(heights, seconds, weights))
+    seen = [(math.log(time / height), weight) for height, time, weight in points if time > 0]
+    precision = sum(weight for _, weight in seen)
+    factor = math.exp(sum(ratio * weight for ratio, weight in seen) / precision)
+    misfit = sum(
+        weight * math.log((time + SAMPLE_SECONDS) / (factor * height + SAMPLE_SECONDS)) ** 2
+        for height, time, weight in points
+    )
+    return factor, precision**-0.5, (sum(map(math.log, weights)) - math.log(precision) - misfit) / 2
+
+
+@lru_cache(maxsize=None)
+def _shapes() -> list[tuple[Mix, float]]:
+    """Every mix on the grid whose largest term is 1, with its odds."""
+    shapes = []
+    for powers, odds in _ODDS_OF_POWERS.items():
+        grid = itertools.product(_TERM_SIZES, repeat=len(powers))
+        mixes = [dict(zip(powers, terms)) for terms in grid if max(terms) == 1]
+        shapes += [(tuple(mix.get(p, 0.0) for p in POWERS), odds / len(mixes)) for mix in mixes]
+    return shapes
+
+
+def _height(mix: Mix, size: float) -> float:
+    return sum(term * size**power for power, term in zip(POWERS, mix))
+
+
+def _spread(values: Iterable[float]) -> Estimate:
+    ordered = sorted(values)
+    tail = int(TAIL * len(ordered))
+    return Estimate(ordered[len(ordered) // 2], ordered[tail], ordered[-1 - tail])

@@ -1,0 +1,139 @@
+"""`scale`: runs a script at several small sizes, and predicts a large one."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Mapping, Sequence
+
+from paddle_compile_hooks.options import SAMPLERS, STOP_POINTS, Options
+from profiler import reports
+from profiler.capture import directory
+from profiler.cli import child, output
+from profiler.cli.run import _environment, check_target
+from profiler.errors import ProfilerError
+from profiler.settings import checked_options
+
+if TYPE_CHECKING:
+    from profiler.analysis.model import Profile
+
+SUMMARY = "Runs a script at several small sizes, and predicts where a large one spends its time."
+
+PLACEHOLDER = "{n}"
+DEFAULT_REACH = 4  # times the largest size
+MAX_SIZE = 10**12
+BAR_WIDTH = 24
+JSON_FILE, HTML_FILE = "scale.json", "scale.html"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s --sizes A,B,C [options] (script.py | -m module) arguments with {n}"
+    add = parser.add_argument
+    add("--sizes", metavar="A,B,C", type=_sizes, required=True, help="each takes the place of {n}")
+    add(
+        "--predict",
+        metavar="N",
+        type=_size,
+        help=f"the size to predict; by default {DEFAULT_REACH} times the largest",
+    )
+    output.add_option(parser)
+    add("--fix", action="store_true", help="remove the known stalls in each run")
+    add("--stop-after", choices=STOP_POINTS, help="end each run there")
+    add("--sampler", choices=SAMPLERS, default=SAMPLERS[0])
+    add("-m", dest="is_module", action="store_true", help="run a module, as python -m does")
+    add("target", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+
+
+def run(args: argparse.Namespace) -> int:
+    from profiler.analysis.scaling import MIN_SIZES, checked_sizes
+    from profiler.reports.scale import run_folder
+
+    sizes = checked_sizes(args.sizes)
+    commands = _commands(args.target, args.is_module, sizes)
+    options = checked_options(args.fix, (), args.stop_after, args.sampler, False, None, quiet=True)
+    target = args.predict or DEFAULT_REACH * sizes[-1]
+    folder = output.prepare(args.output)
+    for stale in (folder / JSON_FILE, folder / HTML_FILE):  # they would pass for this run's
+        if stale.is_file():
+            stale.unlink()
+
+    runs: dict[int, Profile] = {}
+    for size, command in commands.items():
+        _show_progress(sizes, len(runs))
+        try:
+            runs[size] = _capture(command, folder / run_folder(size), options)
+        except ProfilerError as error:
+            if len(runs) >= MIN_SIZES:
+                _publish(runs, target, folder)
+            kept = f"; the runs before it are kept in {folder}" if runs else ""
+            raise ProfilerError(f"at size {size}, {error}{kept}") from error
+    _show_progress(sizes, len(runs))
+    _publish(runs, target, folder)
+    return 0
+
+
+def _size(text: str) -> int:
+    if not (text.strip().isdecimal() and 1 <= int(text) <= MAX_SIZE):
+        raise argparse.ArgumentTypeError(f"a size is a whole number from 1 to 10^12, not {text!r}")
+    return int(text)
+
+
+def _sizes(text: str) -> list[int]:
+    return [_size(part) for part in text.split(",")]
+
+
+def _commands(target: list[str], is_module: bool, sizes: Sequence[int]) -> dict[int, list[str]]:
+    target = target[1:] if target[:1] == ["--"] else target
+    commands = {}
+    for size in sizes:
+        filled = [argument.replace(PLACEHOLDER, str(size)) for argument in target]
+        check_target(filled, is_module)
+        if filled == target:
+            raise ProfilerError("no argument holds {n}; put it where the size goes: --layers {n}")
+        commands[size] = [sys.executable, *(["-m"] if is_module else []), *filled]
+    return commands
+
+
+def _capture(command: Sequence[str], folder: Path, options: Options) -> Profile:
+    """A run like any other. One that fails still gets its reports."""
+    folder = directory.prepare(folder)
+    options = options._replace(directory=str(folder), command_pid=os.getpid())
+    status = child.run(command, _environment(options))
+    processes = directory.process_folders(folder)
+    directory.wait_for_sidecars([each for each in processes if directory.has_died_here(each)])
+    profile = reports.publish(folder, quiet=True) if processes else None
+    directory.remove_if_unused(folder)
+    if status < 0:
+        names = {number.value: number.name for number in signal.Signals}
+        raise ProfilerError(f"the script was ended by {names.get(-status, f'signal {-status}')}")
+    if status:
+        raise ProfilerError(f"the script exited with status {status}")
+    if profile is None or not profile.slowest.compile_seconds:
+        raise ProfilerError("the script built no graph")
+    return profile
+
+
+def _show_progress(sizes: Sequence[int], done: int) -> None:
+    """A line for each run: a bar that is redrawn would be torn by the script's own output."""
+    from rich.text import Text
+
+    from profiler.reports.terminal import make_console
+
+    console = make_console(sys.stderr)
+    filled = BAR_WIDTH * done // len(sizes)
+    full, empty = "━─" if console.encoding.startswith("utf") else "#-"
+    doing = f"running size {sizes[done]:,}" if done < len(sizes) else "fitting"
+    bar = (full * filled, "cyan"), (empty * (BAR_WIDTH - filled), "dim")
+    console.print(Text.assemble(*bar, f" {done}/{len(sizes)} done, {doing}"))
+
+
+def _publish(runs: Mapping[int, Profile], target: int, folder: Path) -> None:
+    from profiler.analysis.scaling import scaling_of
+    from profiler.reports import scale
+
+    scaling = scaling_of(runs, target)
+    files = {folder / JSON_FILE: scale.as_json(scaling), folder / HTML_FILE: scale.as_html(scaling)}
+    output.publish(scale.digest(scaling), files)

@@ -1,0 +1,133 @@
+"""What `diff` prints, `diff.json` and `diff.html`. A key of the JSON is kept in every release."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, Callable, Iterator, Mapping
+
+from profiler.analysis.comparison import Change, Comparison, FindingChange, verdict
+from profiler.analysis.findings import frame_json
+from profiler.analysis.programs import COMPARED, Sameness
+from profiler.analysis.wording import duration
+from profiler.reports.digest import Digest, Listing
+from profiler.reports.html.differential import differential_calls
+from profiler.reports.html.page import phase_colours, render_template
+
+SCHEMA = 1
+PRINTED_ROWS = 6
+MAX_ROWS = 200
+
+_HEADINGS = ("before", "after", "change", "%")
+
+
+def digest(comparison: Comparison, names: tuple[str, str]) -> Digest:
+    times = {**comparison.phases, "all": comparison.compile_seconds}
+    sites = {str(site): change for site, change in _first(comparison.sites, PRINTED_ROWS).items()}
+    ops = {**_first(comparison.op_types, PRINTED_ROWS), "all": comparison.ops}
+    findings = [(_finding_label(f), *time_cells(f.seconds)) for f in comparison.findings]
+    return Digest(
+        " → ".join(names),
+        verdict(comparison),
+        [
+            _listing("Phase", times, time_cells),
+            _listing("Sites that changed most", sites, time_cells),
+            _listing("Ops", ops, count_cells),
+            Listing(("Findings", *_HEADINGS), findings),
+        ],
+        [_program(comparison.program), *_fixes(comparison)]
+        + [f"Note: {note}." for note in comparison.notes],
+    )
+
+
+def as_json(comparison: Comparison) -> str:
+    summary = {
+        "schema": SCHEMA,
+        "compile_seconds": _figures(comparison.compile_seconds),
+        "ops": _figures(comparison.ops),
+        "program": {**comparison.program._asdict(), "compared": COMPARED},
+        "phases": {phase: _figures(change) for phase, change in comparison.phases.items()},
+        "sites": [
+            {**(frame_json(site.frame) or {}), "line": site.frame.line or None, **_figures(change)}
+            for site, change in _first(comparison.sites, MAX_ROWS).items()
+        ],
+        "op_types": {type: _figures(change) for type, change in comparison.op_types.items()},
+        "findings": [
+            {
+                "status": change.status,
+                "before": change.before and change.before.to_json(),
+                "after": change.after and change.after.to_json(),
+            }
+            for change in comparison.findings
+        ],
+        "notes": comparison.notes,
+    }
+    return json.dumps(summary, indent=2) + "\n"
+
+
+def as_html(comparison: Comparison, names: tuple[str, str]) -> str:
+    builds = comparison.before.slowest, comparison.after.slowest
+    return render_template(
+        "diff.html",
+        comparison=comparison,
+        names=names,
+        builds=builds,
+        headline=verdict(comparison),
+        program=_program(comparison.program),
+        fixes=list(_fixes(comparison)),
+        sites=_first(comparison.sites, MAX_ROWS),
+        colours=phase_colours(comparison.phases),
+        time_cells=time_cells,
+        count_cells=count_cells,
+        markdown=digest(comparison, names).markdown(),
+        data={"calls": differential_calls(*builds)},
+    )
+
+
+def time_cells(change: Change) -> list[str]:
+    return _cells(change, lambda seconds: duration(seconds) if seconds else "0")
+
+
+def count_cells(change: Change) -> list[str]:
+    return _cells(change, "{:,}".format)
+
+
+def _cells(change: Change, text: Callable[[float], str]) -> list[str]:
+    """Before, after, and the change in itself and in percent."""
+    cells = ["-" if value is None else text(value) for value in change]
+    if change.difference is None:
+        return [*cells, "-", "-"]
+    sign = "+" if change.difference > 0 else "-" if change.difference < 0 else ""
+    percent = "-" if change.percent is None else f"{sign}{abs(change.percent):,.0f}%"
+    return [*cells, sign + text(abs(change.difference)), percent]
+
+
+def _listing(
+    title: str, changes: Mapping[str, Change], cells: Callable[[Change], list[str]]
+) -> Listing:
+    return Listing((title, *_HEADINGS), [(name, *cells(each)) for name, each in changes.items()])
+
+
+def _first(changes: Mapping[Any, Change], count: int) -> dict[Any, Change]:
+    return dict(list(changes.items())[:count])
+
+
+def _figures(change: Change) -> dict[str, float | None]:
+    return {**change._asdict(), "change": change.difference, "percent": change.percent}
+
+
+def _finding_label(change: FindingChange) -> str:
+    return f"{change.status}: {change.latest.title} ({change.latest.kind})"
+
+
+def _program(program: Sameness) -> str:
+    if program.same is None:
+        return f"Whether the programs are the same is not known: {program.reason}."
+    if program.same:
+        return f"The programs are the same, as far as a capture tells. {COMPARED}"
+    return f"The programs differ: {program.reason}. {COMPARED}"
+
+
+def _fixes(comparison: Comparison) -> Iterator[str]:
+    for name, profile in (("before", comparison.before), ("after", comparison.after)):
+        if profile.slowest.process.fixes_applied:
+            yield f"Fixes applied {name}: {', '.join(profile.slowest.process.fixes_applied)}."

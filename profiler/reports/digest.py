@@ -1,0 +1,51 @@
+"""A verdict with a few tables, for the terminal and for "Copy as Markdown"."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Sequence
+
+from rich.console import Console
+from rich.table import Table
+
+from profiler.reports.html.markdown import plain
+from profiler.reports.terminal import _print, _text
+
+
+class Listing(NamedTuple):
+    headings: Sequence[str]  # the first column is text, and the others are figures
+    rows: Sequence[Sequence[str]]
+
+
+class Digest(NamedTuple):
+    heading: str
+    verdict: str
+    listings: Sequence[Listing]
+    remarks: Sequence[str]
+
+    def print(self, console: Console) -> None:
+        _print(console, _text(f"paddle-compile-prof · {self.heading}", "dim"), top=1)
+        _print(console, _text(self.verdict, "bold"))
+        for headings, rows in self.listings:
+            table = Table(box=None, pad_edge=False, header_style="bold")
+            table.add_column(headings[0], overflow="fold")
+            for heading in headings[1:]:
+                table.add_column(heading, justify="right", no_wrap=True)
+            for row in rows:
+                table.add_row(*map(_text, row))
+            if rows:
+                _print(console, table, top=1)
+        for index, remark in enumerate(self.remarks):
+            _print(console, _text(remark), top=int(index == 0))
+
+    def markdown(self) -> str:
+        lines = [f"**{plain(self.verdict)}**", ""]
+        for headings, rows in self.listings:
+            if rows:
+                rule = "|---" + "|--:" * (len(headings) - 1) + "|"
+                lines += [_row(headings), rule, *map(_row, rows), ""]
+        lines += [f"- {plain(remark)}" for remark in (*self.remarks, self.heading)]
+        return "\n".join(lines) + "\n"
+
+
+def _row(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(map(plain, cells))} |"

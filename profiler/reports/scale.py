@@ -1,0 +1,148 @@
+"""What `scale` prints, `scale.json` and `scale.html`. A key of the JSON is kept in every release."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, Iterator, Sequence
+
+from profiler.analysis.findings import frame_json
+from profiler.analysis.scaling import Curve, Scaling, span, verdict
+from profiler.analysis.wording import duration
+from profiler.reports.digest import Digest, Listing
+from profiler.reports.html.page import render_template
+
+SCHEMA = 1
+PLOTTED_STEPS = 24
+CAVEAT = (
+    "Estimates come from fits to these runs. A range holds 90% of the fits that agree with them; "
+    "it cannot foresee a cost that these sizes do not show."
+)
+
+_COLOURS = ("#2f6fd0", "#b26a00", "#7d55c7", "#0c8276", "#a8489a", "#4b8423", "#1a7fa0", "#8a6248")
+_STEEPEST_COLOUR = "#d1242f"
+_REST_COLOUR = "#7d8590"
+_FAINT = "44"  # the alpha of a colour
+
+
+def run_folder(size: int) -> str:
+    return f"size-{size}"
+
+
+def digest(scaling: Scaling) -> Digest:
+    sizes, builds, total = scaling.sizes, scaling.builds, scaling.predicted
+    rows = [
+        (
+            curve.label,
+            duration(curve.seconds[-1]),
+            _growth(curve),
+            duration(curve.predicted.value),
+            span(curve.predicted),
+        )
+        for curve in scaling.curves
+    ]
+    measured = duration(builds[-1].compile_seconds)
+    rows.append(("all", measured, "", duration(total.value), span(total)))
+    runs = [
+        (f"{size:,}", f"{len(build.ops):,}", duration(build.compile_seconds))
+        for size, build in zip(sizes, builds)
+    ]
+    headings = "Site", f"at {sizes[-1]:,}", "grows as", f"at {scaling.target:,} (est.)", "range"
+    return Digest(
+        f"Paddle {builds[-1].process.versions.get('paddle', 'unknown')}",
+        verdict(scaling),
+        [Listing(("Size", "ops", "compile time"), runs), Listing(headings, rows)],
+        list(_remarks(scaling)),
+    )
+
+
+def as_json(scaling: Scaling) -> str:
+    total, process = scaling.predicted, scaling.builds[-1].process
+    summary = {
+        "schema": SCHEMA,
+        "versions": process.versions,
+        "fixes_applied": process.fixes_applied,
+        "runs": [
+            {"size": size, "ops": len(build.ops), "compile_seconds": build.compile_seconds}
+            for size, build in zip(scaling.sizes, scaling.builds)
+        ],
+        "predicted_size": scaling.target,
+        "predicted_seconds": total.value,
+        "predicted_range": [total.low, total.high],
+        "sites": [
+            {**(frame_json(curve.site.frame) or {}), **_figures(curve)}
+            for curve in scaling.curves
+            if curve.site
+        ],
+        "rest": next((_figures(curve) for curve in scaling.curves if not curve.site), None),
+        "notes": scaling.notes,
+    }
+    return json.dumps(summary, indent=2) + "\n"
+
+
+def as_html(scaling: Scaling) -> str:
+    sizes, curves = scaling.sizes, scaling.curves
+    colours = _colours(curves)
+    farthest = max(scaling.target, sizes[-1])
+    measured = [
+        {"style": "points", "points": list(zip(sizes, curve.seconds)), "colour": colour}
+        for curve, colour in zip(curves, colours)
+    ]
+    ends = [_line(curves[0], colours[0] + _FAINT, farthest, end) for end in ("low", "high")]
+    near, far = (
+        [_line(curve, colour, last) for curve, colour in zip(curves, colours)]
+        for last in (sizes[-1], farthest)
+    )
+    return render_template(
+        "scale.html",
+        scaling=scaling,
+        headline=verdict(scaling),
+        caveat=CAVEAT,
+        curves=list(zip(curves, colours)),
+        near=[*near, *measured],
+        far=[*ends, *far, *measured],
+        span=span,
+        run_folder=run_folder,
+        markdown=digest(scaling).markdown(),
+        data={},
+    )
+
+
+def _growth(curve: Curve) -> str:
+    return f"n^{curve.growth.exponent.value:.1f}" + (" *" if curve.growth.is_superlinear else "  ")
+
+
+def _remarks(scaling: Scaling) -> Iterator[str]:
+    steep = [curve for curve in scaling.curves if curve.growth.is_superlinear]
+    if steep:
+        yield "* Superlinear, by more than noise explains."
+    fixable = [curve.name for curve in steep if curve.finding and curve.finding.fix]
+    if fixable:
+        yield f"--fix removes the stall in {' and '.join(fixable)}."
+    if scaling.builds[-1].process.fixes_applied:
+        yield f"Fixes applied: {', '.join(scaling.builds[-1].process.fixes_applied)}."
+    yield CAVEAT
+    yield from (f"Note: {note}." for note in scaling.notes)
+
+
+def _figures(curve: Curve) -> dict[str, Any]:
+    exponent, predicted = curve.growth.exponent, curve.predicted
+    return {
+        "seconds": curve.seconds,
+        "exponent": exponent.value,
+        "exponent_range": [exponent.low, exponent.high],
+        "superlinear": curve.growth.is_superlinear,
+        "predicted_seconds": predicted.value,
+        "predicted_range": [predicted.low, predicted.high],
+    }
+
+
+def _colours(curves: Sequence[Curve]) -> list[str]:
+    """Red is kept for a culprit, as in the other pages."""
+    colours = [colour if c.site else _REST_COLOUR for c, colour in zip(curves, _COLOURS * 2)]
+    return [_STEEPEST_COLOUR, *colours[1:]] if curves[0].growth.is_superlinear else colours
+
+
+def _line(curve: Curve, colour: str, last: int, end: str = "value") -> dict[str, Any]:
+    sizes = [last * step / PLOTTED_STEPS for step in range(1, PLOTTED_STEPS + 1)]
+    points = [(round(n, 2), round(getattr(curve.growth.at(n), end), 4)) for n in sizes]
+    return {"style": "line", "points": points, "colour": colour}
