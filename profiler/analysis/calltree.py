@@ -7,7 +7,7 @@ from typing import Iterable, Iterator, NamedTuple
 
 from paddle_compile_hooks.origins import LIBRARY, PADDLE, USER
 from profiler.analysis.findings import Finding
-from profiler.analysis.model import Build, Profile
+from profiler.analysis.model import PHASES, Build, Profile
 from profiler.capture.model import Frame, Sample, Stack
 
 PHASE = "phase"  # the origin of the frame that stands for a phase
@@ -102,6 +102,10 @@ def call_tree(
             call = child
             call.seconds += seconds
         leaves.append(call)
+    # Not as first seen: `minimize` begins before the backward pass that it calls.
+    order = {phase: index for index, phase in enumerate(PHASES)}
+    phases = sorted(root.children, key=lambda frame: order.get(frame.function, len(order)))
+    root.children = {frame: root.children[frame] for frame in phases}
     return CallTree(root, leaves)
 
 

@@ -114,6 +114,15 @@ def test_selecting_a_stretch_narrows_the_flame_graph(page):
     wait_for_share(page, EXECUTOR, 2 / 16)
 
 
+def test_a_culprit_that_shares_its_stretch_is_marked_so(visit):
+    job = made_up.Job()
+    for _ in range(100):
+        job.spend(0.05, "optimizer", made_up.MINIMIZE, made_up.CLIP)
+        job.add_ops(1, "sgd", "optimizer", made_up.MINIMIZE, each=0.05)
+    page = visit(html.render(made_up.profile_of(job, findings=[made_up.clip_finding(5)])))
+    assert page.locator(".stall").all_text_contents() == ["Finding 1, on and off"]
+
+
 def test_following_a_finding_opens_its_rank_at_its_frame(visit):
     page = visit(html.render(made_up.two_ranks()))
     page.click("#processes >> text=rank 0")
@@ -221,6 +230,10 @@ def test_a_hundred_thousand_ops_fit_in_five_megabytes(visit):
     wait_for_share(page, "backward", 1 / 3)
     counts = re.findall(r"([\d,]+) ops", page.inner_text(".picture"))
     assert sum(int(count.replace(",", "")) for count in counts) == 100_000
+    for _ in range(12):  # no group is too large to open
+        page.locator(".picture button").last.dispatch_event("click")
+        assert 1 < len(boxes(page)) <= 16
+    assert page.is_visible("#graph .facts")
     assert "graph.graphml" in page.inner_text("#left-out")
 
 

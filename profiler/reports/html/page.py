@@ -16,10 +16,11 @@ from profiler.analysis.model import PHASES
 from profiler.reports.escaping import one_line
 
 _HERE = Path(__file__).parent
+_CODE = re.compile(r"`([^`]+)`|(?<!\S)(--[a-z][a-z-]*)")
 
 # White text is legible on each, and none is the red that marks a culprit.
 _PHASE_COLOURS = dict(
-    zip(PHASES, ("#2f6fd0", "#7d55c7", "#b26a00", "#0c8276", "#4b8423", "#a8489a"))
+    zip(PHASES, ("#2f6fd0", "#7d55c7", "#b26a00", "#4b8423", "#a8489a", "#0c8276"))
 )
 _OWN_PHASE_COLOURS = ("#1a7fa0", "#857500", "#8a6248", "#5863a8")
 
@@ -64,8 +65,8 @@ def _inline(path: str) -> Markup:
 
 
 def _prose(text: str) -> Markup:
-    """Sets what stands between backticks as code."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(one_line(text)))))
+    """Sets flags, and what stands between backticks, as code."""
+    return Markup(_CODE.sub(r"<code>\1\2</code>", str(escape(one_line(text)))))
 
 
 def _as_text(value: object) -> object:

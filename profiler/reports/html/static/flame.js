@@ -18,7 +18,7 @@ class FlameGraph {
       .flamegraph()
       .inverted(true)
       .cellHeight(20)
-      .minFrameSize(1)
+      .minFrameSize(2)
       .transitionDuration(0)
       .resetHeightOnZoom(true)
       .setColorMapper((node) => node.data.colour)

@@ -3,6 +3,7 @@
 "use strict";
 
 const MOST_GROUPS = 16;
+const BUNDLES = 10;
 const MOST_NEIGHBOURS = 6; // on each side
 
 class Ops {
@@ -106,12 +107,14 @@ class Ops {
 /** Joins neighbours where there are too many groups to draw. */
 function bundled(groups, depth) {
   if (groups.length <= MOST_GROUPS) return groups;
-  const each = Math.ceil(groups.length / (MOST_GROUPS / 2));
+  const each = Math.ceil(groups.length / BUNDLES);
   const bundles = [];
   for (let first = 0; first < groups.length; first += each) {
     const members = groups.slice(first, first + each);
-    const name = [...new Set([members[0].name, members.at(-1).name])].join(" … ");
-    bundles.push({ name, ops: members.flatMap((group) => group.ops), depth });
+    const ops = members.flatMap((group) => group.ops);
+    const [from, to] = [members[0].name, members.at(-1).name];
+    const alike = members.length > 1 ? `ops ${ops[0] + 1} … ${ops.at(-1) + 1}` : from;
+    bundles.push({ name: from === to ? alike : `${from} … ${to}`, ops, depth });
   }
   return bundles;
 }

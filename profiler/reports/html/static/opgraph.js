@@ -1,7 +1,7 @@
 // The picture of the op graph. It shows one group at a time, or one op and its neighbours.
 "use strict";
 
-const BOX = { width: 176, height: 46 };
+const BOX = { width: 188, height: 46 };
 const MOST_LINKS = 32;
 
 class OpGraph {
@@ -105,7 +105,7 @@ class OpGraph {
         title: opened.name,
         "aria-current": current.ops.length === 1 && current.ops[0] === first,
       },
-      element("b", {}, opened.name),
+      element("b", {}, opened.name.replace(/\S*\/|pd_op\./g, "")), // room for what tells boxes apart
       `${single ? `op ${first + 1}` : counted(group.ops.length, "op")} · ${duration(seconds)}`,
     );
     // A walk from op to op does not lengthen the trail.

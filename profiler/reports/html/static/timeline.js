@@ -21,6 +21,17 @@ function runsOf(values) {
   return runs;
 }
 
+/** The stretches of findings. Brief breaks are bridged, and what is still a sliver is dropped. */
+function stallsOf(blame) {
+  const stalls = [];
+  for (const run of runsOf(blame).filter(({ value }) => value)) {
+    const last = stalls.at(-1);
+    if (last?.value === run.value && run.first - last.end <= blame.length / 50) last.end = run.end;
+    else stalls.push(run);
+  }
+  return stalls.filter(({ first, end }) => end - first >= blame.length / 200);
+}
+
 class Timeline {
   /** `onSelect(first, end)` gets the selected slots. */
   constructor(section, colours, onSelect) {
@@ -111,7 +122,7 @@ class Timeline {
     this.svg.setAttribute("height", this.bottom + 20);
     this.svg.replaceChildren(
       ...runsOf(this.data.phases).map((run) => this.phase(run)),
-      ...runsOf(this.blame).flatMap((run) => (run.value ? [this.stall(run)] : [])),
+      ...stallsOf(this.blame).map((run) => this.stall(run)),
       ...lanes,
       xAxis(seconds, seconds.ticks(width / 110), this.bottom, (tick) => `${tickText(tick)} s`),
       this.dimmer,
@@ -129,9 +140,12 @@ class Timeline {
 
   stall({ value, first, end }) {
     const box = { ...this.span(first, end), y: BAND_HEIGHT, height: this.bottom - BAND_HEIGHT };
-    const text = box.width > 130 && box.height ? `Finding ${value}` : "";
+    const blamed = this.blame.slice(first, end).filter((one) => one === value).length;
+    const steady = blamed > 0.85 * (end - first);
+    const label = `Finding ${value}${steady ? "" : ", on and off"}`;
+    const text = box.width > 9 * label.length && box.height ? label : "";
     const place = { x: box.x + box.width / 2, y: BAND_HEIGHT + 17, "text-anchor": "middle" };
-    const run = { class: "stall", "data-run": `[${first},${end}]` };
+    const run = { class: steady ? "stall" : "stall on-and-off", "data-run": `[${first},${end}]` };
     return shape("g", run, shape("rect", box), shape("text", place, text));
   }
 
