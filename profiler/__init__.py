@@ -72,7 +72,7 @@ def disable() -> Result | None:
 
 @contextlib.contextmanager
 def profile(output: str | Path | None = None, **options: Any) -> Iterator[Result]:
-    """Profiles a `with` block. It takes what `enable` takes; the result is ready after the block."""
+    """Profiles a `with` block, with `enable`'s options. The result is ready after the block."""
     enable(output, **options)
     assert _recording is not None
     try:

@@ -41,6 +41,8 @@ class Recorder:
         self.active = True
         self.thread = ThreadState()
         self.in_dygraph: Callable[[], bool] = bool
+        # True also while a dynamic job is in static mode for a moment, as for `to_static`.
+        self.is_eager_job: Callable[[], bool] = bool
         self.on_building: list[Callable[[], None]] = []  # building starts, or changes thread
         self.on_idle: list[Callable[[], None]] = []
         self.on_settle: list[Callable[[], None]] = []  # a piece of building is over
@@ -82,6 +84,8 @@ class Recorder:
         if self._ops >= MAX_OPS:
             self.count("ops")
             return None
+        if not thread.spans and self.is_eager_job():
+            return self.user_site(), records.EAGER_SPAN
         if self.builder != get_ident():
             self.start_building()
         return self.user_site(), thread.spans[-1].id if thread.spans else None
@@ -132,7 +136,7 @@ class Recorder:
         if span not in spans:  # begun before a fork
             return
         spans.remove(span)
-        if not spans and self.in_dygraph():
+        if not spans and (self.in_dygraph() or self.is_eager_job()):
             detail["eager"] = True
         self.emit(records.FINISH, span.id, clock(), detail)
         if not spans and "eager" in detail:

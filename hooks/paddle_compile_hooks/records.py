@@ -43,6 +43,7 @@ SAMPLES = "samples"
 NOTE = "note"
 
 RUN_LABEL = "Executor.run"
+EAGER_SPAN = -1  # of an op that a job in dynamic mode builds outside any hook point
 
 Record = Sequence[Any]
 Emit = Callable[[Record], None]

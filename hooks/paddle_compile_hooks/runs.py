@@ -24,6 +24,10 @@ class Run:
 
     __slots__ = ("args", "kwargs", "memory", "span", "start", "step", "unrecorded")
 
+    # These two are set only for a run that has a span.
+    step: bool
+    memory: int
+
     def __init__(self, args: Arguments, kwargs: Keywords) -> None:
         self.args = args
         self.kwargs = kwargs

@@ -75,7 +75,7 @@ def with_advice(finding: Finding, process: Process) -> Finding:
     if fix is not None:
         remedy = "Run with --fix, which builds the same program without this stall."
         if process.attached:
-            remedy = "Start the job again with --fix, which removes this stall in the releases that it knows."
+            remedy = "Start the job again with --fix, which removes this in the releases it knows."
     else:
         remedy = UNKNOWN_ADVICE if finding.kind != "slow" else finding.advice
     advice = f"{known.cause} {remedy}" if known else remedy

@@ -57,7 +57,7 @@ def samples_during(span: Span, samples: list[Sample]) -> list[Sample]:
 
 def _name(span: Span) -> str:
     subject = span.detail.get("subject")
-    return f"{span.label} {subject}" if subject else span.label
+    return f"run the {span.label} {subject}" if subject else span.label
 
 
 def _native_function(samples: list[Sample]) -> str | None:

@@ -39,8 +39,8 @@ class Forecaster:
 
     def observe(self, now: float, loops: Sequence[Loop]) -> None:
         self._now = now
-        for track in self._tracks.values():
-            track.misses += 1
+        for known in self._tracks.values():
+            known.misses += 1
         for loop in loops:
             track = self._tracks.get(loop.frame)
             # A miss of zero: a recursive function runs the loop again, further in.

@@ -95,7 +95,7 @@ class _Clock:
 
 
 def _growth(costs: list[float], in_stall: float) -> str:
-    """A loop that scans the block for each op grows with it, even if this run's block hardly did."""
+    """A loop that scans the block for each op grows with it, however little the block grew."""
     medians = [statistics.median(part) for part in trends.binned(costs)]
     rises = trends.kendall_tau(medians) >= trends.SIGNIFICANT_TAU
     rises &= min(medians[-2:]) >= GROWTH_FACTOR * max(medians[:2])

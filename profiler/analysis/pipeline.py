@@ -86,10 +86,10 @@ def _gaps_in(build: Build) -> list[str]:
     process, totals, notes = build.process, build.process.totals, []
     if not process.complete:
         notes.append("the capture has no end: the job was killed, or is still running")
-    sampled = seconds_in(build.samples)
-    if build.compile_seconds >= 1 and sampled < MIN_SAMPLED_SHARE * build.compile_seconds:
+    sampled, total = seconds_in(build.samples), build.compile_seconds
+    if total >= 1 and sampled < MIN_SAMPLED_SHARE * total:
         notes.append(
-            f"stack samples cover only {wording.share(sampled, build.compile_seconds)} of the compile time"
+            f"stack samples cover only {wording.share(sampled, total)} of the compile time"
         )
     if "ops" in totals:
         notes.append(f"{totals['ops']:,} ops after the first {MAX_OPS:,} were only counted")

@@ -11,7 +11,7 @@ from paddle_compile_hooks.points.table import POINTS
 from paddle_compile_hooks.records import RUN_LABEL
 from profiler.analysis.model import Stretch
 from profiler.analysis.stacks import is_import, without_our_frames
-from profiler.capture.model import Process, Sample, Span, Stack
+from profiler.capture.model import EAGER, Process, Sample, Span, Stack
 
 Interval = Tuple[float, float]
 
@@ -88,9 +88,8 @@ def samples_within(process: Process, stretches: list[Stretch]) -> list[Sample]:
 
 def _building(process: Process, top_spans: list[Span]) -> list[Interval]:
     """From each op or span until the job next trains, since a stall may follow the last op."""
-    events = [
-        _Event(op.start, op.start + op.build_seconds) for op in process.ops if not op.activity
-    ]
+    loose = (op for op in process.ops if op.activity in ("", EAGER))
+    events = [_Event(op.start, op.start + op.build_seconds, bool(op.activity)) for op in loose]
     events += [
         _Event(s.start, s.end, s.detail.get("eager", False), s.detail.get("step", False))
         for s in top_spans

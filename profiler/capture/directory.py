@@ -81,10 +81,11 @@ def wait_for_sidecars(folders: list[Path]) -> None:
 
 
 def header_of(folder: Path) -> dict[str, Any]:
-    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+    try:
         with open(folder / records.JOB_FILE, "rb") as file:
             return dict(json.loads(file.readline())[1])
-    return {}
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}
 
 
 def _move_earlier_run(directory: Path, rank: int | None) -> None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Tuple
 
+EAGER = "dynamic mode"  # the activity of an op that a dynamic job builds outside any span
+
 
 class Frame(NamedTuple):
     """A line of code."""

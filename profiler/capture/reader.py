@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from paddle_compile_hooks import records
-from profiler.capture.model import Loop, Op, Probe, Process, Rescan, Sample, Span
+from profiler.capture.model import EAGER, Loop, Op, Probe, Process, Rescan, Sample, Span
 from profiler.capture.symbols import SymbolTable
 from profiler.errors import ProfilerError
 
@@ -36,6 +36,7 @@ class _Reader:
         self._symbols = SymbolTable()
         self._origin = 0
         self._spans: dict[int, Span] = {}
+        self._activities = {None: ("construct", ""), records.EAGER_SPAN: ("to_static", EAGER)}
         self._tensors: dict[int | None, tuple[Any, Any]] = {None: (None, None)}
         self._programs: dict[int, int] = {}
         self._value_names: dict[int, str] = {}
@@ -120,9 +121,9 @@ class _Reader:
         self._programs[number] = program
 
     def _on_ops(self, rows: list[list[Any]]) -> None:
-        for number, kind, start, build, infer, block, size, site, span_id, *rest in rows:
+        for number, kind, start, build, infer, block, size, site, span, *rest in rows:
             scope, inputs, outputs, tensor_ids = rest
-            span = self._spans.get(span_id)
+            phase, activity = self._activities[span]
             if block < 0:
                 inputs, outputs = self._name_values(number, inputs, outputs)
             tensors = [self._tensors[tensor] for tensor in tensor_ids]
@@ -136,8 +137,8 @@ class _Reader:
                     program=self._programs[block],
                     block=block,
                     block_size=int(size),
-                    phase=span.phase if span else "construct",
-                    activity=span.label if span else "",
+                    phase=phase,
+                    activity=activity,
                     scope=scope,
                     site=self._symbols.frame(site),
                     inputs=tuple(inputs),
@@ -148,7 +149,7 @@ class _Reader:
             )
 
     def _name_values(self, op: int, inputs: list[int], outputs: list[int]) -> tuple[Any, Any]:
-        """PIR's values have addresses, which are reused. Each is named after the op that made it."""
+        """Names each PIR value after the op that made it, since its address may be reused."""
         names = self._value_names
         read = [names.get(value) or f"%{value:x}" for value in inputs if value]
         written = [f"%{op}.{index}" for index in range(len(outputs))]
@@ -163,6 +164,7 @@ class _Reader:
 
     def _on_begin(self, number: int, parent: int | None, thread: int, *rest: Any) -> None:
         phase, label, start, site, detail = rest
+        self._activities[number] = (phase, label)
         if "caller" in detail:
             detail["caller"] = self._symbols.frame(detail["caller"])
         start, site = self._time(start), self._symbols.frame(site)

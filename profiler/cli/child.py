@@ -45,7 +45,7 @@ def run(command: Sequence[str], environment: Mapping[str, str]) -> int:
 
 
 def exit_like(status: int) -> int:
-    """Dies of the signal that the job died of, since a shell or scheduler can tell the difference."""
+    """Dies of the signal that the job died of: a shell or scheduler can tell the difference."""
     if status < 0:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the job's core dump is the one to keep
         if -status != signal.SIGKILL:

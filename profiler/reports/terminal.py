@@ -104,7 +104,7 @@ def _heading(profile: Profile) -> str:
 def _phases(build: Build, bars: bool) -> Table:
     table = Table.grid(padding=(0, 2))
     for justify in ("left", "right", "right", "left"):
-        table.add_column(justify=justify, no_wrap=True)  # type: ignore[arg-type]
+        table.add_column(justify=justify, no_wrap=True)
     total = build.compile_seconds
     for phase, seconds in build.phases.items():
         bar = "━" * round(BAR_WIDTH * seconds / total) if bars else ""

@@ -31,8 +31,7 @@ def capture(pid: int, seconds: float, directory: Path) -> None:
     folder.mkdir()
     job = [(records.PROCESS, header), *_about_paddle(samples), (records.END, samples[-1].end, {})]
     records.append(str(folder / records.JOB_FILE), job)
-    writer = Writer(folder)
-    writer.cwd = header["cwd"]
+    writer = Writer(folder, header["cwd"])
     writer.emit(records.SAMPLER, "py-spy", False)
     writer.add_samples([sample for sample in samples if sample.thread == thread])
     writer.flush()

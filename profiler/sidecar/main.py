@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import platform
 import signal
 import time
@@ -44,8 +45,9 @@ class Sidecar:
         self._answer: int | None = answer
         self._job = Follower(folder)
         self._job.catch_up()
-        self._writer = Writer(folder)
-        self._writer.cwd = self._job.cwd
+        with contextlib.suppress(OSError):
+            os.chdir(self._job.cwd)  # before Python 3.9, a script's file name is relative
+        self._writer = Writer(folder, self._job.cwd)
         self._notice = None if options.quiet else Notice(self._job)
         self._spy = PySpy(pid, options.native) if options.sampler == "py-spy" else None
         self._loops = self._loop_reader(memory)

@@ -17,8 +17,8 @@ MAX_LINE_LENGTH = 300
 
 
 class Writer:
-    def __init__(self, folder: Path) -> None:
-        self.cwd = ""
+    def __init__(self, folder: Path, cwd: str) -> None:
+        self._cwd = cwd
         self._path = str(folder / records.SIDECAR_FILE)
         self._pending: list[records.Record] = []
         self._symbols = records.Symbols(self._define)
@@ -46,7 +46,7 @@ class Writer:
         wanted = [number for number in around if number not in saved]
         if line and wanted and file.endswith(".py"):
             saved.update(wanted)
-            texts = {n: linecache.getline(os.path.join(self.cwd, file), n) for n in wanted}
+            texts = {n: linecache.getline(os.path.join(self._cwd, file), n) for n in wanted}
             lines = {n: text.rstrip()[:MAX_LINE_LENGTH] for n, text in texts.items() if text}
             self.emit(records.SOURCE, file, lines)
 

@@ -39,7 +39,7 @@ def _run_other_sitecustomize() -> None:
     """The import that is running this file returns whatever is left in `sys.modules`."""
     ours = sys.modules.pop("sitecustomize")
     try:
-        import sitecustomize  # noqa: F401
+        __import__("sitecustomize")
     except ImportError as error:
         sys.modules["sitecustomize"] = ours
         if error.name != "sitecustomize":

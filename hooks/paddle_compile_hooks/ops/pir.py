@@ -78,6 +78,7 @@ class PirOps:
             if method is not None:
                 rebuilder = around(self._timed(method), PART, self._rebuilding, self._rebuilt)
                 patches.set(getattr(pir, owner), name, rebuilder)
+        patches.set(pir.Block, "remove_op", around(pir.Block.remove_op, PART, self._removing))
         self._recorder.on_settle.append(self._search_programs)
         self._recorder.on_restart += [self._blocks.clear, self._unfound.clear]
 
@@ -171,7 +172,8 @@ class PirOps:
         kind, block, results = op.name(), op.get_parent_block(), op.results()
         tensor = self._recorder.tensor
         self._recorder.add_op(
-            (number, kind, start, spent, None, self.block_number(block), len(block), *context, scope,
+            (number, kind, start, spent, None, self.block_number(block), len(block),
+             *context, scope,
              [value.hash() for value in op.operands_source()],
              [value.hash() for value in results],
              [tensor(str(value.type()), _parse_type) for value in results])
@@ -194,6 +196,12 @@ class PirOps:
         handle, old = state
         if error is None and handle.as_operation().id() != old:
             self._recorder.emit(records.DROPPED, old)
+
+    def _removing(self, args: Any, kwargs: Any) -> None:
+        """Backward builds ops as scaffolding, and takes them out again."""
+        spans = self._recorder.thread.spans
+        if spans and spans[-1].phase == "backward":
+            self._recorder.emit(records.DROPPED, args[1].id())
 
     def _search_programs(self) -> None:
         """Finds the few ops that no result led to. It takes linear time, so it is done seldom."""

@@ -39,7 +39,7 @@ def converted_function(args: Arguments) -> Detail:
 
 def traced_function(args: Arguments) -> Detail:
     cache, key = args[:2]
-    inputs = [*key.input_args_with_spec, *key.input_kwargs_with_spec.values()]
+    inputs = [*key.input_args_with_spec, *dict(key.input_kwargs_with_spec or {}).values()]
     return {
         **_subject(key.function_spec.dygraph_function),
         "cache": id(cache),

@@ -23,6 +23,7 @@ from paddle_compile_hooks.wrappers import Function
 
 GRAPH_BREAKS = "jit.sot.utils.info_collector:BreakGraphReasonInfo.collect_break_graph_reason"
 SOT_SKIP_FILES = "paddle.jit.sot.opcode_translator.skip_files"
+EAGER_CONTEXT = "_functional_dygraph_context_manager"  # set until `enable_static()`
 NEWEST = (3, 3)
 
 Wrap = Callable[[Function], Function]
@@ -52,6 +53,8 @@ class Installer:
         self._recorder.in_dygraph = getattr(
             framework, "_non_static_mode", framework.in_dygraph_mode
         )
+        mode = getattr(framework, "global_var", None) or sys.modules[f"{self._base}.dygraph.base"]
+        self._recorder.is_eager_job = lambda: getattr(mode, EAGER_CONTEXT, None) is not None
         has_pir = self._release >= (3, 0)
         # PIR's ops keep their own ids, and one process may build both kinds.
         self.op_hooks.append(LegacyOps(self._recorder, framework, 10**9 if has_pir else 0))

@@ -8,7 +8,7 @@ from typing import Any
 from paddle_compile_hooks import faults
 from paddle_compile_hooks.origins import HOOKS_ROOT
 from paddle_compile_hooks.points.details import Detail
-from paddle_compile_hooks.points.table import Point
+from paddle_compile_hooks.points.table import LEAVE_STATIC, Point
 from paddle_compile_hooks.recorder import OpenSpan, Recorder
 from paddle_compile_hooks.runs import Runs
 from paddle_compile_hooks.stacks import site_of
@@ -46,7 +46,7 @@ class Spans:
         """None where the call is no part of compiling."""
         recorder = self._recorder
         spans, run = recorder.thread.spans, recorder.thread.run
-        if not recorder.active:
+        if not recorder.active or (point.label == LEAVE_STATIC and recorder.builder is None):
             return None
         if run is not None:
             return "executor" if self._runs.compiling(run) else None

@@ -29,10 +29,11 @@ class Accessor(NamedTuple):
     since: tuple[int, int] = EVER
 
 
+LEAVE_STATIC = "disable_static"  # ends a build that no Executor.run follows
 CLIPPING = "gradient clipping"
 REGULARIZATION = "regularization"
 UPDATE = "optimizer pass"
-COMPILE = "copy the program, add feed and fetch"
+COMPILE = "prepare the program"
 CREATE = "create the executor (passes, analysis)"
 
 # fmt: off
@@ -67,7 +68,7 @@ LEGACY = (
     Point("base.backward:_append_backward_ops_with_checkpoints_", "backward", "recompute"),
     Point("base.framework:Program.clone", "rewrite", "clone", helper=True),
     Point("base.compiler:CompiledProgram._compile_data_parallel", "executor", CREATE),
-    Point("base.dygraph.base:enable_dygraph", "construct", "disable_static", (2, 0)),
+    Point("base.dygraph.base:enable_dygraph", "construct", LEAVE_STATIC, (2, 0)),
     Point("base.framework:_apply_pass", "rewrite", "pass", (2, 2), describe=details.legacy_pass, helper=True),
     Point("base.executor:_ExecutorCache._get_program_and_executor", "executor", COMPILE, (2, 4)),
     Point("base.executor:_StandaloneExecutor._create_new_executor", "executor", CREATE, (2, 4), describe=details.standalone),
@@ -89,6 +90,7 @@ LEGACY = (
     Point("jit.dy2static.program_translator:FunctionCache._convert", "to_static", "convert", (2, 5), describe=details.converted_function),
     Point("jit.dy2static.partial_program:PartialProgramLayer._create_program", "to_static", "prepare the program", (2, 5)),
     Point("jit.dy2static.partial_program:PartialProgramLayer._append_backward_desc", "backward", "append_backward", (2, 5)),
+    Point("jit.dy2static.partial_program:PartialProgramLayer._get_forward_backward_program_form", "to_static", "prepare the program", (2, 5)),
     Point("jit.sot.opcode_translator.executor.executor_cache:OpcodeExecutorCache.translate", "to_static", "translate", (2, 6), describe=details.translated_frame),
 )
 

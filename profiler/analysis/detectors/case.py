@@ -13,10 +13,6 @@ MIN_SECONDS = 0.25
 MIN_SHARE = 0.03
 ALWAYS_MATTERS_SECONDS = 10
 
-MIN_REPEATS = 20
-MIN_SCANNED = 50  # items in one scan
-MAX_OPS_PER_REPEAT = 50
-
 SCAN_ADVICE = (
     "Scan once before the loop, keep what is needed in a dict or set, and look it up from there."
 )
@@ -49,10 +45,3 @@ class Case:
     def settle(self, accounted: Sequence[Sample]) -> None:
         starts = {sample.start for sample in accounted}
         self.samples = [sample for sample in self.samples if sample.start not in starts]
-
-
-def repeats_follow_graph(repeats: int, scanned: int, built_meanwhile: int) -> bool:
-    """Whether a scan that is repeated as ops are built would be repeated more in a larger model."""
-    if repeats < MIN_REPEATS or built_meanwhile < MIN_REPEATS:
-        return False
-    return repeats * MAX_OPS_PER_REPEAT >= scanned or 3 * built_meanwhile >= scanned

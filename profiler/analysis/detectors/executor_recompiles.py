@@ -65,19 +65,23 @@ def _recompiles(case: Case) -> dict[tuple[Frame | None, Reason], list[Span]]:
     runs = compiled_runs(case.build)
     lists = collections.defaultdict(set)
     for run in runs:
-        lists[run.detail["executor"]].add((run.detail["program"], *_interface(run)))
+        lists[run.detail["executor"]].add(_key(run))
     caches = any(span.detail.get("lazy") for span in case.build.process.spans)
     by_program: dict[int, Span] = {}
     by_site: dict[Frame | None, Span] = {}
+    compiled = set()
     found = collections.defaultdict(list)
     for run in runs:
-        before = by_program.get(run.detail["program"])
+        before, key = by_program.get(run.detail["program"]), _key(run)
         if before is not None:
-            reason = _reason(case, before, run, len(lists[run.detail["executor"]]), caches)
-            found[run.site, reason].append(run)
+            count = len(lists[run.detail["executor"]])
+            # A few fetch lists, each compiled once, are what the cache is for.
+            if key in compiled or count > CACHE_SIZE or run.detail["ops"] != before.detail["ops"]:
+                found[run.site, _reason(case, before, run, count, caches)].append(run)
         elif run.site in by_site and _is_copy(case, by_site[run.site], run):
             found[run.site, NEW_COPY].append(run)
         by_program[run.detail["program"]] = by_site[run.site] = run
+        compiled.add(key)
     return found
 
 
@@ -92,16 +96,13 @@ def _reason(case: Case, before: Span, run: Span, lists: int, caches: bool) -> Re
         )
     if run.detail["executor"] != before.detail["executor"]:
         return NEW_EXECUTOR
-    if not caches and _interface(run) == _interface(before):
-        return NO_CACHE
-    if caches and lists <= CACHE_SIZE and _interface(run) == _interface(before):
-        return UNKNOWN
-    limit = f", and its cache holds {CACHE_SIZE}" if caches and lists > CACHE_SIZE else ""
-    return Reason(
-        f"the executor was given {lists} different programs, feed names or fetch lists{limit}",
-        "Fetch one list that holds all that is needed"
-        + ("." if caches else ", and pass use_program_cache=True."),
-    )
+    if lists <= CACHE_SIZE:
+        return UNKNOWN if caches else NO_CACHE
+    given = f"the executor was given {lists} different programs, feed names or fetch lists"
+    advice = "Fetch one list that holds all that is needed"
+    if caches:
+        return Reason(f"{given}, and its cache holds {CACHE_SIZE}", f"{advice}.")
+    return Reason(given, f"{advice}, and pass use_program_cache=True.")
 
 
 def _is_copy(case: Case, before: Span, run: Span) -> bool:
@@ -109,5 +110,5 @@ def _is_copy(case: Case, before: Span, run: Span) -> bool:
     return nothing_built and run.detail["step"] and run.detail["ops"] == before.detail["ops"]
 
 
-def _interface(run: Span) -> tuple[object, ...]:
-    return (run.detail["fetch"], *run.detail["feed"])
+def _key(run: Span) -> tuple[object, ...]:
+    return (run.detail["program"], run.detail["fetch"], *run.detail["feed"])

@@ -6,26 +6,16 @@ import collections
 import statistics
 from typing import Iterator, NamedTuple, Sequence
 
-from profiler.analysis.detectors.case import (
-    MIN_SCANNED,
-    SCAN_ADVICE,
-    Accusation,
-    Case,
-    repeats_follow_graph,
-)
+from profiler.analysis.detectors.case import SCAN_ADVICE, Accusation, Case
 from profiler.analysis.detectors.graph_sizes import GraphSizes, Sighting, growth_of
+from profiler.analysis.detectors.repetition import MIN_SIGHTINGS, Level, repeater, trips_seen
 from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
 from profiler.analysis.stacks import function_of, seconds_in
 from profiler.capture.model import Frame, Loop, Probe, Stack
 
-MIN_SIGHTINGS = 6
+MIN_SCANNED = 50  # items in one run of the inner loop
 MIN_TRIPS_PER_OP = 5  # fewer, and the nest may just be visiting each op a few times
 MAX_PLOTTED = 200
-
-
-class Level(NamedTuple):
-    loop: Loop
-    size: str  # such as "393 parameters"
 
 
 class Nest(NamedTuple):
@@ -51,53 +41,6 @@ def detect(case: Case) -> Iterator[Accusation]:
         seconds = seconds_in(claimed[culprit])
         if case.matters(seconds):
             yield Accusation(_finding(culprit, group, seconds), claimed[culprit])
-
-
-def enclosing(probes: Sequence[Probe]) -> dict[Frame, list[Sighting]]:
-    """The sightings of each loop in the probes."""
-    sightings = collections.defaultdict(list)
-    for probe in probes:
-        for loop in {loop.frame: loop for loop in probe.loops}.values():
-            sightings[loop.frame].append((probe.time, loop))
-    return sightings
-
-
-def trips_seen(sightings: Sequence[Sighting]) -> int:
-    """About how many of the loop's trips ran the code that the probes found it in."""
-    positions = [loop.length if loop.position is None else loop.position for _, loop in sightings]
-    steps = [
-        abs(b - a) for a, b in zip(positions, positions[1:]) if a is not None and b is not None
-    ]
-    if not steps:
-        return len(sightings)
-    moves = sum(map(bool, steps))
-    # Where most probes find it moved on, trips pass unseen between them.
-    return int(statistics.median(steps) * len(steps)) if moves > 0.7 * len(steps) else moves
-
-
-def repeater(
-    case: Case, sizes: GraphSizes, probes: Sequence[Probe], scanned: int
-) -> tuple[Level, list[Sighting]] | None:
-    """The innermost loop of these probes whose trip count follows the graph."""
-    built = case.ops_before(probes[-1].time) - case.ops_before(probes[0].time)
-    candidates = [
-        seen
-        for seen in enclosing(probes).values()
-        if len(seen) >= max(MIN_SIGHTINGS, len(probes) / 3)
-    ]
-    for seen in reversed(candidates):
-        longest = max((loop for _, loop in seen), key=lambda loop: loop.length or 0)
-        if longest.length is not None and longest.length < MIN_SIGHTINGS * 2:
-            continue
-        noun = sizes.noun(seen)
-        if noun is not None and (longest.length is None or trips_seen(seen) >= MIN_SIGHTINGS):
-            return Level(
-                longest, f"{longest.length:,} {noun}" if longest.length else f"the {noun}"
-            ), seen
-        trips = trips_seen(seen)
-        if built >= trips / 2 and repeats_follow_graph(trips, scanned, built):
-            return Level(longest, f"{longest.length or trips:,} trips that build ops"), seen
-    return None
 
 
 def _sightings(probes: Sequence[Probe]) -> dict[tuple[Frame, str], list[tuple[Probe, Loop]]]:
@@ -130,7 +73,7 @@ def _nest(case: Case, sizes: GraphSizes, seen: list[tuple[Probe, Loop]]) -> Nest
         return None
     size = f"{growth[0]:,} to {growth[1]:,}" if growth else f"{length:,}"
     progress = [
-        (time - sightings[0][0], l.position) for time, l in sightings if l.position is not None
+        (time - sightings[0][0], at.position) for time, at in sightings if at.position is not None
     ]
     return Nest(
         outer,

@@ -4,20 +4,15 @@ from __future__ import annotations
 
 import bisect
 import collections
+import itertools
 import re
 from typing import Iterator
 
 from paddle_compile_hooks.origins import NATIVE, PADDLE
 from paddle_compile_hooks.rescans import GO_BETWEENS
-from profiler.analysis.detectors.case import (
-    MIN_REPEATS,
-    SCAN_ADVICE,
-    Accusation,
-    Case,
-    repeats_follow_graph,
-)
+from profiler.analysis.detectors.case import SCAN_ADVICE, Accusation, Case
 from profiler.analysis.detectors.graph_sizes import GraphSizes
-from profiler.analysis.detectors.loop_nest import MIN_SIGHTINGS, repeater
+from profiler.analysis.detectors.repetition import MIN_REPEATS, repeater, repeats_follow_graph
 from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
 from profiler.analysis.stacks import function_of, seconds_in
 from profiler.capture.model import Probe, Rescan, Stack
@@ -44,15 +39,15 @@ def _follows_graph(case: Case, sizes: GraphSizes, rescan: Rescan) -> bool:
         return True
     probes = case.build.process.probes
     during = probes[bisect.bisect(probes, (rescan.start,)) : bisect.bisect(probes, (rescan.end,))]
-    # The loops inside the accessor do not repeat the call.
+    inside = _inside([rescan])  # the accessor's own loops do not repeat the call
     around = [
-        Probe(p.time, tuple(l for l in p.loops if l.frame.function not in _inside([rescan])))
-        for p in during
+        Probe(
+            probe.time,
+            tuple(itertools.takewhile(lambda loop: loop.frame.function not in inside, probe.loops)),
+        )
+        for probe in during
     ]
-    if len(around) < MIN_SIGHTINGS:
-        return False
-    found = repeater(case, sizes, around, rescan.largest)
-    return found is not None
+    return repeater(case, sizes, around, rescan.largest) is not None
 
 
 def _inside(rescans: list[Rescan]) -> set[str]:
@@ -86,7 +81,7 @@ def _finding(rescans: list[Rescan], seconds: float) -> Finding:
         seconds=seconds,
         count=calls,
         culprit=worst.caller,
-        evidence=f"{calls:,} calls of {worst.accessor} ({where}) × {size} ops that each call walks.",
+        evidence=f"{calls:,} calls of {worst.accessor} ({where}) × {size} ops in the block.",
         advice=SCAN_ADVICE,
         plot=Plot("line", "calls", "ops walked by each call", ((1, smallest), (calls, largest))),
     )

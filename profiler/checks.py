@@ -1,0 +1,104 @@
+"""What the pytest fixture asserts. Each check returns why it fails, or None."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+from typing import Any, Callable, Iterator, Sequence
+
+import profiler
+from profiler.analysis.findings import SUPERLINEAR
+from profiler.analysis.model import Profile
+from profiler.analysis.scaling import (
+    MIN_SPREAD,
+    SHORT_SECONDS,
+    Scaling,
+    checked_sizes,
+    scaling_of,
+)
+from profiler.analysis.wording import duration, share, verdict
+from profiler.errors import ProfilerError
+
+MIN_SAMPLED_SHARE = 0.5
+SUSPICIOUS_EXPONENT = 1.5
+SUSPICIOUS_SHARE = 0.1
+
+
+def within(build: Callable[[], object], seconds: float, folder: Path, **options: Any) -> str | None:
+    if not seconds > 0:
+        raise ProfilerError(f"a budget is a number of seconds above 0, not {seconds!r}")
+    profile = _profiled(build, folder, options)
+    spent = profile.slowest.compile_seconds
+    if not spent:
+        return "the budget could not be checked: no graph was built"
+    if spent <= seconds:
+        return None
+    excess = f"compiling took {duration(spent)}, over the budget of {duration(seconds)}"
+    cause = [verdict(profile)] if profile.findings else []
+    return "\n".join([excess, *cause, f"Report: {folder / 'report.html'}"])
+
+
+def linear(
+    build: Callable[[int], object], sizes: Sequence[int], folder: Path, **options: Any
+) -> str | None:
+    sizes = checked_sizes(sizes)
+    if sizes[-1] < MIN_SPREAD * sizes[0]:
+        raise ProfilerError(f"make the largest size at least {MIN_SPREAD} times the smallest")
+    build(sizes[0])  # what only a first build pays for would flatten the curve
+    runs = {n: _profiled(lambda n=n: build(n), folder / f"size-{n}", options) for n in sizes}
+    obstacle = _obstacle(list(runs.values()))
+    if obstacle:
+        return f"linearity could not be checked: {obstacle}"
+    scaling = scaling_of(runs, sizes[-1])
+    evidence = list(_evidence(scaling))
+    if evidence:
+        report = f"Report: {folder / f'size-{sizes[-1]}' / 'report.html'}"
+        return "\n".join(["the build is superlinear", *evidence, report])
+    _warn_of_doubts(scaling)
+    return None
+
+
+def _profiled(build: Callable[..., object], folder: Path, options: dict[str, Any]) -> Profile:
+    with profiler.profile(folder, **{"quiet": True, **options}) as result:
+        build()
+    return result._profile
+
+
+def _obstacle(runs: list[Profile]) -> str | None:
+    builds = [profile.slowest for profile in runs]
+    first, last = builds[0], builds[-1]
+    if not all(build.ops for build in builds):
+        return "no op was built"
+    if len(last.ops) <= len(first.ops):
+        return "the largest size built no more ops than the smallest"
+    if last.ops[0].block_size >= first.ops[0].block_size + len(first.ops) / 10 > 1:
+        return "each build added to the program of the one before; build into a new Program"
+    if last.compile_seconds < SHORT_SECONDS:
+        return f"the largest build took only {duration(last.compile_seconds)}; use larger sizes"
+    sampled = sum(sample.seconds for sample in last.samples)
+    if sampled < MIN_SAMPLED_SHARE * last.compile_seconds:
+        covered = share(sampled, last.compile_seconds)
+        return "; ".join([f"stack samples cover {covered} of the build", *last.process.notes])
+    return None
+
+
+def _evidence(scaling: Scaling) -> Iterator[str]:
+    for curve in scaling.curves:
+        if curve.growth.is_superlinear:
+            times = ", ".join(f"{duration(s)} at {n}" for n, s in zip(scaling.sizes, curve.seconds))
+            yield f"{curve.label} grows as n^{curve.growth.exponent.value:.1f}: {times}"
+    for finding in scaling.builds[-1].findings:
+        if finding.kind == SUPERLINEAR:
+            yield f"{finding.title} ({finding.culprit}). {finding.evidence} {finding.advice}"
+
+
+def _warn_of_doubts(scaling: Scaling) -> None:
+    least = SUSPICIOUS_SHARE * scaling.builds[-1].compile_seconds
+    for curve in scaling.curves:
+        exponent = curve.growth.exponent.value
+        if exponent >= SUSPICIOUS_EXPONENT and curve.seconds[-1] >= least:
+            warnings.warn(
+                f"{curve.label} may grow as n^{exponent:.1f}, but noise could explain it; "
+                "larger sizes would tell",
+                stacklevel=1,
+            )

@@ -1,0 +1,98 @@
+"""Real jobs, each in a process of its own."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from support import ROOT
+
+COMMAND = str(Path(sys.executable).with_name("paddle-compile-prof"))
+
+# Builds a small graph, then scans it once for each op until `seconds` have passed.
+PRELUDE = """
+import os, signal, sys, time
+from static_graph import CPU, ops, static
+
+def build(length=613):
+    x = static.data("x", [1])
+    for _ in range(length):
+        x = ops.tanh(x)
+    return x
+
+def stall(seconds, then=lambda: None):
+    every = list(static.default_main_program().global_block().ops)
+    start = time.monotonic()
+    for done, op in enumerate(every, 1):
+        while time.monotonic() < start + 2 * seconds * done / len(every):
+            for other in every:
+                other is op
+        if done == len(every) // 2:
+            return then()
+"""
+
+
+class Jobs:
+    def __init__(self, folder):
+        self.folder = folder
+        self.out = folder / "out"
+        self.environment = {**os.environ, "PYTHONPATH": str(ROOT / "examples")}
+        self.started = []
+
+    def script(self, source, name="job.py", prelude=True):
+        text = (PRELUDE if prelude else "") + textwrap.dedent(source)
+        (self.folder / name).write_text(text, encoding="utf-8")
+        return name
+
+    def start(self, *command, **options):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        options = {"cwd": self.folder, "env": self.environment, **pipes, **options}
+        command = [str(word) for word in command]
+        process = subprocess.Popen(command, encoding="utf-8", start_new_session=True, **options)
+        self.started.append(process)
+        return process
+
+    def finish(self, process, text=""):
+        stdout, stderr = process.communicate(text, timeout=240)
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def start_tool(self, *arguments, **options):
+        return self.start(COMMAND, *arguments, **options)
+
+    def tool(self, *arguments, text="", **options):
+        return self.finish(self.start_tool(*arguments, **options), text)
+
+    def profile(self, *arguments, **options):
+        return self.tool("-o", self.out, *arguments, **options)
+
+    def python(self, *arguments, text=""):
+        return self.finish(self.start(sys.executable, *arguments), text)
+
+    def report(self):
+        return json.loads((self.out / "report.json").read_text())
+
+    def culprits(self):
+        return [finding["culprit"]["function"] for finding in self.report()["findings"]]
+
+    @staticmethod
+    def wait_for(stream, text):
+        """All that was read, up to the first line that holds the text."""
+        read = []
+        for line in stream:
+            read.append(line)
+            if text in line:
+                return "".join(read)
+        raise AssertionError(f"{text!r} never came: {''.join(read)}")
+
+
+@pytest.fixture
+def jobs(tmp_path):
+    jobs = Jobs(tmp_path)
+    yield jobs
+    for process in jobs.started:
+        process.kill()
+        process.wait()

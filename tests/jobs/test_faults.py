@@ -1,0 +1,117 @@
+"""However the job ends, its stall is on record; whatever fails in us, the job goes on."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from profiler import procfs
+from profiler.capture import directory
+
+pytestmark = pytest.mark.paddle("3.3")
+
+DEATHS = {
+    "exception": ("1 / 0", 1),
+    "sigterm": ("os.kill(os.getpid(), signal.SIGTERM)", -signal.SIGTERM),
+    "exit": ("os._exit(5)", 5),
+    "segfault": ("__import__('ctypes').string_at(0)", -signal.SIGSEGV),
+    "group killed": ("os.killpg(0, signal.SIGKILL)", -signal.SIGKILL),
+}
+
+
+def processes_naming(text):
+    found = []
+    for entry in Path("/proc").glob("[0-9]*"):
+        try:
+            if str(text).encode() in (entry / "cmdline").read_bytes():
+                found.append(int(entry.name))
+        except OSError:
+            continue
+    return [pid for pid in found if procfs.is_alive(pid)]
+
+
+def sidecar_of(jobs):
+    (pid,) = processes_naming(directory.process_folders(jobs.out)[0])
+    return pid
+
+
+@pytest.mark.parametrize("death", DEATHS)
+def test_the_stall_under_way_is_named(jobs, death):
+    code, status = DEATHS[death]
+    done = jobs.profile(jobs.script(f"build(); stall(2.5, lambda: {code})"))
+
+    report = jobs.report()  # where the command was killed too, the sidecar has written it
+    assert done.returncode == status
+    assert report["complete"] == (death == "exception")
+    assert (report["findings"][0]["kind"], jobs.culprits()[0]) == ("superlinear", "stall")
+    assert report["findings"][0]["seconds"] > 0.5
+    assert report["ops"]["total"] == 614
+    assert ends(jobs)
+
+
+def ends(jobs):
+    directory.wait_for_sidecars(directory.process_folders(jobs.out))
+    return not processes_naming(jobs.out / "capture")
+
+
+def test_the_sidecar_reports_for_a_script_that_crashed(jobs):
+    script = jobs.script("import profiler; profiler.enable('out'); build(); stall(2, os.abort)")
+    done = jobs.python(script)
+
+    assert done.returncode == -signal.SIGABRT
+    assert "has ended without a report" in done.stderr
+    assert jobs.culprits()[0] == "stall"
+    assert ends(jobs)
+
+
+def test_a_sidecar_that_dies_costs_only_samples(jobs):
+    script = jobs.script("build(); print('built', flush=True); input(); stall(2); print('done')")
+    job = jobs.start_tool("-o", jobs.out, script)
+    jobs.wait_for(job.stdout, "built")
+    os.kill(sidecar_of(jobs), signal.SIGKILL)
+    done = jobs.finish(job, "\n")
+
+    assert (done.returncode, done.stdout) == (0, "done\n")
+    assert any("stack samples cover only" in note for note in jobs.report()["notes"])
+
+
+def test_a_full_disk_costs_one_warning(jobs):
+    script = jobs.script(
+        "build(5); print('built', flush=True); input(); build(); time.sleep(1); build(); print('done')"
+    )
+    job = jobs.start_tool("-o", jobs.out, script)
+    jobs.wait_for(job.stdout, "built")
+    time.sleep(1)
+    file = directory.process_folders(jobs.out)[0] / "job.jsonl"
+    kept = file.rename(file.with_name("kept"))
+    file.symlink_to("/dev/full")
+    job.stdin.write("\n")
+    job.stdin.flush()
+    before = jobs.wait_for(job.stderr, "No space left")
+    kept.replace(file)
+    done = jobs.finish(job)
+
+    assert (done.returncode, done.stdout) == (0, "done\n")
+    assert (before + done.stderr).count("warning: writing the capture") == 1
+    assert not jobs.report()["complete"]
+
+
+def test_pyinstrument_stands_in_where_py_spy_may_not_attach(jobs):
+    # A process that is not dumpable may be read only with CAP_SYS_PTRACE, which is dropped here.
+    script = jobs.script(
+        """
+        import ctypes, profiler
+        prctl = ctypes.CDLL(None).prctl
+        prctl(24, 19, 0, 0, 0)  # PR_CAPBSET_DROP, CAP_SYS_PTRACE
+        prctl(4, 0, 0, 0, 0)  # PR_SET_DUMPABLE
+        profiler.enable("out")
+        build(); stall(2)
+        """
+    )
+    done = jobs.python(script)
+
+    assert done.stderr.count("sampling with pyinstrument") == 1
+    assert jobs.report()["sampler"] == "pyinstrument"
+    assert jobs.culprits()[0] == "stall"

@@ -1,0 +1,159 @@
+import sys
+import threading
+import traceback
+import types
+
+import numpy
+import pytest
+
+import profiler
+from paddle_compile_hooks import recorder, runs
+from paddle_compile_hooks.points import installer
+from paddle_compile_hooks.points.table import POINTS, Point
+from profiler import reports
+from support import is_release
+
+pytestmark = pytest.mark.paddle
+FEED = {"x": numpy.ones((2, 4), "float32")}
+
+
+def everything_in_paddle():
+    found = {}
+    modules = {name: m for name, m in sys.modules.items() if name.split(".")[0] == "paddle"}
+    for name, module in {**modules, "traceback": traceback}.items():
+        for key, value in list(vars(module).items()):
+            found[name, key] = value
+            for member, method in vars(value).items() if isinstance(value, type) else ():
+                found[name, key, member] = method
+                if key == "Value" and isinstance(method, types.FunctionType):
+                    closure = sys.intern(repr(method.__closure__))  # holds each object's address
+                    found[name, key, member, "closure"] = closure
+    return found
+
+
+def call_stack(graph):
+    out = graph.ops.mean(graph.dense(graph.static.data("x", [2, 4]), 4))
+    graph.clipped_adam(0.1, 1.0).minimize(out)
+    ops = graph.static.default_main_program().global_block().ops
+    if is_release("3"):
+        return [op.callstack for op in ops if op.has_attr("op_callstack")]
+    return [op.attr("op_callstack") for op in ops if op.has_attr("op_callstack")]
+
+
+def test_disable_puts_back_the_very_objects(graph, tmp_path):
+    before, finders = everything_in_paddle(), list(sys.meta_path)
+    profiler.enable(tmp_path / "out", fix=True, quiet=True)
+    during = everything_in_paddle()
+    profiler.disable()
+    after = everything_in_paddle()
+
+    assert sum(during.get(key) is not value for key, value in before.items()) > 20
+    assert [key for key, value in before.items() if after[key] is not value] == []
+    assert sys.meta_path == finders
+
+
+def test_the_stacks_that_paddle_stores_are_unchanged(graph, tmp_path):
+    stacks = []
+    for start in (lambda: None, lambda: profiler.enable(tmp_path / "out", quiet=True)):
+        start()
+        with graph.static.program_guard(graph.static.Program(), graph.static.Program()):
+            stacks.append(call_stack(graph))
+    profiler.disable()
+
+    assert stacks[0] == stacks[1] != []
+
+
+def test_a_traceback_has_none_of_our_frames(graph, record):
+    with record(), pytest.raises(Exception) as caught:
+        graph.ops.concat([graph.static.data("a", [2, 3]), graph.static.data("b", [4, 5])])
+
+    files = [entry.filename for entry in traceback.extract_tb(caught.tb)]
+    assert any("/paddle/" in file for file in files)
+    assert not any("paddle_compile_hooks" in file for file in files)
+
+
+def test_a_phase_of_ones_own_holds_its_ops(graph, record):
+    with record() as seen:
+        x = graph.static.data("x", [4])
+        with profiler.phase("my <pass>"):
+            graph.ops.tanh(x)
+
+    assert seen.build.ops[-1].phase == "my <pass>"
+    assert seen.build.phases["my <pass>"] > 0
+
+
+def test_ops_of_another_thread_are_recorded(graph, record):
+    def build():
+        if graph.MAJOR > 1:
+            graph.paddle.enable_static()
+        with graph.static.program_guard(graph.main, graph.startup):
+            graph.ops.tanh(graph.static.data("x", [4]))
+
+    with record() as seen:
+        worker = threading.Thread(target=build)
+        worker.start()
+        worker.join()
+
+    assert seen.build.ops[-1].site.function == "build"
+
+
+def test_a_missing_hook_point_is_named_and_the_rest_carries_on(graph, tmp_path, monkeypatch):
+    gone = (Point("base.framework:Program.gone", "rewrite", ""), Point("gone:it", "rewrite", ""))
+    monkeypatch.setattr(installer, "POINTS", (*gone, *POINTS))
+    with profiler.profile(tmp_path / "out", quiet=True) as result:
+        call_stack(graph)
+
+    profile = reports.load(result.directory)
+    assert "Program.gone" in profile.notes[0] and "paddle.gone.it" in profile.notes[1]
+    assert "backward" in profile.slowest.phases
+
+
+def test_an_error_in_a_hook_costs_one_warning(graph, tmp_path, monkeypatch, capfd):
+    monkeypatch.setattr(recorder.Recorder, "add_op", lambda self, row: 1 / 0)
+    with profiler.profile(tmp_path / "out", quiet=True) as result:
+        assert call_stack(graph)
+
+    assert capfd.readouterr().err.count("ZeroDivisionError") == 1
+    assert "recording ops failed" in reports.load(result.directory).notes[0]
+
+
+def test_training_steps_add_nothing_to_the_capture(graph, record):
+    with record() as seen:
+        out = graph.ops.tanh(graph.static.data("x", [2, 4]))
+        executor = graph.static.Executor(graph.CPU)
+        for _ in range(300):
+            executor.run(feed=FEED, fetch_list=[out], use_program_cache=True)
+
+    (run,) = [span for span in seen.build.process.spans if span.label == "Executor.run"]
+    assert seen.build.stretches[-1].end <= run.end
+    assert (
+        len(next(seen.result.directory.glob("capture/*/job.jsonl")).read_bytes().splitlines()) < 40
+    )
+    assert seen.result.findings == []
+
+
+def test_past_the_limits_totals_are_kept(graph, tmp_path, monkeypatch):
+    monkeypatch.setattr(recorder, "MAX_OPS", 10)
+    monkeypatch.setattr(runs, "MAX_RECORDED_RUNS", 2)
+    with profiler.profile(tmp_path / "out", quiet=True) as result:
+        outputs = [graph.static.data("x", [2, 4])]
+        for _ in range(24):
+            outputs.append(graph.ops.tanh(outputs[-1]))
+        executor = graph.static.Executor(graph.CPU)
+        for output in outputs[-5:]:
+            executor.run(feed=FEED, fetch_list=[output])
+
+    totals = reports.load(result.directory).slowest.process.totals
+    assert len(result.graph) == 10
+    assert (totals["ops"], totals["runs"]) == (len(graph.main.global_block().ops) - 10, 3)
+
+
+def test_the_result_is_refused_before_the_block_has_ended(graph, record):
+    with record() as seen:
+        with pytest.raises(profiler.ProfilerError, match="until the `with` block"):
+            _ = seen.result.findings
+        with pytest.raises(profiler.ProfilerError, match="enabled already"):
+            profiler.enable()
+
+    assert "No graph was built" in repr(seen.result)
+    assert profiler.disable() is None
