@@ -1,6 +1,9 @@
 """Each fix makes Paddle touch a number of ops in proportion to the program, and can be undone."""
 
 import inspect
+import linecache
+import traceback
+from unittest import mock
 
 import paddle
 import pytest
@@ -76,11 +79,26 @@ def curvature(build, chosen):
     return (large - medium) - (medium - small)
 
 
-@pytest.mark.parametrize("fix", FIXES, ids=lambda fix: fix.name)
-def test_growth_is_linear_only_with_the_fix(fix):
-    build = BUILDS[fix.name]
+@pytest.mark.parametrize(("name", "build"), BUILDS.items())
+def test_growth_is_linear_only_with_the_fix(name, build):
     assert curvature(build, FIXES) == 0
-    assert curvature(build, [other for other in FIXES if other is not fix]) > 0
+    assert curvature(build, [fix for fix in FIXES if fix.name != name]) > 0
+
+
+def test_source_files_are_checked_once_for_ops_of_one_place():
+    def checks(size):
+        with mock.patch.object(linecache, "checkcache") as check, installed(), fresh_start():
+            declare_inputs(size)
+        return check.call_count
+
+    assert checks(1) == checks(3) > 0
+
+
+def test_the_users_own_stacks_are_read_afresh():
+    with installed():
+        first, second = (traceback.extract_stack() for _ in range(2))
+    assert first == second
+    assert first[-1] is not second[-1]
 
 
 def test_undo_restores_paddle():

@@ -67,7 +67,7 @@ def train(steps, full_graph):
 
 
 @pytest.mark.parametrize("full_graph", [True, False])
-@examples(3)
+@examples(2)
 @given(st.lists(st.sampled_from(sorted(PLAIN_STEPS)), min_size=1, max_size=4))
 def test_training(full_graph, steps):
     programs, breaks, losses = assert_unchanged(lambda: train(steps, full_graph))

@@ -7,6 +7,7 @@ from paddle_compile_hooks.fixes.pir import (
     layer_rescan,
     marker_rescan,
     op_list_search,
+    source_reread,
 )
 
 FIXES = (
@@ -16,4 +17,5 @@ FIXES = (
     input_rescan.FIX,
     initializer_search.FIX,
     marker_rescan.FIX,
+    source_reread.FIX,
 )

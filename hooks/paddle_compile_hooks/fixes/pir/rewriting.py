@@ -28,10 +28,14 @@ def rewrite(patches: Patches, target: str, edits: Mapping[str, str], **helpers: 
             raise LookupError(f"{target} does not hold {old!r}")
         source = source.replace(old, new.format(**references))
     code = _with_helpers(_compile(source, function), type("Helpers", (), helpers))
-    # SOT leaves Paddle's files alone, but would try to compile the helpers that they now call.
+    hide_from_sot()
+    patches.set(_CodeSlot(function), "code", code)
+
+
+def hide_from_sot() -> None:
+    """SOT leaves Paddle's files alone, but would try to compile the code of ours that they call."""
     # Anything but a tuple crashes this call.
     sys.modules["paddle.base.libpaddle"].eval_frame_skip_file_prefix((HOOKS_ROOT,))
-    patches.set(_CodeSlot(function), "code", code)
 
 
 def _compile(source: str, function: Any) -> CodeType:
