@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import warnings
+from functools import partial
 from pathlib import Path
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import profiler
 from profiler.analysis.findings import SUPERLINEAR
-from profiler.analysis.model import Profile
+from profiler.analysis.model import Build, Profile
 from profiler.analysis.scaling import (
     MIN_SPREAD,
     SHORT_SECONDS,
@@ -45,33 +46,37 @@ def linear(
     if sizes[-1] < MIN_SPREAD * sizes[0]:
         raise ProfilerError(f"make the largest size at least {MIN_SPREAD} times the smallest")
     build(sizes[0])  # what only a first build pays for would flatten the curve
-    runs = {n: _profiled(lambda n=n: build(n), folder / f"size-{n}", options) for n in sizes}
-    obstacle = _obstacle(list(runs.values()))
+    runs = {n: _profiled(partial(build, n), folder / f"size-{n}", options) for n in sizes}
+    failure = why_not_linear(runs)
+    return failure and f"{failure}\nReports: {folder}"
+
+
+def why_not_linear(runs: Mapping[int, Profile]) -> str | None:
+    """The runs are by size, the smallest first."""
+    obstacle = _obstacle([profile.slowest for profile in runs.values()])
     if obstacle:
         return f"linearity could not be checked: {obstacle}"
-    scaling = scaling_of(runs, sizes[-1])
+    scaling = scaling_of(runs, max(runs))
     evidence = list(_evidence(scaling))
     if evidence:
-        report = f"Report: {folder / f'size-{sizes[-1]}' / 'report.html'}"
-        return "\n".join(["the build is superlinear", *evidence, report])
+        return "\n".join(["the build is superlinear", *evidence])
     _warn_of_doubts(scaling)
     return None
 
 
-def _profiled(build: Callable[..., object], folder: Path, options: dict[str, Any]) -> Profile:
+def _profiled(build: Callable[[], object], folder: Path, options: dict[str, Any]) -> Profile:
     with profiler.profile(folder, **{"quiet": True, **options}) as result:
         build()
     return result._profile
 
 
-def _obstacle(runs: list[Profile]) -> str | None:
-    builds = [profile.slowest for profile in runs]
+def _obstacle(builds: list[Build]) -> str | None:
     first, last = builds[0], builds[-1]
     if not all(build.ops for build in builds):
         return "no op was built"
     if len(last.ops) <= len(first.ops):
         return "the largest size built no more ops than the smallest"
-    if last.ops[0].block_size >= first.ops[0].block_size + len(first.ops) / 10 > 1:
+    if _adds_to_one_program(builds):
         return "each build added to the program of the one before; build into a new Program"
     if last.compile_seconds < SHORT_SECONDS:
         return f"the largest build took only {duration(last.compile_seconds)}; use larger sizes"
@@ -80,6 +85,15 @@ def _obstacle(runs: list[Profile]) -> str | None:
         covered = share(sampled, last.compile_seconds)
         return "; ".join([f"stack samples cover {covered} of the build", *last.process.notes])
     return None
+
+
+def _adds_to_one_program(builds: list[Build]) -> bool:
+    """Whether each build began its largest block where the one before had left it."""
+    sizes = []
+    for build in builds:
+        largest = max(build.ops, key=lambda op: op.block_size).block
+        sizes.append([op.block_size for op in build.ops if op.block == largest])
+    return all(min(later) > max(earlier) for earlier, later in zip(sizes, sizes[1:]))
 
 
 def _evidence(scaling: Scaling) -> Iterator[str]:

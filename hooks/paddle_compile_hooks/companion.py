@@ -25,7 +25,7 @@ class Companion:
             with contextlib.suppress(OSError):  # some shared file systems have no locks
                 fcntl.flock(lock, fcntl.LOCK_EX)
             # Opened here, it can be read even where the sidecar may not attach.
-            memory = opened.enter_context(open("/proc/self/mem", "rb"))
+            memory = opened.enter_context(open(_own_memory(), "rb"))
             self._answer, answer_end = os.pipe()
             opened.callback(os.close, answer_end)
             descriptors = (memory.fileno(), answer_end, lock.fileno())
@@ -55,3 +55,8 @@ class Companion:
         if answer == READY:
             return None
         return answer.decode("utf-8", "replace") or "the sidecar process did not start"
+
+
+def _own_memory() -> str:
+    """A process that has made itself undumpable may not read even its own."""
+    return "/proc/self/mem" if os.access("/proc/self/mem", os.R_OK) else os.devnull

@@ -166,8 +166,10 @@ def _listed(fetch_list: Any) -> Any:
 
 
 def _fetch_key(target: Any) -> Any:
-    """A PIR value has an address; a legacy variable has a name."""
-    return target.hash() if hasattr(target, "hash") else str(getattr(target, "name", target))
+    """A PIR value has an address and a legacy variable a name; `minimize`'s result has neither."""
+    if hasattr(target, "hash"):
+        return target.hash()
+    return target if isinstance(target, str) else getattr(target, "name", id(target))
 
 
 def op_count(program: Any) -> int:

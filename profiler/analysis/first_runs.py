@@ -8,7 +8,7 @@ from paddle_compile_hooks.origins import NATIVE
 from paddle_compile_hooks.records import RUN_LABEL
 from profiler.analysis.model import Build, FirstRun
 from profiler.analysis.stacks import heaviest, tally
-from profiler.analysis.timeline import children_of, compiling_end, descendants
+from profiler.analysis.timeline import Children, children_of, compiling_end, descendants
 from profiler.capture.model import Sample, Span
 
 INSTRUCTIONS = "build instructions (the first run, less an estimate of executing)"
@@ -28,7 +28,7 @@ def first_compiles(build: Build) -> list[Span]:
     ]
 
 
-def first_run(run: Span, build: Build, children: dict[int | None, list[Span]]) -> FirstRun:
+def first_run(run: Span, build: Build, children: Children) -> FirstRun:
     inside = list(descendants(run, children))
     parts = [
         (_name(span), span.seconds - sum(c.seconds for c in children[span.id])) for span in inside

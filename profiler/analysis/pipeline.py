@@ -9,13 +9,14 @@ from paddle_compile_hooks.runs import MAX_RECORDED_RUNS
 from profiler.analysis import catalogue, dataflow, first_runs, groups, timeline, wording
 from profiler.analysis.context import in_context
 from profiler.analysis.detectors import DETECTORS
-from profiler.analysis.detectors.case import Case
+from profiler.analysis.detectors.case import Accusation, Case
 from profiler.analysis.findings import HAZARD, SUPERLINEAR, Finding, ranked
 from profiler.analysis.model import PHASES, Build, Profile
-from profiler.analysis.stacks import seconds_in, tally
+from profiler.analysis.stacks import function_of, seconds_in, tally
 from profiler.capture.model import Process, Sample
 
 MIN_SAMPLED_SHARE = 0.8
+NEARBY_LINES = 5
 
 
 def profile_of(processes: list[Process]) -> Profile:
@@ -53,15 +54,37 @@ def build_of(process: Process) -> Build:
 
 def _findings(build: Build) -> tuple[list[Finding], list[Sample]]:
     case = Case(build)
-    findings: list[Finding] = []
-    superlinear: list[Sample] = []
+    accusations: list[Accusation] = []
     for detect in DETECTORS:
         for accusation in list(detect(case)):
-            findings.append(catalogue.with_advice(in_context(accusation, case), build.process))
             case.settle(accusation.samples)
-            if accusation.finding.kind == SUPERLINEAR:
-                superlinear += accusation.samples
+            same = next(
+                (a for a in accusations if _is_one_stall(a.finding, accusation.finding)), None
+            )
+            if same is None:
+                accusations.append(accusation)
+            else:
+                accusations[accusations.index(same)] = _joined(same, accusation)
+    findings = [catalogue.with_advice(in_context(a, case), build.process) for a in accusations]
+    superlinear = [s for a in accusations if a.finding.kind == SUPERLINEAR for s in a.samples]
     return ranked(findings), superlinear
+
+
+def _is_one_stall(first: Finding, second: Finding) -> bool:
+    """Such as a line that lists all ops, and the loop over them just below it."""
+    if not (first.kind == second.kind == SUPERLINEAR and first.culprit and second.culprit):
+        return False
+    near = abs(first.culprit.line - second.culprit.line) <= NEARBY_LINES
+    return near and function_of(first.culprit) == function_of(second.culprit)
+
+
+def _joined(first: Accusation, second: Accusation) -> Accusation:
+    finding = dataclasses.replace(
+        first.finding,
+        seconds=(first.finding.seconds or 0) + (second.finding.seconds or 0),
+        evidence=f"{first.finding.evidence} {second.finding.evidence}",
+    )
+    return Accusation(finding, sorted([*first.samples, *second.samples]))
 
 
 def _merged(builds: list[Build]) -> list[Finding]:
@@ -71,7 +94,7 @@ def _merged(builds: list[Build]) -> list[Finding]:
     alike: dict[object, list[tuple[Finding, str]]] = {}
     for build in builds:
         for finding in build.findings:
-            place = finding.culprit and finding.culprit[::2]
+            place = finding.culprit and function_of(finding.culprit)
             key = (finding.kind, finding.rule, place, finding.kind == HAZARD and finding.culprit)
             alike.setdefault(key, []).append((finding, build.label))
     merged = []

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import bisect
 import collections
-from typing import Iterable, Iterator, NamedTuple, Tuple
+from typing import Dict, Iterable, Iterator, List, NamedTuple, Optional, Tuple
 
 from paddle_compile_hooks.origins import PADDLE
 from paddle_compile_hooks.points.table import POINTS
 from paddle_compile_hooks.records import RUN_LABEL
 from profiler.analysis.model import Stretch
-from profiler.analysis.stacks import is_import, without_our_frames
+from profiler.analysis.stacks import function_of, is_import, without_our_frames
 from profiler.capture.model import EAGER, Process, Sample, Span, Stack
 
 Interval = Tuple[float, float]
+Children = Dict[Optional[int], List[Span]]  # by the parent's id
 
 _PHASE_OF_FUNCTION = {
     point.target.replace(":", ".").rpartition(".")[2]: point.phase
@@ -30,20 +31,20 @@ class _Event(NamedTuple):
     step: bool = False  # training has begun
 
 
-def children_of(spans: Iterable[Span]) -> dict[int | None, list[Span]]:
-    children = collections.defaultdict(list)
+def children_of(spans: Iterable[Span]) -> Children:
+    children: Children = collections.defaultdict(list)
     for span in spans:
         children[span.parent].append(span)
     return children
 
 
-def descendants(span: Span, children: dict[int | None, list[Span]]) -> Iterator[Span]:
+def descendants(span: Span, children: Children) -> Iterator[Span]:
     for child in children[span.id]:
         yield child
         yield from descendants(child, children)
 
 
-def compiling_end(run: Span, children: dict[int | None, list[Span]]) -> float:
+def compiling_end(run: Span, children: Children) -> float:
     """When an `Executor.run` turned to executing.
 
     The standalone executor builds its instructions inside its first run, where no hook can reach.
@@ -63,7 +64,7 @@ def stretches_of(process: Process) -> list[Stretch]:
     children = children_of(process.spans)
     executing = [(compiling_end(s, children), s.end) for s in process.spans if s.label == RUN_LABEL]
     importing = [(s.start, s.end) for s in process.samples if is_import(s.stack)]
-    compiling = _without(_building(process, children[None]), _merged(executing + importing))
+    compiling = _without(_building(process, children), _merged(executing + importing))
     phases = _phases(process.spans)
     return _joined(
         Stretch(start, end, phase)
@@ -86,14 +87,11 @@ def samples_within(process: Process, stretches: list[Stretch]) -> list[Sample]:
     return within
 
 
-def _building(process: Process, top_spans: list[Span]) -> list[Interval]:
+def _building(process: Process, children: Children) -> list[Interval]:
     """From each op or span until the job next trains, since a stall may follow the last op."""
-    loose = (op for op in process.ops if op.activity in ("", EAGER))
-    events = [_Event(op.start, op.start + op.build_seconds, bool(op.activity)) for op in loose]
-    events += [
-        _Event(s.start, s.end, s.detail.get("eager", False), s.detail.get("step", False))
-        for s in top_spans
-    ]
+    loose = (op for op in process.ops if op.activity in ("", EAGER, op.phase))
+    events = [_Event(op.start, op.start + op.build_seconds, op.activity == EAGER) for op in loose]
+    events += _events(children[None], children)
     events.sort()
     has_trained = any(event.step for event in events)
     # After training, what follows the last event of a job that ended well is tidying up.
@@ -103,6 +101,18 @@ def _building(process: Process, top_spans: list[Span]) -> list[Interval]:
         (event.start, event.end if event.eager or event.step else max(event.end, following))
         for event, following in zip(events, nexts)
     )
+
+
+def _events(spans: list[Span], children: Children) -> Iterator[_Event]:
+    for span in spans:
+        if any(inner.detail.get("step") for inner in descendants(span, children)):
+            # A phase of the user's own that has training in it.
+            yield _Event(span.start, span.start)
+            yield from _events(children[span.id], children)
+        else:
+            yield _Event(
+                span.start, span.end, "eager" in span.detail, span.detail.get("step", False)
+            )
 
 
 def _phases(spans: list[Span]) -> list[Stretch]:
@@ -127,9 +137,11 @@ def _phase_of_stack(stack: Stack) -> str:
 
 def _untorn(samples: list[Sample]) -> list[Sample]:
     """py-spy reads without pausing, so now and then a stack lacks its outer frames."""
-    roots = collections.Counter(sample.stack[0][::2] for sample in samples if sample.stack)
+    roots = collections.Counter(function_of(sample.stack[0]) for sample in samples if sample.stack)
     rare = max(roots.values(), default=0) / 50
-    return [sample for sample in samples if sample.stack and roots[sample.stack[0][::2]] > rare]
+    return [
+        sample for sample in samples if sample.stack and roots[function_of(sample.stack[0])] > rare
+    ]
 
 
 def _cut(interval: Interval, stretches: list[Stretch]) -> Iterator[Stretch]:

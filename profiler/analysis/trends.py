@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 import statistics
 from typing import Sequence, TypeVar
 
@@ -26,10 +25,15 @@ def kendall_tau(values: Sequence[float]) -> float:
     return sum(signs) / len(signs) if signs else 0.0
 
 
-def exponent(sizes: Sequence[float], values: Sequence[float]) -> float:
-    """The k of `value ∝ size^k`: the median slope between all pairs, in logs (Theil-Sen)."""
-    points = [(math.log(size), math.log(value)) for size, value in zip(sizes, values)]
-    slopes = [
-        (b[1] - a[1]) / (b[0] - a[0]) for a, b in itertools.combinations(points, 2) if b[0] != a[0]
-    ]
-    return statistics.median(slopes) if slopes else 0.0
+def is_gradual(values: Sequence[float]) -> bool:
+    """Whether a straight line fits the values better than any single jump between two levels."""
+    middle, mean = (len(values) - 1) / 2, statistics.mean(values)
+    offsets = [index - middle for index in range(len(values))]
+    slope = sum(x * y for x, y in zip(offsets, values)) / sum(x * x for x in offsets)
+    off_line = sum((y - mean - slope * x) ** 2 for x, y in zip(offsets, values))
+    jumps = (_spread(values[:at]) + _spread(values[at:]) for at in range(1, len(values)))
+    return off_line < min(jumps)
+
+
+def _spread(values: Sequence[float]) -> float:
+    return statistics.pvariance(values) * len(values)

@@ -18,7 +18,7 @@ from profiler.procfs import is_alive
 
 EARLIER_FOLDER = "earlier"
 MARKER_FILE = ".paddle-compile-prof"
-SIDECAR_PATIENCE_SECONDS = 15
+SIDECAR_PATIENCE_SECONDS = 30
 
 
 def prepare(given: str | Path | None, rank: int | None = None) -> Path:

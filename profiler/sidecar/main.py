@@ -12,7 +12,7 @@ from pathlib import Path
 from paddle_compile_hooks import faults, records
 from paddle_compile_hooks.companion import READY
 from paddle_compile_hooks.options import Options
-from profiler import procfs
+from profiler import procfs, reports
 from profiler.sidecar.follower import Follower
 from profiler.sidecar.loops import LoopReader, UnsupportedInterpreter
 from profiler.sidecar.notice import Notice
@@ -160,10 +160,16 @@ class Sidecar:
         self._writer.flush()
 
     def _report(self, occasion: str) -> None:
-        from profiler.reports import publish
-
-        with faults.contained("writing the reports"):
-            quiet = self._options.quiet or bool(self._job.rank)  # the first rank speaks for all
-            if not quiet:
-                faults.say(occasion)
-            publish(self._directory, quiet)
+        """In a child, so that the memory which the analysis takes is not held for days."""
+        child = os.fork()
+        if child:
+            os.waitpid(child, 0)
+            return
+        try:
+            with faults.contained("writing the reports"):
+                quiet = self._options.quiet or bool(self._job.rank)  # the first rank speaks for all
+                if not quiet:
+                    faults.say(occasion)
+                reports.publish(self._directory, quiet)
+        finally:
+            os._exit(0)

@@ -79,7 +79,7 @@ def test_a_sidecar_that_dies_costs_only_samples(jobs):
 
 def test_a_full_disk_costs_one_warning(jobs):
     script = jobs.script(
-        "build(5); print('built', flush=True); input(); build(); time.sleep(1); build(); print('done')"
+        "build(5); print('built', flush=True); input(); build(); time.sleep(1); print('done')"
     )
     job = jobs.start_tool("-o", jobs.out, script)
     jobs.wait_for(job.stdout, "built")

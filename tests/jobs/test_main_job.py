@@ -64,7 +64,7 @@ def test_enable_before_the_import_reports_at_exit_in_a_new_folder(jobs):
         profiler.enable()
         from static_graph import ops, static
         ops.tanh(static.data("x", [1]))
-        print(sorted({"networkx", "rich", "jinja2"} & set(sys.modules)) if "paddle.base" not in sys.modules else [])
+        print([name for name in ("rich", "profiler.analysis.pipeline") if name in sys.modules])
         """,
         prelude=False,
     )

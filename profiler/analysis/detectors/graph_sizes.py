@@ -20,6 +20,7 @@ NOUNS = {
 }
 MOST = 0.7  # of a loop's sightings
 MIN_GROWTH = 2
+RECENT_OPS = 8  # their blocks are the ones being built
 
 
 class GraphSizes:
@@ -69,8 +70,8 @@ class GraphSizes:
 
     def _is_block_size(self, time: float, loop: Loop) -> bool:
         built = self._case.ops_before(time)
-        recent = self._case.build.ops[max(built - 8, 0) : built]
-        return loop.length is not None and any(op.block_size == loop.length for op in recent)
+        recent = self._case.build.ops[max(built - RECENT_OPS, 0) : built]
+        return loop.length in {op.block: op.block_size for op in recent}.values()
 
 
 def growth_of(sightings: Sequence[Sighting]) -> tuple[int, int] | None:

@@ -37,6 +37,8 @@ def detect(case: Case) -> Iterator[Accusation]:
 def _follows_graph(case: Case, sizes: GraphSizes, rescan: Rescan) -> bool:
     if repeats_follow_graph(rescan.resized, rescan.largest, rescan.largest - rescan.smallest):
         return True
+    if not case.matters(rescan.end - rescan.start):
+        return False
     probes = case.build.process.probes
     during = probes[bisect.bisect(probes, (rescan.start,)) : bisect.bisect(probes, (rescan.end,))]
     inside = _inside([rescan])  # the accessor's own loops do not repeat the call

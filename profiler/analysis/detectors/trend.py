@@ -1,4 +1,8 @@
-"""Trend evidence: the time that a function takes for each op follows the block's size."""
+"""Trend evidence: the time that a function takes for each op follows the block's size.
+
+The hooks' clock shows that the time between ops rises, with little noise. The samples, which are
+noisy, only have to show whose time that is.
+"""
 
 from __future__ import annotations
 
@@ -15,8 +19,8 @@ from profiler.capture.model import Frame, Op, Sample
 
 MIN_OPS = 8 * trends.BINS
 MIN_RANGE = 3
-MIN_EXPONENT = 0.6
-HALF_A_SAMPLE = 0.005  # stands in for a bin that no sample fell into
+MIN_RISE = 2  # of the function's time, from the first third of the ops to the last
+THIRD = trends.BINS // 3
 
 ADVICE = (
     "Something on this line walks all that has been built so far. "
@@ -25,9 +29,12 @@ ADVICE = (
 
 
 class Bin(NamedTuple):
+    """Each time is in seconds for each op."""
+
     size: float  # the block's
-    own: float  # the function's seconds for each op
-    rest: float  # everything else's
+    own: float  # sampled in the function
+    between: float  # measured between ops
+    building: float  # measured inside ops; it tells how fast the machine was just then
 
 
 def detect(case: Case) -> Iterator[Accusation]:
@@ -37,79 +44,72 @@ def detect(case: Case) -> Iterator[Accusation]:
             groups[function_of(owner), sample.phase].append((owner, sample))
     for group in groups.values():
         samples = [sample for _, sample in group]
-        if not case.matters(seconds_in(samples)):
-            continue
-        bins = _bins(case, samples)
-        if bins and _rises(bins):
+        bins = _bins(case, samples) if case.matters(seconds_in(samples)) else []
+        if bins and _time_between_ops_rises(bins) and _is_the_cause(bins):
             culprit = heaviest((owner, sample.seconds) for owner, sample in group)
             assert culprit is not None
             yield Accusation(_finding(culprit, bins, seconds_in(samples)), samples)
 
 
 def _bins(case: Case, samples: Sequence[Sample]) -> list[Bin]:
-    """Over the ops that the function's phase added to one block, up to its last sample."""
-    ops = case.build.ops[: case.ops_before(samples[-1].end)]
-    ops = [op for op in ops if op.phase == samples[0].phase]
-    block = heaviest(
-        (op.block, 1) for op in ops[bisect.bisect([op.start for op in ops], samples[0].start) :]
-    )
+    """Over the ops added to one block from the function's first sample to its last."""
+    ops = case.build.ops[case.ops_before(samples[0].start) : case.ops_before(samples[-1].end)]
+    block = heaviest((op.block, 1) for op in ops)
     ops = [op for op in ops if op.block == block]
-    if len(ops) < MIN_OPS:
-        return []
-    everything = case.build.samples
-    return [_bin(part, samples, everything) for part in trends.binned(ops)]
+    return [_bin(part, samples) for part in trends.binned(ops)] if len(ops) >= MIN_OPS else []
 
 
-def _bin(ops: Sequence[Op], own: Sequence[Sample], everything: Sequence[Sample]) -> Bin:
+def _bin(ops: Sequence[Op], samples: Sequence[Sample]) -> Bin:
     start, end = ops[0].start, ops[-1].start
-    mine = _overlap(own, start, end)
-    # Where the function takes nearly all samples, the hooks' clock still tells the machine's speed.
-    building = statistics.median(op.build_seconds for op in ops) * len(ops)
-    rest = max(_overlap(everything, start, end) - mine, building)
-    size = statistics.median(op.block_size for op in ops)
-    return Bin(size, max(mine, HALF_A_SAMPLE) / len(ops), rest / len(ops))
-
-
-def _overlap(samples: Sequence[Sample], start: float, end: float) -> float:
-    first = max(bisect.bisect(samples, (start,)) - 1, 0)
-    near = samples[first : bisect.bisect(samples, (end,))]
-    return sum(max(min(sample.end, end) - max(sample.start, start), 0) for sample in near)
-
-
-def _rises(bins: list[Bin]) -> bool:
-    """Both in itself and against the rest of the same bins, which a busy machine slows alike."""
-    sizes = [b.size for b in bins]
-    # A function that only starts late would look like one that grows.
-    later = bins[len(bins) // 2 :]
-    return (
-        sizes[-1] >= MIN_RANGE * sizes[0] > 0
-        and trends.exponent(sizes[-len(later) :], [b.own for b in later]) >= MIN_EXPONENT / 2
-        and all(
-            trends.kendall_tau(values) >= trends.SIGNIFICANT_TAU
-            and trends.exponent(sizes, values) >= MIN_EXPONENT
-            for values in ([b.own for b in bins], [b.own / b.rest for b in bins])
-        )
+    near = samples[max(bisect.bisect(samples, (start,)) - 1, 0) : bisect.bisect(samples, (end,))]
+    own = sum(max(min(sample.end, end) - max(sample.start, start), 0) for sample in near)
+    gaps = sorted(max(b.start - a.start - a.build_seconds, 0) for a, b in zip(ops, ops[1:]))
+    return Bin(
+        size=statistics.median(op.block_size for op in ops),
+        own=own / len(gaps),
+        between=statistics.mean(gaps[:-1]),  # the longest may be a pause
+        building=statistics.median(op.build_seconds for op in ops),
     )
+
+
+def _time_between_ops_rises(bins: list[Bin]) -> bool:
+    """Against the time inside ops, since a machine that gets busier slows both."""
+    relative = [b.between / b.building for b in bins]
+    return (
+        bins[-1].size >= MIN_RANGE * bins[0].size
+        and trends.kendall_tau(relative) >= trends.SIGNIFICANT_TAU
+        and trends.is_gradual(relative)
+    )
+
+
+def _is_the_cause(bins: list[Bin]) -> bool:
+    """The function's time has risen much, and the measured rise is large enough to hold that."""
+    early, late = (
+        Bin(*(statistics.mean(column) for column in zip(*(_at_one_speed(b) for b in part))))
+        for part in (bins[:THIRD], bins[-THIRD:])
+    )
+    rise, measured = late.own - early.own, late.between - early.between
+    return late.own >= MIN_RISE * early.own and measured / 4 <= rise <= 2 * measured
+
+
+def _at_one_speed(b: Bin) -> Bin:
+    return Bin(b.size, b.own / b.building, b.between / b.building, 1)
 
 
 def _finding(culprit: Frame, bins: list[Bin], seconds: float) -> Finding:
-    first, last = bins[1], bins[-1]
-    power = trends.exponent([b.size for b in bins], [b.own for b in bins])
+    first, last = bins[0], bins[-1]
+    points = tuple((b.size, b.between * 1e3) for b in bins)
     return Finding(
         kind=SUPERLINEAR,
         title=f"{culprit.function} takes longer for each op as the block grows",
         seconds=seconds,
         culprit=culprit,
         evidence=(
-            f"Its sampled time for each op rose from {wording.duration(first.own)} at "
-            f"{first.size:,.0f} ops to {wording.duration(last.own)} at {last.size:,.0f}, "
-            f"as size^{power:.1f}; the rest of the same stretch did not rise with it."
+            f"The time between two ops rose steadily, from {wording.duration(first.between)} at "
+            f"{first.size:,.0f} ops to {wording.duration(last.between)} at {last.size:,.0f}, while "
+            f"building one took {wording.duration(first.building)} and then "
+            f"{wording.duration(last.building)}. The samples place the rise in this function."
         ),
         advice=ADVICE,
-        plot=Plot(
-            "points",
-            "ops in the block",
-            "ms for each op",
-            tuple((b.size, b.own * 1e3) for b in bins),
-        ),
+        plot=Plot("points", "ops in the block", "ms between two ops", points),
     )

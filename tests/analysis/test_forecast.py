@@ -1,0 +1,28 @@
+import pytest
+
+from captures import loop
+from profiler.analysis.forecast import Forecaster
+from profiler.capture.model import Frame
+
+EPOCHS, OUTER, INNER = (Frame("train.py", line, "main") for line in (1, 2, 3))
+
+
+def watched(seconds):
+    forecaster = Forecaster()
+    for tick in range(int(seconds * 50)):
+        outer = loop(OUTER, 200, tick // 25 + 1, "Parameter")
+        inner = loop(INNER, 1000, tick % 25 * 40, "Operator")
+        torn = tick % 17 == 0
+        forecaster.observe(tick / 50, [] if torn else [loop(EPOCHS, 3, 1, "int"), outer, inner])
+    return forecaster
+
+
+def test_the_time_left_is_that_of_the_outermost_loop_that_moves():
+    forecast = watched(10).forecast(since=0)
+
+    assert forecast.loop.frame == OUTER
+    assert forecast.seconds_left == pytest.approx(90, rel=0.02)
+
+
+def test_there_is_no_guess_before_a_few_trips_have_passed():
+    assert watched(1).forecast(since=0) is None

@@ -1,0 +1,133 @@
+import pytest
+
+from captures import MAIN, Script, loop, paddle_frame
+from profiler.analysis import analyse, catalogue
+from profiler.capture.model import Frame, Rescan
+
+OUTER, INNER, BODY = (Frame("train.py", line, "decay") for line in (10, 11, 12))
+CLIP = [
+    paddle_frame("append_gradient_clip_ops", n, "paddle/fluid/clip.py") for n in (535, 538, 539)
+]
+
+
+def verdicts(script):
+    return [(finding.kind, finding.culprit) for finding in script.analysed().findings]
+
+
+def nested(outer_item, inner_item, frames=(OUTER, INNER, BODY), trips=393, length=4240, **fields):
+    script = Script(**fields)
+    script.ops(4243)
+    for trip in range(1, trips + 1):
+
+        def loops(chance, trip=trip):
+            inner = loop(frames[1], length, chance.randint(1, length), inner_item)
+            return loop(frames[0], trips, trip, outer_item, frames[0].line + 9), inner
+
+        script.work(4 / trips, frames[2], loops=loops)
+    return script
+
+
+def test_a_nest_over_the_graph_is_superlinear_in_checkable_numbers():
+    (finding,) = nested("Parameter", "Operator").analysed().findings
+
+    assert (finding.kind, finding.culprit, finding.user_site) == ("superlinear", OUTER, OUTER)
+    assert "393 parameters (line 10) × 4,240 ops (line 11)" in finding.evidence
+    assert finding.seconds == pytest.approx(4, rel=0.05)
+    assert finding.last_op == "tanh, the 4,243rd from train.py:40"
+
+
+@pytest.mark.parametrize(
+    "nest",
+    [
+        {"outer_item": "int", "inner_item": "Operator"},
+        {"outer_item": "Parameter", "inner_item": "int"},
+        {"outer_item": "list", "inner_item": "str"},
+        {"outer_item": "Operator", "inner_item": "Operator", "trips": 4},
+        {"outer_item": "Operator", "inner_item": "Variable", "length": 12},
+    ],
+)
+def test_a_nest_with_a_fixed_side_is_slow_at_most(nest):
+    assert verdicts(nested(**nest)) == [("slow", BODY)]
+
+
+def test_the_catalogue_adds_advice_and_makes_no_finding(monkeypatch):
+    script = nested("Parameter", "Operator", CLIP, fixes_available=["clip-rescan"])
+    (known,) = script.analysed().findings
+    monkeypatch.setattr(catalogue, "KNOWN_STALLS", ())
+    (unknown,) = script.analysed().findings
+
+    assert (known.rule, known.fix, known.user_site) == ("clip-rescan", "clip-rescan", MAIN)
+    assert (unknown.rule, unknown.kind, unknown.culprit) == (None, "superlinear", CLIP[0])
+    assert [kind for kind, _ in verdicts(nested("int", "int", CLIP))] == ["slow"]
+
+
+def test_a_fix_is_not_offered_where_it_would_stand_down():
+    (finding,) = nested("Parameter", "Operator", CLIP).analysed().findings
+
+    assert finding.fix is None and "--fix" not in finding.advice
+
+
+def growing(seed, cost, slowdown=lambda size: 1):
+    script = Script(seed)
+    for size in range(3000):
+        script.slowdown = slowdown(size)
+        script.op(seconds=3e-4)
+        script.work(cost(size), BODY)
+    return script
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_cost_that_follows_the_block_is_a_trend(seed):
+    script = growing(seed, lambda size: size * 4e-7)
+
+    assert verdicts(script) == [("superlinear", BODY)]
+    assert script.analysed().series[0].growth == "grows"
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(
+    ("cost", "slowdown"),
+    [
+        (lambda size: 3e-4, lambda size: 1),
+        (lambda size: 3e-4, lambda size: 1 + size / 300),  # the machine gets ever busier
+        (lambda size: 1.5 if size == 2900 else 1e-4, lambda size: 1),
+        (lambda size: 1e-3 if size > 1500 else 0, lambda size: 1),
+        (lambda size: 1e-3 if size > 1500 else 2e-4, lambda size: 1),  # wider layers from there on
+    ],
+)
+def test_a_linear_cost_is_not(seed, cost, slowdown):
+    assert "superlinear" not in dict(verdicts(growing(seed, cost, slowdown)))
+
+
+@pytest.mark.parametrize(
+    ("calls", "resized", "smallest", "seconds", "kinds"),
+    [
+        (568, 560, 1126, 3.0, ["superlinear"]),
+        (568, 560, 1126, 0.05, []),  # too small to matter
+        (568, 0, 1685, 3.0, []),  # a fixed number of calls
+        (25, 24, 1660, 3.0, []),
+    ],
+)
+def test_rescans(calls, resized, smallest, seconds, kinds):
+    script = Script()
+    script.ops(1685)
+    script.process.rescans = [
+        Rescan("Block.ops", BODY, 1, 2, calls, resized, seconds, smallest, 1685)
+    ]
+
+    findings = script.analysed().findings
+    assert [finding.kind for finding in findings] == kinds
+    assert all("568 calls of Block.ops (line 12) × 1,126 to 1,685" in f.evidence for f in findings)
+
+
+def test_equal_findings_of_ranks_are_merged():
+    slow = nested("Parameter", "Operator", rank=1)
+    slow.op(seconds=0.5)
+
+    profile = analyse(
+        [nested("Parameter", "Operator", rank=0).ended(), slow.ended(), Script().ended()]
+    )
+
+    assert [build.label for build in profile.builds] == ["rank 0", "rank 1"]
+    assert profile.slowest.label == "rank 1"
+    assert [set(finding.processes) for finding in profile.findings] == [{"rank 0", "rank 1"}]
