@@ -17,6 +17,8 @@ Mix = Tuple[float, ...]  # what each power adds at the largest measured size
 POWERS = (0, 1, 1.5, 2, 3)  # 1.5 lets a mix follow a power that is not whole
 SAMPLE_SECONDS = 0.01
 SUPERLINEAR_EXPONENT = 1.2
+SUPERLINEAR_SECONDS = 0.25  # at the largest size
+SUPERLINEAR_RISE = 1.1  # of the time for each unit of size, between the two sizes before it
 TAIL = 0.05  # a range leaves out this much on each side
 DRAWS = 1000
 
@@ -38,7 +40,7 @@ class Estimate(NamedTuple):
 
 
 class Growth:
-    """How one series of times grows. At least one of the times is above zero."""
+    """How times at three or more rising sizes grow. At least one of them is above zero."""
 
     def __init__(self, sizes: Sequence[int], seconds: Sequence[float]) -> None:
         self._unit = max(sizes)
@@ -47,11 +49,13 @@ class Growth:
         self.exponent = _spread(
             sum(power * term for power, term in zip(POWERS, mix)) / sum(mix) for mix in self._draws
         )
-
-    @property
-    def is_superlinear(self) -> bool:
-        """Whether noise cannot explain it."""
-        return self.exponent.low >= SUPERLINEAR_EXPONENT
+        # One pause in the largest run, such as a garbage collection, would fit a steep curve too.
+        earlier, later = (time / size for size, time in list(zip(sizes, seconds))[-3:-1])
+        self.is_superlinear = (
+            self.exponent.low >= SUPERLINEAR_EXPONENT
+            and seconds[-1] >= SUPERLINEAR_SECONDS
+            and later > SUPERLINEAR_RISE * earlier
+        )
 
     def at(self, size: float) -> Estimate:
         """The seconds that one run of that size would take."""

@@ -15,6 +15,8 @@ from profiler.capture.model import Op
 COMPARED = "Op types, order, operands, shapes and dtypes are compared; attributes are not."
 MAX_NAMED_OPERANDS = 4
 
+# Legacy Paddle lists their operands in the order of a set, which differs from process to process.
+_UNORDERED = re.compile(r"(?:while|conditional_block|recurrent)(?:_grad)?")
 _NUMBERING = re.compile(r"\d+|^%.*")
 
 
@@ -64,8 +66,18 @@ def _programs(build: Build) -> list[list[Op]]:
     programs = collections.defaultdict(list)
     for op in _in_program_order(build.ops, build.process):
         if op.phase != "executor":
-            programs[op.program].append(op)
+            programs[op.program].append(_sorted(op) if _UNORDERED.fullmatch(op.type) else op)
     return list(programs.values())
+
+
+def _sorted(op: Op) -> Op:
+    order = sorted(range(len(op.outputs)), key=op.outputs.__getitem__)
+    return op._replace(
+        inputs=tuple(sorted(op.inputs)),
+        outputs=tuple(op.outputs[index] for index in order),
+        shapes=tuple(op.shapes[index] for index in order),
+        dtypes=tuple(op.dtypes[index] for index in order),
+    )
 
 
 def _difference(before: list[list[Op]], after: list[list[Op]]) -> str | None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
-from profiler.analysis import sites
-from profiler.analysis.findings import Finding
+from profiler.analysis import catalogue, sites
+from profiler.analysis.findings import SUPERLINEAR, Finding
 from profiler.analysis.growth import Estimate, Growth
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.sites import Site
@@ -22,13 +22,18 @@ MIN_SPREAD = 3  # from the smallest size to the largest
 SHORT_SECONDS = 0.25
 WIDE_RANGE = 5
 
+EXECUTOR_ADVICE = (
+    "Fewer ops help: roll repeated steps into a while_loop, or prune what is not fetched. "
+    "A run with --native names the C++ function."
+)
+
 
 class Curve(NamedTuple):
     site: Site | None  # None for all the time that is in no site
     seconds: list[float]  # measured, at each size
     growth: Growth
     predicted: Estimate
-    finding: Finding | None  # of the largest run that has one here
+    advice: str  # or ""
 
     @property
     def name(self) -> str:
@@ -83,10 +88,12 @@ def scaling_of(runs: Mapping[int, Profile], target: int) -> Scaling:
 
     def curve(site: Site | None, seconds: list[float]) -> Curve:
         growth = Growth(scaling.sizes, seconds)
-        return Curve(site, seconds, growth, growth.at(target), site and _finding_at(site, builds))
+        advice = _advice(site, builds[-1]) if site and growth.is_superlinear else ""
+        return Curve(site, seconds, growth, growth.at(target), advice)
 
+    # What only the largest run shows may be one pause.
     least = max(MIN_SITE_SECONDS, MIN_SITE_SHARE * builds[-1].compile_seconds)
-    large = [site for site, seconds in splits[-1].items() if seconds >= least]
+    large = [s for s, seconds in splits[-1].items() if seconds >= least and splits[-2].get(s)]
     fitted = [curve(site, [split.get(site, 0.0) for split in splits]) for site in large]
     scaling.curves = sorted(fitted, key=lambda each: -each.predicted.value)[:MAX_SITES]
     rest = [
@@ -118,9 +125,15 @@ def span(seconds: Estimate) -> str:
     return f"{duration(seconds.low)} to {duration(seconds.high)}"
 
 
-def _finding_at(site: Site, builds: Sequence[Build]) -> Finding | None:
-    findings = (finding for build in reversed(builds) for finding in build.findings)
-    return next((finding for finding in findings if finding.culprit == site.frame), None)
+def _advice(site: Site, build: Build) -> str:
+    """For a site that the fit shows to be superlinear, whether or not one run has shown it."""
+    if site.is_executor:
+        return EXECUTOR_ADVICE
+    for finding in build.findings:
+        if finding.kind == SUPERLINEAR and finding.culprit == site.frame:
+            return finding.advice
+    bare = Finding(SUPERLINEAR, title="", evidence="", advice="", culprit=site.frame)
+    return catalogue.with_advice(bare, build.process).advice
 
 
 def _doubts(scaling: Scaling) -> Iterator[str]:

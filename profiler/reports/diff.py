@@ -1,4 +1,4 @@
-"""What `diff` prints, `diff.json` and `diff.html`. A key of the JSON is kept in every release."""
+"""What `diff` prints, `diff.json` and `diff.html`. A key of the JSON is kept for ever."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What `scale` prints, `scale.json` and `scale.html`. A key of the JSON is kept in every release."""
+"""What `scale` prints, `scale.json` and `scale.html`. A key of the JSON is kept for ever."""
 
 from __future__ import annotations
 
@@ -115,9 +115,7 @@ def _remarks(scaling: Scaling) -> Iterator[str]:
     steep = [curve for curve in scaling.curves if curve.growth.is_superlinear]
     if steep:
         yield "* Superlinear, by more than noise explains."
-    fixable = [curve.name for curve in steep if curve.finding and curve.finding.fix]
-    if fixable:
-        yield f"--fix removes the stall in {' and '.join(fixable)}."
+    yield from (f"{curve.name}: {curve.advice}" for curve in steep if curve.advice)
     if scaling.builds[-1].process.fixes_applied:
         yield f"Fixes applied: {', '.join(scaling.builds[-1].process.fixes_applied)}."
     yield CAVEAT

@@ -1,0 +1,1 @@
+from reports.conftest import tab, visit  # noqa: F401

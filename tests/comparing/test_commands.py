@@ -1,0 +1,97 @@
+"""`scale` and `diff` as a user runs them."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from profiler import cli
+
+MODEL = str(Path(__file__).with_name("model.py"))
+COMMAND = str(Path(sys.executable).with_name("paddle-compile-prof"))
+
+
+@pytest.fixture(scope="module")
+def scaled(tmp_path_factory):
+    """Three sizes that finish, and one that fails."""
+    folder = tmp_path_factory.mktemp("scale") / "out"
+    options = ["--sizes", "600,200,400,800", "--predict", "9000", "--fix", "-o", str(folder)]
+    done = subprocess.run(
+        [COMMAND, "scale", *options, MODEL, "{n}", "800"], capture_output=True, encoding="utf-8"
+    )
+    return folder, done
+
+
+@pytest.mark.paddle("3")
+def test_a_failed_run_is_named_and_those_before_it_are_fitted(scaled):
+    folder, done = scaled
+    assert done.returncode == 2
+    assert "at size 800, the script exited with status 5; the runs before it" in done.stderr
+    assert "1/4 done, running size 400" in done.stderr
+    assert done.stdout.startswith("built 200\nbuilt 400\nbuilt 600\n")
+    assert "At size 9,000, compiling would take an estimated" in done.stdout
+    summary = json.loads((folder / "scale.json").read_text())
+    assert [run["ops"] for run in summary["runs"]] == [201, 401, 601]
+    assert summary["fixes_applied"]
+    assert (folder / "size-200" / "report.html").exists()
+
+
+@pytest.mark.paddle("3")
+def test_diff_leaves_the_capture_in_its_output_folder_alone(scaled, capsys):
+    small, large = (scaled[0] / name for name in ("size-200", "size-400"))
+    for _ in range(2):
+        assert cli.main(["diff", str(small), str(large), "-o", str(small)]) == 0
+    assert "program 1 had 201 ops and has 401" in capsys.readouterr().out
+    assert json.loads((small / "diff.json").read_text())["op_types"]["pd_op.tanh"]["change"] == 200
+
+
+@pytest.mark.paddle
+def test_two_builds_are_the_same_program_whatever_their_ids(tmp_path, monkeypatch):
+    import profiler
+    from comparing import model
+
+    monkeypatch.chdir(tmp_path)
+    for name in "ab":
+        with profiler.profile(name, quiet=True):
+            model.build(12)
+    assert cli.main(["diff", "a", "b"]) == 0
+    [written] = tmp_path.glob("compile-prof-*/diff.json")
+    assert json.loads(written.read_text())["program"]["same"] is True
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["scale", MODEL, "{n}"], "required: --sizes"),
+        (["scale", "--sizes", "2,4,4", MODEL, "{n}"], "at least 3 different sizes, and got 2"),
+        (["scale", "--sizes", "2,x,8", MODEL, "{n}"], "not 'x'"),
+        (["scale", "--sizes", "2,4,8", "--predict", "0", MODEL, "{n}"], "not '0'"),
+        (["scale", "--sizes", "2,4,8", MODEL, "7"], "no argument holds {n}"),
+        (["scale", "--sizes", "2,4,8", "missing.py", "{n}"], "there is no script missing.py"),
+        (["scale", "--sizes", "2,4,8"], "name a script"),
+        (["diff", "missing", "."], "cannot read missing: no such folder"),
+        (["diff", ".", "."], "it holds no capture"),
+    ],
+)
+def test_bad_input_gets_one_line_and_writes_nothing(
+    arguments, message, tmp_path, monkeypatch, capfd
+):
+    monkeypatch.chdir(tmp_path)
+    assert cli.main(arguments) == 2
+    [line] = capfd.readouterr().err.splitlines()
+    assert message in line
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [("", "built no graph"), ("import os; os.kill(os.getpid(), 9)", "was ended by SIGKILL")],
+)
+def test_a_run_that_gives_nothing_to_fit(source, message, tmp_path):
+    (tmp_path / "job.py").write_text(source)
+    command = [COMMAND, "scale", "--sizes", "2,4,8", "job.py", "{n}"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
+    assert done.returncode == 2
+    assert done.stderr.endswith(f"at size 2, the script {message}\n")
