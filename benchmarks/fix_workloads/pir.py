@@ -53,7 +53,7 @@ def to_static(depth: int) -> object:
 
 WORKLOADS: dict[str, Callable[[], object]] = {
     "backward-rescan": partial(unrolled_gradient, 3000),
-    "op-list-search": partial(unrolled_gradient, 6000),
+    "op-list-search": partial(unrolled_gradient, 15000),
     "layer-rescan": partial(layer_calls, 4000),
     "input-rescan": partial(feature_slots, 3000),
     "initializer-search": partial(bfloat16_training, 300),

@@ -28,7 +28,6 @@ def _apply(patches: Patches) -> None:
     original = vars(StackSummary)["extract"].__func__
     readings: dict[tuple[Any, ...], tuple[list[Any], list[Any]]] = {}
 
-    @functools.wraps(original)
     def extract(kind: Any, frame_gen: Iterable[tuple[FrameType, int]], **options: Any) -> Any:
         if options != _AS_FOR_AN_OP:
             return original(kind, frame_gen, **options)
@@ -45,7 +44,8 @@ def _apply(patches: Patches) -> None:
             known = readings[key] = codes, original(kind, frames, **options)
         return kind(known[1])
 
-    patches.set(StackSummary, "extract", classmethod(extract))
+    wrapper: Any = functools.wraps(original)(extract)
+    patches.set(StackSummary, "extract", classmethod(wrapper))
 
 
 FIX = Fix(
