@@ -49,6 +49,8 @@ FLUID = (
     Point("base.optimizer:Optimizer.append_regularization_ops", "optimizer", REGULARIZATION, (2, 2), (2, 6)),
     Point("base.contrib.mixed_precision.fp16_utils:rewrite_program", "rewrite", "AMP", before=(2, 5)),
     Point("base.contrib.mixed_precision.fp16_utils:update_role_var_grad", "rewrite", "AMP", before=(2, 5)),
+    Point("base.contrib.mixed_precision.fp16_utils:cast_model_to_fp16", "rewrite", "AMP", (2, 2), (2, 5)),
+    Point("base.contrib.mixed_precision.decorator:OptimizerWithMixedPrecision.apply_gradients", "optimizer", "AMP", (2, 2), (2, 5)),
     Point("base.transpiler.collective:Collective.transpile", "rewrite", "transpile", before=(2, 5)),
     Point("base.transpiler.distribute_transpiler:DistributeTranspiler.transpile", "rewrite", "transpile", before=(2, 5)),
     Point("base.transpiler.distribute_transpiler:DistributeTranspiler.get_pserver_program", "rewrite", "transpile", before=(2, 5)),
@@ -59,6 +61,10 @@ FLUID = (
     Point("base.dygraph.jit:save", "to_static", "jit.save", (2, 0), (2, 5)),
     Point("base.dygraph.dygraph_to_static.program_translator:ProgramCache._build_once", "to_static", "trace", (2, 0), (2, 5), details.traced_function),
     Point("base.dygraph.dygraph_to_static.program_translator:FunctionCache._convert", "to_static", "convert", (2, 0), (2, 5), details.converted_function),
+    Point("base.dygraph.dygraph_to_static.program_translator:ProgramCache._build_once", "to_static", "trace", (1, 8), (2, 0)),
+    Point("base.dygraph.dygraph_to_static.partial_program:PartialProgramLayer._append_backward_desc", "backward", "append_backward", (1, 8), (2, 5)),
+    Point("base.dygraph.dygraph_to_static.partial_program:PartialProgramLayer._create_program", "to_static", "prepare the program", (2, 4), (2, 5)),
+    Point("base.dygraph.dygraph_to_static.partial_program:PartialProgramLayer._get_forward_backward_program_form", "to_static", "prepare the program", (2, 4), (2, 5)),
 )
 
 LEGACY = (
@@ -71,7 +77,7 @@ LEGACY = (
     Point("base.dygraph.base:enable_dygraph", "construct", LEAVE_STATIC, (2, 0)),
     Point("base.framework:_apply_pass", "rewrite", "pass", (2, 2), describe=details.legacy_pass, helper=True),
     Point("base.executor:_ExecutorCache._get_program_and_executor", "executor", COMPILE, (2, 4)),
-    Point("base.executor:_StandaloneExecutor._create_new_executor", "executor", CREATE, (2, 4), describe=details.standalone),
+    Point("base.executor:_StandaloneExecutor._create_new_executor", "executor", CREATE, (2, 2), describe=details.standalone),
     Point("optimizer.optimizer:Optimizer.minimize", "optimizer", "minimize", (2, 0)),
     Point("optimizer.optimizer:Optimizer.apply_gradients", "optimizer", "apply_gradients", (2, 0)),
     Point("optimizer.optimizer:Optimizer._create_optimization_pass", "optimizer", UPDATE, (2, 0)),
@@ -83,7 +89,7 @@ LEGACY = (
     Point("incubate.optimizer.recompute:RecomputeOptimizer.backward", "backward", "recompute", (2, 6)),
     Point("distributed.transpiler.collective:Collective.transpile", "rewrite", "transpile", (2, 5)),
     Point("distributed.transpiler.distribute_transpiler:DistributeTranspiler.transpile", "rewrite", "transpile", (2, 5)),
-    Point("distributed.passes.pass_base:PassBase.apply", "rewrite", "pass", (2, 2), describe=details.distributed_pass, helper=True),
+    Point("distributed.passes.pass_base:PassBase.apply", "rewrite", "pass", (2, 4), describe=details.distributed_pass, helper=True),
     Point("static.io:save_inference_model", "rewrite", "save_inference_model", (2, 0), helper=True),
     Point("jit.api:save", "to_static", "jit.save", (2, 5)),
     Point("jit.dy2static.program_translator:ProgramCache._build_once", "to_static", "trace", (2, 5), describe=details.traced_function),
@@ -106,6 +112,7 @@ PIR = (
     Point("base.executor:_ExecutorCache._get_pir_program_and_executor", "executor", COMPILE, (3, 0)),
     Point("inference:create_predictor", "rewrite", "create_predictor", (3, 0)),
     Point("jit.dy2static.pir_partial_program:PartialProgramLayer._create_program", "to_static", "prepare the program", (3, 0)),
+    Point("jit.dy2static.pir_partial_program:PartialProgramLayer._append_backward_desc", "backward", "append_backward", (3, 0), (3, 1)),
     Point("jit.dy2static.pir_partial_program:PartialProgramLayer._append_backward", "backward", "append_backward", (3, 1)),
 )
 
