@@ -49,7 +49,8 @@ def backward(layer: Callable[[Any], Any], depth: int) -> None:
 
 
 def training(depth: int) -> None:
-    optimizers.SGD(0.1).minimize(loss_of(dense, depth))
+    loss = loss_of(dense, depth)
+    optimizers.SGD(0.1).minimize(loss)
 
 
 def clipped_training(depth: int) -> None:
