@@ -25,10 +25,6 @@ def dense(x: Any) -> Any:
     return (ops if FLUID else static.nn).fc(x, WIDTH)
 
 
-def batch_norm(x: Any) -> Any:
-    return (ops if FLUID else static.nn).batch_norm(x)
-
-
 def skip(x: Any) -> Any:
     return x * ops.sin(x)
 
@@ -59,8 +55,8 @@ def clipped_training(depth: int) -> None:
     optimizers.Adam().minimize(loss)
 
 
-def mixed_precision(layer: Callable[[Any], Any], depth: int) -> None:
-    loss = loss_of(layer, depth)
+def mixed_precision(depth: int) -> None:
+    loss = loss_of(dense, depth)
     amp = static.contrib.mixed_precision if FLUID else static.amp
     amp.decorate(optimizers.SGD(0.1)).backward(loss)
 
@@ -104,9 +100,9 @@ WORKLOADS: dict[str, Callable[[], object]] = {
     "device-rescan": partial(training, 800),
     "block-resync": partial(own_pass, 400),
     "allreduce-resync": partial(collective_training, 250),
-    "amp-resync": partial(mixed_precision, dense, 400),
-    "amp-producer-rescan": partial(mixed_precision, dense if FLUID else batch_norm, 300),
-    "amp-parameter-rescan": partial(mixed_precision, dense, 600),
+    "amp-resync": partial(mixed_precision, 400),
+    "amp-producer-rescan": partial(mixed_precision, 300),
+    "amp-parameter-rescan": partial(mixed_precision, 600),
     "method-reconversion": partial(to_static, 300),
     "stack-reread": partial(loss_of, ops.sin, 6000),
 }
