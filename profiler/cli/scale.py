@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Mapping, Sequence
 
+from paddle_compile_hooks import faults
 from paddle_compile_hooks.options import SAMPLERS, STOP_POINTS, Options
 from profiler import reports
 from profiler.capture import directory
@@ -60,6 +61,7 @@ def run(args: argparse.Namespace) -> int:
         if stale.is_file():
             stale.unlink()
 
+    _warn_if_busy()
     runs: dict[int, Profile] = {}
     for size, command in commands.items():
         _show_progress(sizes, len(runs))
@@ -114,6 +116,15 @@ def _capture(command: Sequence[str], folder: Path, options: Options) -> Profile:
     if profile is None or not profile.slowest.compile_seconds:
         raise ProfilerError("the script built no graph")
     return profile
+
+
+def _warn_if_busy() -> None:
+    load, cores = os.getloadavg()[0], os.cpu_count() or 1
+    if load > cores:
+        faults.say(
+            f"warning: this machine is busy (load {load:.1f} on {cores} cores), "
+            "which distorts the times and the estimate"
+        )
 
 
 def _show_progress(sizes: Sequence[int], done: int) -> None:

@@ -1,6 +1,4 @@
-"""A model for any release of Paddle. As a script: model.py SIZE [the size at which to fail]."""
-
-import sys
+"""A model for any release of Paddle."""
 
 import paddle
 
@@ -23,10 +21,3 @@ def chain(length, after_each_op=lambda: None):
 def build(length, after_each_op=lambda: None):
     with static.program_guard(static.Program(), static.Program()):
         chain(length, after_each_op)
-
-
-if __name__ == "__main__":
-    if sys.argv[1] in sys.argv[2:]:
-        sys.exit(5)
-    build(int(sys.argv[1]))
-    print("built", sys.argv[1])

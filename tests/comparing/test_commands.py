@@ -11,15 +11,25 @@ from profiler import cli
 
 MODEL = str(Path(__file__).with_name("model.py"))
 COMMAND = str(Path(sys.executable).with_name("paddle-compile-prof"))
+JOB = f"""
+import runpy, sys
+size = int(sys.argv[1].partition("=")[2])
+if size == 800:
+    sys.exit(5)
+runpy.run_path({MODEL!r})["build"](size)
+print("built", size)
+"""
 
 
 @pytest.fixture(scope="module")
 def scaled(tmp_path_factory):
     """Three sizes that finish, and one that fails."""
     folder = tmp_path_factory.mktemp("scale") / "out"
+    job = folder.with_name("job.py")
+    job.write_text(JOB)
     options = ["--sizes", "600,200,400,800", "--predict", "9000", "--fix", "-o", str(folder)]
     done = subprocess.run(
-        [COMMAND, "scale", *options, MODEL, "{n}", "800"], capture_output=True, encoding="utf-8"
+        [COMMAND, "scale", *options, job, "--size={n}"], capture_output=True, encoding="utf-8"
     )
     return folder, done
 
