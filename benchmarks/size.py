@@ -44,8 +44,9 @@ def main() -> None:
             out = Path(folder, "out")
             seconds, peak = report(out)
             capture = sum(file.stat().st_size for file in out.glob("capture/*/*"))
+            extra = job.peak_bytes - bare.peak_bytes
             print(
-                f"| {int(size):,} | {job.work:.1f} s | {(job.peak_bytes - bare.peak_bytes) / 1e6:.0f} MB "
+                f"| {int(size):,} | {job.work:.1f} s | {extra / 1e6:.0f} MB "
                 f"| {capture / 1e6:.1f} MB | {seconds:.1f} s | {peak / 1e6:.0f} MB "
                 f"| {(out / 'report.html').stat().st_size / 1e6:.1f} MB |",
                 flush=True,

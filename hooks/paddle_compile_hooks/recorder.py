@@ -59,7 +59,7 @@ class Recorder:
         self.totals: dict[str, float] = {}
         self.thread.spans.clear()
         self._sites: dict[tuple[int, int], tuple[int, object]] = {}
-        self._tensors: dict[Any, int] = {}
+        self.tensors: dict[Any, int] = {}
         self._ops = self._spans = 0
         self._last_op: str | None = None
         self._progress: tuple[Any, ...] = ()
@@ -84,28 +84,28 @@ class Recorder:
         if self._ops >= MAX_OPS:
             self.count("ops")
             return None
-        if not thread.spans and self.is_eager_job():
-            return self.user_site(), records.EAGER_SPAN
+        spans = thread.spans
         if self.builder != get_ident():
+            if not spans and self.is_eager_job():
+                return self.user_site(), records.EAGER_SPAN
             self.start_building()
-        return self.user_site(), thread.spans[-1].id if thread.spans else None
+        return self.user_site(), spans[-1].id if spans else None
 
     def user_site(self) -> int | None:
         frame = user_frame(sys._getframe(2))
         if frame is None:
             return None
         key = (id(frame.f_code), frame.f_lasti)
-        if key not in self._sites:
+        known = self._sites.get(key)
+        if known is None:
             # The code object is kept so that its id is not reused.
-            self._sites[key] = (self.symbols.frame(site_of(frame)), frame.f_code)
-        return self._sites[key][0]
+            known = self._sites[key] = (self.symbols.frame(site_of(frame)), frame.f_code)
+        return known[0]
 
-    def tensor(self, key: Any, parse: Callable[[Any], tuple[Any, Any]]) -> int:
-        """The number of a shape and dtype. `parse(key)` gives the two, the first time only."""
-        number = self._tensors.get(key)
-        if number is None:
-            number = self._tensors[key] = self.new_number()
-            self.emit(records.TENSOR, number, *parse(key))
+    def add_tensor(self, key: Any, shape: Sequence[int] | None, dtype: str | None) -> int:
+        """Numbers a shape and dtype, which `tensors` then has under `key`."""
+        number = self.tensors[key] = self.new_number()
+        self.emit(records.TENSOR, number, shape, dtype)
         return number
 
     def add_op(self, row: Sequence[Any]) -> None:
@@ -147,6 +147,7 @@ class Recorder:
         for listener in self.on_building:
             listener()
         self.announce_thread()
+        self.journal.flush()  # wakes the sidecar
 
     def announce_thread(self) -> None:
         """Tells the sidecar which thread to watch."""

@@ -83,6 +83,10 @@ def hide_our_frames(patches: Patches) -> None:
         return stack
 
     patches.set(traceback, "extract_stack", extract_stack)
+    core = sys.modules.get("paddle.base.libpaddle")
+    if core is not None and hasattr(core, "eval_frame_skip_file_prefix"):
+        # Or SOT would compile our code. The call crashes on anything but a tuple.
+        core.eval_frame_skip_file_prefix((HOOKS_ROOT,))
 
 
 def _walk(frame: FrameType | None) -> Iterator[tuple[FrameType, int]]:

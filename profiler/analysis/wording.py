@@ -57,5 +57,7 @@ def verdict(profile: Profile) -> str:
         if first.culprit
         else f"the {first.phase} phase"
     )
+    if first.rule == "first-run":
+        where = "compiling in the first Executor.run"
     went = f"went to {cause} in {where}" if cause else f"went to {where}"
     return f"{duration(min(first.seconds, total))} of {duration(total)} of compile time {went}."

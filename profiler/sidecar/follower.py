@@ -58,7 +58,7 @@ class Follower:
         elif kind == records.PROGRESS:
             self.changed_at = fields[0] / 1e9
             self.building, self.ops, spans, self.last_op = fields[1:]
-            self.has_built = bool(self.ops or spans)
+            self.has_built = bool(self.building or self.ops or spans)
         elif kind == records.BEGIN:
             phase, label = fields[3:5]
             self._open_spans[fields[0]] = phase if phase == label else f"{phase}: {label}"

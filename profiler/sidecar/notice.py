@@ -6,9 +6,10 @@ import sys
 from typing import TYPE_CHECKING
 
 from paddle_compile_hooks import faults
+from paddle_compile_hooks.origins import USER
 from profiler.analysis import wording
 from profiler.analysis.forecast import Forecast, Forecaster
-from profiler.analysis.stacks import dominant_frame, user_site_in, without_our_frames
+from profiler.analysis.stacks import dominant_frame, function_of, user_site_in, without_our_frames
 from profiler.capture.model import Frame, Loop, Sample
 from profiler.capture.symbols import SymbolTable, pushed
 from profiler.reports.escaping import one_line
@@ -57,7 +58,9 @@ class Notice:
                 now,
                 FIRST_PAUSE_SECONDS,
             )
-        if now >= self._next_line and self._bar is None:
+        # With --native, the samples of a stall come some seconds after its start.
+        is_placed = forecast or self._recent_samples() or now - job.changed_at > 3 * STALL_SECONDS
+        if now >= self._next_line and self._bar is None and is_placed:
             faults.say(self._line(now - job.changed_at, forecast))
             self._next_line = now + self._pause
             self._pause = min(2 * self._pause, LONGEST_PAUSE_SECONDS)
@@ -73,10 +76,11 @@ class Notice:
         job, samples = self._job, self._located_samples()
         parts = [f"no op built for {seconds:.0f} s ({job.activity})"]
         where = forecast.loop.frame if forecast else dominant_frame(samples)
-        user = user_site_in(samples)
+        inside = [s for s in samples if where and function_of(where) in map(function_of, s.stack)]
+        user = user_site_in(inside) if where and where.origin != USER else None
         if where is not None:
             parts.append(f"{'in the loop at' if forecast else 'in'} {where}")
-        if user is not None and (where is None or user.function != where.function):
+        if user is not None:
             parts.append(f"called from {user}")
         if job.last_op is not None:
             parts.append(f"last op {job.last_op} ({job.ops:,} so far)")
@@ -87,9 +91,12 @@ class Notice:
         rank = "" if job.rank is None else f"rank {job.rank}: "
         return one_line(rank + "; ".join(parts))
 
+    def _recent_samples(self) -> list[RawSample]:
+        return [sample for sample in self._samples if sample.end / 1e9 > self._job.changed_at + 1]
+
     def _located_samples(self) -> list[Sample]:
         samples = []
-        for raw in self._samples:
+        for raw in self._recent_samples():
             stack: tuple[Frame, ...] = ()
             for site in raw.stack:
                 stack = pushed(stack, self._symbols.located(*site))

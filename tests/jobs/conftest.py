@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -51,6 +52,8 @@ class Jobs:
     def start(self, *command, **options):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         options = {"cwd": self.folder, "env": self.environment, **pipes, **options}
+        # A test run in the background has SIGINT ignored, and would hand that on.
+        options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         command = [str(word) for word in command]
         process = subprocess.Popen(command, encoding="utf-8", start_new_session=True, **options)
         self.started.append(process)

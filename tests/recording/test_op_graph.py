@@ -4,7 +4,7 @@ import inspect
 import networkx
 import pytest
 
-from paddle_compile_hooks.ops import pir
+from paddle_compile_hooks.ops import pir_ids
 from support import is_release
 
 pytestmark = pytest.mark.paddle
@@ -139,7 +139,7 @@ def test_copies_are_not_nodes(graph, record):
 
 @pytest.mark.paddle("3")
 def test_ops_are_found_without_paddles_private_counter(graph, record, monkeypatch):
-    monkeypatch.setattr(pir, "ID_COUNTER", "no_such_symbol")
+    monkeypatch.setattr(pir_ids, "SYMBOL", "no_such_symbol")
     with record() as seen:
         loss = graph.ops.mean(graph.dense(graph.static.data("x", [2, 4]), 4))
         graph.clipped_adam(0.1, 1.0).minimize(loss)

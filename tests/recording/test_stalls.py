@@ -7,6 +7,7 @@ import pytest
 from support import is_release
 
 pytestmark = pytest.mark.paddle("2.6", "3")
+PIR = is_release("3")
 LENGTH = 1237
 
 
@@ -18,7 +19,8 @@ def chain(graph, length=LENGTH):
 
 
 def kind_of(op):
-    return op.name() if is_release("3") else op.type
+    spin(10)
+    return op.name() if PIR else op.type
 
 
 def spin(trips):
@@ -68,7 +70,7 @@ def linear_cpp_call(graph):
     x = graph.static.data("x", [4])
     for _ in range(LENGTH // 2):
         x = graph.ops.tanh(x)
-        str(graph.main) if is_release("3") else graph.main.desc.serialize_to_string()
+        str(graph.main) if PIR else graph.main.desc.serialize_to_string()
 
 
 def unknown_linear_call(graph):

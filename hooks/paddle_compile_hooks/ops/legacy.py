@@ -3,40 +3,29 @@
 Every op begins as a desc that a `BlockDesc` creates, and ends wrapped in an `Operator`: at once in
 the forward pass, but in backward only after it has been filled in and renamed. So the first is
 where an op's time starts, and the second is where it is read. Copies never pass the first.
+
+These wrappers run for each op, so they are written out: `around` would cost three more calls each.
 """
 
 from __future__ import annotations
 
+import functools
 import itertools
 import weakref
 from time import monotonic_ns as clock
 from typing import Any
 
-from paddle_compile_hooks import records
+from paddle_compile_hooks import faults, records
 from paddle_compile_hooks.hazards import Watch
+from paddle_compile_hooks.ops.scopes import Scopes
 from paddle_compile_hooks.patching import Patches
-from paddle_compile_hooks.recorder import Context, Recorder
-from paddle_compile_hooks.wrappers import Arguments, Keywords, around
+from paddle_compile_hooks.recorder import Recorder
+from paddle_compile_hooks.wrappers import Function, leave_traceback
 
-PART = "recording ops"
 MAX_SNAPSHOTS = 4  # of one block; a job that rewrites it on every step would fill the disk
 
 _TENSOR_KINDS = ("LOD_TENSOR", "DENSE_TENSOR", "SELECTED_ROWS")
 _DTYPES = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "float64"}
-
-
-class _Draft:
-    """An op whose desc exists, and which no `Operator` wraps yet."""
-
-    __slots__ = ("appended", "block_size", "context", "desc", "inferring", "spent", "start")
-
-    def __init__(self, context: Context, appended: bool, block_size: int) -> None:
-        self.context = context
-        self.appended = appended
-        self.block_size = block_size
-        self.desc: Any = None  # held, never read: it keeps the wrapper's id from being reused
-        self.spent = self.inferring = 0
-        self.start = clock()
 
 
 class _BlockNotes:
@@ -52,80 +41,98 @@ class LegacyOps:
         self.watch: Watch | None = None
         self._recorder = recorder
         self._framework = framework
+        self._scopes = Scopes(framework)
         self._op_numbers = itertools.count(first_number)
-        self._drafts: dict[int, _Draft] = {}
+        # By the id of a desc that no `Operator` wraps yet. The desc is held so that its id is not
+        # reused, and is never read: C++ may have freed it.
+        self._drafts: dict[int, tuple[Any, int, bool]] = {}  # desc, start, whether inserted
+        self._inferring: dict[int, int] = {}
         self._blocks: weakref.WeakKeyDictionary[Any, _BlockNotes] = weakref.WeakKeyDictionary()
         kinds = framework.core.VarDesc.VarType
         self._tensor_kinds = {int(getattr(kinds, k)) for k in _TENSOR_KINDS if hasattr(kinds, k)}
         self._dtype_names = {int(kind): name.lower() for name, kind in kinds.__members__.items()}
 
     def install(self, patches: Patches) -> None:
-        def hook(owner: Any, name: str, enter: Any, leave: Any) -> None:
-            patches.set(owner, name, around(getattr(owner, name), PART, enter, leave))
-
-        core = self._framework.core
-        hook(core.BlockDesc, "append_op", self._appending, self._created)
-        hook(core.BlockDesc, "_insert_op", self._inserting, self._created)
-        hook(core.BlockDesc, "_prepend_op", self._inserting, self._created)
-        hook(core.OpDesc, "infer_var_type", self._working_on, self._worked)
-        hook(core.OpDesc, "infer_shape", self._working_on, self._inferred)
-        hook(self._framework.Operator, "__init__", self._wrapping, self._wrapped)
-        self._recorder.on_settle.append(self._settle)
+        core, operator = self._framework.core, self._framework.Operator
+        for name in ("append_op", "_insert_op", "_prepend_op"):
+            create = self._creating(getattr(core.BlockDesc, name), inserts=name != "append_op")
+            patches.set(core.BlockDesc, name, create)
+        patches.set(core.OpDesc, "infer_shape", self._timing(core.OpDesc.infer_shape))
+        patches.set(operator, "__init__", self._wrapping(operator.__init__))
+        self._recorder.on_settle += [self._drafts.clear, self._inferring.clear, self._snapshot]
         self._recorder.on_restart += [self._blocks.clear, self._drafts.clear]
 
     def block_number(self, block: Any) -> int:
         return self._notes(block).number
 
-    def _appending(self, args: Arguments, kwargs: Keywords) -> _Draft | None:
-        context = self._recorder.context()
-        return None if context is None else _Draft(context, True, args[0].op_size() + 1)
+    def _creating(self, create: Function, inserts: bool) -> Function:
+        drafts = self._drafts
 
-    def _inserting(self, args: Arguments, kwargs: Keywords) -> _Draft | None:
-        draft = self._appending(args, kwargs)
-        if draft is not None:
-            draft.appended = False
-        return draft
+        def creating(*args: Any) -> Any:
+            try:
+                desc = create(*args)
+            except BaseException:
+                leave_traceback()
+                raise
+            drafts[id(desc)] = (desc, clock(), inserts)
+            return desc
 
-    def _created(self, draft: _Draft, desc: Any, error: BaseException | None) -> None:
-        if error is None:
-            draft.desc, draft.spent = desc, clock() - draft.start
-            self._drafts[id(desc)] = draft
+        return creating
 
-    def _working_on(self, args: Arguments, kwargs: Keywords) -> tuple[_Draft, int] | None:
-        draft = self._drafts.get(id(args[0]))
-        return None if draft is None else (draft, clock())
+    def _timing(self, infer_shape: Function) -> Function:
+        drafts, inferring = self._drafts, self._inferring
 
-    def _worked(self, state: tuple[_Draft, int], result: Any, error: object) -> None:
-        draft, start = state
-        draft.spent += clock() - start
+        def timing(desc: Any, *args: Any) -> None:
+            start = clock()
+            try:
+                infer_shape(desc, *args)
+            except BaseException:
+                leave_traceback()
+                raise
+            if id(desc) in drafts:
+                inferring[id(desc)] = clock() - start
 
-    def _inferred(self, state: tuple[_Draft, int], result: Any, error: object) -> None:
-        draft, start = state
-        elapsed = clock() - start
-        draft.spent += elapsed
-        draft.inferring += elapsed
+        return timing
 
-    def _wrapping(self, args: Arguments, kwargs: Keywords) -> tuple[Any, _Draft, int] | None:
-        draft = self._drafts.get(id(args[2] if len(args) > 2 else kwargs.get("desc")))
-        return None if draft is None else (args[0], draft, clock() - draft.spent)
+    def _wrapping(self, initialise: Function) -> Function:
+        drafts, inferring, record = self._drafts, self._inferring, self._record
 
-    def _wrapped(self, state: tuple[Any, _Draft, int], result: Any, error: object) -> None:
-        op, draft, origin = state
-        build = clock() - origin
-        self._drafts.pop(id(draft.desc), None)
-        if error is not None:
+        @functools.wraps(initialise)
+        def wrapping(op: Any, block: Any, desc: Any, *args: Any, **kwargs: Any) -> None:
+            start = clock() - inferring.get(id(desc), 0)  # backward has inferred the shapes already
+            try:
+                initialise(op, block, desc, *args, **kwargs)
+            except BaseException:
+                leave_traceback()
+                raise
+            spent, draft = clock() - start, drafts.pop(id(desc), None)
+            if draft is not None:
+                try:
+                    record(op, block, draft, spent, kwargs.get("type"))
+                except Exception as fault:
+                    faults.report("recording ops", fault)
+
+        return wrapping
+
+    def _record(self, op: Any, block: Any, draft: Any, spent: int, kind: str | None) -> None:
+        recorder, (desc, start, inserted) = self._recorder, draft
+        inferring, context = self._inferring.pop(id(desc), 0), recorder.context()
+        if context is None:
             return
-        desc, notes = op.desc, self._notes(op.block)
+        notes = self._blocks.get(block) or self._notes(block)
         number = notes.op_numbers[id(op)] = next(self._op_numbers)
-        site, span = draft.context
-        spans = self._recorder.thread.spans
-        notes.rewired |= not draft.appended or (bool(spans) and spans[-1].phase == "rewrite")
-        kind, outputs = desc.type(), desc.output_arg_names()
-        scope = desc.attr("op_namescope") if desc.has_attr("op_namescope") else ""
-        tensors = [self._tensor(op.block.desc, name) for name in outputs]
-        self._recorder.add_op(
-            (number, kind, draft.start, build, draft.inferring, notes.number, draft.block_size,
-             site, span, scope, desc.input_arg_names(), outputs, tensors)
+        if inserted:
+            notes.rewired = True
+        if kind is None:  # a backward op has the scope of its forward op
+            kind = desc.type()
+            scope = desc.attr("op_namescope") if desc.has_attr("op_namescope") else "/"
+        else:
+            scope = self._scopes.current()
+        outputs = desc.output_arg_names()
+        tensors = [self._tensor(block, name) for name in outputs]
+        recorder.add_op(
+            (number, kind, start, spent, inferring, notes.number, len(block.ops) + 1, *context,
+             scope, desc.input_arg_names(), outputs, tensors)
         )  # fmt: skip
         if self.watch is not None and kind in self.watch.op_types:
             self.watch.on_op(op)
@@ -138,19 +145,19 @@ class LegacyOps:
             self._recorder.emit(records.BLOCK, notes.number, program.number)
         return notes
 
-    def _tensor(self, block_desc: Any, name: str) -> int | None:
-        variable = block_desc.find_var_recursive(name.encode())
+    def _tensor(self, block: Any, name: str) -> int | None:
+        variable = block.desc.find_var_recursive(name.encode())
         if variable is None or int(variable.type()) not in self._tensor_kinds:
             return None
-        return self._recorder.tensor((*variable.shape(), int(variable.dtype())), self._parse)
+        key = (*variable.shape(), int(variable.dtype()))
+        number = self._recorder.tensors.get(key)
+        if number is None:
+            dtype = self._dtype_names[key[-1]]
+            number = self._recorder.add_tensor(key, key[:-1], _DTYPES.get(dtype, dtype))
+        return number
 
-    def _parse(self, key: tuple[int, ...]) -> tuple[tuple[int, ...], str]:
-        name = self._dtype_names[key[-1]]
-        return key[:-1], _DTYPES.get(name, name)
-
-    def _settle(self) -> None:
+    def _snapshot(self) -> None:
         """Reads order and operands again where a pass has inserted ops among the others."""
-        self._drafts.clear()
         for block, notes in list(self._blocks.items()):
             if not notes.rewired or notes.snapshots >= MAX_SNAPSHOTS:
                 continue

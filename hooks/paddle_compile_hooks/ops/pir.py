@@ -7,7 +7,6 @@ ops a call made; they are found from the call's results and from the insertion p
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import re
 import types
 from time import monotonic_ns as clock
@@ -15,12 +14,13 @@ from typing import Any, Iterator
 
 from paddle_compile_hooks import faults, records
 from paddle_compile_hooks.hazards import Watch
+from paddle_compile_hooks.ops import pir_ids
+from paddle_compile_hooks.ops.scopes import Scopes
 from paddle_compile_hooks.patching import Patches
 from paddle_compile_hooks.recorder import Context, Recorder
 from paddle_compile_hooks.wrappers import Function, around, as_builtin, leave_traceback
 
 PART = "recording ops"
-ID_COUNTER = "_ZZN3pir9Operation10GenerateIdEvE3uid"
 
 # What builds ops, besides all of `pir.ops`.
 CORE_BUILDERS = ("call_vjp", "call_decomp_rule", "call_decomp_vjp")
@@ -44,15 +44,15 @@ class PirOps:
     def __init__(self, recorder: Recorder, framework: Any, libpaddle: Any) -> None:
         self.watch: Watch | None = None
         self._recorder = recorder
-        self._framework = framework
         self._libpaddle = libpaddle
         self._pir = libpaddle.pir
         self._value_type = self._pir.Value
-        self._counter = _id_counter(libpaddle)
+        self._counter = _id_counter()
         self._seen: set[int] = set()
-        self._highest = 0
+        self._highest = 0  # of use only without the counter
         self._blocks: set[int] = set()
-        self._scope: tuple[Any, Any, str] = (None, None, "")
+        self._scopes = Scopes(framework)
+        self._last_block: tuple[Any, int, int] = (None, 0, 0)  # block, its size, its number
         self._unfound: dict[int, tuple[int, int, Context, str]] = {}
         self._to_search: dict[int, Any] = {}
 
@@ -80,7 +80,7 @@ class PirOps:
                 patches.set(getattr(pir, owner), name, rebuilder)
         patches.set(pir.Block, "remove_op", around(pir.Block.remove_op, PART, self._removing))
         self._recorder.on_settle.append(self._search_programs)
-        self._recorder.on_restart += [self._blocks.clear, self._unfound.clear]
+        self._recorder.on_restart.append(self._restart)
 
     def block_number(self, block: Any) -> int:
         """Negative, to stay apart from the legacy blocks' numbers. A block has no id of its own."""
@@ -120,13 +120,15 @@ class PirOps:
         context = self._recorder.context()
         if context is None:
             return
-        scope = self._current_scope()
+        scope = self._scopes.current()
         if before is not None and last == before + 1 and type(result) is self._value_type:
             op = result.get_defining_op()
             if op is not None and op.id() == last and last not in self._seen:
-                self._record(op, last, start, spent, context, scope)
+                only = result if op.num_results() == 1 else None
+                self._record(op, last, start, spent, context, scope, only)
                 return
         found = self._new_ops(self._highest if before is None else before, (result, args[:1]))
+        self._highest = max((self._highest, *found))
         expected = () if before is None else range(before + 1, last + 1)
         unfound = [n for n in expected if n not in found and n not in self._seen]
         # One call's time cannot be told apart by op, so its ops share it.
@@ -165,29 +167,44 @@ class PirOps:
             yield thing.as_operation()
 
     def _record(
-        self, op: Any, number: int, start: int, spent: int, context: Context, scope: str
+        self,
+        op: Any,
+        number: int,
+        start: int,
+        spent: int,
+        context: Context,
+        scope: str,
+        only: Any = None,
     ) -> None:
+        recorder, kind, block = self._recorder, op.name(), op.get_parent_block()
         self._seen.add(number)
-        self._highest = max(self._highest, number)
-        kind, block, results = op.name(), op.get_parent_block(), op.results()
-        tensor = self._recorder.tensor
-        self._recorder.add_op(
-            (number, kind, start, spent, None, self.block_number(block), len(block),
-             *context, scope,
-             [value.hash() for value in op.operands_source()],
-             [value.hash() for value in results],
-             [tensor(str(value.type()), _parse_type) for value in results])
+        size = len(block)
+        last_block, last_size, block_number = self._last_block
+        # A smaller block at the same address is a new one.
+        if block is not last_block or size <= last_size:
+            block_number = self.block_number(block)
+        self._last_block = (block, size, block_number)
+        inputs, outputs, tensors = [], [], []
+        for value in op.operands_source():
+            inputs.append(value.hash())
+        for value in (only,) if only is not None else op.results():
+            outputs.append(value.hash())
+            text = str(value.type())
+            tensor = recorder.tensors.get(text)
+            tensors.append(
+                recorder.add_tensor(text, *_parse_type(text)) if tensor is None else tensor
+            )
+        recorder.add_op(
+            (number, kind, start, spent, None, block_number, size, *context, scope, inputs, outputs,
+             tensors)
         )  # fmt: skip
         if self.watch is not None and kind in self.watch.op_types:
             self.watch.on_op(op)
 
-    def _current_scope(self) -> str:
-        """`name_scope`s, then the Layers being called."""
-        scope = self._framework._name_scope
-        layers = getattr(self._framework, "_name_struct", None)
-        if scope is not self._scope[0] or layers is not self._scope[1]:
-            self._scope = (scope, layers, "/" + _path(scope) + _path(layers))
-        return self._scope[2]
+    def _restart(self) -> None:
+        self._blocks.clear()
+        self._unfound.clear()
+        self._last_block = (None, 0, 0)
 
     def _rebuilding(self, args: Any, kwargs: Any) -> tuple[Any, int]:
         return args[0], args[0].as_operation().id()
@@ -215,20 +232,12 @@ class PirOps:
         self._to_search.clear()
 
 
-def _id_counter(libpaddle: Any) -> Any:
-    """The counter is private to Paddle. Without it, the ops that no result leads to are missed."""
+def _id_counter() -> Any:
+    """Without the counter, the few ops that no result leads to are missed."""
     try:
-        return ctypes.c_uint64.in_dll(ctypes.CDLL(libpaddle.__file__), ID_COUNTER)
-    except (OSError, ValueError):
+        return pir_ids.last_op_id()
+    except ValueError:
         return types.SimpleNamespace(value=None)
-
-
-def _path(scope: Any) -> str:
-    names = []
-    while scope is not None and scope.parent() is not None:
-        names.append(scope.name() + "/")
-        scope = scope.parent()
-    return "".join(reversed(names))
 
 
 def _parse_type(text: str) -> tuple[list[int] | None, str | None]:

@@ -12,7 +12,6 @@ from paddle_compile_hooks import faults, records
 from paddle_compile_hooks.imports import ImportWatcher
 from paddle_compile_hooks.ops.legacy import LegacyOps
 from paddle_compile_hooks.ops.pir import PirOps
-from paddle_compile_hooks.origins import HOOKS_ROOT
 from paddle_compile_hooks.patching import Patches, resolve
 from paddle_compile_hooks.points.spans import Spans
 from paddle_compile_hooks.points.table import ACCESSORS, POINTS, Accessor
@@ -22,7 +21,6 @@ from paddle_compile_hooks.runs import Runs, op_count
 from paddle_compile_hooks.wrappers import Function
 
 GRAPH_BREAKS = "jit.sot.utils.info_collector:BreakGraphReasonInfo.collect_break_graph_reason"
-SOT_SKIP_FILES = "paddle.jit.sot.opcode_translator.skip_files"
 EAGER_CONTEXT = "_functional_dygraph_context_manager"  # set until `enable_static()`
 NEWEST = (3, 3)
 
@@ -74,7 +72,6 @@ class Installer:
         if has_pir:
             self._hook(GRAPH_BREAKS, spans.noting_graph_breaks)
         self._rebind_functions()
-        self._imports.when_imported(SOT_SKIP_FILES, lambda module: _hide_from_sot(framework.core))
 
     def _counter(self, rescans: Rescans, accessor: Accessor) -> Wrap:
         in_pir, owner = ".pir:" in accessor.target, accessor.target.split(":")[1].split(".")[0]
@@ -129,9 +126,3 @@ class Installer:
     def _note_missing(self, module: str, path: str) -> None:
         version = self._paddle.__version__
         self._recorder.emit(records.NOTE, f"Paddle {version} has no {module}.{path} to hook")
-
-
-def _hide_from_sot(core: Any) -> None:
-    """Or it would compile our wrappers. This segfaults on anything but a tuple."""
-    if hasattr(core, "eval_frame_skip_file_prefix"):
-        core.eval_frame_skip_file_prefix((HOOKS_ROOT,))

@@ -39,7 +39,7 @@ def detect(case: Case) -> Iterator[Accusation]:
             rule="first-run",
             title="The first Executor.run"
             + (f" of {run.ops:,} ops" if run.ops else "")
-            + " is slow to start",
+            + " compiles for long",
             phase="executor",
             seconds=seconds,
             culprit=dominant_frame(samples) or run.site,

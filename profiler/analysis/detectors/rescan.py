@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import bisect
 import collections
-import itertools
 import re
 from typing import Iterator
 
@@ -15,7 +14,7 @@ from profiler.analysis.detectors.graph_sizes import GraphSizes
 from profiler.analysis.detectors.repetition import MIN_REPEATS, repeater, repeats_follow_graph
 from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
 from profiler.analysis.stacks import function_of, seconds_in
-from profiler.capture.model import Probe, Rescan, Stack
+from profiler.capture.model import Loop, Probe, Rescan, Stack
 
 
 def detect(case: Case) -> Iterator[Accusation]:
@@ -41,15 +40,25 @@ def _follows_graph(case: Case, sizes: GraphSizes, rescan: Rescan) -> bool:
         return False
     probes = case.build.process.probes
     during = probes[bisect.bisect(probes, (rescan.start,)) : bisect.bisect(probes, (rescan.end,))]
-    inside = _inside([rescan])  # the accessor's own loops do not repeat the call
+    stacks = (s.stack for s in case.samples if rescan.start <= s.start <= rescan.end)
+    stack = next((stack for stack in stacks if rescan.caller in stack), None)
+    if stack is None:
+        return False
+    callers = stack[: stack.index(rescan.caller) + 1]
     around = [
-        Probe(
-            probe.time,
-            tuple(itertools.takewhile(lambda loop: loop.frame.function not in inside, probe.loops)),
-        )
+        Probe(probe.time, tuple(loop for loop in probe.loops if _holds_any(loop, callers)))
         for probe in during
     ]
     return repeater(case, sizes, around, rescan.largest) is not None
+
+
+def _holds_any(loop: Loop, frames: Stack) -> bool:
+    """In its body: the call in `for op in block.ops` is made once, not on each trip."""
+    return any(
+        function_of(frame) == function_of(loop.frame)
+        and loop.frame.line < frame.line <= loop.last_line
+        for frame in frames
+    )
 
 
 def _inside(rescans: list[Rescan]) -> set[str]:

@@ -10,7 +10,7 @@ from profiler.analysis import wording
 from profiler.analysis.detectors.case import Accusation, Case
 from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.stacks import dominant_frame, function_of, heaviest, innermost, seconds_in
-from profiler.capture.model import Frame, Sample
+from profiler.capture.model import Frame, Sample, Stack
 
 MIN_SECONDS = 1.0
 MIN_SHARE = 0.1
@@ -53,13 +53,30 @@ def _between_ops(case: Case) -> Iterator[tuple[Frame, Sample]]:
     op_sites = {op.site for op in case.build.ops}
     gaps = collections.defaultdict(list)
     for sample in case.samples:
-        frame = innermost(sample.stack, USER, PADDLE)
-        if frame is not None and frame.origin == USER and frame not in op_sites:
-            yield frame, sample
-        elif sample.phase != "executor" or case.build.process.attached:
+        if sample.phase != "executor" or case.build.process.attached:
             gaps[case.ops_before(sample.start), sample.phase].append(sample)
     for samples in gaps.values():
-        frame = dominant_frame(samples) if seconds_in(samples) >= LONG_GAP_SECONDS else None
-        if frame is not None:
-            inside = (s for s in samples if function_of(frame) in map(function_of, s.stack))
-            yield from ((frame, sample) for sample in inside)
+        if seconds_in(samples) >= LONG_GAP_SECONDS:
+            yield from _in_long_gap(samples)
+            continue
+        for sample in samples:
+            frame = innermost(sample.stack, USER, PADDLE)
+            if frame is not None and frame.origin == USER and frame not in op_sites:
+                yield frame, sample
+
+
+def _in_long_gap(samples: list[Sample]) -> Iterator[tuple[Frame, Sample]]:
+    """A script may do several things in one gap, so each of its lines is looked into on its own."""
+    while seconds_in(samples) >= LONG_GAP_SECONDS:
+        frame = dominant_frame(samples)
+        if frame is not None and frame.origin == USER:
+            frame = dominant_frame([sample for sample in samples if frame in sample.stack])
+        if frame is None:
+            return
+        inside = {sample.start for sample in samples if _is_in(frame, sample.stack)}
+        yield from ((frame, sample) for sample in samples if sample.start in inside)
+        samples = [sample for sample in samples if sample.start not in inside]
+
+
+def _is_in(frame: Frame, stack: Stack) -> bool:
+    return frame in stack if frame.origin == USER else function_of(frame) in map(function_of, stack)

@@ -6,18 +6,16 @@ removed or replaced, even by a pass in C++. Only a move leaves no such trace, so
 
 from __future__ import annotations
 
-import ctypes
 import itertools
-import sys
 import weakref
 from typing import Any, Iterable
 
 from paddle_compile_hooks.fixes.fix import locate
 from paddle_compile_hooks.fixes.pir.walking import require_known_core
+from paddle_compile_hooks.ops.pir_ids import last_op_id
 from paddle_compile_hooks.patching import Patches
 from paddle_compile_hooks.wrappers import around
 
-_LAST_OP_ID = "_ZZN3pir9Operation10GenerateIdEvE3uid"
 _MOVES = (
     "paddle.pir:Block.move_op",
     "paddle.pir:Block.move_op_to_block_end",
@@ -31,8 +29,7 @@ class Growth:
 
     def __init__(self, patches: Patches) -> None:
         require_known_core()
-        library = ctypes.CDLL(sys.modules["paddle.base.libpaddle"].__file__)
-        self._last_id = ctypes.c_uint64.in_dll(library, _LAST_OP_ID)
+        self._last_id = last_op_id()
         self._marked_id = 0
         self._lengths: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
         for owner, name in map(locate, _MOVES):

@@ -7,12 +7,10 @@ file name and lines. No wrapper is added, so stored stacks, tracebacks and SOT s
 from __future__ import annotations
 
 import inspect
-import sys
 from types import CodeType
 from typing import Any, Mapping
 
 from paddle_compile_hooks.fixes.fix import locate
-from paddle_compile_hooks.origins import HOOKS_ROOT
 from paddle_compile_hooks.patching import Patches
 
 _PLACEHOLDER = "<helpers of paddle-compile-prof>"
@@ -28,14 +26,7 @@ def rewrite(patches: Patches, target: str, edits: Mapping[str, str], **helpers: 
             raise LookupError(f"{target} does not hold {old!r}")
         source = source.replace(old, new.format(**references))
     code = _with_helpers(_compile(source, function), type("Helpers", (), helpers))
-    hide_from_sot()
     patches.set(_CodeSlot(function), "code", code)
-
-
-def hide_from_sot() -> None:
-    """SOT leaves Paddle's files alone, but would try to compile the code of ours that they call."""
-    # Anything but a tuple crashes this call.
-    sys.modules["paddle.base.libpaddle"].eval_frame_skip_file_prefix((HOOKS_ROOT,))
 
 
 def _compile(source: str, function: Any) -> CodeType:

@@ -12,7 +12,6 @@ from types import FrameType
 from typing import Any, Iterable
 
 from paddle_compile_hooks.fixes.fix import Fix
-from paddle_compile_hooks.fixes.pir.rewriting import hide_from_sot
 from paddle_compile_hooks.fixes.pir.walking import require_known_core
 from paddle_compile_hooks.origins import PADDLE
 from paddle_compile_hooks.patching import Patches
@@ -24,7 +23,6 @@ _AS_FOR_AN_OP = {"limit": None}
 
 def _apply(patches: Patches) -> None:
     require_known_core()
-    hide_from_sot()
     original = vars(StackSummary)["extract"].__func__
     readings: dict[tuple[Any, ...], tuple[list[Any], list[Any]]] = {}
 
