@@ -20,7 +20,7 @@ class Follower:
         self.rank: int | None = None
         self.paddle_root: str | None = None
         self.building = False
-        self.has_built = False
+        self.first_built_at: int | None = None
         self.ended = False
         self.ops = 0
         self.last_op: str | None = None
@@ -58,7 +58,8 @@ class Follower:
         elif kind == records.PROGRESS:
             self.changed_at = fields[0] / 1e9
             self.building, self.ops, spans, self.last_op = fields[1:]
-            self.has_built = bool(self.building or self.ops or spans)
+            if self.first_built_at is None and (self.building or self.ops or spans):
+                self.first_built_at = fields[0]
         elif kind == records.BEGIN:
             phase, label = fields[3:5]
             self._open_spans[fields[0]] = phase if phase == label else f"{phase}: {label}"

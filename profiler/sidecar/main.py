@@ -76,12 +76,14 @@ class Sidecar:
         job, began = self._job, time.monotonic()
         job.catch_up()
         quiet_for = began - job.changed_at
-        awaited = not job.has_built and (not job.paddle_root or quiet_for < AWAIT_FIRST_OP_SECONDS)
+        awaited = job.first_built_at is None and (
+            not job.paddle_root or quiet_for < AWAIT_FIRST_OP_SECONDS
+        )
         watching = job.building or awaited
         slowdown = max(self._building_seconds / FULL_RATE_SECONDS, 1)
         rate = max(int(FULL_RATE / slowdown), LOWEST_RATE)
         self._sample(watching, rate)
-        if watching and job.paddle_root and began >= self._next_probe:
+        if job.building and began >= self._next_probe:
             self._next_probe = began + 1 / rate
             self._probe()
         if began >= self._next_flush:
@@ -103,7 +105,7 @@ class Sidecar:
         """A job that compiles a little after each epoch is not reported on after each."""
         reported = self._reported_seconds
         if reported is None:
-            return self._job.has_built
+            return self._job.first_built_at is not None
         return self._building_seconds > 2 * reported + STEADY_SECONDS
 
     def _sample(self, wanted: bool, rate: int) -> None:
@@ -127,7 +129,12 @@ class Sidecar:
 
     def _keep(self, samples: list[RawSample]) -> None:
         """Other threads only wait for the one that builds, or load data."""
-        kept = [sample for sample in samples if sample.thread == self._job.builder_at(sample.end)]
+        job = self._job
+        if job.first_built_at is None:
+            return
+        kept = [
+            s for s in samples if s.end > job.first_built_at and s.thread == job.builder_at(s.end)
+        ]
         self._writer.add_samples(kept)
         if kept and self._notice is not None:
             self._notice.saw_samples(kept)

@@ -1,0 +1,101 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import profiler
+from paddle_compile_hooks import records
+from profiler import capture, reports
+from profiler.capture import directory
+
+FIXTURES = Path(__file__).with_name("fixtures")
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return Path(shutil.copytree(FIXTURES / "format-1", tmp_path / "out"))
+
+
+def file_of(folder, name):
+    (file,) = folder.glob(f"capture/*/{name}")
+    return file
+
+
+def test_each_released_format_has_a_fixture():
+    names = {path.name for path in FIXTURES.iterdir()}
+    assert names == {f"format-{number}" for number in range(1, records.FORMAT + 1)}
+
+
+def keys_of(thing, prefix=""):
+    if isinstance(thing, list):
+        return {key for item in thing for key in keys_of(item, prefix)}
+    if isinstance(thing, dict):
+        return {key for k, v in thing.items() for key in {prefix + k, *keys_of(v, f"{prefix}{k}.")}}
+    return set()
+
+
+def test_format_1_opens_whole_and_its_report_keeps_every_key(copy):
+    released = json.loads((copy / "report.json").read_text())
+
+    reports.publish(copy, quiet=True)
+
+    report = json.loads((copy / "report.json").read_text())
+    assert keys_of(report) >= keys_of(released)
+    assert report["ops"] == released["ops"]
+    assert report["compile_seconds"] == pytest.approx(released["compile_seconds"])
+    assert report["findings"][0]["rule"] == "clip-rescan"
+    result = profiler.load(copy)
+    assert len(result.graph) == released["ops"]["total"]
+    assert result.findings[0].user_site[:3] == ("train.py", 8, "<module>")
+    assert "minimize" in capture.read(copy)[0].sources["train.py"][8]
+
+
+@pytest.mark.parametrize("name", [records.JOB_FILE, records.SIDECAR_FILE])
+def test_a_capture_cut_anywhere_opens_or_is_refused(copy, name):
+    file = file_of(copy, name)
+    whole = file.read_bytes()
+    first_line = whole.index(b"\n") + 1 if name == records.JOB_FILE else 0
+    line_ends = [index + 1 for index, byte in enumerate(whole) if byte == ord("\n")]
+    cuts = {
+        0,
+        first_line,
+        *line_ends[:: len(line_ends) // 25],
+        *range(1, len(whole), len(whole) // 15),
+    }
+    for cut in sorted(cuts):
+        file.write_bytes(whole[:cut])
+        if cut < first_line:
+            with pytest.raises(profiler.ProfilerError, match="ends before its first record"):
+                profiler.load(copy)
+        else:
+            complete = name != records.JOB_FILE or cut == len(whole)
+            assert reports.load(copy).complete == complete
+
+
+@pytest.mark.parametrize("damage", [b"\x00\xff", b'["ops",7]', b'["unheard-of"]', b"{}", b"3"])
+def test_a_damaged_line_is_named(copy, damage):
+    file = file_of(copy, records.JOB_FILE)
+    lines = file.read_bytes().splitlines()
+    file.write_bytes(b"\n".join([*lines[:3], damage, *lines[3:], b""]))
+
+    with pytest.raises(profiler.ProfilerError, match=r"damaged: .*job.jsonl, line 4$"):
+        capture.read(copy)
+
+
+def test_a_newer_format_asks_for_an_upgrade(copy):
+    file = file_of(copy, records.JOB_FILE)
+    file.write_bytes(file.read_bytes().replace(b'"format":1', b'"format":99'))
+
+    with pytest.raises(profiler.ProfilerError, match=r"format 99.*upgrade"):
+        capture.read(copy)
+
+
+def test_an_earlier_run_is_moved_aside_not_lost(copy):
+    (copy / directory.MARKER_FILE).touch()
+    (earlier,) = directory.process_folders(copy)
+
+    directory.prepare(copy)
+
+    assert directory.process_folders(copy) == []
+    assert (copy / "earlier" / earlier.name / records.JOB_FILE).exists()
