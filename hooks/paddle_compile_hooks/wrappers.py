@@ -23,13 +23,6 @@ def around(original: Function, part: str, enter: Enter, leave: Leave | None = No
     is reported as a fault of `part` and never reaches the caller.
     """
 
-    def finish(state: Any, result: Any, error: BaseException | None) -> None:
-        try:
-            if leave is not None:
-                leave(state, result, error)
-        except Exception as fault:
-            faults.report(part, fault)
-
     @functools.wraps(original)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         try:
@@ -40,12 +33,16 @@ def around(original: Function, part: str, enter: Enter, leave: Leave | None = No
         try:
             result = original(*args, **kwargs)
         except BaseException as error:
-            if state is not None:
-                finish(state, None, error)
+            if state is not None and leave is not None:
+                with faults.contained(part):
+                    leave(state, None, error)
             leave_traceback()
             raise
-        if state is not None:
-            finish(state, result, None)
+        if state is not None and leave is not None:
+            try:  # not `faults.contained`, which would cost each training step a few microseconds
+                leave(state, result, None)
+            except Exception as fault:
+                faults.report(part, fault)
         return result
 
     return wrapper

@@ -23,7 +23,7 @@ def test_phases_are_the_innermost_spans():
 def test_time_before_the_first_op_and_in_training_is_not_compile_time():
     script = Script()
     script.work(30, LOADING)
-    script.op(seconds=1)
+    script.ops(5000)
     script.run(compiling=0.2, first_run=0.1)
     script.work(500, LOADING)
 
@@ -80,3 +80,10 @@ def test_training_inside_a_phase_of_ones_own_is_not_compile_time():
         script.work(500, LOADING)
 
     assert script.analysed().phases == pytest.approx({"all of it": 1, "executor": 0.5})
+
+
+def test_one_slow_op_is_not_called_a_gap():
+    script = Script()
+    script.op("assign_value", seconds=3)
+
+    assert script.analysed().findings[0].evidence == "One assign_value op took 3.0 s to build."

@@ -30,23 +30,26 @@ def detect(case: Case) -> Iterator[Accusation]:
         culprit = heaviest((frame, sample.seconds) for frame, sample in group)
         if culprit is None or seconds < max(MIN_SECONDS, MIN_SHARE * case.build.compile_seconds):
             continue
-        if case.build.process.attached:
-            evidence = (
-                f"It held {wording.share(seconds, case.build.compile_seconds)} of the samples."
-            )
-        else:
-            evidence = (
-                "No op was built in this time. Nothing in this run shows it to be superlinear."
-            )
         finding = Finding(
             kind=SLOW,
             title=f"{culprit.function} takes a long time",
             seconds=seconds,
             culprit=culprit,
-            evidence=evidence,
+            evidence=_evidence(case, samples),
             advice=OWN_ADVICE if culprit.origin == USER else PADDLE_ADVICE,
         )
         yield Accusation(finding, samples)
+
+
+def _evidence(case: Case, samples: list[Sample]) -> str:
+    build, middle = case.build, samples[len(samples) // 2].start
+    if build.process.attached:
+        share = wording.share(seconds_in(samples), build.compile_seconds)
+        return f"It held {share} of the samples."
+    for op in build.ops[: case.ops_before(middle)][-1:]:
+        if middle < op.start + op.build_seconds:
+            return f"One {op.type} op took {wording.duration(op.build_seconds)} to build."
+    return "No op was built in this time. Nothing in this run shows it to be superlinear."
 
 
 def _between_ops(case: Case) -> Iterator[tuple[Frame, Sample]]:
