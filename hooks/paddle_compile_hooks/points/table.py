@@ -54,7 +54,7 @@ FLUID = (
     Point("base.transpiler.collective:Collective.transpile", "rewrite", "transpile", before=(2, 5)),
     Point("base.transpiler.distribute_transpiler:DistributeTranspiler.transpile", "rewrite", "transpile", before=(2, 5)),
     Point("base.transpiler.distribute_transpiler:DistributeTranspiler.get_pserver_program", "rewrite", "transpile", before=(2, 5)),
-    Point("base.io:save_inference_model", "rewrite", "save_inference_model", before=(2, 6)),
+    Point("base.io:save_inference_model", "rewrite", "save_inference_model", before=(2, 6), helper=True),
     Point("base.executor:Executor._add_feed_fetch_ops", "executor", COMPILE, before=(2, 4)),
     Point("base.executor:_add_feed_fetch_ops", "executor", COMPILE, (2, 4), (2, 6)),
     Point("base.dygraph.jit:TracedLayer.trace", "to_static", "TracedLayer.trace", before=(2, 5)),
@@ -62,7 +62,7 @@ FLUID = (
     Point("base.dygraph.dygraph_to_static.program_translator:ProgramCache._build_once", "to_static", "trace", (2, 0), (2, 5), details.traced_function),
     Point("base.dygraph.dygraph_to_static.program_translator:FunctionCache._convert", "to_static", "convert", (2, 0), (2, 5), details.converted_function),
     Point("base.dygraph.dygraph_to_static.program_translator:ProgramCache._build_once", "to_static", "trace", (1, 8), (2, 0)),
-    Point("base.dygraph.dygraph_to_static.partial_program:PartialProgramLayer._append_backward_desc", "backward", "append_backward", (1, 8), (2, 5)),
+    Point("base.dygraph.dygraph_to_static.partial_program:PartialProgramLayer._append_backward_desc", "to_static", "prepare the program", (1, 8), (2, 5)),
     Point("base.dygraph.dygraph_to_static.partial_program:PartialProgramLayer._create_program", "to_static", "prepare the program", (2, 4), (2, 5)),
     Point("base.dygraph.dygraph_to_static.partial_program:PartialProgramLayer._get_forward_backward_program_form", "to_static", "prepare the program", (2, 4), (2, 5)),
 )
