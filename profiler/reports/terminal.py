@@ -18,6 +18,7 @@ from profiler.reports.escaping import one_line
 
 MAX_FINDINGS = 5
 MAX_ROWS = 5
+OWN_ROWS = 2
 BAR_WIDTH = 30
 PIPED_WIDTH = 120
 
@@ -42,8 +43,10 @@ def print_profile(profile: Profile, console: Console) -> None:
         more = wording.counted(len(profile.findings) - MAX_FINDINGS, "smaller finding")
         _print(console, _text(f"The reports have {more}."), top=1)
     if build.ops and any(finding.kind != HAZARD for finding in profile.findings):
-        _print(console, _op_table("Costliest op types", build.op_types, series=False), top=1)
-        _print(console, _op_table("Costliest series", build.series, series=True), top=1)
+        _print(
+            console, _op_table("Costliest op types", build.op_types[:MAX_ROWS], series=False), top=1
+        )
+        _print(console, _op_table("Costliest series", _series_to_show(build), series=True), top=1)
     remarks = [f"Note: {note}." for note in profile.notes]
     if build.process.fixes_applied:
         remarks.insert(0, f"Fixes applied: {', '.join(build.process.fixes_applied)}.")
@@ -157,12 +160,19 @@ def _facts(finding: Finding) -> Table:
     return table
 
 
+def _series_to_show(build: Build) -> list[OpGroup]:
+    """The user's longest loops too, since those are the ones that a log makes them suspect."""
+    costliest = build.series[:MAX_ROWS]
+    own = [group for group in build.series[MAX_ROWS:] if not group.activity and group.growth]
+    return costliest + sorted(own, key=lambda group: -group.ops)[:OWN_ROWS]
+
+
 def _op_table(title: str, groups: Sequence[OpGroup], series: bool) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold")
     table.add_column(title, overflow="fold")
     for name in ("ops", "building", "infer-shape", *(("between", "each op") if series else ())):
         table.add_column(name, justify="right", no_wrap=True)
-    for group in groups[:MAX_ROWS]:
+    for group in groups:
         inferring = group.infer_shape_seconds
         cells = [f"{group.ops:,}", wording.duration(group.build_seconds)]
         cells.append("-" if inferring is None else wording.share(inferring, group.build_seconds))
