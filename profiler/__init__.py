@@ -16,7 +16,7 @@ from profiler.errors import ProfilerError
 from profiler.result import Result
 
 if TYPE_CHECKING:
-    from paddle_compile_hooks.fixes_only import FixesOnly
+    from paddle_compile_hooks.fixing import FixesOnly
     from profiler.recording import Recording
 
 __all__ = [
@@ -99,7 +99,7 @@ def load(directory: str | Path) -> Result:
 
 def apply_fixes(only: Sequence[str] = (), skip: Sequence[str] = ()) -> None:
     """Applies the fixes with no profiling, before or after `import paddle`, until `disable()`."""
-    from paddle_compile_hooks.fixes_only import FixesOnly
+    from paddle_compile_hooks.fixing import FixesOnly
     from profiler.settings import chosen_fixes
 
     global _fixes

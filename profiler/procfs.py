@@ -19,3 +19,11 @@ def resident_bytes(pid: int) -> int | None:
         return int(Path(f"/proc/{pid}/statm").read_bytes().split()[1]) * mmap.PAGESIZE or None
     except (OSError, IndexError):
         return None
+
+
+def nanoseconds_waited(pid: int) -> int | None:
+    """How long the main thread has been ready to run, with no core free."""
+    try:
+        return int(Path(f"/proc/{pid}/schedstat").read_bytes().split()[1])
+    except (OSError, IndexError):
+        return None

@@ -24,3 +24,8 @@ PADDLE_RELEASE = _installed_paddle()
 
 def is_release(*prefixes):
     return any(f"{PADDLE_RELEASE}.".startswith(f"{prefix}.") for prefix in prefixes)
+
+
+def faults_in(notes):
+    """A report's notes, less those that a busy machine causes."""
+    return [note for note in notes if "cover only" not in note and "was busy" not in note]

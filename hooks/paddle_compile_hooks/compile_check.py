@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Callable, Iterator, Sequence
 
-from paddle_compile_hooks.entry import _holds_our_profiler
+from paddle_compile_hooks.entry import holds_our_profiler
 
 PACKAGE = "profiler"
 
@@ -59,14 +59,14 @@ class CompileCheck:
 def _is_shadowed() -> bool:
     spec = importlib.util.find_spec(PACKAGE)
     origin = (spec and spec.origin) or ""
-    return not origin.endswith("__init__.py") or not _holds_our_profiler(
+    return not origin.endswith("__init__.py") or not holds_our_profiler(
         os.path.dirname(os.path.dirname(origin))
     )
 
 
 def _import_ours() -> None:
     path = sys.path[:]
-    sys.path.sort(key=lambda entry: not _holds_our_profiler(entry))
+    sys.path.sort(key=lambda entry: not holds_our_profiler(entry))
     try:
         importlib.import_module(PACKAGE)
     finally:

@@ -13,13 +13,13 @@ import sys
 def _run(module: str) -> int:
     users = {os.path.abspath(path) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep)}
     sys.path.sort(
-        key=lambda entry: not _holds_our_profiler(entry) and os.path.abspath(entry) in users
+        key=lambda entry: not holds_our_profiler(entry) and os.path.abspath(entry) in users
     )
     status: int = importlib.import_module(module).main(sys.argv[1:])
     return status
 
 
-def _holds_our_profiler(entry: str) -> bool:
+def holds_our_profiler(entry: str) -> bool:
     return os.path.isdir(os.path.join(entry, "profiler", "sidecar"))
 
 

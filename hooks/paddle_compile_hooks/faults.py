@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import os
+import signal
+import traceback
 from typing import Callable, Iterator
 
 PREFIX = "paddle-compile-prof: "
+MAX_CAUSE_LENGTH = 200
 
 listeners: list[Callable[[str], None]] = []
 _reported: set[str] = set()
@@ -20,10 +23,13 @@ def say(message: str) -> None:
 
 def report(part: str, error: BaseException) -> None:
     """Warns, once for each part, that it failed and that the job carries on."""
+    if _is_from_signal_handler(error):
+        raise error  # the script's own, such as a timeout, which happened to strike in our code
     if part in _reported:
         return
     _reported.add(part)
-    message = f"{part} failed ({type(error).__name__}: {error}), so some of its data is missing"
+    cause = " ".join(f"{type(error).__name__}: {error}".split())[:MAX_CAUSE_LENGTH]
+    message = f"{part} failed ({cause}), so some of its data is missing"
     say(f"warning: {message}")
     for listener in listeners:
         listener(message)
@@ -41,3 +47,9 @@ def reset() -> None:
     """Lets the next recording give its own warnings."""
     listeners.clear()
     _reported.clear()
+
+
+def _is_from_signal_handler(error: BaseException) -> bool:
+    handlers = (signal.getsignal(number) for number in signal.Signals)
+    codes = [getattr(getattr(handler, "func", handler), "__code__", None) for handler in handlers]
+    return any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__))

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import _thread
+import contextlib
 import threading
+from pathlib import Path
 from time import sleep
 from typing import Callable
 
@@ -40,9 +42,8 @@ class Journal:
             try:
                 self._write()
             except Exception as error:
-                # A line may have been cut short, so nothing may follow it.
-                self.abandon()
                 faults.report("writing the capture", error)
+                self._give_up()
 
     def close(self, last: Record) -> None:
         with self._lock:
@@ -66,21 +67,23 @@ class Journal:
         for collect in self.before_flush:
             collect()
         # Ops are taken first and written last, so that all they refer to comes before them.
-        ops = _take(self.ops)
-        batch = _take(self.events)
-        if ops:
-            batch.append((records.OPS, ops))
-        if batch and self._path is not None:
-            records.append(self._path, batch)
+        ops = self.ops[:]
+        del self.ops[: len(ops)]
+        events = self.events[:]
+        if (events or ops) and self._path is not None:
+            records.append(self._path, [*events, (records.OPS, ops)] if ops else events)
+        # Only now, in case of Ctrl-C: an event written twice is harmless, and a lost one is not.
+        del self.events[: len(events)]
+
+    def _give_up(self) -> None:
+        """A line may have been cut short, so nothing may follow it. An empty file tells why."""
+        path = self._path
+        self.abandon()
+        if path is not None:
+            with contextlib.suppress(OSError):
+                Path(path).with_name(records.WRITE_FAILED_FILE).touch()
 
     def _keep_flushing(self) -> None:
         while not self._closed:
             sleep(FLUSH_SECONDS)
             self.flush()
-
-
-def _take(buffer: list[Record]) -> list[Record]:
-    """Empties a list to which another thread may be appending."""
-    taken = buffer[:]
-    del buffer[: len(taken)]
-    return taken

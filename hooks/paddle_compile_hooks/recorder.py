@@ -137,9 +137,9 @@ class Recorder:
             return
         spans.remove(span)
         if not spans and (self.in_dygraph() or self.is_eager_job()):
-            detail["eager"] = True
+            detail["final"] = True
         self.emit(records.FINISH, span.id, clock(), detail)
-        if not spans and "eager" in detail:
+        if not spans and "final" in detail:
             self.stop_building()
 
     def start_building(self) -> None:

@@ -11,6 +11,7 @@ VERSION = "0.1.0"
 CAPTURE_FOLDER = "capture"
 JOB_FILE = "job.jsonl"
 SIDECAR_FILE = "sidecar.jsonl"
+WRITE_FAILED_FILE = "write-failed"
 
 # The job's records.
 PROCESS = "process"

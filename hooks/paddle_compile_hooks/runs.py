@@ -110,12 +110,14 @@ class Runs:
     def _open(self, run: Run) -> None:
         if self._recorded < MAX_RECORDED_RUNS:
             self._recorded += 1
-            program = self._program(run)
+            given = self._program(run)
+            program = getattr(given, "_program", None) or given  # of a CompiledProgram
             run.step = run.feeds_or_fetches() or program in self._numbers
             run.memory = _resident_bytes()
             feed = run.argument("feed")
             detail = {
                 "program": self._number(program),
+                "wrapped": program is not given,
                 "executor": self._number(run.argument("self")),
                 "ops": op_count(program) or None,
                 "feed": sorted(feed) if isinstance(feed, dict) else [],
@@ -174,7 +176,6 @@ def _fetch_key(target: Any) -> Any:
 
 def op_count(program: Any) -> int:
     """The size of the global block, in constant time; 0 where there is only a C++ graph."""
-    program = getattr(program, "_program", program)  # of a CompiledProgram
     if not hasattr(program, "global_block"):
         return 0
     block = program.global_block()

@@ -10,7 +10,7 @@ from time import monotonic_ns as clock
 from types import ModuleType
 from typing import Any, Iterator
 
-from paddle_compile_hooks import faults, fixes, hazards, records
+from paddle_compile_hooks import faults, fixes, fixing, hazards, records
 from paddle_compile_hooks.companion import Companion
 from paddle_compile_hooks.imports import ImportWatcher
 from paddle_compile_hooks.inprocess_sampler import InProcessSampler
@@ -111,8 +111,9 @@ class Session:
             self._state(records.PADDLE, {**about, "fixes": fixes.available()})
             hide_our_frames(patches)
             if options.fixes:
-                chosen = fixes.select(options.fixes)
-                fixes.install(chosen, self._fix_patches, imports, self._fixed, self._not_fixed)
+                fixing.apply(
+                    options.fixes, self._fix_patches, imports, self._fixed, self._not_fixed
+                )
             installer = Installer(paddle, self.recorder, patches, imports)
             installer.install(Runs(self.recorder, paddle, options.stop_after, self.stop))
             self._watch = hazards.install(patches, imports, self._hazard, options.gpu_arch)
@@ -154,9 +155,7 @@ class Session:
     def _fixed(self, name: str) -> None:
         self._state(records.FIX, name)
 
-    def _not_fixed(self, name: str, reason: str) -> None:
-        message = f"the fix {name} stands down: {reason}"
-        faults.say(message)
+    def _not_fixed(self, message: str) -> None:
         self._state(records.NOTE, message)
 
     def _note(self, message: str) -> None:

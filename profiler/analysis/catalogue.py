@@ -49,6 +49,10 @@ KNOWN_STALLS = (
         "Paddle's cache of converted functions forgets a method as soon as it has been called.",
     ),
     KnownStall(
+        ("_prune_unused_params",),
+        "For each parameter, to_static searches the ops for one that uses it.",
+    ),
+    KnownStall(
         ("append_backward_ops",),
         "Backward lists all ops of the block several times for each op that it differentiates.",
     ),

@@ -7,11 +7,11 @@ import itertools
 from dataclasses import dataclass
 from typing import Mapping, NamedTuple, TypeVar
 
-from profiler.analysis import sites
+from profiler.analysis import shared_sites
 from profiler.analysis.findings import HAZARD, Finding
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.programs import Sameness, sameness
-from profiler.analysis.sites import Site
+from profiler.analysis.shared_sites import Site
 from profiler.analysis.stacks import function_of
 from profiler.analysis.wording import duration
 
@@ -81,7 +81,9 @@ def compare(before: Profile, after: Profile) -> Comparison:
     builds = old, new = before.slowest, after.slowest
     old_types, new_types = map(_op_counts, builds)
     op_types = _paired(old_types, new_types)
-    splits = [split if b.samples else None for b, split in zip(builds, sites.by_function(builds))]
+    splits = [
+        split if b.samples else None for b, split in zip(builds, shared_sites.by_function(builds))
+    ]
     return Comparison(
         before,
         after,

@@ -16,7 +16,7 @@ def final_ops(process: Process) -> list[Op]:
 def edges_of(ops: list[Op], process: Process) -> list[tuple[int, int]]:
     writers: dict[int, dict[str, int]] = collections.defaultdict(dict)
     edges = []
-    for op in _in_program_order(ops, process):
+    for op in in_program_order(ops, process):
         writer = writers[op.program]
         producers = {writer[name] for name in op.inputs if name in writer}
         edges += [(producer, op.id) for producer in sorted(producers)]
@@ -33,7 +33,7 @@ def _rewired(op: Op, inputs: tuple[str, ...], outputs: tuple[str, ...]) -> Op:
     return op._replace(inputs=inputs, outputs=outputs, shapes=unknown, dtypes=unknown)
 
 
-def _in_program_order(ops: list[Op], process: Process) -> list[Op]:
+def in_program_order(ops: list[Op], process: Process) -> list[Op]:
     """An op that a pass inserted runs earlier than it was built. One it removed does not run."""
     by_id = {op.id: op for op in ops}
     final = {

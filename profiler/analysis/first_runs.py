@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import bisect
+from typing import Sequence
 
 from paddle_compile_hooks.origins import NATIVE
 from paddle_compile_hooks.records import RUN_LABEL
 from profiler.analysis.model import Build, FirstRun
-from profiler.analysis.stacks import heaviest, tally
+from profiler.analysis.stacks import during, heaviest, tally
 from profiler.analysis.timeline import Children, children_of, compiling_end, descendants
 from profiler.capture.model import Sample, Span
 
@@ -47,12 +47,8 @@ def first_run(run: Span, build: Build, children: Children) -> FirstRun:
         parts=tuple((name, seconds[name]) for name in dict(parts)),
         executing_seconds=warm,
         memory_growth=run.detail.get("memory_growth"),
-        native_function=_native_function(samples_during(run, build.samples)),
+        native_function=_native_function(during(run, build.samples)),
     )
-
-
-def samples_during(span: Span, samples: list[Sample]) -> list[Sample]:
-    return samples[bisect.bisect(samples, (span.start,)) : bisect.bisect(samples, (span.end,))]
 
 
 def _name(span: Span) -> str:
@@ -60,7 +56,7 @@ def _name(span: Span) -> str:
     return f"run the {span.label} {subject}" if subject else span.label
 
 
-def _native_function(samples: list[Sample]) -> str | None:
+def _native_function(samples: Sequence[Sample]) -> str | None:
     """The innermost of Paddle's own, since the leaf is usually the allocator or a container."""
     names = (
         (

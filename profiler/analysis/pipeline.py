@@ -16,7 +16,9 @@ from profiler.analysis.stacks import function_of, seconds_in, tally
 from profiler.capture.model import Process, Sample
 
 MIN_SAMPLED_SHARE = 0.8
+MAX_WAITING_SHARE = 0.3
 NEARBY_LINES = 5
+NEARBY_LINES_ACROSS_RANKS = 20  # each blames the costliest line of a stall, which may differ
 
 
 def profile_of(processes: list[Process]) -> Profile:
@@ -72,9 +74,20 @@ def _findings(build: Build) -> tuple[list[Finding], list[Sample]]:
 
 def _is_one_stall(first: Finding, second: Finding) -> bool:
     """Such as a line that lists all ops, and the loop over them just below it."""
-    if not (first.kind == second.kind == SUPERLINEAR and first.culprit and second.culprit):
-        return False
-    near = abs(first.culprit.line - second.culprit.line) <= NEARBY_LINES
+    return first.kind == second.kind == SUPERLINEAR and _are_near(first, second, NEARBY_LINES)
+
+
+def _is_alike(first: Finding, second: Finding) -> bool:
+    lines = 0 if first.kind == HAZARD else NEARBY_LINES_ACROSS_RANKS
+    return (first.kind, first.rule) == (second.kind, second.rule) and _are_near(
+        first, second, lines
+    )
+
+
+def _are_near(first: Finding, second: Finding, lines: int) -> bool:
+    if first.culprit is None or second.culprit is None:
+        return first.culprit is second.culprit
+    near = abs(first.culprit.line - second.culprit.line) <= lines
     return near and function_of(first.culprit) == function_of(second.culprit)
 
 
@@ -91,14 +104,18 @@ def _merged(builds: list[Build]) -> list[Finding]:
     """Ranks build the same graph, so each finding stands once, with the slowest rank's figures."""
     if len(builds) == 1:
         return builds[0].findings
-    alike: dict[object, list[tuple[Finding, str]]] = {}
+    alike: list[list[tuple[Finding, str]]] = []
     for build in builds:
+        others = alike[:]
         for finding in build.findings:
-            place = finding.culprit and function_of(finding.culprit)
-            key = (finding.kind, finding.rule, place, finding.kind == HAZARD and finding.culprit)
-            alike.setdefault(key, []).append((finding, build.label))
+            group = next((group for group in others if _is_alike(group[0][0], finding)), None)
+            if group is None:
+                alike.append([(finding, build.label)])
+            else:
+                others.remove(group)
+                group.append((finding, build.label))
     merged = []
-    for group in alike.values():
+    for group in alike:
         group.sort(key=lambda pair: -(pair[0].seconds or 0))
         labels = tuple(dict.fromkeys(label for _, label in group))
         merged.append(dataclasses.replace(group[0][0], processes=labels))
@@ -114,6 +131,13 @@ def _gaps_in(build: Build) -> list[str]:
         notes.append(
             f"stack samples cover only {wording.share(sampled, total)} of the compile time"
         )
+    if total >= 1 and len(process.waiting) > 1:
+        (start, before), (end, after) = process.waiting[0], process.waiting[-1]
+        if after - before > MAX_WAITING_SHARE * (end - start):
+            waited = wording.share(after - before, end - start)
+            notes.append(
+                f"the machine was busy, which inflates all times: the job waited {waited} for a core"
+            )
     if "ops" in totals:
         notes.append(f"{totals['ops']:,} ops after the first {MAX_OPS:,} were only counted")
     if "spans" in totals:

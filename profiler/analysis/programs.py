@@ -7,7 +7,7 @@ import itertools
 import re
 from typing import NamedTuple, Sequence
 
-from profiler.analysis.dataflow import _in_program_order
+from profiler.analysis.dataflow import in_program_order
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.wording import counted
 from profiler.capture.model import Op
@@ -64,7 +64,7 @@ def _lack(build: Build) -> str | None:
 def _programs(build: Build) -> list[list[Op]]:
     """Without the executor's feeds and fetches, which it adds to copies of its own."""
     programs = collections.defaultdict(list)
-    for op in _in_program_order(build.ops, build.process):
+    for op in in_program_order(build.ops, build.process):
         if op.phase != "executor":
             programs[op.program].append(_sorted(op) if _UNORDERED.fullmatch(op.type) else op)
     return list(programs.values())

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
-from profiler.analysis import catalogue, sites
+from profiler.analysis import catalogue, shared_sites
 from profiler.analysis.findings import SUPERLINEAR, Finding
-from profiler.analysis.growth import Estimate, Growth
 from profiler.analysis.model import Build, Profile
-from profiler.analysis.sites import Site
+from profiler.analysis.power_fit import Estimate, Growth
+from profiler.analysis.shared_sites import Site
 from profiler.analysis.wording import duration
 from profiler.errors import ProfilerError
 
@@ -84,7 +84,7 @@ def scaling_of(runs: Mapping[int, Profile], target: int) -> Scaling:
     """Each run must have some compile time."""
     scaling = Scaling({size: runs[size] for size in sorted(runs)}, target, [])
     builds = scaling.builds
-    splits = sites.by_line(builds)
+    splits = shared_sites.by_line(builds)
 
     def curve(site: Site | None, seconds: list[float]) -> Curve:
         growth = Growth(scaling.sizes, seconds)

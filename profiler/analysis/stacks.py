@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import bisect
 import collections
 from typing import Hashable, Iterable, Sequence, TypeVar
 
 from paddle_compile_hooks.origins import LIBRARY, PADDLE, TOOL, USER
-from profiler.capture.model import Frame, Sample, Stack
+from profiler.capture.model import Frame, Sample, Span, Stack
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -18,8 +19,17 @@ def function_of(frame: Frame) -> tuple[str, str]:
     return frame.file, frame.function
 
 
+def unit_of(frame: Frame) -> Hashable:
+    """What one finding covers: a function, or a single line of a script's top level."""
+    return frame if frame.function == "<module>" else function_of(frame)
+
+
 def seconds_in(samples: Iterable[Sample]) -> float:
     return sum(sample.end - sample.start for sample in samples)
+
+
+def during(span: Span, samples: Sequence[Sample]) -> Sequence[Sample]:
+    return samples[bisect.bisect(samples, (span.start,)) : bisect.bisect(samples, (span.end,))]
 
 
 def tally(weighted: Iterable[tuple[Key, float]]) -> dict[Key, float]:

@@ -27,7 +27,7 @@ _PHASE_OF_FUNCTION.update(_run_impl="executor", _run_pir_impl="executor")
 class _Event(NamedTuple):
     start: float
     end: float
-    eager: bool = False  # the job is in dynamic mode, so only the event itself is compiling
+    final: bool = False  # as in dynamic mode: only the event itself is compiling
     step: bool = False  # training has begun
 
 
@@ -98,7 +98,7 @@ def _building(process: Process, children: Children) -> list[Interval]:
     last = process.end if not (has_trained and process.complete) else 0
     nexts = [event.start for event in events[1:]] + [last]
     return _merged(
-        (event.start, event.end if event.eager or event.step else max(event.end, following))
+        (event.start, event.end if event.final or event.step else max(event.end, following))
         for event, following in zip(events, nexts)
     )
 
@@ -111,7 +111,7 @@ def _events(spans: list[Span], children: Children) -> Iterator[_Event]:
             yield from _events(children[span.id], children)
         else:
             yield _Event(
-                span.start, span.end, "eager" in span.detail, span.detail.get("step", False)
+                span.start, span.end, "final" in span.detail, span.detail.get("step", False)
             )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from profiler.analysis.findings import HAZARD, REPEATED_WORK, SUPERLINEAR
 from profiler.analysis.model import Profile
+from profiler.capture.model import Frame
 
 
 def duration(seconds: float | None) -> str:
@@ -35,6 +36,10 @@ def ordinal(number: int) -> str:
         "th" if 11 <= number % 100 <= 13 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
     )
     return f"{number:,}{suffix}"
+
+
+def name_of(frame: Frame) -> str:
+    return f"Line {frame.line} of {frame.file}" if frame.function == "<module>" else frame.function
 
 
 def verdict(profile: Profile) -> str:

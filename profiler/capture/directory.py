@@ -18,12 +18,13 @@ from profiler.procfs import is_alive
 
 EARLIER_FOLDER = "earlier"
 MARKER_FILE = ".paddle-compile-prof"
+RANKS_START_WITHIN_SECONDS = 600
 SIDECAR_PATIENCE_SECONDS = 30
 
 
 def prepare(given: str | Path | None, rank: int | None = None) -> Path:
     """Makes the folder ready for a run. The capture of an earlier run is moved aside, not lost."""
-    directory = Path(given).absolute() if given else None
+    directory = Path(os.path.abspath(given)) if given else None
     try:
         if directory is None:
             stamp = time.strftime("compile-prof-%Y%m%d-%H%M%S-")
@@ -91,11 +92,20 @@ def header_of(folder: Path) -> dict[str, Any]:
 def _move_earlier_run(directory: Path, rank: int | None) -> None:
     """The ranks of one job share the folder, so a rank leaves the other ranks alone."""
     for folder in process_folders(directory):
-        if is_watched(folder) or (
-            rank is not None and header_of(folder).get("rank") not in (None, rank)
-        ):
+        header = header_of(folder)
+        other_rank = rank is not None and header.get("rank") not in (None, rank)
+        elsewhere = header.get("host") != platform.node() and _may_be_running(folder)
+        if other_rank or elsewhere or is_watched(folder):
             continue
         with contextlib.suppress(FileNotFoundError):  # another rank was quicker
             aside = directory / EARLIER_FOLDER
             aside.mkdir(exist_ok=True)
             folder.rename(aside / folder.name)
+
+
+def _may_be_running(folder: Path) -> bool:
+    """Locks may not reach from one host to another, so this goes by the file."""
+    file = folder / records.JOB_FILE
+    if time.time() - file.stat().st_mtime > RANKS_START_WITHIN_SECONDS:
+        return False
+    return f'\n["{records.END}",'.encode() not in file.read_bytes()

@@ -88,6 +88,10 @@ class Loop(NamedTuple):
     item: str | None  # the type of what it walks over
     name_digest: str | None  # where that is a string
 
+    def holds(self, frame: Frame) -> bool:
+        same_function = (frame.file, frame.function) == (self.frame.file, self.frame.function)
+        return same_function and self.frame.line <= frame.line <= self.last_line
+
 
 class Probe(NamedTuple):
     """The loops that were running at one instant, outermost first."""
@@ -132,6 +136,7 @@ class Process:
     probes: list[Probe] = field(default_factory=list)
     rescans: list[Rescan] = field(default_factory=list)
     memory: list[tuple[float, int]] = field(default_factory=list)  # time, resident bytes
+    waiting: list[tuple[float, float]] = field(default_factory=list)  # time, total for a free core
     sources: dict[str, dict[int, str]] = field(default_factory=dict)  # file → line → text
     hazards: list[dict[str, Any]] = field(default_factory=list)
     fixes_applied: list[str] = field(default_factory=list)

@@ -24,7 +24,10 @@ def read_process(folder: Path) -> Process:
     reader.end_job()
     if (folder / records.SIDECAR_FILE).exists():
         reader.read(folder / records.SIDECAR_FILE)
-    return reader.finish()
+    process = reader.finish()
+    if (folder / records.WRITE_FAILED_FILE).exists():
+        process.notes.append("the job could not write the rest of its capture; was the disk full?")
+    return process
 
 
 class _Reader:
@@ -222,8 +225,10 @@ class _Reader:
         loops = tuple(Loop(self._symbols.frames[frame], *rest) for frame, *rest in rows)
         self._process.probes.append(Probe(self._time(time), loops))
 
-    def _on_memory(self, time: int, resident: int) -> None:
+    def _on_memory(self, time: int, resident: int, waited: int | None) -> None:
         self._process.memory.append((self._time(time), resident))
+        if waited is not None:
+            self._process.waiting.append((self._time(time), waited / 1e9))
 
     def _on_source(self, file: str, lines: dict[str, str]) -> None:
         known = self._process.sources.setdefault(self._symbols.located(file, 0, "").file, {})

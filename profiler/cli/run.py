@@ -45,6 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--gpu-arch", metavar="X.Y", help="check the graph against this compute capability")
     fail_on.add_option(parser)
     add("--quiet", action="store_true", help="print only hazards and warnings")
+    add("-u", dest="unbuffered", action="store_true", help="as for python")
     add("-m", dest="is_module", action="store_true", help="run a module, as python -m does")
     add("target", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
@@ -58,8 +59,8 @@ def run(args: argparse.Namespace) -> int:
     check_target(target, args.is_module)
     folder = directory.prepare(args.output, rank())
     options = options._replace(directory=str(folder), command_pid=os.getpid())
-    command = [sys.executable, *(["-m"] if args.is_module else []), *target]
-    status = child.run(command, _environment(options))
+    command = [sys.executable, *["-u"] * args.unbuffered, *["-m"] * args.is_module, *target]
+    status = child.run(command, job_environment(options))
     failure = _report(folder, args)
     return child.exit_like(status or failure)
 
@@ -77,7 +78,7 @@ def check_target(target: list[str], is_module: bool) -> None:
         )
 
 
-def _environment(options: Options) -> dict[str, str]:
+def job_environment(options: Options) -> dict[str, str]:
     path = filter(None, (os.path.join(HOOKS_ROOT, "bootstrap"), os.environ.get("PYTHONPATH")))
     return {
         **os.environ,

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import argparse
 import os
+import shutil
 import signal
 import sys
+import tempfile
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Mapping, Sequence
 
 from paddle_compile_hooks import faults
 from paddle_compile_hooks.options import SAMPLERS, STOP_POINTS, Options
+from paddle_compile_hooks.records import CAPTURE_FOLDER
 from profiler import reports
 from profiler.capture import directory
 from profiler.cli import child, output
-from profiler.cli.run import _environment, check_target
+from profiler.cli.run import check_target, job_environment
 from profiler.errors import ProfilerError
 from profiler.settings import checked_options
 
@@ -26,6 +30,8 @@ SUMMARY = "Runs a script at several small sizes, and predicts where a large one 
 PLACEHOLDER = "{n}"
 DEFAULT_REACH = 4  # times the largest size
 MAX_SIZE = 10**12
+ROUNDS = 3
+REPEAT_WITHIN_SECONDS = 60
 BAR_WIDTH = 24
 JSON_FILE, HTML_FILE = "scale.json", "scale.html"
 
@@ -40,6 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=_size,
         help=f"the size to predict; by default {DEFAULT_REACH} times the largest",
     )
+    add("--rounds", metavar="N", type=_size, help=f"runs of each size; by default up to {ROUNDS}")
     output.add_option(parser)
     add("--fix", action="store_true", help="remove the known stalls in each run")
     add("--stop-after", choices=STOP_POINTS, help="end each run there")
@@ -63,18 +70,38 @@ def run(args: argparse.Namespace) -> int:
 
     _warn_if_busy()
     runs: dict[int, Profile] = {}
-    for size, command in commands.items():
-        _show_progress(sizes, len(runs))
-        try:
-            runs[size] = _capture(command, folder / run_folder(size), options)
-        except ProfilerError as error:
-            if len(runs) >= MIN_SIZES:
-                _publish(runs, target, folder)
-            kept = f"; the runs before it are kept in {folder}" if runs else ""
-            raise ProfilerError(f"at size {size}, {error}{kept}") from error
-    _show_progress(sizes, len(runs))
+    deadline = time.monotonic() + REPEAT_WITHIN_SECONDS
+    for round_number in range(1, (args.rounds or ROUNDS) + 1):
+        for done, (size, command) in enumerate(commands.items()):
+            _show_progress(sizes, done, round_number)
+            try:
+                runs[size] = _faster(runs.get(size), command, folder / run_folder(size), options)
+            except ProfilerError as error:
+                if len(runs) >= MIN_SIZES:
+                    _publish(runs, target, folder)
+                kept = f"; the runs before it are kept in {folder}" if runs else ""
+                raise ProfilerError(f"at size {size}, {error}{kept}") from error
+        if args.rounds is None and time.monotonic() > deadline:
+            break
+    _show_progress(sizes, len(sizes))
     _publish(runs, target, folder)
     return 0
+
+
+def _faster(
+    best: Profile | None, command: Sequence[str], folder: Path, options: Options
+) -> Profile:
+    """Runs a size once more and keeps the faster run, since noise only ever adds time."""
+    if best is None:
+        return _capture(command, folder, options)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        again = _capture(command, Path(scratch), options)
+        if again.slowest.compile_seconds >= best.slowest.compile_seconds:
+            return best
+        shutil.rmtree(folder / CAPTURE_FOLDER)
+        for path in Path(scratch).iterdir():
+            path.replace(folder / path.name)
+    return again
 
 
 def _size(text: str) -> int:
@@ -103,7 +130,7 @@ def _capture(command: Sequence[str], folder: Path, options: Options) -> Profile:
     """A run like any other. One that fails still gets its reports."""
     folder = directory.prepare(folder)
     options = options._replace(directory=str(folder), command_pid=os.getpid())
-    status = child.run(command, _environment(options))
+    status = child.run(command, job_environment(options))
     processes = directory.process_folders(folder)
     directory.wait_for_sidecars([each for each in processes if directory.has_died_here(each)])
     profile = reports.publish(folder, quiet=True) if processes else None
@@ -127,7 +154,7 @@ def _warn_if_busy() -> None:
         )
 
 
-def _show_progress(sizes: Sequence[int], done: int) -> None:
+def _show_progress(sizes: Sequence[int], done: int, round_number: int = 1) -> None:
     """A line for each run: a bar that is redrawn would be torn by the script's own output."""
     from rich.text import Text
 
@@ -137,6 +164,7 @@ def _show_progress(sizes: Sequence[int], done: int) -> None:
     filled = BAR_WIDTH * done // len(sizes)
     full, empty = "━─" if console.encoding.startswith("utf") else "#-"
     doing = f"running size {sizes[done]:,}" if done < len(sizes) else "fitting"
+    doing += f" again (round {round_number})" * (round_number > 1)
     bar = (full * filled, "cyan"), (empty * (BAR_WIDTH - filled), "dim")
     console.print(Text.assemble(*bar, f" {done}/{len(sizes)} done, {doing}"))
 

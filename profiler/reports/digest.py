@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from profiler.reports.html.markdown import plain
-from profiler.reports.terminal import _print, _text
+from profiler.reports.terminal import as_text, print_plainly
 
 
 class Listing(NamedTuple):
@@ -23,19 +23,19 @@ class Digest(NamedTuple):
     remarks: Sequence[str]
 
     def print(self, console: Console) -> None:
-        _print(console, _text(f"paddle-compile-prof · {self.heading}", "dim"), top=1)
-        _print(console, _text(self.verdict, "bold"))
+        print_plainly(console, as_text(f"paddle-compile-prof · {self.heading}", "dim"), top=1)
+        print_plainly(console, as_text(self.verdict, "bold"))
         for headings, rows in self.listings:
             table = Table(box=None, pad_edge=False, header_style="bold")
             table.add_column(headings[0], overflow="fold")
             for heading in headings[1:]:
                 table.add_column(heading, justify="right", no_wrap=True)
             for row in rows:
-                table.add_row(*map(_text, row))
+                table.add_row(*map(as_text, row))
             if rows:
-                _print(console, table, top=1)
+                print_plainly(console, table, top=1)
         for index, remark in enumerate(self.remarks):
-            _print(console, _text(remark), top=int(index == 0))
+            print_plainly(console, as_text(remark), top=int(index == 0))
 
     def markdown(self) -> str:
         lines = [f"**{plain(self.verdict)}**", ""]

@@ -1,4 +1,4 @@
-"""The first screen. All of the user's names pass through `_text`, so that they stay text."""
+"""The first screen. All of the user's names pass through `as_text`, so that they stay text."""
 
 from __future__ import annotations
 
@@ -34,50 +34,54 @@ def make_console(stream: IO[str]) -> Console:
 
 def print_profile(profile: Profile, console: Console) -> None:
     build = profile.slowest
-    _print(console, _text(_heading(profile), "dim"), top=1)
-    _print(console, _text(wording.verdict(profile), "bold" if profile.findings else "bold green"))
+    print_plainly(console, as_text(_heading(profile), "dim"), top=1)
+    print_plainly(
+        console, as_text(wording.verdict(profile), "bold" if profile.findings else "bold green")
+    )
     if build.compile_seconds:
-        _print(console, _phases(build, bars=console.is_terminal), indent=2, top=1)
+        print_plainly(console, _phases(build, bars=console.is_terminal), indent=2, top=1)
     print_findings(profile.findings[:MAX_FINDINGS], console)
     if len(profile.findings) > MAX_FINDINGS:
         more = wording.counted(len(profile.findings) - MAX_FINDINGS, "smaller finding")
-        _print(console, _text(f"The reports have {more}."), top=1)
+        print_plainly(console, as_text(f"The reports have {more}."), top=1)
     if build.ops and any(finding.kind != HAZARD for finding in profile.findings):
-        _print(
+        print_plainly(
             console, _op_table("Costliest op types", build.op_types[:MAX_ROWS], series=False), top=1
         )
-        _print(console, _op_table("Costliest series", _series_to_show(build), series=True), top=1)
+        print_plainly(
+            console, _op_table("Costliest series", _series_to_show(build), series=True), top=1
+        )
     remarks = [f"Note: {note}." for note in profile.notes]
     if build.process.fixes_applied:
         remarks.insert(0, f"Fixes applied: {', '.join(build.process.fixes_applied)}.")
     for index, remark in enumerate(remarks):
-        _print(console, _text(remark, "dim"), top=int(index == 0))
+        print_plainly(console, as_text(remark, "dim"), top=int(index == 0))
 
 
 def print_location(directory: Path, console: Console) -> None:
-    console.print(_text(f"\nReports: {directory / 'report.html'}"), soft_wrap=True)
+    console.print(as_text(f"\nReports: {directory / 'report.html'}"), soft_wrap=True)
 
 
 def print_findings(findings: Sequence[Finding], console: Console) -> None:
     for number, finding in enumerate(findings, 1):
         head = Text(f"{number}. ", "bold")
-        head += _text(finding.kind, f"bold {_COLOURS.get(finding.kind, 'blue')}")
+        head += as_text(finding.kind, f"bold {_COLOURS.get(finding.kind, 'blue')}")
         facts = (finding.rule, finding.seconds and wording.duration(finding.seconds), finding.phase)
-        head += _text("".join(f" · {fact}" for fact in facts if fact), "bold")
-        _print(console, head, top=1)
-        _print(console, _text(finding.title + "."), indent=3)
+        head += as_text("".join(f" · {fact}" for fact in facts if fact), "bold")
+        print_plainly(console, head, top=1)
+        print_plainly(console, as_text(finding.title + "."), indent=3)
         if finding.culprit is not None:
-            _print(console, _text(str(finding.culprit), "cyan"), indent=3, top=1)
+            print_plainly(console, as_text(str(finding.culprit), "cyan"), indent=3, top=1)
         if finding.source:
-            _print(console, _source(finding), indent=3)
-        _print(console, _facts(finding), indent=3, top=1)
+            print_plainly(console, _source(finding), indent=3)
+        print_plainly(console, _facts(finding), indent=3, top=1)
 
 
-def _text(text: str, style: str = "") -> Text:
+def as_text(text: str, style: str = "") -> Text:
     return Text("\n".join(map(one_line, text.split("\n"))), style)
 
 
-def _print(console: Console, thing: RenderableType, indent: int = 0, top: int = 0) -> None:
+def print_plainly(console: Console, thing: RenderableType, indent: int = 0, top: int = 0) -> None:
     """Without the trailing spaces that rich pads with, which would litter a log file."""
     padded = Padding(thing, (top, 0, 0, indent))
     encoding = console.encoding
@@ -112,7 +116,7 @@ def _phases(build: Build, bars: bool) -> Table:
     for phase, seconds in build.phases.items():
         bar = "━" * round(BAR_WIDTH * seconds / total) if bars else ""
         table.add_row(
-            _text(phase),
+            as_text(phase),
             wording.duration(seconds),
             wording.share(seconds, total),
             Text(bar, "cyan"),
@@ -138,7 +142,7 @@ def _source(finding: Finding) -> Table:
         blamed = finding.culprit is not None and line.number == finding.culprit.line
         seconds = wording.duration(line.seconds) if line.seconds else ""
         number = f"{'> ' if blamed else ''}{line.number}"
-        table.add_row(seconds, number, _text(text, "bold" if blamed else ""))
+        table.add_row(seconds, number, as_text(text, "bold" if blamed else ""))
     return table
 
 
@@ -156,7 +160,7 @@ def _facts(finding: Finding) -> Table:
     }
     for name, fact in facts.items():
         if fact:
-            table.add_row(name, _text(str(fact)))
+            table.add_row(name, as_text(str(fact)))
     return table
 
 
@@ -178,8 +182,8 @@ def _op_table(title: str, groups: Sequence[OpGroup], series: bool) -> Table:
         cells.append("-" if inferring is None else wording.share(inferring, group.build_seconds))
         name = group.type or ""
         if series:
-            site = group.site and f"{group.site.file}:{group.site.line}"
-            name += f", {group.activity or site or 'unknown line'}"
+            site = group.site and f"{Path(group.site.file).name}:{group.site.line}"
+            name = ", ".join(filter(None, (name, group.activity, site)))
             cells += [wording.duration(group.seconds_between), group.growth or "-"]
-        table.add_row(_text(name), *cells)
+        table.add_row(as_text(name), *cells)
     return table

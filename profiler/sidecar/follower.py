@@ -28,6 +28,7 @@ class Follower:
         self.thread_state = 0
         self.lines_named: list[tuple[str, int]] = []  # for the caller to empty
         self._file = open(folder / records.JOB_FILE, "rb")  # noqa: SIM115
+        self._write_failed = folder / records.WRITE_FAILED_FILE
         self._partial = b""
         self._switch_times: list[int] = []
         self._threads: list[int] = []
@@ -45,6 +46,7 @@ class Follower:
         for line in lines:
             if not line.startswith(_SKIPPED):
                 self._apply(*json.loads(line))
+        self.ended |= self._write_failed.exists()
 
     def _apply(self, kind: str, *fields: Any) -> None:
         if kind == records.PROCESS:

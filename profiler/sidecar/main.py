@@ -90,7 +90,8 @@ class Sidecar:
             self._next_flush = began + (FLUSH_SECONDS if rate == FULL_RATE else SLOW_FLUSH_SECONDS)
             resident = procfs.resident_bytes(self._pid) if watching else None
             if resident is not None:
-                self._writer.emit(records.MEMORY, time.monotonic_ns(), resident)
+                waited = procfs.nanoseconds_waited(self._pid)
+                self._writer.emit(records.MEMORY, time.monotonic_ns(), resident, waited)
             self._flush()
         if self._notice is not None:
             self._notice.update(began)

@@ -131,3 +131,42 @@ def test_equal_findings_of_ranks_are_merged():
     assert [build.label for build in profile.builds] == ["rank 0", "rank 1"]
     assert profile.slowest.label == "rank 1"
     assert [set(finding.processes) for finding in profile.findings] == [{"rank 0", "rank 1"}]
+
+
+def test_two_stalls_of_one_function_stay_apart_when_ranks_are_merged():
+    def two_stalls(rank):
+        script = Script(rank=rank)
+        script.ops(10)
+        for line in (3, 9):
+            script.work(2, Frame("train.py", line, "<module>"))
+        return script.ended()
+
+    findings = analyse([two_stalls(0), two_stalls(1)]).findings
+
+    assert sorted((f.culprit.line, len(f.processes)) for f in findings) == [(3, 2), (9, 2)]
+
+
+def test_the_users_loop_around_a_query_of_paddles_is_the_culprit():
+    walk = [paddle_frame("named_sublayers", line) for line in (50, 51)]
+    script = nested("Parameter", "Operator", (OUTER, *walk))
+    script.process.samples = [
+        s._replace(stack=(MAIN, BODY, walk[1])) for s in script.process.samples
+    ]
+
+    assert verdicts(script) == [("superlinear", OUTER)]
+
+
+@pytest.mark.parametrize(
+    ("header", "kind"), [("range(len(ops)):", "superlinear"), ("range(4243):", "slow")]
+)
+def test_a_count_that_is_written_in_the_source_is_no_count_of_the_graph(header, kind):
+    sources = {"train.py": {INNER.line: f"    for i in {header}"}}
+
+    assert verdicts(nested("Parameter", "int", length=4243, sources=sources))[0][0] == kind
+
+
+def test_a_busy_machine_is_noted():
+    script = Script(waiting=[(1, 0), (5, 3)])
+    script.ops(20000)
+
+    assert "the job waited 75% for a core" in analyse([script.ended()]).notes[0]

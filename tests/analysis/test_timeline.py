@@ -65,7 +65,7 @@ def test_filling_the_weights_is_not_compile_time():
 def test_in_dynamic_mode_only_the_spans_count():
     script = Script()
     for _ in range(2):
-        with script.span("to_static", "trace", eager=True):
+        with script.span("to_static", "trace", final=True):
             script.op(seconds=1)
         script.work(100, paddle_frame("backward", 3))
 

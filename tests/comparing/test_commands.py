@@ -48,6 +48,31 @@ def test_a_failed_run_is_named_and_those_before_it_are_fitted(scaled):
     assert (folder / "size-200" / "report.html").exists()
 
 
+@pytest.mark.paddle("1.7")
+def test_the_faster_run_of_each_size_is_kept(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "job.py").write_text(
+        "import os, sys, time, paddle.fluid as fluid\n"
+        "again = os.path.exists(sys.argv[1]) or open(sys.argv[1], 'w').close()\n"
+        "x = fluid.data('x', [1])\n"
+        "for _ in range(int(sys.argv[1]) + bool(again)):\n"
+        "    x = fluid.layers.tanh(x)\n"
+        "time.sleep(2 if (sys.argv[1], again) in (('10', None), ('20', True)) else 0)\n"
+    )
+
+    assert (
+        cli.main(["scale", "--sizes", "10,20,30", "--rounds", "2", "-o", "out", "job.py", "{n}"])
+        == 0
+    )
+
+    runs = json.loads((tmp_path / "out" / "scale.json").read_text())["runs"]
+    kept = [json.loads((tmp_path / f"out/size-{n}/report.json").read_text()) for n in (10, 20)]
+    assert (
+        [run["ops"] for run in runs[:2]] == [report["ops"]["total"] for report in kept] == [11, 20]
+    )
+    assert len(list(tmp_path.glob("out/*/capture/*"))) == 3
+
+
 @pytest.mark.paddle("3")
 def test_diff_leaves_the_capture_in_its_output_folder_alone(scaled, capsys):
     small, large = (scaled[0] / name for name in ("size-200", "size-400"))

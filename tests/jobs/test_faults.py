@@ -95,7 +95,7 @@ def test_a_full_disk_costs_one_warning(jobs):
 
     assert (done.returncode, done.stdout) == (0, "done\n")
     assert (before + done.stderr).count("warning: writing the capture") == 1
-    assert not jobs.report()["complete"]
+    assert "could not write the rest of its capture" in jobs.report()["notes"][0]
 
 
 def test_pyinstrument_stands_in_where_py_spy_may_not_attach(jobs):

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from profiler.reports import OUTPUTS
-from support import ROOT, is_release
+from support import ROOT, faults_in, is_release
 
 pytestmark = pytest.mark.paddle
 EXAMPLE = ROOT / "examples" / "run_classifier.py"
@@ -53,7 +53,7 @@ def test_the_example_trains_to_the_same_losses(jobs):
     assert {path.name for path in jobs.out.iterdir()} >= set(OUTPUTS)
     report = jobs.report()
     assert report["complete"] and report["ops"]["total"] == report["ops"]["timed"] > 300
-    assert not [note for note in report["notes"] if "cover only" not in note]
+    assert not faults_in(report["notes"])
     assert report["fixes_applied"] or not is_release("1.7.1", "2.6.2", "3.3.1")
 
 

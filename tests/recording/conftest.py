@@ -7,6 +7,7 @@ import pytest
 
 import profiler
 from profiler import reports
+from support import faults_in
 
 
 @pytest.fixture
@@ -46,6 +47,6 @@ def record(tmp_path):
             yield seen
         seen.profile = reports.load(seen.result.directory)
         seen.build = seen.profile.slowest
-        assert not [note for note in seen.profile.notes if "cover only" not in note]
+        assert not faults_in(seen.profile.notes)
 
     return recording

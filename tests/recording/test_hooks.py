@@ -1,5 +1,8 @@
+import os
+import signal
 import sys
 import threading
+import time
 import traceback
 import types
 
@@ -11,6 +14,7 @@ from paddle_compile_hooks import recorder, runs
 from paddle_compile_hooks.points import installer
 from paddle_compile_hooks.points.table import POINTS, Point
 from profiler import reports
+from profiler.analysis.detectors import executor_recompiles
 from support import is_release
 
 pytestmark = pytest.mark.paddle
@@ -157,3 +161,46 @@ def test_the_result_is_refused_before_the_block_has_ended(graph, record):
 
     assert "No graph was built" in repr(seen.result)
     assert profiler.disable() is None
+
+
+def test_an_exception_from_a_signal_handler_is_not_taken_for_our_fault(graph, record, monkeypatch):
+    def time_out(number, frame):
+        raise TimeoutError
+
+    def interrupted(self, row):
+        os.kill(os.getpid(), signal.SIGUSR1)
+        time.sleep(60)
+
+    monkeypatch.setattr(recorder.Recorder, "add_op", interrupted)
+    before = signal.signal(signal.SIGUSR1, time_out)
+    try:
+        with record(), pytest.raises(TimeoutError):
+            graph.constant(1)
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+
+
+@pytest.mark.paddle("1", "2")
+def test_loading_a_program_begins_compile_time(graph, record):
+    graph.constant(1)
+    saved = graph.main.desc.serialize_to_string()
+    with record() as seen:
+        graph.static.Program.parse_from_string(saved)
+
+    assert [span.label for span in seen.build.process.spans] == ["load"]
+    assert seen.build.stretches[-1].end == seen.build.process.end
+
+
+def test_distinct_programs_of_one_size_are_no_recompile(graph, record, monkeypatch):
+    monkeypatch.setattr(executor_recompiles, "MIN_SECONDS", 0)
+    with record() as seen:
+        programs = {graph.static.Program(): None for _ in range(7)}
+        for value, program in enumerate(programs):
+            with graph.static.program_guard(program):
+                programs[program] = graph.constant(value)
+        executor = graph.static.Executor(graph.CPU)
+        for program, out in programs.items():
+            executor.run(program, fetch_list=[out])
+
+    assert len(seen.build.first_runs) == 7
+    assert "recompile" not in [finding.rule for finding in seen.result.findings]

@@ -119,3 +119,22 @@ def test_jit_save_is_compile_time_and_eager_training_is_not(eager, record, tmp_p
 
     assert [s.label for s in seen.build.process.spans if s.parent is None] == ["jit.save"]
     assert any("matmul" in op.type or "linear" in op.type for op in seen.build.ops)
+
+
+@pytest.mark.paddle("3")
+def test_sot_compiling_once_for_each_object_is_no_recompile(eager, record):
+    class Block(eager.nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.linear = eager.nn.Linear(2, 2)
+
+        def forward(self, x):
+            return self.linear(x) + 1
+
+    with record() as seen:
+        blocks = [eager.jit.to_static(Block(), full_graph=False) for _ in range(6)]
+        for block in blocks:
+            block(eager.ones([2]))
+
+    assert sum(span.label == "translate" for span in seen.build.process.spans) >= 6
+    assert recompiles(seen) == []

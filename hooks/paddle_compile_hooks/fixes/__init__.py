@@ -8,7 +8,7 @@ from typing import Callable, Iterable, Mapping, Sequence
 from paddle_compile_hooks.fixes import legacy, pir
 from paddle_compile_hooks.fixes.fix import Fix
 from paddle_compile_hooks.fixes.verification import objection
-from paddle_compile_hooks.imports import ImportWatcher
+from paddle_compile_hooks.imports import ImportWatcher, paddle_has
 from paddle_compile_hooks.patching import Patches
 
 __all__ = ["FIXES", "Fix", "available", "install", "select"]
@@ -31,7 +31,7 @@ def available() -> list[str]:
     for fix in FIXES:
         digests = _digests(fix)
         imported = {key: value for key, value in digests.items() if _module(key) in sys.modules}
-        if digests and objection(imported) is None:
+        if digests and objection(imported) is None and all(map(_exists, digests)):
             names.append(fix.name)
     return names
 
@@ -48,6 +48,9 @@ def install(
     def attempt(fix: Fix) -> None:
         digests = _digests(fix)
         missing = [module for module in map(_module, digests) if module not in sys.modules]
+        if missing and not paddle_has(missing[0]):
+            stood_down(fix.name, f"this release has no {missing[0]}")
+            return
         if missing:
             imports.when_imported(missing[0], lambda module: attempt(fix))
             return
@@ -55,6 +58,8 @@ def install(
             reason = objection(digests)
             if reason is None:
                 fix.apply(patches)
+        except NotImplementedError as refusal:
+            reason = str(refusal)
         except Exception as error:
             reason = f"it failed with {type(error).__name__}: {error}"
         if reason is None:
@@ -74,6 +79,10 @@ def _digests(fix: Fix) -> Mapping[str, str]:
         if release.partition(".")[0] == generation:
             return digests
     return {}
+
+
+def _exists(target: str) -> bool:
+    return paddle_has(_module(target))
 
 
 def _module(target: str) -> str:

@@ -14,6 +14,7 @@ Detail = Dict[str, Any]
 Describe = Callable[[Arguments], Detail]
 
 MAX_TEXT = 200
+MAX_CLAUSES = 200
 
 
 def standalone(args: Arguments) -> Detail:
@@ -54,10 +55,11 @@ def translated_frame(args: Arguments) -> Detail:
     def guards(result: Any) -> Detail:
         text = getattr(result[1], "inlined_expr", None) or getattr(result[1], "expr", "")
         clauses = text.replace("lambda frame: ", "").split(" and ")
-        return {"guards": [clause[:MAX_TEXT] for clause in clauses[:MAX_TEXT]]}
+        return {"guards": [clause[:MAX_TEXT] for clause in clauses[:MAX_CLAUSES]]}
 
     cache, code = args[0].cache, args[1].f_code
-    known = {"cache": id(code), "cached": int(code in cache)}
+    # Compiling a method once for each of several objects is no recompile.
+    known = {"cache": id(args[1].f_locals.get("self", code)), "cached": int(code in cache)}
     return {"subject": code.co_name, "where": _where(code), **known, "after": guards}
 
 

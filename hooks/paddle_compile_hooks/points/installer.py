@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import functools
-import os
 import sys
 from types import ModuleType
 from typing import Any, Callable
 
 from paddle_compile_hooks import faults, records
-from paddle_compile_hooks.imports import ImportWatcher
+from paddle_compile_hooks.imports import ImportWatcher, paddle_has
 from paddle_compile_hooks.ops.legacy import LegacyOps
 from paddle_compile_hooks.ops.pir import PirOps
 from paddle_compile_hooks.patching import Patches, resolve
@@ -88,14 +87,10 @@ class Installer:
         name, path = f"paddle.{target}".replace("paddle.base", self._base, 1).split(":")
         if name in sys.modules:
             self._replace(sys.modules[name], path, wrap)
-        elif self._can_import(name):
+        elif paddle_has(name):
             self._imports.when_imported(name, lambda module: self._replace_late(module, path, wrap))
         else:
             self._note_missing(name, path)
-
-    def _can_import(self, name: str) -> bool:
-        stem = os.path.join(self._paddle.__path__[0], *name.split(".")[1:])
-        return os.path.exists(stem + ".py") or os.path.isdir(stem)
 
     def _replace_late(self, module: ModuleType, path: str, wrap: Wrap) -> None:
         self._replace(module, path, wrap)

@@ -7,7 +7,7 @@ from typing import Any
 
 from paddle_compile_hooks import faults
 from paddle_compile_hooks.origins import HOOKS_ROOT
-from paddle_compile_hooks.points.details import Detail
+from paddle_compile_hooks.points.details import MAX_TEXT, Detail
 from paddle_compile_hooks.points.table import LEAVE_STATIC, Point
 from paddle_compile_hooks.recorder import OpenSpan, Recorder
 from paddle_compile_hooks.runs import Runs
@@ -24,21 +24,21 @@ class Spans:
         self._graph_breaks: list[str] = []
 
     def spanning(self, original: Function, point: Point) -> Function:
-        def enter(args: Arguments, kwargs: Keywords) -> tuple[OpenSpan, Any] | None:
+        def enter(args: Arguments, kwargs: Keywords) -> tuple[OpenSpan, Any, bool] | None:
             phase = self._phase(point)
             if phase is None:
                 return None
             detail = self._describe(point, args)
             after = detail.pop("after", None)
             span = self._recorder.begin(phase, point.label, detail)
-            return None if span is None else (span, after)
+            return None if span is None else (span, after, point.final)
 
         return around(original, f"the hook on {point.target}", enter, self._leave)
 
     def noting_graph_breaks(self, original: Function) -> Function:
         def enter(args: Arguments, kwargs: Keywords) -> None:
             if len(self._graph_breaks) < MAX_GRAPH_BREAKS:
-                self._graph_breaks.append(" ".join(str(args[0]).split())[:200])
+                self._graph_breaks.append(" ".join(str(args[0]).split())[:MAX_TEXT])
 
         return around(original, "noting graph breaks", enter)
 
@@ -66,9 +66,11 @@ class Spans:
             faults.report(f"describing {point.target}", fault)
             return {}
 
-    def _leave(self, state: tuple[OpenSpan, Any], result: Any, error: BaseException | None) -> None:
-        span, after = state
-        detail: Detail = {}
+    def _leave(
+        self, state: tuple[OpenSpan, Any, bool], result: Any, error: BaseException | None
+    ) -> None:
+        span, after, final = state
+        detail: Detail = {"final": True} if final else {}
         try:
             if after is not None and error is None:
                 detail.update(after(result), graph_breaks=self._graph_breaks[:])

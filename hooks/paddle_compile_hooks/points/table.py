@@ -19,6 +19,7 @@ class Point(NamedTuple):
     before: tuple[int, int] = NEVER
     describe: details.Describe | None = None
     helper: bool = False  # inside another span, it is a part of that span's phase
+    final: bool = False  # what the script does after it is no longer building
 
 
 class Accessor(NamedTuple):
@@ -54,7 +55,7 @@ FLUID = (
     Point("base.transpiler.collective:Collective.transpile", "rewrite", "transpile", before=(2, 5)),
     Point("base.transpiler.distribute_transpiler:DistributeTranspiler.transpile", "rewrite", "transpile", before=(2, 5)),
     Point("base.transpiler.distribute_transpiler:DistributeTranspiler.get_pserver_program", "rewrite", "transpile", before=(2, 5)),
-    Point("base.io:save_inference_model", "rewrite", "save_inference_model", before=(2, 6), helper=True),
+    Point("base.io:save_inference_model", "rewrite", "save_inference_model", before=(2, 6), helper=True, final=True),
     Point("base.executor:Executor._add_feed_fetch_ops", "executor", COMPILE, before=(2, 4)),
     Point("base.executor:_add_feed_fetch_ops", "executor", COMPILE, (2, 4), (2, 6)),
     Point("base.dygraph.jit:TracedLayer.trace", "to_static", "TracedLayer.trace", before=(2, 5)),
@@ -73,6 +74,8 @@ LEGACY = (
     Point("base.backward:calc_gradient_helper", "backward", "gradients", (2, 6)),
     Point("base.backward:_append_backward_ops_with_checkpoints_", "backward", "recompute"),
     Point("base.framework:Program.clone", "rewrite", "clone", helper=True),
+    Point("base.framework:Program.parse_from_string", "construct", "load", helper=True),
+    Point("static.io:load_inference_model", "construct", "load", (2, 0), helper=True),
     Point("base.compiler:CompiledProgram._compile_data_parallel", "executor", CREATE),
     Point("base.dygraph.base:enable_dygraph", "construct", LEAVE_STATIC, (2, 0)),
     Point("base.framework:_apply_pass", "rewrite", "pass", (2, 2), describe=details.legacy_pass, helper=True),
@@ -90,7 +93,7 @@ LEGACY = (
     Point("distributed.transpiler.collective:Collective.transpile", "rewrite", "transpile", (2, 5)),
     Point("distributed.transpiler.distribute_transpiler:DistributeTranspiler.transpile", "rewrite", "transpile", (2, 5)),
     Point("distributed.passes.pass_base:PassBase.apply", "rewrite", "pass", (2, 4), describe=details.distributed_pass, helper=True),
-    Point("static.io:save_inference_model", "rewrite", "save_inference_model", (2, 0), helper=True),
+    Point("static.io:save_inference_model", "rewrite", "save_inference_model", (2, 0), helper=True, final=True),
     Point("jit.api:save", "to_static", "jit.save", (2, 5)),
     Point("jit.dy2static.program_translator:ProgramCache._build_once", "to_static", "trace", (2, 5), describe=details.traced_function),
     Point("jit.dy2static.program_translator:FunctionCache._convert", "to_static", "convert", (2, 5), describe=details.converted_function),
@@ -107,10 +110,11 @@ PIR = (
     Point("amp.auto_cast:amp_decorate", "rewrite", "AMP", (3, 0)),
     Point("decomposition.decomp:decompose", "rewrite", "decompose", (3, 0), helper=True),
     Point("decomposition.recompute:auto_recompute", "rewrite", "recompute", (3, 0)),
+    Point("base.core:deserialize_pir_program", "construct", "load", (3, 0), helper=True),
     Point("base.libpaddle.pir:Program.clone", "rewrite", "clone", (3, 0), helper=True),
     Point("base.libpaddle.pir:PassManager.run", "rewrite", "pass", (3, 0), describe=details.pass_manager, helper=True),
     Point("base.executor:_ExecutorCache._get_pir_program_and_executor", "executor", COMPILE, (3, 0)),
-    Point("inference:create_predictor", "rewrite", "create_predictor", (3, 0)),
+    Point("inference:create_predictor", "rewrite", "create_predictor", (3, 0), final=True),
     Point("jit.dy2static.pir_partial_program:PartialProgramLayer._create_program", "to_static", "prepare the program", (3, 0)),
     Point("jit.dy2static.pir_partial_program:PartialProgramLayer._append_backward_desc", "backward", "append_backward", (3, 0), (3, 1)),
     Point("jit.dy2static.pir_partial_program:PartialProgramLayer._append_backward", "backward", "append_backward", (3, 1)),

@@ -7,6 +7,7 @@ from typing import NamedTuple, Sequence
 
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import Build
+from profiler.analysis.stacks import during
 from profiler.capture.model import Sample, Span
 
 MIN_SECONDS = 0.25
@@ -39,8 +40,7 @@ class Case:
         return bisect.bisect(self._op_starts, instant)
 
     def samples_during(self, spans: Sequence[Span]) -> list[Sample]:
-        ranges = [[bisect.bisect(self.samples, (t,)) for t in (s.start, s.end)] for s in spans]
-        return [self.samples[i] for i in sorted({i for r in ranges for i in range(*r)})]
+        return sorted({s.start: s for span in spans for s in during(span, self.samples)}.values())
 
     def settle(self, accounted: Sequence[Sample]) -> None:
         starts = {sample.start for sample in accounted}

@@ -25,9 +25,7 @@ class Reason(NamedTuple):
 
 
 NEW_EXECUTOR = Reason("each run had a new Executor", "Make one Executor, and keep it.")
-NEW_COPY = Reason(
-    "each run had a new copy of the program", "Clone or compile the program once, before the loop."
-)
+NEW_WRAPPER = Reason("each run had a new CompiledProgram", "Make it once, before the loop.")
 NO_CACHE = Reason(
     "nothing had changed, but this release caches only on request",
     "Pass use_program_cache=True to Executor.run.",
@@ -68,7 +66,6 @@ def _recompiles(case: Case) -> dict[tuple[Frame | None, Reason], list[Span]]:
         lists[run.detail["executor"]].add(_key(run))
     caches = any(span.detail.get("lazy") for span in case.build.process.spans)
     by_program: dict[int, Span] = {}
-    by_site: dict[Frame | None, Span] = {}
     compiled = set()
     found = collections.defaultdict(list)
     for run in runs:
@@ -78,9 +75,7 @@ def _recompiles(case: Case) -> dict[tuple[Frame | None, Reason], list[Span]]:
             # A few fetch lists, each compiled once, are what the cache is for.
             if key in compiled or count > CACHE_SIZE or run.detail["ops"] != before.detail["ops"]:
                 found[run.site, _reason(case, before, run, count, caches)].append(run)
-        elif run.site in by_site and _is_copy(case, by_site[run.site], run):
-            found[run.site, NEW_COPY].append(run)
-        by_program[run.detail["program"]] = by_site[run.site] = run
+        by_program[run.detail["program"]] = run
         compiled.add(key)
     return found
 
@@ -97,17 +92,12 @@ def _reason(case: Case, before: Span, run: Span, lists: int, caches: bool) -> Re
     if run.detail["executor"] != before.detail["executor"]:
         return NEW_EXECUTOR
     if lists <= CACHE_SIZE:
-        return UNKNOWN if caches else NO_CACHE
+        return UNKNOWN if caches else NEW_WRAPPER if run.detail.get("wrapped") else NO_CACHE
     given = f"the executor was given {lists} different programs, feed names or fetch lists"
     advice = "Fetch one list that holds all that is needed"
     if caches:
         return Reason(f"{given}, and its cache holds {CACHE_SIZE}", f"{advice}.")
     return Reason(given, f"{advice}, and pass use_program_cache=True.")
-
-
-def _is_copy(case: Case, before: Span, run: Span) -> bool:
-    nothing_built = case.ops_before(before.end) == case.ops_before(run.start)
-    return nothing_built and run.detail["step"] and run.detail["ops"] == before.detail["ops"]
 
 
 def _key(run: Span) -> tuple[object, ...]:

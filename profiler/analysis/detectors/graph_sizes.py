@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import hashlib
+import re
 from typing import Sequence, Tuple
 
 from profiler.analysis import trends
@@ -22,6 +23,8 @@ MOST = 0.7  # of a loop's sightings
 MIN_GROWTH = 2
 RECENT_OPS = 8  # their blocks are the ones being built
 
+_LITERAL_RANGE = re.compile(r"\s*for \w+ in range\([\d_, ]+\):")
+
 
 class GraphSizes:
     def __init__(self, case: Case) -> None:
@@ -35,8 +38,10 @@ class GraphSizes:
         counts |= {
             loop.length or 0 for probe in probes for loop in probe.loops if loop.item in NOUNS
         }
-        # A round number is more likely the author's constant than a count of anything.
-        self._counts = {count for count in counts if count % 50 and count & (count - 1)}
+        # A small or round number is more likely the author's constant than a count of anything.
+        self._counts = {
+            count for count in counts if count > 50 and count % 50 and count & (count - 1)
+        }
 
     def noun(self, sightings: Sequence[Sighting]) -> str | None:
         """What the loop runs over, such as "ops"; None where that is not a part of the graph."""
@@ -45,18 +50,21 @@ class GraphSizes:
         nouns = collections.Counter(NOUNS[loop.item] for loop in loops if loop.item in NOUNS)
         if sum(nouns.values()) >= needed:
             return nouns.most_common(1)[0][0]
-        if (
-            sum(loop.kind == "while" and loop.item in ("Block", "Program") for loop in loops)
-            >= needed
-        ):
+        whiles = (loop.kind == "while" and loop.item in ("Block", "Program") for loop in loops)
+        if sum(whiles) >= needed:
             return "ops"
         if sum(self._names_variable(loop) for loop in loops) >= needed / 2:
             return "variable names"
-        if sum(self._is_block_size(time, loop) for time, loop in sightings) >= needed:
-            return "ops"
-        if sum(loop.length in self._counts for loop in loops) >= needed:
-            return "items"
-        return None
+        counted = (
+            loop.length in self._counts or self._is_block_size(time, loop)
+            for time, loop in sightings
+        )
+        return "items" if sum(counted) >= needed and not self.is_fixed(loops[0]) else None
+
+    def is_fixed(self, loop: Loop) -> bool:
+        """Whether its trip count is written in the source."""
+        header = self._case.build.process.sources.get(loop.frame.file, {}).get(loop.frame.line, "")
+        return bool(_LITERAL_RANGE.match(header))
 
     def _names_variable(self, loop: Loop) -> bool:
         if loop.name_digest is None:

@@ -6,6 +6,8 @@ import collections
 import statistics
 from typing import Iterator, NamedTuple, Sequence
 
+from paddle_compile_hooks.origins import USER
+from profiler.analysis import wording
 from profiler.analysis.detectors.case import SCAN_ADVICE, Accusation, Case
 from profiler.analysis.detectors.graph_sizes import GraphSizes, Sighting, growth_of
 from profiler.analysis.detectors.repetition import MIN_SIGHTINGS, Level, repeater, trips_seen
@@ -22,6 +24,7 @@ class Nest(NamedTuple):
     outer: Level
     inner: Level
     progress: tuple[tuple[float, float], ...]  # the outer loop's position over time
+    builds_ops: bool
 
 
 def detect(case: Case) -> Iterator[Accusation]:
@@ -79,6 +82,7 @@ def _nest(case: Case, sizes: GraphSizes, seen: list[tuple[Probe, Loop]]) -> Nest
         outer,
         Level(loop, f"{size} {noun or 'items'}"),
         tuple(progress[:: len(progress) // MAX_PLOTTED + 1]),
+        builds_ops=ops > case.ops_before(inner[0][0]),
     )
 
 
@@ -90,6 +94,8 @@ def _restarts(sightings: Sequence[Sighting]) -> int:
 def _culprit(nest: Nest, nests: list[Nest]) -> Frame:
     """The outermost loop of the nest that is in the same function as the inner one."""
     inner, outer = nest.inner.loop.frame, nest.outer.loop.frame
+    if outer.origin == USER != inner.origin and not nest.builds_ops:
+        return outer  # the library only answers the query that the user's loop repeats
     if function_of(inner) != function_of(outer) or outer.line >= inner.line:
         return inner
     around = next((other for other in nests if other.inner.loop.frame == outer), None)
@@ -99,16 +105,14 @@ def _culprit(nest: Nest, nests: list[Nest]) -> Frame:
 def _owner(stack: Stack, by_culprit: dict[Frame, list[Nest]]) -> Frame | None:
     for frame in reversed(stack):
         for culprit, nests in by_culprit.items():
-            if function_of(frame) == function_of(culprit) and any(
-                nest.inner.loop.frame.line <= frame.line <= nest.inner.loop.last_line
-                for nest in nests
-            ):
+            if any(nest.inner.loop.holds(frame) for nest in nests):
                 return culprit
     return None
 
 
 def _finding(culprit: Frame, nests: list[Nest], seconds: float) -> Finding:
-    nests = sorted(nests, key=lambda nest: nest.inner.loop.frame.line)
+    inners = {nest.inner.loop.frame for nest in nests}
+    nests = sorted(nests, key=lambda n: (n.outer.loop.frame in inners, n.inner.loop.frame.line))
     levels = [nests[0].outer, nests[0].inner]
     for nest in nests[1:]:
         if nest.outer.loop.frame == levels[-1].loop.frame:
@@ -121,7 +125,7 @@ def _finding(culprit: Frame, nests: list[Nest], seconds: float) -> Finding:
     progress = nests[0].progress
     return Finding(
         kind=SUPERLINEAR,
-        title=f"{culprit.function} runs one graph-sized loop inside another",
+        title=f"{wording.name_of(culprit)} runs one graph-sized loop inside another",
         seconds=seconds,
         culprit=culprit,
         evidence=f"Nested loops, read while they ran: {sizes}.",

@@ -9,6 +9,7 @@ from profiler.analysis import wording
 from profiler.analysis.detectors.case import Accusation, Case
 from profiler.analysis.findings import REPEATED_WORK, Finding
 from profiler.analysis.stacks import heaviest
+from profiler.capture.model import Span
 
 MIN_REPEATS = 10
 
@@ -32,7 +33,7 @@ def detect(case: Case) -> Iterator[Accusation]:
         seconds=seconds,
         count=len(again),
         culprit=heaviest((span.detail.get("caller"), span.seconds) for span in again),
-        user_site=heaviest((span.site, span.seconds) for span in again),
+        user_site=_outermost(worst[0], case).site,
         evidence=(
             f"{len(again):,} conversions were of source that had been converted before; "
             f"{worst[0].detail['subject']} alone was converted {len(worst):,} times."
@@ -40,3 +41,11 @@ def detect(case: Case) -> Iterator[Accusation]:
         advice="Define each function once, not anew for each call or each layer.",
     )
     yield Accusation(finding, case.samples_during(again))
+
+
+def _outermost(span: Span, case: Case) -> Span:
+    """Such as `jit.save`: its line says more than that of one layer's call."""
+    by_id = {span.id: span for span in case.build.process.spans}
+    while span.parent in by_id and not by_id[span.parent].detail.get("own"):
+        span = by_id[span.parent]
+    return span

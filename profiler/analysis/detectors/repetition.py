@@ -13,6 +13,7 @@ from profiler.capture.model import Loop, Probe
 MIN_SIGHTINGS = 6
 MIN_TRIPS = 12
 MIN_REPEATS = 20
+MANY_REPEATS = 50
 MAX_OPS_PER_REPEAT = 50
 
 
@@ -25,7 +26,8 @@ def repeats_follow_graph(repeats: int, scanned: int, built_meanwhile: int) -> bo
     """For a scan that is repeated as ops are built: a larger model would repeat it more."""
     if repeats < MIN_REPEATS or built_meanwhile < MIN_REPEATS:
         return False
-    return repeats * MAX_OPS_PER_REPEAT >= scanned or 3 * built_meanwhile >= scanned
+    many = repeats >= max(MANY_REPEATS, scanned / MAX_OPS_PER_REPEAT)
+    return many or 3 * built_meanwhile >= scanned
 
 
 def repeater(

@@ -9,6 +9,7 @@ from typing import Iterator
 
 from paddle_compile_hooks.origins import NATIVE, PADDLE
 from paddle_compile_hooks.rescans import GO_BETWEENS
+from profiler.analysis import wording
 from profiler.analysis.detectors.case import SCAN_ADVICE, Accusation, Case
 from profiler.analysis.detectors.graph_sizes import GraphSizes
 from profiler.analysis.detectors.repetition import MIN_REPEATS, repeater, repeats_follow_graph
@@ -54,11 +55,7 @@ def _follows_graph(case: Case, sizes: GraphSizes, rescan: Rescan) -> bool:
 
 def _holds_any(loop: Loop, frames: Stack) -> bool:
     """In its body: the call in `for op in block.ops` is made once, not on each trip."""
-    return any(
-        function_of(frame) == function_of(loop.frame)
-        and loop.frame.line < frame.line <= loop.last_line
-        for frame in frames
-    )
+    return any(loop.holds(frame) and frame != loop.frame for frame in frames)
 
 
 def _inside(rescans: list[Rescan]) -> set[str]:
@@ -88,7 +85,7 @@ def _finding(rescans: list[Rescan], seconds: float) -> Finding:
     where = f"line{'s' if len(lines) > 1 else ''} {', '.join(map(str, lines))}"
     return Finding(
         kind=SUPERLINEAR,
-        title=f"{worst.caller.function} scans the whole block again and again",
+        title=f"{wording.name_of(worst.caller)} scans the whole block again and again",
         seconds=seconds,
         count=calls,
         culprit=worst.caller,

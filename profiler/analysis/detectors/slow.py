@@ -9,7 +9,14 @@ from paddle_compile_hooks.origins import PADDLE, USER
 from profiler.analysis import wording
 from profiler.analysis.detectors.case import Accusation, Case
 from profiler.analysis.findings import SLOW, Finding
-from profiler.analysis.stacks import dominant_frame, function_of, heaviest, innermost, seconds_in
+from profiler.analysis.stacks import (
+    dominant_frame,
+    function_of,
+    heaviest,
+    innermost,
+    seconds_in,
+    unit_of,
+)
 from profiler.capture.model import Frame, Sample, Stack
 
 MIN_SECONDS = 1.0
@@ -21,9 +28,9 @@ PADDLE_ADVICE = "`paddle-compile-prof scale` shows how this grows with the model
 
 
 def detect(case: Case) -> Iterator[Accusation]:
-    by_function: dict[tuple[str, str], list[tuple[Frame, Sample]]] = collections.defaultdict(list)
+    by_function: dict[object, list[tuple[Frame, Sample]]] = collections.defaultdict(list)
     for frame, sample in _between_ops(case):
-        by_function[function_of(frame)].append((frame, sample))
+        by_function[unit_of(frame)].append((frame, sample))
     for group in by_function.values():
         samples = sorted(sample for _, sample in group)
         seconds = seconds_in(samples)
@@ -32,7 +39,7 @@ def detect(case: Case) -> Iterator[Accusation]:
             continue
         finding = Finding(
             kind=SLOW,
-            title=f"{culprit.function} takes a long time",
+            title=f"{wording.name_of(culprit)} takes a long time",
             seconds=seconds,
             culprit=culprit,
             evidence=_evidence(case, samples),
@@ -47,7 +54,7 @@ def _evidence(case: Case, samples: list[Sample]) -> str:
         share = wording.share(seconds_in(samples), build.compile_seconds)
         return f"It held {share} of the samples."
     for op in build.ops[: case.ops_before(middle)][-1:]:
-        if middle < op.start + op.build_seconds:
+        if op.build_seconds > seconds_in(samples) / 2:
             return f"One {op.type} op took {wording.duration(op.build_seconds)} to build."
     return "No op was built in this time. Nothing in this run shows it to be superlinear."
 

@@ -14,7 +14,7 @@ from typing import Iterator, NamedTuple, Sequence
 from profiler.analysis import trends, wording
 from profiler.analysis.detectors.case import Accusation, Case
 from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
-from profiler.analysis.stacks import function_of, heaviest, owners, seconds_in
+from profiler.analysis.stacks import heaviest, owners, seconds_in, unit_of
 from profiler.capture.model import Frame, Op, Sample
 
 MIN_OPS = 8 * trends.BINS
@@ -41,7 +41,7 @@ def detect(case: Case) -> Iterator[Accusation]:
     groups: dict[object, list[tuple[Frame, Sample]]] = collections.defaultdict(list)
     for sample, owner in zip(case.samples, owners(case.samples)):
         if owner is not None:
-            groups[function_of(owner), sample.phase].append((owner, sample))
+            groups[unit_of(owner), sample.phase].append((owner, sample))
     for group in groups.values():
         samples = [sample for _, sample in group]
         bins = _bins(case, samples) if case.matters(seconds_in(samples)) else []
@@ -101,7 +101,7 @@ def _finding(culprit: Frame, bins: list[Bin], seconds: float) -> Finding:
     points = tuple((b.size, b.between * 1e3) for b in bins)
     return Finding(
         kind=SUPERLINEAR,
-        title=f"{culprit.function} takes longer for each op as the block grows",
+        title=f"{wording.name_of(culprit)} takes longer for each op as the block grows",
         seconds=seconds,
         culprit=culprit,
         evidence=(
