@@ -136,7 +136,7 @@ def _gaps_in(build: Build) -> list[str]:
         if after - before > MAX_WAITING_SHARE * (end - start):
             waited = wording.share(after - before, end - start)
             notes.append(
-                f"the machine was busy, which inflates all times: the job waited {waited} for a core"
+                f"the machine was busy, which inflates times: the job waited {waited} for a core"
             )
     if "ops" in totals:
         notes.append(f"{totals['ops']:,} ops after the first {MAX_OPS:,} were only counted")
