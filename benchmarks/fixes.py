@@ -22,8 +22,8 @@ import paddle
 
 from paddle_compile_hooks import fixes
 from paddle_compile_hooks.imports import ImportWatcher
+from paddle_compile_hooks.op_stacks import hide_our_frames
 from paddle_compile_hooks.patching import Patches
-from paddle_compile_hooks.stacks import hide_our_frames
 
 ROW = "{:<24}{:>10}{:>10}{:>10}"
 

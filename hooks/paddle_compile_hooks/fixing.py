@@ -6,8 +6,8 @@ from typing import Callable, Sequence
 
 from paddle_compile_hooks import faults, fixes
 from paddle_compile_hooks.imports import ImportWatcher
+from paddle_compile_hooks.op_stacks import hide_our_frames
 from paddle_compile_hooks.patching import Patches
-from paddle_compile_hooks.stacks import hide_our_frames
 
 Listener = Callable[[str], None]
 

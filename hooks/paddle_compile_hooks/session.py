@@ -14,12 +14,12 @@ from paddle_compile_hooks import faults, fixes, fixing, hazards, records
 from paddle_compile_hooks.companion import Companion
 from paddle_compile_hooks.imports import ImportWatcher
 from paddle_compile_hooks.inprocess_sampler import InProcessSampler
+from paddle_compile_hooks.op_stacks import hide_our_frames
 from paddle_compile_hooks.options import Options, rank
 from paddle_compile_hooks.patching import Patches
 from paddle_compile_hooks.points.installer import Installer
 from paddle_compile_hooks.recorder import Recorder
 from paddle_compile_hooks.runs import Runs
-from paddle_compile_hooks.stacks import hide_our_frames
 
 current: Session | None = None
 
@@ -109,7 +109,7 @@ class Session:
         with faults.contained("hooking Paddle"):
             about = {"version": paddle.__version__, "root": paddle.__path__[0]}
             self._state(records.PADDLE, {**about, "fixes": fixes.available()})
-            hide_our_frames(patches)
+            hide_our_frames(patches, reuse_frames=True)
             if options.fixes:
                 fixing.apply(
                     options.fixes, self._fix_patches, imports, self._fixed, self._not_fixed
@@ -117,8 +117,8 @@ class Session:
             installer = Installer(paddle, self.recorder, patches, imports)
             installer.install(Runs(self.recorder, paddle, options.stop_after, self.stop))
             self._watch = hazards.install(patches, imports, self._hazard, options.gpu_arch)
-            for hooks in installer.op_hooks:
-                hooks.watch = self._watch
+            for reader in installer.readers:
+                reader.watch = self._watch
         if self._opened:
             self._choose_sampler()
 

@@ -1,16 +1,13 @@
-"""Reads the job's own call stack, and keeps our frames out of the stacks that Paddle stores."""
+"""Finds the user's line in the job's own call stack."""
 
 from __future__ import annotations
 
-import functools
 import os
 import sys
-import traceback
 from types import FrameType
-from typing import Iterator, NamedTuple
+from typing import NamedTuple
 
-from paddle_compile_hooks.origins import CONVERTED_FOLDER, HOOKS_ROOT, LIBRARY, USER, place
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.origins import CONVERTED_FOLDER, LIBRARY, USER, place
 
 _CONVERTED = "converted"
 
@@ -71,26 +68,3 @@ def user_site() -> Site | None:
     """The user's line that led to the caller."""
     frame = user_frame(sys._getframe(1))
     return None if frame is None else site_of(frame)
-
-
-def hide_our_frames(patches: Patches) -> None:
-    """Every Paddle release, PIR's C++ too, gets an op's stack from `traceback.extract_stack`."""
-
-    @functools.wraps(traceback.extract_stack)
-    def extract_stack(f: FrameType | None = None, limit: int | None = None) -> object:
-        stack = traceback.StackSummary.extract(_walk(f or sys._getframe(1)), limit=limit)
-        stack.reverse()
-        return stack
-
-    patches.set(traceback, "extract_stack", extract_stack)
-    core = sys.modules.get("paddle.base.libpaddle")
-    if core is not None and hasattr(core, "eval_frame_skip_file_prefix"):
-        # Or SOT would compile our code. The call crashes on anything but a tuple.
-        core.eval_frame_skip_file_prefix((HOOKS_ROOT,))
-
-
-def _walk(frame: FrameType | None) -> Iterator[tuple[FrameType, int]]:
-    while frame is not None:
-        if not frame.f_code.co_filename.startswith(HOOKS_ROOT):
-            yield frame, frame.f_lineno
-        frame = frame.f_back

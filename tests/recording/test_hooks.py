@@ -204,3 +204,16 @@ def test_distinct_programs_of_one_size_are_no_recompile(graph, record, monkeypat
 
     assert len(seen.build.first_runs) == 7
     assert "recompile" not in [finding.rule for finding in seen.result.findings]
+
+
+def test_a_stack_shows_a_file_as_it_is_now(graph, record, tmp_path):
+    file = tmp_path / "edited.py"
+    file.write_text("lambda: traceback.extract_stack()[-1].line")
+    own_line = eval(compile(file.read_text(), str(file), "eval"))
+    with record():
+        before = [own_line(), own_line()]
+        file.write_text("edited")
+        after = [own_line(), own_line()]
+
+    assert before == ["lambda: traceback.extract_stack()[-1].line"] * 2
+    assert after == ["edited"] * 2

@@ -6,18 +6,16 @@ ops a call made; they are found from the call's results and from the insertion p
 
 from __future__ import annotations
 
-import contextlib
-import re
 import types
 from time import monotonic_ns as clock
 from typing import Any, Iterator
 
 from paddle_compile_hooks import faults, records
-from paddle_compile_hooks.hazards import Watch
 from paddle_compile_hooks.ops import pir_ids
+from paddle_compile_hooks.ops.pir_reader import Making, PirReader
 from paddle_compile_hooks.ops.scopes import Scopes
 from paddle_compile_hooks.patching import Patches
-from paddle_compile_hooks.recorder import Context, Recorder
+from paddle_compile_hooks.recorder import Recorder
 from paddle_compile_hooks.wrappers import Function, around, as_builtin, leave_traceback
 
 PART = "recording ops"
@@ -36,24 +34,19 @@ REBUILDERS = (
     ("PyLayerOp", "update_output"), ("PyLayerOp", "update_input"),
 )  # fmt: skip
 
-_TENSOR = re.compile(r"[\w.]*(?:tensor|selectedrows)<((?:-?\d+x)*)(\w+)>")
-_DTYPES = {"b": "bool", "f": "float", "bf": "bfloat", "i": "int", "u": "uint", "c": "complex"}
-
 
 class PirOps:
     def __init__(self, recorder: Recorder, framework: Any, libpaddle: Any) -> None:
-        self.watch: Watch | None = None
+        self.reader = PirReader(recorder)
         self._recorder = recorder
         self._libpaddle = libpaddle
         self._pir = libpaddle.pir
         self._value_type = self._pir.Value
         self._counter = _id_counter()
-        self._seen: set[int] = set()
-        self._highest = 0  # of use only without the counter
-        self._blocks: set[int] = set()
         self._scopes = Scopes(framework)
-        self._last_block: tuple[Any, int, int] = (None, 0, 0)  # block, its size, its number
-        self._unfound: dict[int, tuple[int, int, Context, str]] = {}
+        self._seen: set[int] = set()  # a builder may call back into Python, and so into another
+        self._highest = 0  # of use only without the counter
+        self._unfound: dict[int, Making] = {}
         self._to_search: dict[int, Any] = {}
 
     def install(self, patches: Patches) -> None:
@@ -80,18 +73,10 @@ class PirOps:
                 patches.set(getattr(pir, owner), name, rebuilder)
         patches.set(pir.Block, "remove_op", around(pir.Block.remove_op, PART, self._removing))
         self._recorder.on_settle.append(self._search_programs)
-        self._recorder.on_restart.append(self._restart)
-
-    def block_number(self, block: Any) -> int:
-        """Negative, to stay apart from the legacy blocks' numbers. A block has no id of its own."""
-        number: int = -block.parent_op.id()
-        if number not in self._blocks:
-            self._blocks.add(number)
-            self._recorder.emit(records.BLOCK, number, -block.program.global_block().parent_op.id())
-        return number
+        self._recorder.on_restart.append(self._unfound.clear)
 
     def _timed(self, builder: Function) -> Function:
-        """Not `around`: eager mode calls these too, and a whole op takes only 80 µs."""
+        """Not `around`: eager mode calls these too, and an op takes little time."""
         counter, record = self._counter, self._record_call
 
         def timed(*args: Any, **kwargs: Any) -> Any:
@@ -116,43 +101,58 @@ class PirOps:
     ) -> None:
         if before is None and self._recorder.in_dygraph():
             return
-        last = self._counter.value
-        context = self._recorder.context()
+        last, context = self._counter.value, self._recorder.context()
         if context is None:
             return
-        scope = self._scopes.current()
-        if before is not None and last == before + 1 and type(result) is self._value_type:
-            op = result.get_defining_op()
-            if op is not None and op.id() == last and last not in self._seen:
-                only = result if op.num_results() == 1 else None
-                self._record(op, last, start, spent, context, scope, only)
-                return
-        found = self._new_ops(self._highest if before is None else before, (result, args[:1]))
-        self._highest = max((self._highest, *found))
-        expected = () if before is None else range(before + 1, last + 1)
-        unfound = [n for n in expected if n not in found and n not in self._seen]
+        scope, is_value = self._scopes.current(), type(result) is self._value_type
+        newest = result.get_defining_op() if is_value else self._last_inserted()
+        if before is not None and last == before + 1 and newest is not None and newest.id() == last:
+            if last not in self._seen:
+                self._seen.add(last)
+                only = (result,) if is_value and newest.num_results() == 1 else None
+                self.reader.read(newest, last, (start, spent, *context, scope), only)
+            return
+        wanted = None if before is None else set(range(before + 1, last + 1)) - self._seen
+        found = self._new_ops(self._leads(newest, result, args), wanted)
         # One call's time cannot be told apart by op, so its ops share it.
-        each = spent // max(len(found) + len(unfound), 1)
+        making = (start, spent // (len(wanted or found) or 1), *context, scope)
+        self._seen.update(wanted or found)
         for number in sorted(found):
-            self._record(found[number], number, start, each, context, scope)
-        if unfound:
-            self._unfound.update(dict.fromkeys(unfound, (start, each, context, scope)))
+            self.reader.read(found[number], number, making)
+        if wanted is None:
+            self._highest = max((self._highest, *found))
+        elif len(found) < len(wanted):
+            self._unfound.update(dict.fromkeys(wanted - found.keys(), making))
             program = self._pir.get_current_insertion_point().block().program
             self._to_search[id(program)] = program
 
-    def _new_ops(self, floor: int, returned: Any) -> dict[int, Any]:
-        pending = list(self._ops_in(returned))
+    def _last_inserted(self) -> Any:
         point = self._pir.get_current_insertion_point()
-        if len(point.block()):
-            with contextlib.suppress(RuntimeError, ValueError):  # at the start of the block
-                pending.append(point.prev())
+        try:
+            return point.prev() if len(point.block()) else None
+        except (RuntimeError, ValueError):  # at the start of the block
+            return None
+
+    def _leads(self, newest: Any, result: Any, args: Any) -> Iterator[Any]:
+        """Ops from which those of a call may be reached, the likeliest first."""
+        yield from filter(None, [newest])
+        yield from self._ops_in((result, args[:1]))
+        yield from filter(None, [self._last_inserted()])
+
+    def _new_ops(self, leads: Iterator[Any], wanted: set[int] | None) -> dict[int, Any]:
+        """Follows operands back, and stops as soon as all are found."""
         found: dict[int, Any] = {}
-        while pending:
-            op = pending.pop()
-            number = op.id()
-            if number > floor and number not in found and number not in self._seen:
-                found[number] = op
-                pending += self._ops_in(op.operands_source())
+        trails = [leads]
+        while trails and (wanted is None or len(found) < len(wanted)):
+            op = next(trails[-1], None)
+            if op is None:
+                trails.pop()
+            else:
+                number = op.id()
+                is_new = number > self._highest if wanted is None else number in wanted
+                if is_new and number not in found:
+                    found[number] = op
+                    trails.append(self._ops_in(op.operands_source()[::-1]))
         return found
 
     def _ops_in(self, thing: Any) -> Iterator[Any]:
@@ -165,46 +165,6 @@ class PirOps:
                 yield from self._ops_in(item)
         elif hasattr(type(thing), "as_operation"):
             yield thing.as_operation()
-
-    def _record(
-        self,
-        op: Any,
-        number: int,
-        start: int,
-        spent: int,
-        context: Context,
-        scope: str,
-        only: Any = None,
-    ) -> None:
-        recorder, kind, block = self._recorder, op.name(), op.get_parent_block()
-        self._seen.add(number)
-        size = len(block)
-        last_block, last_size, block_number = self._last_block
-        # A smaller block at the same address is a new one.
-        if block is not last_block or size <= last_size:
-            block_number = self.block_number(block)
-        self._last_block = (block, size, block_number)
-        inputs, outputs, tensors = [], [], []
-        for value in op.operands_source():
-            inputs.append(value.hash())
-        for value in (only,) if only is not None else op.results():
-            outputs.append(value.hash())
-            text = str(value.type())
-            tensor = recorder.tensors.get(text)
-            tensors.append(
-                recorder.add_tensor(text, *_parse_type(text)) if tensor is None else tensor
-            )
-        recorder.add_op(
-            (number, kind, start, spent, None, block_number, size, *context, scope, inputs, outputs,
-             tensors)
-        )  # fmt: skip
-        if self.watch is not None and kind in self.watch.op_types:
-            self.watch.on_op(op)
-
-    def _restart(self) -> None:
-        self._blocks.clear()
-        self._unfound.clear()
-        self._last_block = (None, 0, 0)
 
     def _rebuilding(self, args: Any, kwargs: Any) -> tuple[Any, int]:
         return args[0], args[0].as_operation().id()
@@ -227,7 +187,7 @@ class PirOps:
             for op in blocks.pop().ops:
                 blocks += op.blocks()
                 if op.id() in self._unfound:
-                    self._record(op, op.id(), *self._unfound.pop(op.id()))
+                    self.reader.read(op, op.id(), self._unfound.pop(op.id()))
         self._unfound.clear()
         self._to_search.clear()
 
@@ -238,12 +198,3 @@ def _id_counter() -> Any:
         return pir_ids.last_op_id()
     except ValueError:
         return types.SimpleNamespace(value=None)
-
-
-def _parse_type(text: str) -> tuple[list[int] | None, str | None]:
-    """`tensor<4x-1xf32>` → `[4, -1]` and `float32`."""
-    match = _TENSOR.fullmatch(text)
-    if match is None:
-        return None, None
-    dtype = re.sub(r"^[a-z]+(?=\d*$)", lambda kind: _DTYPES.get(kind[0], kind[0]), match[2])
-    return [int(size) for size in match[1].split("x")[:-1]], dtype

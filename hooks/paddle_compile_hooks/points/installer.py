@@ -11,6 +11,7 @@ from paddle_compile_hooks import faults, records
 from paddle_compile_hooks.imports import ImportWatcher, paddle_has
 from paddle_compile_hooks.ops.legacy import LegacyOps
 from paddle_compile_hooks.ops.pir import PirOps
+from paddle_compile_hooks.ops.pir_reader import PirReader
 from paddle_compile_hooks.patching import Patches, resolve
 from paddle_compile_hooks.points.spans import Spans
 from paddle_compile_hooks.points.table import ACCESSORS, POINTS, Accessor
@@ -43,7 +44,7 @@ class Installer:
         self._release = release_of(paddle)
         self._base = "paddle.base" if self._release >= (2, 6) else "paddle.fluid"
         self._functions: list[tuple[Function, Function]] = []
-        self.op_hooks: list[LegacyOps | PirOps] = []
+        self.readers: list[LegacyOps | PirReader] = []
 
     def install(self, runs: Runs) -> None:
         framework = sys.modules[f"{self._base}.framework"]
@@ -54,10 +55,14 @@ class Installer:
         self._recorder.is_eager_job = lambda: getattr(mode, EAGER_CONTEXT, None) is not None
         has_pir = self._release >= (3, 0)
         # PIR's ops keep their own ids, and one process may build both kinds.
-        self.op_hooks.append(LegacyOps(self._recorder, framework, 10**9 if has_pir else 0))
+        legacy = LegacyOps(self._recorder, framework, 10**9 if has_pir else 0)
+        self.readers.append(legacy)
+        parts: list[Runs | LegacyOps | PirOps] = [legacy, runs]
         if has_pir:
-            self.op_hooks.append(PirOps(self._recorder, framework, self._paddle.base.libpaddle))
-        for hooks in (*self.op_hooks, runs):
+            pir = PirOps(self._recorder, framework, self._paddle.base.libpaddle)
+            self.readers.append(pir.reader)
+            parts.append(pir)
+        for hooks in parts:
             with faults.contained(f"installing {type(hooks).__name__}"):
                 hooks.install(self._patches)
 
@@ -80,7 +85,7 @@ class Installer:
             "BlockDesc": lambda desc: (desc.op_size(), desc),
             "ProgramDesc": lambda desc: (desc.block(0).op_size(), desc),
         }[owner]
-        number = id if owner.endswith("Desc") else self.op_hooks[in_pir].block_number
+        number = id if owner.endswith("Desc") else self.readers[in_pir].block_number
         return lambda original: rescans.counted(original, accessor.name, size_and_block, number)
 
     def _hook(self, target: str, wrap: Wrap) -> None:

@@ -11,8 +11,8 @@ from hypothesis import HealthCheck, settings
 from fixes.legacy.vocabulary import FLUID, base
 from paddle_compile_hooks import fixes
 from paddle_compile_hooks.imports import ImportWatcher
+from paddle_compile_hooks.op_stacks import hide_our_frames
 from paddle_compile_hooks.patching import Patches
-from paddle_compile_hooks.stacks import hide_our_frames
 
 seeded = settings(
     derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -14,8 +14,8 @@ from paddle.base import framework
 from paddle_compile_hooks import fixes
 from paddle_compile_hooks.fixes.pir import FIXES
 from paddle_compile_hooks.imports import ImportWatcher
+from paddle_compile_hooks.op_stacks import hide_our_frames
 from paddle_compile_hooks.patching import Patches
-from paddle_compile_hooks.stacks import hide_our_frames
 
 
 def examples(count):

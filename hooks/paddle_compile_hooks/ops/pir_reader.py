@@ -1,0 +1,73 @@
+"""Copies a PIR op into plain data. Each call into C++ counts here: a whole op takes some 60 µs."""
+
+from __future__ import annotations
+
+import re
+import sys
+from typing import Any, Optional, Sequence, Tuple
+
+from paddle_compile_hooks import records
+from paddle_compile_hooks.hazards import Watch
+from paddle_compile_hooks.recorder import Recorder
+
+Making = Tuple[int, int, Optional[int], Optional[int], str]  # start, time, site, span and scope
+
+MAX_RECENT_BLOCKS = 16
+_UNKNOWN = (sys.maxsize, 0)
+
+_TENSOR = re.compile(r"[\w.]*(?:tensor|selectedrows)<((?:-?\d+x)*)(\w+)>")
+_DTYPES = {"b": "bool", "f": "float", "bf": "bfloat", "i": "int", "u": "uint", "c": "complex"}
+
+
+class PirReader:
+    def __init__(self, recorder: Recorder) -> None:
+        self.watch: Watch | None = None
+        self._recorder = recorder
+        self._declared: set[int] = set()
+        # Block → its size and number. The blocks are never read: C++ may have freed them.
+        self._recent: dict[Any, tuple[int, int]] = {}
+        recorder.on_restart += [self._declared.clear, self._recent.clear]
+
+    def block_number(self, block: Any) -> int:
+        """Negative, to stay apart from the legacy blocks' numbers. A block has no id of its own."""
+        number: int = -block.parent_op.id()
+        if number not in self._declared:
+            self._declared.add(number)
+            self._recorder.emit(records.BLOCK, number, -block.program.global_block().parent_op.id())
+        return number
+
+    def read(
+        self, op: Any, number: int, making: Making, results: Sequence[Any] | None = None
+    ) -> None:
+        recorder, kind, block = self._recorder, op.name(), op.get_parent_block()
+        size = len(block)
+        last_size, block_number = self._recent.get(block, _UNKNOWN)
+        if size < last_size:  # a smaller block at the same address is a new one
+            block_number = self.block_number(block)
+            if len(self._recent) > MAX_RECENT_BLOCKS:
+                self._recent.clear()
+        self._recent[block] = (size, block_number)
+        inputs, outputs, tensors = [], [], []
+        for value in op.operands_source():
+            inputs.append(value.hash())
+        for value in results or op.results():
+            outputs.append(value.hash())
+            text = str(value.type())
+            tensor = recorder.tensors.get(text)
+            tensors.append(recorder.add_tensor(text, *_parse(text)) if tensor is None else tensor)
+        start, spent, site, span, scope = making
+        recorder.add_op(
+            (number, kind, start, spent, None, block_number, size, site, span, scope, inputs,
+             outputs, tensors)
+        )  # fmt: skip
+        if self.watch is not None and kind in self.watch.op_types:
+            self.watch.on_op(op)
+
+
+def _parse(text: str) -> tuple[list[int] | None, str | None]:
+    """`tensor<4x-1xf32>` → `[4, -1]` and `float32`."""
+    match = _TENSOR.fullmatch(text)
+    if match is None:
+        return None, None
+    dtype = re.sub(r"^[a-z]+(?=\d*$)", lambda kind: _DTYPES.get(kind[0], kind[0]), match[2])
+    return [int(size) for size in match[1].split("x")[:-1]], dtype
