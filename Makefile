@@ -12,8 +12,10 @@ test: .venv/.test
 	$(BIN)/pytest -m "not browser"
 
 # Tests with Paddle 1.7, 2.6 and 3.3. docs/contributing.md lists what it needs.
-test-all: .venv/.nox
-	$(BIN)/nox --sessions tests
+test-all: test-3.3 test-1.7 test-2.6
+
+test-%: .venv/.nox
+	$(BIN)/nox --sessions "tests($*)"
 
 lint: .venv/.nox
 	$(BIN)/nox --sessions lint

@@ -63,8 +63,7 @@ def stretches_of(process: Process) -> list[Stretch]:
         return _joined(Stretch(s.start, s.end, _phase_of_stack(s.stack)) for s in process.samples)
     children = children_of(process.spans)
     executing = [(compiling_end(s, children), s.end) for s in process.spans if s.label == RUN_LABEL]
-    importing = [(s.start, s.end) for s in process.samples if is_import(s.stack)]
-    compiling = _without(_building(process, children), _merged(executing + importing))
+    compiling = _without(_building(process, children), _merged([*executing, *_importing(process)]))
     phases = _phases(process.spans)
     return _joined(
         Stretch(start, end, phase)
@@ -101,6 +100,14 @@ def _building(process: Process, children: Children) -> list[Interval]:
         (event.start, event.end if event.final or event.step else max(event.end, following))
         for event, following in zip(events, nexts)
     )
+
+
+def _importing(process: Process) -> Iterator[Interval]:
+    """A sample lasts until the next one, but an op's start shows that the import was over."""
+    op_starts = [*sorted(op.start for op in process.ops), float("inf")]
+    for sample in process.samples:
+        if is_import(sample.stack):
+            yield sample.start, min(sample.end, op_starts[bisect.bisect(op_starts, sample.start)])
 
 
 def _events(spans: list[Span], children: Children) -> Iterator[_Event]:

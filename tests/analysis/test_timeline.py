@@ -1,7 +1,7 @@
 import pytest
 
-from captures import Script, paddle_frame
-from profiler.capture.model import Frame
+from captures import MAIN, Script, paddle_frame
+from profiler.capture.model import Frame, Sample
 
 IMPORTLIB = Frame("<frozen importlib._bootstrap>", 1, "_find_and_load", "library")
 LOADING = Frame("train.py", 7, "load")
@@ -39,6 +39,14 @@ def test_a_library_imported_during_the_build_is_not_compile_time():
     script.work(2, IMPORTLIB, Frame("model.py", 3, "<module>"))
 
     assert script.analysed().compile_seconds == pytest.approx(3, abs=0.1)
+
+
+def test_a_late_sample_does_not_turn_a_short_build_into_import_time():
+    script = Script()
+    script.ops(30)
+    script.process.samples = [Sample(0.5, script.now + 0.1, (MAIN, IMPORTLIB))]
+
+    assert script.analysed().compile_seconds == pytest.approx(30 * 2e-4)
 
 
 def test_the_next_run_tells_how_much_of_the_first_was_executing():

@@ -23,9 +23,10 @@ print(sys.stdin.read(), [frame.name for frame in traceback.extract_stack()])
 print(threading.active_count(), sys.getprofile(), sys.gettrace())
 print([signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGCHLD)])
 try:
-    print(os.wait())
+    while os.wait():
+        print("a child")  # Paddle 1.7's import leaves one
 except ChildProcessError:
-    print("no child")
+    print("no more children")
 atexit.register(lambda: print(len(pickle.dumps(Thing()))))
 try:
     ops.concat([static.data("a", [2, 3]), static.data("b", [4, 5])])
