@@ -38,11 +38,11 @@ def publish(directory: Path, quiet: bool, to_stdout: bool = False) -> Profile:
     """Analyses the capture, prints the first screen and writes each report beside the capture."""
     from profiler.reports import terminal
 
-    profile = load(directory)
     console = terminal.make_console(sys.stdout if to_stdout else sys.stderr)
-    if not quiet:
-        terminal.print_profile(profile, console)
     with _no_garbage_collection():
+        profile = load(directory)
+        if not quiet:
+            terminal.print_profile(profile, console)
         for name, module in OUTPUTS.items():
             write(directory / name, importlib.import_module(f"{__name__}.{module}").render(profile))
     if not quiet:

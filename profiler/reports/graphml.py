@@ -7,8 +7,10 @@ and control characters. A tuple becomes a JSON list, and `None` is left out.
 from __future__ import annotations
 
 import json
+import operator
 from functools import lru_cache
 from html import escape
+from json.encoder import encode_basestring_ascii as _quoted
 from typing import Iterator
 
 from profiler.analysis.graph import node_prefix
@@ -20,6 +22,18 @@ _KEYS = {
     "long": "program block",
     "double": "start_seconds build_seconds infer_shape_seconds",
 }
+# Many ops agree in all of these.
+_SHARED_KEYS = (
+    "type",
+    "phase",
+    "activity",
+    "scope",
+    "site",
+    "program",
+    "block",
+    "shapes",
+    "dtypes",
+)
 
 
 def render(profile: Profile) -> str:
@@ -42,19 +56,24 @@ def render(profile: Profile) -> str:
 
 
 def _nodes(build: Build, prefix: str) -> Iterator[str]:
-    repeated = lru_cache(maxsize=None)(_data)
+    process, shared_of = _data("process", build.process.name), operator.attrgetter(*_SHARED_KEYS)
+
+    @lru_cache(maxsize=None)
+    def shared(values: tuple[object, ...]) -> str:
+        return "".join(map(_data, _SHARED_KEYS, values)) + process
+
     for op in build.ops:
         yield (
-            f'<node id="{prefix}{op.id}">'
-            f"{repeated('type', op.type)}{repeated('phase', op.phase)}"
-            f"{repeated('activity', op.activity)}{repeated('scope', op.scope)}"
-            f"{repeated('site', op.site)}{repeated('process', build.process.name)}"
-            f"{repeated('program', op.program)}{repeated('block', op.block)}"
-            f"{_data('inputs', op.inputs)}{_data('outputs', op.outputs)}"
-            f"{repeated('shapes', op.shapes)}{repeated('dtypes', op.dtypes)}"
+            f'<node id="{prefix}{op.id}">{shared(shared_of(op))}'
+            f"{_names('inputs', op.inputs)}{_names('outputs', op.outputs)}"
             f"{_seconds('start_seconds', op.start)}{_seconds('build_seconds', op.build_seconds)}"
             f"{_seconds('infer_shape_seconds', op.infer_shape_seconds)}</node>"
         )
+
+
+def _names(key: str, names: tuple[str, ...]) -> str:
+    """As `_data`, but several times faster: `json.dumps` sets up an encoder for each list."""
+    return f'<data key="{key}">[{escape(", ".join(map(_quoted, names)), quote=False)}]</data>'
 
 
 def _data(key: str, value: object) -> str:

@@ -62,11 +62,13 @@ def _nest(case: Case, sizes: GraphSizes, seen: list[tuple[Probe, Loop]]) -> Nest
     inner = [(probe.time, loop) for probe, loop in seen]
     if len(inner) < MIN_SIGHTINGS:
         return None
-    loop, noun, growth = inner[-1][1], sizes.noun(inner), growth_of(inner)
     lengths = [loop.length for _, loop in inner if loop.length is not None]
     ops = case.ops_before(inner[-1][0])
     length = int(statistics.median(lengths)) if lengths else ops
-    if length < MIN_SCANNED or (noun is None and growth is None):
+    if length < MIN_SCANNED:
+        return None
+    loop, noun, growth = inner[-1][1], sizes.noun(inner), growth_of(inner)
+    if noun is None and growth is None:
         return None
     found = repeater(case, sizes, [probe for probe, _ in seen], length)
     if found is None:

@@ -67,7 +67,7 @@ def _bin(ops: Sequence[Op], samples: Sequence[Sample]) -> Bin:
     return Bin(
         size=statistics.median(op.block_size for op in ops),
         own=own / len(gaps),
-        between=statistics.mean(gaps[:-1]),  # the longest may be a pause
+        between=sum(gaps[:-1]) / (len(gaps) - 1),  # the longest may be a pause
         building=statistics.median(op.build_seconds for op in ops),
     )
 
