@@ -33,6 +33,7 @@ class Notice:
         self._forecaster = Forecaster()
         self._samples: list[RawSample] = []
         self._bar: Progress | None = None
+        self._on_terminal = sys.stderr.isatty()  # while the bar shows, `sys.stderr` is rich's proxy
         self._stall_start: float | None = None
         self._next_line = self._pause = 0.0
 
@@ -64,7 +65,7 @@ class Notice:
             faults.say(self._line(now - job.changed_at, forecast))
             self._next_line = now + self._pause
             self._pause = min(2 * self._pause, LONGEST_PAUSE_SECONDS)
-        if forecast is not None and sys.stderr.isatty():
+        if forecast is not None and self._on_terminal:
             self._draw(forecast)
 
     def clear(self) -> None:
@@ -130,4 +131,5 @@ class Notice:
 
 
 def _left(forecast: Forecast) -> str:
-    return f"about {wording.duration(max(forecast.seconds_left, 1))} left"
+    whole_seconds = max(round(forecast.seconds_left), 1)
+    return f"about {wording.duration(whole_seconds).replace('.0 s', ' s')} left"

@@ -1,3 +1,4 @@
+import os
 import re
 import sys
 
@@ -102,6 +103,20 @@ def test_the_notice_names_the_loop_and_the_time_left(jobs):
     assert re.search(
         r"in the loop at job.py:\d+ in stall; .*last op .*tanh.* of 614, about .* left", notice
     )
+
+
+@pytest.mark.paddle("3.3")
+def test_on_a_terminal_the_bar_keeps_moving(jobs):
+    screen, terminal = os.openpty()
+    jobs.environment["TERM"] = "xterm"
+    jobs.start_tool("-o", jobs.out, jobs.script("build(); stall(60)"), stderr=terminal)
+    os.close(terminal)
+
+    positions = set()
+    with open(screen, encoding="utf-8") as frames:
+        while len(positions) < 3:
+            positions.update(re.findall(r"(\d+)/614", jobs.wait_for(frames, "/614")))
+    assert max(map(int, positions)) < 614 / 2
 
 
 @pytest.mark.paddle("3.3")
