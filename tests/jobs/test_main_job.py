@@ -105,11 +105,11 @@ def test_the_notice_names_the_loop_and_the_time_left(jobs):
     )
 
 
-@pytest.mark.paddle("3.3")
+@pytest.mark.paddle("1.7", "3.3")  # they come with different releases of rich
 def test_on_a_terminal_the_bar_keeps_moving(jobs):
     screen, terminal = os.openpty()
     jobs.environment["TERM"] = "xterm"
-    jobs.start_tool("-o", jobs.out, jobs.script("build(); stall(60)"), stderr=terminal)
+    jobs.start_tool("-o", jobs.out, jobs.script("build(); stall(20)"), stderr=terminal)
     os.close(terminal)
 
     positions = set()
