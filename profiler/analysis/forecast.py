@@ -8,6 +8,7 @@ from profiler.capture.model import Frame, Loop
 
 MIN_TRIPS = 3  # seen to pass, before a rate is trusted
 MIN_SECONDS = 1.0
+MIN_INNER_SECONDS = 10  # the end of a shorter loop inside another is hardly the end of the stall
 MAX_MISSES = 20  # probes in a row without the loop; one or two may be torn
 
 
@@ -55,12 +56,14 @@ class Forecaster:
 
     def forecast(self, since: float) -> Forecast | None:
         """For the outermost loop that has moved since then. It assumes that trips cost the same."""
-        for track in self._tracks.values():
+        for depth, track in enumerate(self._tracks.values()):
             if track.first is None or track.last is None or track.last[0] < since:
                 continue
             seconds, trips = track.last[0] - track.first[0], track.last[1] - track.first[1]
-            if trips >= MIN_TRIPS and seconds >= MIN_SECONDS:
-                remaining = (track.loop.length or 0) - track.last[1] + 1
-                left = remaining * seconds / trips - (self._now - track.last[0])
+            if trips < MIN_TRIPS or seconds < MIN_SECONDS:
+                continue
+            length, each = track.loop.length or 0, seconds / trips
+            if depth == 0 or length * each >= MIN_INNER_SECONDS:
+                left = (length - track.last[1] + 1) * each - (self._now - track.last[0])
                 return Forecast(track.loop, max(left, 0))
         return None

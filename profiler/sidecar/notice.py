@@ -119,8 +119,6 @@ class Notice:
                 refresh_per_second=2,
             )
             self._bar.add_task("", left="")
-            self._bar.start()
-            self._bar.console.show_cursor()  # nobody would, should the sidecar be killed
         self._bar.update(
             self._bar.task_ids[0],
             description=one_line(forecast.loop.frame.function),
@@ -128,8 +126,11 @@ class Notice:
             total=forecast.loop.length,
             left=_left(forecast),
         )
+        if not self._bar.live.is_started:
+            self._bar.start()
+            self._bar.console.show_cursor()  # nobody would, should the sidecar be killed
 
 
 def _left(forecast: Forecast) -> str:
-    whole_seconds = max(round(forecast.seconds_left), 1)
-    return f"about {wording.duration(whole_seconds).replace('.0 s', ' s')} left"
+    seconds = max(round(forecast.seconds_left), 1)
+    return f"about {seconds} s left" if seconds < 120 else f"about {wording.duration(seconds)} left"

@@ -115,8 +115,8 @@ def test_on_a_terminal_the_bar_keeps_moving(jobs):
     positions = set()
     with open(screen, encoding="utf-8") as frames:
         while len(positions) < 3:
-            positions.update(re.findall(r"(\d+)/614", jobs.wait_for(frames, "/614")))
-    assert max(map(int, positions)) < 614 / 2
+            positions.update(re.findall(r"(\d+)/61[34]", jobs.wait_for(frames, "/61")))
+    assert min(map(int, positions)) > 0
 
 
 @pytest.mark.paddle("3.3")
