@@ -13,6 +13,8 @@ Key = TypeVar("Key", bound=Hashable)
 
 DOMINANT_SHARE = 0.6
 ACCESSOR_LINES = 2
+# Of a variable or an op, in Paddle's framework.py. They have several lines, or call further.
+GETTERS = frozenset({"name", "type", "shape", "dtype", "attr", "all_attrs", "input", "output"})
 
 
 def function_of(frame: Frame) -> tuple[str, str]:
@@ -70,7 +72,7 @@ def is_import(stack: Stack) -> bool:
 def owners(samples: Sequence[Sample]) -> list[Frame | None]:
     """For each sample, the frame whose own work it is.
 
-    That is the innermost one but for the standard library's and for Paddle's one-line accessors,
+    That is the innermost one but for the standard library's and for Paddle's accessors,
     since nobody would change those.
     """
     stacks = {id(sample.stack): sample.stack for sample in samples}
@@ -83,6 +85,9 @@ def owners(samples: Sequence[Sample]) -> list[Frame | None]:
         own = [frame for frame in stack if frame.origin in (USER, PADDLE)]
         if not own:
             return innermost(stack, LIBRARY)
+        for caller, callee in zip(own, own[1:]):
+            if _is_getter(callee):
+                return caller
         leaf = own[-1]
         is_accessor = leaf.origin == PADDLE and len(lines[function_of(leaf)]) <= ACCESSOR_LINES
         return own[-2] if is_accessor and len(own) > 1 else leaf
@@ -110,6 +115,11 @@ def dominant_frame(samples: Sequence[Sample]) -> Frame | None:
         if line is not None and (found is None or line.origin != LIBRARY):
             found = line
         depth += 1
+
+
+def _is_getter(frame: Frame) -> bool:
+    is_framework = frame.origin == PADDLE and frame.file.endswith("/framework.py")
+    return is_framework and frame.function in GETTERS
 
 
 def _path_to(stack: Stack, frame: Frame) -> Stack:

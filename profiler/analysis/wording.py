@@ -20,6 +20,8 @@ def duration(seconds: float | None) -> str:
 
 def share(part: float, whole: float) -> str:
     fraction = min(part / whole, 1.0) if whole else 0.0
+    if 0 < fraction < 0.0005:
+        return "<0.1%"
     return f"{fraction:.1%}" if fraction < 0.01 else f"{fraction:.0%}"
 
 
