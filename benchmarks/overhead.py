@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
-BUILDS = Path(__file__).with_name("builds.py")
+BUILDS = Path(__file__).resolve().with_name("builds.py")
 BIN = Path(sys.executable).parent
 PYTHON = sys.executable
 
