@@ -9,7 +9,7 @@ example: .venv/.cpu
 
 # Tests with the newest Paddle. It needs nothing but Python.
 test: .venv/.test
-	$(BIN)/pytest -m "not browser"
+	$(BIN)/pytest -m "not browser" $(TEST_OPTIONS)
 
 # Tests with Paddle 1.7, 2.6 and 3.3. docs/contributing.md lists what it needs.
 test-all: test-3.3 test-1.7 test-2.6
