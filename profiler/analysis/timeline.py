@@ -104,7 +104,7 @@ def _building(process: Process, children: Children) -> list[Interval]:
 
 def _importing(process: Process) -> Iterator[Interval]:
     """A sample lasts until the next one, but an op's start shows that the import was over."""
-    op_starts = [*sorted(op.start for op in process.ops), float("inf")]
+    op_starts = [*(op.start for op in process.ops), float("inf")]
     for sample in process.samples:
         if is_import(sample.stack):
             yield sample.start, min(sample.end, op_starts[bisect.bisect(op_starts, sample.start)])
