@@ -12,7 +12,7 @@ from typing import Any, Callable, NamedTuple, Optional, Sequence, Tuple
 
 from paddle_compile_hooks import records
 from paddle_compile_hooks.journal import Journal
-from paddle_compile_hooks.stacks import site_of, user_frame
+from paddle_compile_hooks.user_sites import site_of, user_frame
 
 # Past these limits only totals are kept, so that the capture of an endless job stays bounded.
 MAX_OPS = 500_000

@@ -10,7 +10,7 @@ from typing import Any, Callable
 from paddle_compile_hooks import faults, records
 from paddle_compile_hooks.origins import HOOKS_ROOT
 from paddle_compile_hooks.recorder import Recorder
-from paddle_compile_hooks.stacks import site_of
+from paddle_compile_hooks.user_sites import site_of
 from paddle_compile_hooks.wrappers import Function, leave_traceback
 
 SMALL_BLOCK = 64  # ops; scanning fewer is never the trouble

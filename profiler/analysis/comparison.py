@@ -11,8 +11,8 @@ from profiler.analysis import shared_sites
 from profiler.analysis.findings import HAZARD, Finding
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.programs import Sameness, sameness
+from profiler.analysis.samples import function_of
 from profiler.analysis.shared_sites import Site
-from profiler.analysis.stacks import function_of
 from profiler.analysis.wording import duration
 
 Key = TypeVar("Key")

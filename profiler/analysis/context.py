@@ -7,10 +7,10 @@ from typing import Sequence
 
 from paddle_compile_hooks.origins import USER
 from profiler.analysis import wording
-from profiler.analysis.detectors.case import Accusation, Case
+from profiler.analysis.case import Accusation, Case
 from profiler.analysis.findings import Finding, SourceLine
 from profiler.analysis.groups import series_key
-from profiler.analysis.stacks import function_of, heaviest, innermost, tally
+from profiler.analysis.samples import function_of, heaviest, innermost, tally
 from profiler.capture.model import Frame, Sample, Stack
 
 MAX_SOURCE_LINES = 16

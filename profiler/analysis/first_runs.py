@@ -6,9 +6,9 @@ from typing import Sequence
 
 from paddle_compile_hooks.origins import NATIVE
 from paddle_compile_hooks.records import RUN_LABEL
+from profiler.analysis.compile_time import Children, children_of, compiling_end, descendants
 from profiler.analysis.model import Build, FirstRun
-from profiler.analysis.stacks import during, heaviest, tally
-from profiler.analysis.timeline import Children, children_of, compiling_end, descendants
+from profiler.analysis.samples import during, heaviest, tally
 from profiler.capture.model import Sample, Span
 
 INSTRUCTIONS = "build instructions (the first run, less an estimate of executing)"

@@ -10,13 +10,13 @@ import statistics
 from typing import Callable, Hashable, Sequence
 
 from paddle_compile_hooks.origins import NATIVE
-from profiler.analysis import trends
+from profiler.analysis import rank_statistics
 from profiler.analysis.model import Build, OpGroup, Stretch
-from profiler.analysis.stacks import tally
+from profiler.analysis.samples import tally
 from profiler.capture.model import Op, Sample
 
 MIN_SERIES = 3
-MIN_OPS_FOR_GROWTH = 2 * trends.BINS
+MIN_OPS_FOR_GROWTH = 2 * rank_statistics.BINS
 GROWTH_FACTOR = 2.5  # noise alone has doubled the cost of an op
 
 _INFER_META = re.compile(r"(\w+)Op::InferMeta")
@@ -96,8 +96,8 @@ class _Clock:
 
 def _growth(costs: list[float], in_stall: float) -> str:
     """A loop that scans the block for each op grows with it, however little the block grew."""
-    medians = [statistics.median(part) for part in trends.binned(costs)]
-    rises = trends.kendall_tau(medians) >= trends.SIGNIFICANT_TAU
+    medians = [statistics.median(part) for part in rank_statistics.binned(costs)]
+    rises = rank_statistics.kendall_tau(medians) >= rank_statistics.SIGNIFICANT_TAU
     rises &= min(medians[-2:]) >= GROWTH_FACTOR * max(medians[:2])
     typical = statistics.median(costs) * len(costs)
     return "grows" if rises or (in_stall > sum(costs) / 2 and typical > sum(costs) / 10) else "flat"

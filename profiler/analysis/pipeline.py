@@ -6,13 +6,13 @@ import dataclasses
 
 from paddle_compile_hooks.recorder import MAX_OPS, MAX_SPANS
 from paddle_compile_hooks.runs import MAX_RECORDED_RUNS
-from profiler.analysis import catalogue, dataflow, first_runs, groups, timeline, wording
+from profiler.analysis import advice, compile_time, dataflow, first_runs, groups, wording
+from profiler.analysis.case import Accusation, Case
 from profiler.analysis.context import in_context
 from profiler.analysis.detectors import DETECTORS
-from profiler.analysis.detectors.case import Accusation, Case
 from profiler.analysis.findings import HAZARD, SUPERLINEAR, Finding, ranked
 from profiler.analysis.model import PHASES, Build, Profile
-from profiler.analysis.stacks import function_of, seconds_in, tally
+from profiler.analysis.samples import function_of, seconds_in, tally
 from profiler.capture.model import Process, Sample
 
 MIN_SAMPLED_SHARE = 0.8
@@ -34,13 +34,13 @@ def profile_of(processes: list[Process]) -> Profile:
 
 
 def build_of(process: Process) -> Build:
-    build = Build(process, timeline.stretches_of(process), ops=dataflow.final_ops(process))
+    build = Build(process, compile_time.stretches_of(process), ops=dataflow.final_ops(process))
     seconds = tally((phase, end - start) for start, end, phase in build.stretches)
     build.phases = {phase: seconds[phase] for phase in (*PHASES, *seconds) if phase in seconds}
     build.compile_seconds = sum(build.phases.values())
-    build.samples = timeline.samples_within(process, build.stretches)
+    build.samples = compile_time.samples_within(process, build.stretches)
     build.edges = dataflow.edges_of(build.ops, process)
-    children = timeline.children_of(process.spans)
+    children = compile_time.children_of(process.spans)
     runs = first_runs.first_compiles(build)
     build.first_runs = [first_runs.first_run(run, build, children) for run in runs]
 
@@ -67,7 +67,7 @@ def _findings(build: Build) -> tuple[list[Finding], list[Sample]]:
                 accusations.append(accusation)
             else:
                 accusations[accusations.index(same)] = _joined(same, accusation)
-    findings = [catalogue.with_advice(in_context(a, case), build.process) for a in accusations]
+    findings = [advice.with_advice(in_context(a, case), build.process) for a in accusations]
     superlinear = [s for a in accusations if a.finding.kind == SUPERLINEAR for s in a.samples]
     return ranked(findings), superlinear
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
-from profiler.analysis import catalogue, shared_sites
+from profiler.analysis import advice, shared_sites
 from profiler.analysis.findings import SUPERLINEAR, Finding
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.power_fit import Estimate, Growth
@@ -133,7 +133,7 @@ def _advice(site: Site, build: Build) -> str:
         if finding.kind == SUPERLINEAR and finding.culprit == site.frame:
             return finding.advice
     bare = Finding(SUPERLINEAR, title="", evidence="", advice="", culprit=site.frame)
-    return catalogue.with_advice(bare, build.process).advice
+    return advice.with_advice(bare, build.process).advice
 
 
 def _doubts(scaling: Scaling) -> Iterator[str]:

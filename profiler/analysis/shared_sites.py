@@ -8,7 +8,7 @@ from typing import Callable, Iterator, NamedTuple, Sequence
 from paddle_compile_hooks.origins import PADDLE, USER
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import Build
-from profiler.analysis.stacks import (
+from profiler.analysis.samples import (
     dominant_frame,
     function_of,
     heaviest,

@@ -13,7 +13,7 @@ from profiler.errors import ProfilerError
 
 if TYPE_CHECKING:
     from profiler.analysis.logs import Explanation
-    from profiler.analysis.logs.timeline import Timeline
+    from profiler.analysis.logs.op_series import Timeline
 
 SUMMARY = "explain a stall or a crash from its log; needs no Paddle"
 

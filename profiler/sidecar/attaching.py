@@ -12,7 +12,7 @@ from typing import Any
 
 from paddle_compile_hooks import origins, records
 from profiler import procfs
-from profiler.analysis.stacks import heaviest
+from profiler.analysis.samples import heaviest
 from profiler.errors import ProfilerError
 from profiler.sidecar.pyspy import PySpy, RawSample, SamplerFailed
 from profiler.sidecar.writer import Writer

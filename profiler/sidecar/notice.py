@@ -9,7 +9,7 @@ from paddle_compile_hooks import faults
 from paddle_compile_hooks.origins import USER
 from profiler.analysis import wording
 from profiler.analysis.forecast import Forecast, Forecaster
-from profiler.analysis.stacks import dominant_frame, function_of, user_site_in, without_our_frames
+from profiler.analysis.samples import dominant_frame, function_of, user_site_in, without_our_frames
 from profiler.capture.model import Frame, Loop, Sample
 from profiler.capture.symbols import SymbolTable, pushed
 from profiler.reports.escaping import one_line

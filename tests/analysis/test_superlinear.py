@@ -1,7 +1,7 @@
 import pytest
 
 from captures import MAIN, Script, loop, paddle_frame
-from profiler.analysis import analyse, catalogue
+from profiler.analysis import advice, analyse
 from profiler.capture.model import Frame, Rescan
 
 OUTER, INNER, BODY = (Frame("train.py", line, "decay") for line in (10, 11, 12))
@@ -53,7 +53,7 @@ def test_a_nest_with_a_fixed_side_is_slow_at_most(nest):
 def test_the_catalogue_adds_advice_and_makes_no_finding(monkeypatch):
     script = nested("Parameter", "Operator", CLIP, fixes_available=["clip-rescan"])
     (known,) = script.analysed().findings
-    monkeypatch.setattr(catalogue, "KNOWN_STALLS", ())
+    monkeypatch.setattr(advice, "KNOWN_STALLS", ())
     (unknown,) = script.analysed().findings
 
     assert (known.rule, known.fix, known.user_site) == ("clip-rescan", "clip-rescan", MAIN)

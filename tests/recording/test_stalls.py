@@ -1,4 +1,4 @@
-"""Stalls and controls in the user's own code, which no catalogue knows."""
+"""Stalls and controls in the user's own code, which the table of known stalls does not hold."""
 
 import time
 

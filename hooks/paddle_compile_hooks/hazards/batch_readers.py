@@ -6,7 +6,7 @@ import functools
 import operator
 from typing import Any, Iterator
 
-from paddle_compile_hooks import faults, stacks
+from paddle_compile_hooks import faults, user_sites
 from paddle_compile_hooks.hazards.hooking import Hooks
 from paddle_compile_hooks.hazards.short_batch import Epoch, Epochs
 from paddle_compile_hooks.wrappers import Function, around, leave_traceback
@@ -39,7 +39,7 @@ class _ReaderWatch:
         self._epochs = epochs
         self._batch_size = batch_size
         self._drop_last = bool(drop_last)
-        self._site = stacks.user_site()
+        self._site = user_sites.user_site()
         self._is_judged = False  # only the first pass is: a later one may find a stream dry
 
     def samples(self, reader: Function) -> Function:

@@ -7,11 +7,11 @@ import functools
 import sys
 from typing import Any, Callable, NamedTuple
 
-from paddle_compile_hooks import stacks
+from paddle_compile_hooks import user_sites
 from paddle_compile_hooks.hazards.graphs import Graph, Op, Var, graph_of, op_of
 from paddle_compile_hooks.hazards.hooking import Hooks, in_base, release
 from paddle_compile_hooks.hazards.reporting import Hazard, Reporter, say
-from paddle_compile_hooks.stacks import Site
+from paddle_compile_hooks.user_sites import Site
 from paddle_compile_hooks.wrappers import Arguments, Keywords
 
 RULE = "gpu-arch"
@@ -87,7 +87,7 @@ class GpuArch:
         op = op_of(built)
         operand = _first_operand(op)
         if operand is not None and operand.dtype in self._named.lacks:
-            describe = functools.partial(_describe, self._named, op, operand, stacks.user_site)
+            describe = functools.partial(_describe, self._named, op, operand, user_sites.user_site)
             self._reporter.report(RULE, str(operand.dtype), describe)
 
     def check_graph(self, graph: Graph, place: Any = None) -> None:

@@ -10,7 +10,7 @@ from paddle_compile_hooks.hazards.graphs import Graph, Op
 from paddle_compile_hooks.hazards.hooking import release
 from paddle_compile_hooks.hazards.reporting import Hazard, Reporter, counted
 from paddle_compile_hooks.hazards.sources import Source, sources_of
-from paddle_compile_hooks.stacks import Site
+from paddle_compile_hooks.user_sites import Site
 
 RULE = "id-range"
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import weakref
 from typing import Any
 
-from paddle_compile_hooks import stacks
+from paddle_compile_hooks import user_sites
 from paddle_compile_hooks.hazards.hooking import Hooks, first_argument, in_base
 from paddle_compile_hooks.hazards.short_batch import Epoch, Epochs
-from paddle_compile_hooks.stacks import Site
+from paddle_compile_hooks.user_sites import Site
 from paddle_compile_hooks.wrappers import Arguments, Keywords
 
 _LOADERS = ("paddle.io.reader", *in_base("reader"))
@@ -43,7 +43,7 @@ class Loaders:
     # Batch samplers know their length.
 
     def _note_built(self, built: Any, result: Any, error: BaseException | None) -> None:
-        self._built_at[built] = stacks.user_site()
+        self._built_at[built] = user_sites.user_site()
 
     def _check_new_loader(self, loader: Any, result: Any, error: BaseException | None) -> None:
         self._note_built(loader, result, error)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from paddle_compile_hooks.hazards import callstacks, gpu_arch, id_range, short_batch
+from paddle_compile_hooks.hazards import gpu_arch, id_range, short_batch, stored_stacks
 from paddle_compile_hooks.hazards.feeds import Feed, has_no_rows, shape_of
 from paddle_compile_hooks.hazards.graphs import Op, Var, graph_of
 from paddle_compile_hooks.hazards.graphs.pir import CONSTANT_OPS
 from paddle_compile_hooks.hazards.reporting import Hazard, Reporter
-from paddle_compile_hooks.stacks import Site
+from paddle_compile_hooks.user_sites import Site
 
 RULE = "op-failed"
 
@@ -32,8 +32,8 @@ def report(reporter: Reporter, error: Exception, program: Any, feed: Any) -> Non
     if not named or named == "read":  # the loader's thread has raised the real error
         return
     op_type = None if named.startswith(_ANY_PIR_KERNEL) else named
-    stack = callstacks.frames(message)
-    site = callstacks.users_line(stack)
+    stack = stored_stacks.frames(message)
+    site = stored_stacks.users_line(stack)
     if _is_explained(reporter, message, op_type, site, feed):
         return
 

@@ -10,7 +10,7 @@ from paddle_compile_hooks.hazards.graphs import Graph, graph_of
 from paddle_compile_hooks.hazards.reporting import Reporter
 from paddle_compile_hooks.hazards.rpc_size import RpcSize
 from paddle_compile_hooks.hazards.short_batch import Batches
-from paddle_compile_hooks.stacks import Site
+from paddle_compile_hooks.user_sites import Site
 
 
 class Plan:

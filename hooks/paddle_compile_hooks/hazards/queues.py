@@ -9,13 +9,13 @@ import threading
 import weakref
 from typing import Any, NamedTuple
 
-from paddle_compile_hooks import stacks
+from paddle_compile_hooks import user_sites
 from paddle_compile_hooks.hazards.graphs import graph_of
 from paddle_compile_hooks.hazards.hooking import Hooks, in_base
 from paddle_compile_hooks.hazards.plans import Plan
 from paddle_compile_hooks.hazards.short_batch import Epochs
 from paddle_compile_hooks.hazards.steps import Steps
-from paddle_compile_hooks.stacks import Site
+from paddle_compile_hooks.user_sites import Site
 from paddle_compile_hooks.wrappers import Arguments, Keywords, around
 
 _QUEUES = [
@@ -72,7 +72,7 @@ class Queues:
                 if queue not in self._streams:
                     self._awaiting_first.add(queue)
                 self._streams[queue] = _Stream(
-                    names, plan, stacks.user_site(), threading.get_ident(), self._epochs.empty
+                    names, plan, user_sites.user_site(), threading.get_ident(), self._epochs.empty
                 )
 
     def _check_batch(self, args: Arguments, kwargs: Keywords) -> None:

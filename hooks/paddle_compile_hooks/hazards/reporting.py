@@ -5,8 +5,8 @@ from __future__ import annotations
 import threading
 from typing import Any, Callable, Dict, NamedTuple
 
-from paddle_compile_hooks import faults, stacks
-from paddle_compile_hooks.stacks import Site
+from paddle_compile_hooks import faults, user_sites
+from paddle_compile_hooks.user_sites import Site
 
 Emit = Callable[[Dict[str, Any]], None]
 
@@ -92,7 +92,7 @@ def _record(key: str, rule: str, hazard: Hazard) -> dict[str, Any]:
         "advice": hazard.advice,
         "count": 0,
         "culprit": _plain(hazard.culprit),
-        "user_site": _plain(hazard.user_site or stacks.user_site()),
+        "user_site": _plain(hazard.user_site or user_sites.user_site()),
     }
 
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import functools
 from typing import Any, NamedTuple, Sequence
 
-from paddle_compile_hooks import stacks
+from paddle_compile_hooks import user_sites
 from paddle_compile_hooks.hazards import transfers
 from paddle_compile_hooks.hazards.feeds import Feed
 from paddle_compile_hooks.hazards.graphs import Graph, graph_of
 from paddle_compile_hooks.hazards.hooking import Hooks, argument, first_argument, in_base, release
 from paddle_compile_hooks.hazards.reporting import Hazard, Reporter, counted, say
 from paddle_compile_hooks.hazards.transfers import DenseBlock, SparseSend
-from paddle_compile_hooks.stacks import Site
+from paddle_compile_hooks.user_sites import Site
 from paddle_compile_hooks.wrappers import Arguments, Keywords
 
 RULE = "rpc-size"
@@ -138,7 +138,7 @@ class RpcSize:
         ]
         if not new:
             return
-        site = stacks.user_site()
+        site = user_sites.user_site()
         self._stated.update(send.name for send in new)
         self._awaiting_feed.update({send.name: (send, site) for send in new})
         nearest = max(new, key=lambda send: send.row_size * (send.ids_per_sample or 1))

@@ -10,7 +10,7 @@ from paddle_compile_hooks.hazards.feeds import Feed, has_no_rows, samples_in, sh
 from paddle_compile_hooks.hazards.graphs import Graph
 from paddle_compile_hooks.hazards.hooking import release
 from paddle_compile_hooks.hazards.reporting import Hazard, Reporter, counted
-from paddle_compile_hooks.stacks import Site
+from paddle_compile_hooks.user_sites import Site
 
 RULE = "short-batch"
 QUEUED = "queued"  # ends the subject of an empty batch that was seen ahead of its step

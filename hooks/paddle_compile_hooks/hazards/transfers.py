@@ -8,7 +8,7 @@ from typing import Iterable, Iterator, NamedTuple
 
 from paddle_compile_hooks.hazards.graphs import Graph, Op, Var
 from paddle_compile_hooks.hazards.sources import Source, sources_of
-from paddle_compile_hooks.stacks import Site
+from paddle_compile_hooks.user_sites import Site
 
 _ITEM_BYTES = {"float16": 2, "bfloat16": 2, "float32": 4, "int32": 4, "float64": 8, "int64": 8}
 _LOOKUP_GRADIENTS = ("lookup_table_grad", "lookup_table_v2_grad")

@@ -11,7 +11,7 @@ from paddle_compile_hooks.points.details import MAX_TEXT, Detail
 from paddle_compile_hooks.points.table import LEAVE_STATIC, Point
 from paddle_compile_hooks.recorder import OpenSpan, Recorder
 from paddle_compile_hooks.runs import Runs
-from paddle_compile_hooks.stacks import site_of
+from paddle_compile_hooks.user_sites import site_of
 from paddle_compile_hooks.wrappers import Arguments, Function, Keywords, around
 
 MAX_GRAPH_BREAKS = 20  # for each translated frame

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from profiler.analysis.detectors import (
     executor_recompiles,
-    first_run,
     hazards,
     loop_nest,
-    repeated_work,
+    reconversions,
     rescan,
     slow,
+    slow_executor,
     trace_recompiles,
     trend,
 )
@@ -19,10 +19,10 @@ DETECTORS = (
     hazards.detect,
     executor_recompiles.detect,
     trace_recompiles.detect,
-    repeated_work.detect,
+    reconversions.detect,
     rescan.detect,
     loop_nest.detect,
     trend.detect,
-    first_run.detect,
+    slow_executor.detect,
     slow.detect,
 )

@@ -6,11 +6,11 @@ import collections
 from typing import Iterator, NamedTuple
 
 from profiler.analysis import wording
-from profiler.analysis.detectors.case import Accusation, Case
+from profiler.analysis.case import Accusation, Case
+from profiler.analysis.compile_time import children_of, compiling_end
 from profiler.analysis.findings import REPEATED_WORK, Finding, Plot
 from profiler.analysis.first_runs import compiled_runs
-from profiler.analysis.stacks import heaviest
-from profiler.analysis.timeline import children_of, compiling_end
+from profiler.analysis.samples import heaviest
 from profiler.capture.model import Frame, Span
 
 CACHE_SIZE = 8

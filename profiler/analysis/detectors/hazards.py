@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from profiler.analysis.detectors.case import Accusation, Case
+from profiler.analysis.case import Accusation, Case
 from profiler.analysis.findings import HAZARD, Finding
 
 _KEYS = ("rule", "title", "evidence", "advice", "count", "culprit", "user_site")

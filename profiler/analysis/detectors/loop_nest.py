@@ -8,11 +8,11 @@ from typing import Iterator, NamedTuple, Sequence
 
 from paddle_compile_hooks.origins import USER
 from profiler.analysis import wording
-from profiler.analysis.detectors.case import SCAN_ADVICE, Accusation, Case
-from profiler.analysis.detectors.graph_sizes import GraphSizes, Sighting, growth_of
-from profiler.analysis.detectors.repetition import MIN_SIGHTINGS, Level, repeater, trips_seen
+from profiler.analysis.case import SCAN_ADVICE, Accusation, Case
 from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
-from profiler.analysis.stacks import function_of, seconds_in
+from profiler.analysis.graph_sizes import GraphSizes, Sighting, growth_of
+from profiler.analysis.repetition import MIN_SIGHTINGS, Level, repeater, trips_seen
+from profiler.analysis.samples import function_of, seconds_in
 from profiler.capture.model import Frame, Loop, Probe, Stack
 
 MIN_SCANNED = 50  # items in one run of the inner loop

@@ -10,11 +10,11 @@ from typing import Iterator
 from paddle_compile_hooks.origins import NATIVE, PADDLE
 from paddle_compile_hooks.rescans import GO_BETWEENS
 from profiler.analysis import wording
-from profiler.analysis.detectors.case import SCAN_ADVICE, Accusation, Case
-from profiler.analysis.detectors.graph_sizes import GraphSizes
-from profiler.analysis.detectors.repetition import MIN_REPEATS, repeater, repeats_follow_graph
+from profiler.analysis.case import SCAN_ADVICE, Accusation, Case
 from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
-from profiler.analysis.stacks import function_of, seconds_in
+from profiler.analysis.graph_sizes import GraphSizes
+from profiler.analysis.repetition import MIN_REPEATS, repeater, repeats_follow_graph
+from profiler.analysis.samples import function_of, seconds_in
 from profiler.capture.model import Loop, Probe, Rescan, Stack
 
 

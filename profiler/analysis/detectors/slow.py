@@ -7,9 +7,9 @@ from typing import Iterator
 
 from paddle_compile_hooks.origins import PADDLE, USER
 from profiler.analysis import wording
-from profiler.analysis.detectors.case import Accusation, Case
+from profiler.analysis.case import Accusation, Case
 from profiler.analysis.findings import SLOW, Finding
-from profiler.analysis.stacks import (
+from profiler.analysis.samples import (
     dominant_frame,
     function_of,
     heaviest,

@@ -7,9 +7,9 @@ import re
 from typing import Iterator
 
 from profiler.analysis import wording
-from profiler.analysis.detectors.case import Accusation, Case
+from profiler.analysis.case import Accusation, Case
 from profiler.analysis.findings import REPEATED_WORK, Finding, Plot
-from profiler.analysis.stacks import heaviest
+from profiler.analysis.samples import heaviest
 from profiler.capture.model import Span
 
 MIN_RECOMPILES = 4  # a training and an evaluation mode, each with a last batch, need three

@@ -11,16 +11,16 @@ import collections
 import statistics
 from typing import Iterator, NamedTuple, Sequence
 
-from profiler.analysis import trends, wording
-from profiler.analysis.detectors.case import Accusation, Case
+from profiler.analysis import rank_statistics, wording
+from profiler.analysis.case import Accusation, Case
 from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
-from profiler.analysis.stacks import heaviest, owners, seconds_in, unit_of
+from profiler.analysis.samples import heaviest, owners, seconds_in, unit_of
 from profiler.capture.model import Frame, Op, Sample
 
-MIN_OPS = 8 * trends.BINS
+MIN_OPS = 8 * rank_statistics.BINS
 MIN_RANGE = 3
 MIN_RISE = 2  # of the function's time, from the first third of the ops to the last
-THIRD = trends.BINS // 3
+THIRD = rank_statistics.BINS // 3
 
 ADVICE = (
     "Something on this line walks all that has been built so far. "
@@ -56,7 +56,9 @@ def _bins(case: Case, samples: Sequence[Sample]) -> list[Bin]:
     ops = case.build.ops[case.ops_before(samples[0].start) : case.ops_before(samples[-1].end)]
     block = heaviest((op.block, 1) for op in ops)
     ops = [op for op in ops if op.block == block]
-    return [_bin(part, samples) for part in trends.binned(ops)] if len(ops) >= MIN_OPS else []
+    return (
+        [_bin(part, samples) for part in rank_statistics.binned(ops)] if len(ops) >= MIN_OPS else []
+    )
 
 
 def _bin(ops: Sequence[Op], samples: Sequence[Sample]) -> Bin:
@@ -77,8 +79,8 @@ def _time_between_ops_rises(bins: list[Bin]) -> bool:
     relative = [b.between / b.building for b in bins]
     return (
         bins[-1].size >= MIN_RANGE * bins[0].size
-        and trends.kendall_tau(relative) >= trends.SIGNIFICANT_TAU
-        and trends.is_gradual(relative)
+        and rank_statistics.kendall_tau(relative) >= rank_statistics.SIGNIFICANT_TAU
+        and rank_statistics.is_gradual(relative)
     )
 
 

@@ -1,7 +1,7 @@
 """Explains a Paddle log after the fact, without Paddle.
 
 bytes ─ source ─▶ text ─ prefixes ─▶ text of each rank ─ records ─┬─ reader ───▶ crashes
-                                                                  └─ timeline ─▶ stalls
+                                                                  └─ op_series ▶ pauses
 """
 
 from __future__ import annotations
@@ -12,11 +12,11 @@ from typing import Iterable, NamedTuple
 from profiler.analysis.findings import Finding, ranked
 from profiler.analysis.logs.crashes import Crashes
 from profiler.analysis.logs.marks import Kind
+from profiler.analysis.logs.op_series import Timeline, Timelines
+from profiler.analysis.logs.pauses import find_stalls
 from profiler.analysis.logs.prefixes import split_ranks
 from profiler.analysis.logs.reader import FailureReader
 from profiler.analysis.logs.records import Record, Scanner
-from profiler.analysis.logs.stalls import find_stalls
-from profiler.analysis.logs.timeline import Timeline, Timelines
 
 
 class Explanation(NamedTuple):

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from profiler.analysis.calltree import timed_findings
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.wording import counted
+from profiler.reports.html.flame_data import stack_data
 from profiler.reports.html.ops import op_graph_data
-from profiler.reports.html.stacks import stack_data
 from profiler.reports.html.timeline import CompileClock, timeline_data
 
 # For the whole page. Together they keep it under 5 MB.

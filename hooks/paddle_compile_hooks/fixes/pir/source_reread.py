@@ -15,7 +15,7 @@ from paddle_compile_hooks.fixes.fix import Fix
 from paddle_compile_hooks.fixes.pir.walking import require_known_core
 from paddle_compile_hooks.origins import PADDLE
 from paddle_compile_hooks.patching import Patches
-from paddle_compile_hooks.stacks import origin_of
+from paddle_compile_hooks.user_sites import origin_of
 
 _MOST_STACKS = 4096
 _AS_FOR_AN_OP = {"limit": None}

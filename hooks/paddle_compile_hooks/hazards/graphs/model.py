@@ -5,8 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import Any, Container, Hashable
 
-from paddle_compile_hooks.hazards import callstacks
-from paddle_compile_hooks.stacks import Site
+from paddle_compile_hooks.hazards import stored_stacks
+from paddle_compile_hooks.user_sites import Site
 
 _DTYPES = {"FP16": "float16", "BF16": "bfloat16", "FP32": "float32", "FP64": "float64"}
 
@@ -80,11 +80,11 @@ class Op(ABC):
         """None where a tensor gives the value at run time."""
 
     def stack(self) -> list[Site]:
-        return callstacks.frames("\n".join(self.attribute("op_callstack") or ()))
+        return stored_stacks.frames("\n".join(self.attribute("op_callstack") or ()))
 
     def site(self) -> Site | None:
         """The user's line that built the op."""
-        return callstacks.users_line(self.stack())
+        return stored_stacks.users_line(self.stack())
 
 
 class Graph(ABC):

@@ -6,8 +6,8 @@ import collections
 import statistics
 from typing import NamedTuple, Sequence
 
-from profiler.analysis.detectors.case import Case
-from profiler.analysis.detectors.graph_sizes import GraphSizes, Sighting
+from profiler.analysis.case import Case
+from profiler.analysis.graph_sizes import GraphSizes, Sighting
 from profiler.capture.model import Loop, Probe
 
 MIN_SIGHTINGS = 6

@@ -6,9 +6,9 @@ import collections
 from typing import Iterator
 
 from profiler.analysis import wording
-from profiler.analysis.detectors.case import Accusation, Case
+from profiler.analysis.case import Accusation, Case
 from profiler.analysis.findings import REPEATED_WORK, Finding
-from profiler.analysis.stacks import heaviest
+from profiler.analysis.samples import heaviest
 from profiler.capture.model import Span
 
 MIN_REPEATS = 10

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Iterator
 
 from profiler.analysis import wording
-from profiler.analysis.detectors.case import Accusation, Case
+from profiler.analysis.case import Accusation, Case
 from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.first_runs import EXECUTE, first_compiles
-from profiler.analysis.stacks import dominant_frame
+from profiler.analysis.samples import dominant_frame
 
 MIN_SECONDS = 0.5
 MIN_SHARE = 0.1

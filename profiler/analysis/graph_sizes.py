@@ -7,8 +7,8 @@ import hashlib
 import re
 from typing import Sequence, Tuple
 
-from profiler.analysis import trends
-from profiler.analysis.detectors.case import Case
+from profiler.analysis import rank_statistics
+from profiler.analysis.case import Case
 from profiler.capture.model import Loop
 
 Sighting = Tuple[float, Loop]  # a probe's time, and the loop in it
@@ -85,10 +85,10 @@ class GraphSizes:
 def growth_of(sightings: Sequence[Sighting]) -> tuple[int, int] | None:
     """The loop's first and last length, where that changed steadily and by a large factor."""
     lengths = [loop.length for _, loop in sightings if loop.length]
-    if len(lengths) < trends.BINS:
+    if len(lengths) < rank_statistics.BINS:
         return None
-    medians = [sorted(part)[len(part) // 2] for part in trends.binned(lengths)]
-    steady = abs(trends.kendall_tau(medians)) >= trends.SIGNIFICANT_TAU
+    medians = [sorted(part)[len(part) // 2] for part in rank_statistics.binned(lengths)]
+    steady = abs(rank_statistics.kendall_tau(medians)) >= rank_statistics.SIGNIFICANT_TAU
     # Probes fall where the time is, so few see the loop while it is still short.
     large = max(medians) >= MIN_GROWTH * min(lengths) and max(medians) >= 1.5 * min(medians)
     return (lengths[0], lengths[-1]) if steady and large else None

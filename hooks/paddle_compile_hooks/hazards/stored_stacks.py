@@ -6,7 +6,7 @@ import re
 
 from paddle_compile_hooks.hazards.hooking import release
 from paddle_compile_hooks.origins import LIBRARY, USER
-from paddle_compile_hooks.stacks import Site, origin_of
+from paddle_compile_hooks.user_sites import Site, origin_of
 
 _FRAME = re.compile(r'^ *File "(.+)", line (\d+), in (\S+)', re.MULTILINE)
 
@@ -18,7 +18,7 @@ def frames(text: str) -> list[Site]:
 
 
 def users_line(stack: list[Site]) -> Site | None:
-    """What `stacks.user_site` would have said while this stack was live."""
+    """What `user_sites.user_site` would have said while this stack was live."""
     own = [i for i, site in enumerate(stack) if origin_of[site.file] is USER]
     installed = [
         i

@@ -8,7 +8,7 @@ from typing import Collection, Iterator
 
 from paddle_compile_hooks import origins
 from profiler.analysis.findings import SLOW, SUPERLINEAR, Finding
-from profiler.analysis.logs.timeline import Gap, Series, Timeline
+from profiler.analysis.logs.op_series import Gap, Series, Timeline
 from profiler.analysis.wording import counted, duration
 from profiler.capture.model import Frame
 

@@ -10,7 +10,7 @@ from paddle_compile_hooks.origins import PADDLE
 from paddle_compile_hooks.points.table import POINTS
 from paddle_compile_hooks.records import RUN_LABEL
 from profiler.analysis.model import Stretch
-from profiler.analysis.stacks import function_of, is_import, without_our_frames
+from profiler.analysis.samples import function_of, is_import, without_our_frames
 from profiler.capture.model import EAGER, Process, Sample, Span, Stack
 
 Interval = Tuple[float, float]

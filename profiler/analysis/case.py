@@ -7,7 +7,7 @@ from typing import NamedTuple, Sequence
 
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import Build
-from profiler.analysis.stacks import during
+from profiler.analysis.samples import during
 from profiler.capture.model import Sample, Span
 
 MIN_SECONDS = 0.25
