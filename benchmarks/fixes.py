@@ -20,33 +20,24 @@ from typing import Callable, Mapping
 
 import paddle
 
-from paddle_compile_hooks import fixes
-from paddle_compile_hooks.imports import ImportWatcher
-from paddle_compile_hooks.op_stacks import hide_our_frames
-from paddle_compile_hooks.patching import Patches
+import profiler
+from paddle_compile_hooks import capabilities, fixes
 
 ROW = "{:<24}{:>10}{:>10}{:>10}"
 
 
 def workloads() -> Mapping[str, Callable[[], object]]:
-    module = "legacy" if paddle.__version__.startswith(("1.", "2.")) else "pir"
+    module = "pir" if capabilities.imported().has_pir else "legacy"
     return dict(importlib.import_module(f"fix_workloads.{module}").WORKLOADS)
 
 
 def build_seconds(workload: str, skip: list[str]) -> float:
     warnings.simplefilter("ignore")
     build = workloads()[workload]
-    stood_down: dict[str, str] = {}
-    patches = Patches()
-    hide_our_frames(patches)
-    chosen = fixes.select(skip=skip)
-    fixes.install(chosen, patches, ImportWatcher(), lambda _: None, stood_down.__setitem__)
+    profiler.apply_fixes(skip=skip)
     start = time.process_time()
     build()
-    seconds = time.process_time() - start
-    if stood_down:
-        raise RuntimeError(f"fixes stood down: {stood_down}")
-    return seconds
+    return time.process_time() - start
 
 
 def in_fresh_process(workload: str, skip: list[str]) -> float:

@@ -16,7 +16,7 @@ from profiler.errors import ProfilerError
 from profiler.result import Result
 
 if TYPE_CHECKING:
-    from paddle_compile_hooks.fixing import FixesOnly
+    from paddle_compile_hooks.hooking import Hooks
     from profiler.recording import Recording
 
 __all__ = [
@@ -31,7 +31,7 @@ __all__ = [
 ]
 
 _recording: Recording | None = None
-_fixes: FixesOnly | None = None
+_fixes: Hooks | None = None
 
 
 def enable(
@@ -66,7 +66,7 @@ def disable() -> Result | None:
         return _finish_recording()
     finally:
         if _fixes is not None:
-            _fixes.undo()
+            _fixes.close()
             _fixes = None
 
 
@@ -99,14 +99,14 @@ def load(directory: str | Path) -> Result:
 
 def apply_fixes(only: Sequence[str] = (), skip: Sequence[str] = ()) -> None:
     """Applies the fixes with no profiling, before or after `import paddle`, until `disable()`."""
-    from paddle_compile_hooks.fixing import FixesOnly
+    from paddle_compile_hooks import fixes
     from profiler.settings import chosen_fixes
 
     global _fixes
-    names = chosen_fixes(only or True, skip)
+    choice = chosen_fixes(only or True, skip)
     if _fixes is not None or _recording is not None:
         raise ProfilerError("apply_fixes() comes once, and before profiler.enable()")
-    _fixes = FixesOnly(names)
+    _fixes = fixes.install_alone(choice)
 
 
 def _finish_recording() -> Result | None:

@@ -6,17 +6,17 @@ import sys
 from typing import Sequence
 
 from paddle_compile_hooks import fixes
-from paddle_compile_hooks.options import SAMPLERS, STOP_POINTS, Options
+from paddle_compile_hooks.options import SAMPLERS, STOP_POINTS, Choice, Options
 from profiler.errors import ProfilerError
 
 
-def chosen_fixes(fix: bool | Sequence[str], skip: Sequence[str]) -> tuple[str, ...]:
-    only = () if isinstance(fix, bool) else _listed(fix)
-    try:
-        chosen = fixes.select(only, _listed(skip))
-    except ValueError as error:
-        raise ProfilerError(str(error)) from None
-    return tuple(dict.fromkeys(each.name for each in chosen)) if fix else ()
+def chosen_fixes(fix: bool | Sequence[str], skip: Sequence[str]) -> Choice:
+    choice = Choice(fix is True, () if isinstance(fix, bool) else _listed(fix), _listed(skip))
+    for name in (*choice.only, *choice.skip):
+        if name not in fixes.NAMES:
+            known = ", ".join(sorted(fixes.NAMES))
+            raise ProfilerError(f"there is no fix named {name!r}; the fixes are {known}")
+    return choice
 
 
 def checked_options(
@@ -60,4 +60,4 @@ def _compute_capability(given: float | str) -> float:
 
 
 def _listed(names: Sequence[str]) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names
+    return [names] if isinstance(names, str) else list(names)

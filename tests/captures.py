@@ -3,6 +3,7 @@
 import contextlib
 import random
 
+from paddle_compile_hooks import records
 from profiler.analysis import analyse
 from profiler.capture.model import Frame, Loop, Op, Probe, Process, Sample, Span
 
@@ -48,7 +49,7 @@ class Script:
         took, unknown = seconds * self.slowdown, (None,) * len(outputs)
         ops.append(
             Op(len(ops), kind, self.now, took, took / 10, 0, 0, len(ops) + 1, phase, activity, "/",
-               site, tuple(inputs), tuple(outputs), unknown, unknown)
+               site, tuple(inputs), tuple(outputs), unknown, unknown, span and span.detail.role)
         )  # fmt: skip
         self.work(seconds, APPEND)
 
@@ -57,11 +58,13 @@ class Script:
             self.op()
 
     @contextlib.contextmanager
-    def span(self, phase, label, **detail):
+    def span(self, phase, label, role=records.CALL, warm_seconds=None, **detail):
+        detail = records.Detail(role, **detail)
         parent = self._spans[-1].id if self._spans else None
         span = Span(
             len(self.process.spans), parent, 1, phase, label, self.now, 0, MAIN, True, detail
         )
+        span.warm_seconds = warm_seconds
         self.process.spans.append(span)
         self._spans.append(span)
         yield span
@@ -69,9 +72,9 @@ class Script:
 
     def run(self, compiling=0.0, first_run=0.01, step=True, **detail):
         detail = {"program": 1, "executor": 2, "ops": 5, "feed": [], "fetch": 0, **detail}
-        with self.span("executor", "Executor.run", step=step, **detail):
+        with self.span("executor", "Executor.run", records.RUN, step=step, **detail):
             if compiling:
-                with self.span("executor", "create", lazy=True):
+                with self.span("executor", "create", records.LAZY_EXECUTOR):
                     self.work(compiling, paddle_frame("create", 5))
             self.work(first_run, paddle_frame("run", 7))
 

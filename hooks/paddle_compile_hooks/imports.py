@@ -6,7 +6,6 @@ This file runs at the start of every Python process of a job, so it imports next
 
 from __future__ import annotations
 
-import os
 import sys
 
 TYPE_CHECKING = False
@@ -42,10 +41,10 @@ class ImportWatcher:
             callback(paddle)
 
         def imported(paddle: ModuleType) -> None:
-            if getattr(paddle, "__version__", "").startswith("1."):
-                self.when_imported("paddle.fluid", lambda fluid: with_fluid(paddle, fluid))
-            else:
+            if "paddle.base" in sys.modules:
                 callback(paddle)
+            else:
+                self.when_imported("paddle.fluid", lambda fluid: with_fluid(paddle, fluid))
 
         self.when_imported("paddle", imported)
 
@@ -95,9 +94,3 @@ class _NotifyingLoader:
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._loader
         self._watcher.load(self._loader, module)
-
-
-def paddle_has(module: str) -> bool:
-    """Whether the imported Paddle has this module, without importing it."""
-    stem = os.path.join(sys.modules["paddle"].__path__[0], *module.split(".")[1:])
-    return module in sys.modules or os.path.exists(stem + ".py") or os.path.isdir(stem)

@@ -50,4 +50,4 @@ class InProcessSampler:
             stack = self._recorder.symbols.stack(
                 site for site in sites if site[0] not in ("<thread>", "<built-in>")
             )
-            self._recorder.emit(records.SAMPLES, [(end - int(seconds * 1e9), end, stack)])
+            self._recorder.emit(records.Samples([(end - int(seconds * 1e9), end, stack)]))

@@ -18,7 +18,7 @@ FLUSH_SECONDS = 0.25
 class Journal:
     def __init__(self) -> None:
         self.events: list[Record] = []
-        self.ops: list[Record] = []
+        self.ops: list[records.Op] = []
         self.before_flush: list[Callable[[], None]] = []
         self._path: str | None = None
         self._lock = threading.RLock()
@@ -71,7 +71,7 @@ class Journal:
         del self.ops[: len(ops)]
         events = self.events[:]
         if (events or ops) and self._path is not None:
-            records.append(self._path, [*events, (records.OPS, ops)] if ops else events)
+            records.append(self._path, [*events, records.Ops(ops)] if ops else events)
         # Only now, in case of Ctrl-C: an event written twice is harmless, and a lost one is not.
         del self.events[: len(events)]
 

@@ -1,6 +1,7 @@
-"""Keeps our frames out of the call stack that Paddle stores with each op.
+"""Reads the call stack that Paddle stores with each op, without our frames.
 
 Every release, PIR's C++ too, gets that stack from `traceback.extract_stack`, so that is replaced.
+Each frame's summary is remembered, which wins back about what the hooks cost for each op.
 """
 
 from __future__ import annotations
@@ -9,33 +10,83 @@ import functools
 import linecache
 import sys
 import traceback
-from traceback import FrameSummary, StackSummary
+from traceback import StackSummary
 from types import FrameType
-from typing import Iterator
+from typing import Any, Iterator, NamedTuple
 
-from paddle_compile_hooks.origins import HOOKS_ROOT
+from paddle_compile_hooks.origins import HOOKS_ROOT, PADDLE
 from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.user_sites import origin_of
 
 MAX_REMEMBERED_FRAMES = 20_000
 
-_STOCK_EXTRACT = vars(StackSummary)["extract"]
+
+class _Summary(NamedTuple):
+    """All that Paddle reads of a `FrameSummary`, whose items are slow to get."""
+
+    filename: str
+    lineno: int
+    name: str
+    line: str
 
 
-def hide_our_frames(patches: Patches, reuse_frames: bool = False) -> None:
-    """`reuse_frames` wins back about what the hooks cost for each op; the stacks are the same."""
-    remembered = _RememberedFrames()
+class _OpStacks:
+    def __init__(self) -> None:
+        # On a slow disk, checking each file for each op may be the very stall to be found.
+        self.checks_files = True
+        # By the code's id and the instruction. The code is kept so that its id is not reused.
+        self._frames: dict[tuple[int, int], tuple[_Summary | None, object]] = {}
+        self._sources: dict[str, object] = {}  # what `linecache` held for each file
 
+    def read(self, top: FrameType) -> list[_Summary]:
+        stack, known = [], self._frames
+        frame: FrameType | None = top
+        while frame is not None:
+            key = (id(frame.f_code), frame.f_lasti)
+            summary = (known.get(key) or self._remember(key, frame))[0]
+            if summary is not None:
+                stack.append(summary)
+            frame = frame.f_back
+        if len(known) > MAX_REMEMBERED_FRAMES or (self.checks_files and self._is_stale(stack)):
+            self.forget()
+            stack = [_Summary(*frame) for frame in StackSummary.extract(_walk(top))]
+        return stack[: getattr(sys, "tracebacklimit", None)]
+
+    def forget(self) -> None:
+        self._frames.clear()
+        self._sources.clear()
+
+    def _is_stale(self, stack: list[_Summary]) -> bool:
+        for file in {summary[0] for summary in stack}:
+            linecache.checkcache(file)
+            if linecache.cache.get(file) is not self._sources.get(file):
+                return True
+        return False
+
+    def _remember(self, key: tuple[int, int], frame: FrameType) -> tuple[_Summary | None, object]:
+        file, summary = frame.f_code.co_filename, None
+        if not file.startswith(HOOKS_ROOT):
+            summary = _Summary(*StackSummary.extract(iter([(frame, frame.f_lineno)]), limit=1)[0])
+            self._sources.setdefault(file, linecache.cache.get(file))
+        entry = self._frames[key] = (summary, frame.f_code)
+        return entry
+
+
+_op_stacks = _OpStacks()
+
+
+def hide_our_frames(patches: Patches) -> None:
     @functools.wraps(traceback.extract_stack)
-    def extract_stack(f: FrameType | None = None, limit: int | None = None) -> StackSummary:
-        frame = f or sys._getframe(1)
-        is_plain = limit is None and not hasattr(sys, "tracebacklimit")
-        if reuse_frames and is_plain and vars(StackSummary)["extract"] is _STOCK_EXTRACT:
-            stack = remembered.stack_of(frame)
-        else:
-            stack = StackSummary.extract(_walk(frame), limit=limit)
+    def extract_stack(f: FrameType | None = None, limit: int | None = None) -> Any:
+        caller = sys._getframe(1)
+        frame, is_formatting = f or caller, caller.f_code is traceback.format_stack.__code__
+        if limit is None and (f is None or is_formatting) and _is_building_an_op(frame):
+            return _op_stacks.read(frame)[::-1]
+        stack = StackSummary.extract(_walk(frame), limit=limit)
         stack.reverse()
         return stack
 
+    _op_stacks.forget()
     patches.set(traceback, "extract_stack", extract_stack)
     core = sys.modules.get("paddle.base.libpaddle")
     if core is not None and hasattr(core, "eval_frame_skip_file_prefix"):
@@ -43,43 +94,14 @@ def hide_our_frames(patches: Patches, reuse_frames: bool = False) -> None:
         core.eval_frame_skip_file_prefix((HOOKS_ROOT,))
 
 
-class _RememberedFrames:
-    def __init__(self) -> None:
-        # By the code's id and the instruction. The code is kept so that its id is not reused.
-        self._frames: dict[tuple[int, int], tuple[FrameSummary | None, object]] = {}
-        self._sources: dict[str, object] = {}  # what `linecache` held for each file
+def stop_checking_files(patches: Patches) -> None:
+    patches.set(_op_stacks, "checks_files", False)
 
-    def stack_of(self, top: FrameType) -> StackSummary:
-        stack, files, known = StackSummary(), set(), self._frames
-        frame: FrameType | None = top
-        while frame is not None:
-            key = (id(frame.f_code), frame.f_lasti)
-            summary = (known.get(key) or self._remember(key, frame))[0]
-            if summary is not None:
-                stack.append(summary)
-                files.add(summary.filename)
-            frame = frame.f_back
-        # Each file is still checked for each op: on a slow disk, that may be the stall to be found.
-        for file in files:
-            linecache.checkcache(file)
-            if (
-                linecache.cache.get(file) is not self._sources.get(file)
-                or len(known) > MAX_REMEMBERED_FRAMES
-            ):
-                known.clear()
-                self._sources.clear()
-                return StackSummary.extract(_walk(top))
-        return stack
 
-    def _remember(
-        self, key: tuple[int, int], frame: FrameType
-    ) -> tuple[FrameSummary | None, object]:
-        file, summary = frame.f_code.co_filename, None
-        if not file.startswith(HOOKS_ROOT):
-            summary = StackSummary.extract(iter([(frame, frame.f_lineno)]))[0]
-            self._sources.setdefault(file, linecache.cache.get(file))
-        entry = self._frames[key] = (summary, frame.f_code)
-        return entry
+def _is_building_an_op(frame: FrameType) -> bool:
+    """The caller is Paddle, or our wrapper of a builtin of Paddle's."""
+    file = frame.f_code.co_filename
+    return file.startswith(HOOKS_ROOT) or origin_of[file] is PADDLE
 
 
 def _walk(frame: FrameType | None) -> Iterator[tuple[FrameType, int]]:

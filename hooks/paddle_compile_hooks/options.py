@@ -4,17 +4,25 @@ from __future__ import annotations
 
 import json
 import os
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 ENVIRONMENT_VARIABLE = "PADDLE_COMPILE_PROF_OPTIONS"
 SAMPLERS = ("py-spy", "pyinstrument")
 STOP_POINTS = ("build", "first-step")
 
 
+class Choice(NamedTuple):
+    """Of fixes. `all` asks for those of the stalls that the job's Paddle has."""
+
+    all: bool = False
+    only: Sequence[str] = ()
+    skip: Sequence[str] = ()
+
+
 class Options(NamedTuple):
     directory: str
     python: str  # the interpreter that has the profiler's dependencies
-    fixes: tuple[str, ...] = ()
+    fixes: Choice = Choice()
     stop_after: str | None = None
     sampler: str = "py-spy"
     native: bool = False
@@ -27,7 +35,8 @@ class Options(NamedTuple):
 
     @classmethod
     def loads(cls, text: str) -> Options:
-        return cls(**json.loads(text))
+        options = cls(**json.loads(text))
+        return options._replace(fixes=Choice(*options.fixes))
 
 
 def rank() -> int | None:

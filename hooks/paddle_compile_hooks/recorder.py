@@ -12,11 +12,8 @@ from typing import Any, Callable, NamedTuple, Optional, Sequence, Tuple
 
 from paddle_compile_hooks import records
 from paddle_compile_hooks.journal import Journal
+from paddle_compile_hooks.records import MAX_OPS, MAX_SPANS, Detail
 from paddle_compile_hooks.user_sites import site_of, user_frame
-
-# Past these limits only totals are kept, so that the capture of an endless job stays bounded.
-MAX_OPS = 500_000
-MAX_SPANS = 50_000
 
 Context = Tuple[Optional[int], Optional[int]]  # the user's line, and the innermost span
 
@@ -62,11 +59,11 @@ class Recorder:
         self.tensors: dict[Any, int] = {}
         self._ops = self._spans = 0
         self._last_op: str | None = None
-        self._progress: tuple[Any, ...] = ()
+        self._progress: object = None
         for listener in self.on_restart:
             listener()
 
-    def emit(self, *record: Any) -> None:
+    def emit(self, record: records.Record) -> None:
         self.journal.emit(record)
 
     def new_number(self) -> int:
@@ -105,16 +102,16 @@ class Recorder:
     def add_tensor(self, key: Any, shape: Sequence[int] | None, dtype: str | None) -> int:
         """Numbers a shape and dtype, which `tensors` then has under `key`."""
         number = self.tensors[key] = self.new_number()
-        self.emit(records.TENSOR, number, shape, dtype)
+        self.emit(records.Tensor(number, shape, dtype))
         return number
 
-    def add_op(self, row: Sequence[Any]) -> None:
+    def add_op(self, row: records.Op) -> None:
         self.journal.ops.append(row)
         self._ops += 1
-        self._last_op = row[1]
+        self._last_op = row.type
 
     def begin(
-        self, phase: str, label: str, detail: dict[str, Any], start: int | None = None
+        self, phase: str, label: str, detail: Detail, start: int | None = None
     ) -> OpenSpan | None:
         if self._spans >= MAX_SPANS:
             self.count("spans")
@@ -124,22 +121,22 @@ class Recorder:
         spans = self.thread.spans
         span, parent = OpenSpan(self.new_number(), phase), spans[-1].id if spans else None
         site, start = self.user_site(), start or clock()
-        self.emit(records.BEGIN, span.id, parent, get_ident(), phase, label, start, site, detail)
+        self.emit(records.Begin(span.id, parent, get_ident(), phase, label, start, site, detail))
         spans.append(span)
         self._spans += 1
         # What follows may hold the GIL for minutes, and then the flushing thread stands still.
         self.journal.flush()
         return span
 
-    def finish(self, span: OpenSpan, detail: dict[str, Any]) -> None:
+    def finish(self, span: OpenSpan, detail: Detail) -> None:
         spans = self.thread.spans
         if span not in spans:  # begun before a fork
             return
         spans.remove(span)
         if not spans and (self.in_dygraph() or self.is_eager_job()):
-            detail["final"] = True
-        self.emit(records.FINISH, span.id, clock(), detail)
-        if not spans and "final" in detail:
+            detail = detail._replace(final=True)
+        self.emit(records.Finish(span.id, clock(), detail))
+        if not spans and detail.final:
             self.stop_building()
 
     def start_building(self) -> None:
@@ -151,7 +148,7 @@ class Recorder:
 
     def announce_thread(self) -> None:
         """Tells the sidecar which thread to watch."""
-        self.emit(records.THREAD, clock(), get_ident(), _thread_state())
+        self.emit(records.Thread(clock(), get_ident(), _thread_state()))
 
     def stop_building(self) -> None:
         self.settle()
@@ -168,4 +165,4 @@ class Recorder:
         progress = (self.builder is not None, self._ops, self._spans, self._last_op)
         if progress != self._progress:
             self._progress = progress
-            self.emit(records.PROGRESS, clock(), *progress)
+            self.emit(records.Progress(clock(), *progress))

@@ -1,53 +1,259 @@
-"""The capture's layout and record types. docs/formats.md describes each record."""
+"""The capture's layout and its records, for the writers and the one reader. See docs/formats.md.
+
+A line is a JSON array: the record's kind, then its fields. Times are the monotonic clock's
+nanoseconds.
+"""
 
 from __future__ import annotations
 
 import json
-from typing import Any, Callable, Iterable, Sequence
+import re
+from typing import Any, Callable, Iterable, NamedTuple, Sequence, Tuple
 
-FORMAT = 1
-VERSION = "0.1.0"
+FORMAT = 2
+VERSION = "0.2.0"
 
 CAPTURE_FOLDER = "capture"
 JOB_FILE = "job.jsonl"
 SIDECAR_FILE = "sidecar.jsonl"
 WRITE_FAILED_FILE = "write-failed"
 
-# The job's records.
-PROCESS = "process"
-PADDLE = "paddle"
-THREAD = "thread"
-TENSOR = "tensor"
-BLOCK = "block"
-OPS = "ops"
-DROPPED = "dropped"
-REWIRED = "rewired"
-BEGIN = "begin"
-FINISH = "finish"
-WARM_RUN = "warm-run"
-RESCAN = "rescan"
-HAZARD = "hazard"
-FIX = "fix"
-PROGRESS = "progress"
-END = "end"
+# Past these limits only totals are kept, so that the capture of an endless job stays bounded.
+MAX_OPS = 500_000
+MAX_SPANS = 50_000
+MAX_RUNS = 1000
 
-# The sidecar's records.
-PROBE = "probe"
-MEMORY = "memory"
-SOURCE = "source"
-
-# Records of either.
-FRAME = "frame"
-STACK = "stack"
-SAMPLER = "sampler"
-SAMPLES = "samples"
-NOTE = "note"
-
-RUN_LABEL = "Executor.run"
 EAGER_SPAN = -1  # of an op that a job in dynamic mode builds outside any hook point
 
-Record = Sequence[Any]
+# What a span is to the analysis. Its label is only for people.
+CALL = "call"  # of a hook point
+EAGER = "eager"  # stands for `EAGER_SPAN`
+OWN_PHASE = "own phase"
+RUN = "run"  # `Executor.run`
+LAZY_EXECUTOR = "lazy executor"  # makes one that builds its instructions during its first run
+CONVERSION = "conversion"  # of one function by `to_static`
+TRACE = "trace"  # a miss in the cache of `to_static` or SOT
+
+Site = Tuple[str, int, str]  # file, line and function
+
+
+class Detail(NamedTuple):
+    """What a span notes about its call. Only what differs from these defaults is written."""
+
+    role: str = CALL
+    final: bool = False  # what the script does after it is no longer building
+    subject: str | None = None  # the pass or function that it worked on
+    where: str | None = None  # that function's file and line
+    caller: int | None = None  # the frame that made the call
+    # Of a run.
+    program: int | None = None
+    wrapped: bool = False  # in a CompiledProgram
+    executor: int | None = None
+    ops: int | None = None
+    feed: Sequence[str] = ()
+    fetch: int | None = None  # a hash of the list
+    step: bool = False  # it trains, and is no startup program's
+    memory_growth: int | None = None
+    # Of a trace.
+    cache: int | None = None
+    cached: int = 0
+    guards: Sequence[str] = ()
+    graph_breaks: Sequence[str] = ()
+
+    def stated(self) -> dict[str, Any]:
+        return {k: v for k, v in self._asdict().items() if v != self._field_defaults[k]}
+
+
+class Process(NamedTuple):
+    format: int
+    version: str
+    python: str | None
+    host: str
+    pid: int
+    rank: int | None
+    argv: Sequence[str]
+    cwd: str
+    start: int
+    attached: bool = False
+
+
+class Paddle(NamedTuple):
+    version: str
+    root: str
+    fixes: Sequence[str]  # those that would apply
+
+
+class Fix(NamedTuple):
+    name: str
+
+
+class Thread(NamedTuple):
+    time: int
+    id: int
+    state: int  # the address of its `PyThreadState`
+
+
+class Progress(NamedTuple):
+    time: int
+    building: bool
+    ops: int
+    spans: int
+    last_op: str | None
+
+
+class Begin(NamedTuple):
+    span: int
+    parent: int | None
+    thread: int
+    phase: str
+    label: str
+    time: int
+    site: int | None
+    detail: Detail
+
+
+class Finish(NamedTuple):
+    span: int
+    time: int
+    detail: Detail
+
+
+class WarmRun(NamedTuple):
+    span: int
+    spent: int
+
+
+class Block(NamedTuple):
+    id: int  # negative in PIR
+    program: int
+
+
+class Tensor(NamedTuple):
+    id: int
+    shape: Sequence[int] | None
+    dtype: str | None
+
+
+class Op(NamedTuple):
+    id: int
+    type: str
+    start: int
+    spent: int
+    inferring: int | None
+    block: int
+    block_size: int
+    site: int | None
+    span: int | None
+    scope: str
+    inputs: Sequence[Any]  # names, or in PIR addresses
+    outputs: Sequence[Any]
+    tensors: Sequence[int | None]
+
+
+class Ops(NamedTuple):
+    rows: Sequence[Op]
+
+
+class Dropped(NamedTuple):
+    op: int
+
+
+class Rewired(NamedTuple):
+    block: int
+    ops: Sequence[tuple[int, list[str], list[str]]]  # each op's id, inputs and outputs
+
+
+class Rescan(NamedTuple):
+    id: int
+    accessor: str
+    caller: int
+    start: int
+    end: int
+    calls: int
+    resized: int
+    spent: int
+    smallest: int
+    largest: int
+
+
+class Hazard(NamedTuple):
+    key: str
+    rule: str
+    title: str
+    evidence: str
+    advice: str
+    count: int  # type: ignore[assignment]
+    culprit: Site | None
+    user_site: Site | None
+
+
+class End(NamedTuple):
+    time: int
+    totals: dict[str, float]
+
+
+class Frame(NamedTuple):
+    id: int
+    file: str
+    line: int
+    function: str
+
+
+class Stack(NamedTuple):
+    id: int
+    caller: int | None
+    frame: int
+
+
+class Sampler(NamedTuple):
+    name: str
+    native: bool
+
+
+class Samples(NamedTuple):
+    stretches: Sequence[tuple[int, int, int | None]]  # start, end and stack
+
+
+class Loop(NamedTuple):
+    frame: int
+    last_line: int
+    kind: str
+    length: int | None
+    position: int | None
+    item: str | None
+    name_digest: str | None
+
+
+class Probe(NamedTuple):
+    time: int
+    rows: Sequence[Loop]
+
+
+class Memory(NamedTuple):
+    time: int
+    resident: int
+    waited: int | None  # for a free core, in all
+
+
+class Source(NamedTuple):
+    file: str
+    lines: dict[str, str]
+
+
+class Note(NamedTuple):
+    text: str
+
+
+Record = NamedTuple
 Emit = Callable[[Record], None]
+
+_TYPES = (
+    *(Process, Paddle, Fix, Thread, Progress, Begin, Finish, WarmRun, Block, Tensor, Ops, Dropped),
+    *(Rewired, Rescan, Hazard, End, Frame, Stack, Sampler, Samples, Probe, Memory, Source, Note),
+)
+KINDS: dict[Any, str] = {t: re.sub(r"\B([A-Z])", r"-\1", t.__name__).lower() for t in _TYPES}
+AS_OBJECTS = (Process, Paddle, Hazard)  # written with the names of their fields
+ROWS: dict[Any, Any] = {Ops: Op, Probe: Loop}  # the last field of each is a list of these
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str).encode
 
@@ -55,9 +261,15 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=
 def append(path: str, records: Iterable[Record]) -> None:
     """Opens the file each time: a script may close descriptors that it does not know."""
     with open(path, "ab", buffering=0) as file:
-        data = "".join([_encode(record) + "\n" for record in records]).encode("ascii")
+        data = "".join([_line(record) for record in records]).encode("ascii")
         if file.write(data) != len(data):
             raise OSError("the disk is full")
+
+
+def _line(record: Record) -> str:
+    fields = [record._asdict()] if isinstance(record, AS_OBJECTS) else record
+    plain = (field.stated() if isinstance(field, Detail) else field for field in fields)
+    return _encode([KINDS[type(record)], *plain]) + "\n"
 
 
 class Symbols:
@@ -65,23 +277,23 @@ class Symbols:
 
     def __init__(self, emit: Emit) -> None:
         self._emit = emit
-        self._frames: dict[tuple[str, int, str], int] = {}
+        self._frames: dict[Site, int] = {}
         self._stacks: dict[tuple[int | None, int], int] = {}
 
-    def frame(self, site: tuple[str, int, str]) -> int:
+    def frame(self, site: Site) -> int:
         number = self._frames.get(site)
         if number is None:
             number = self._frames.setdefault(site, len(self._frames))
-            self._emit((FRAME, number, *site))
+            self._emit(Frame(number, *site))
         return number
 
-    def stack(self, sites: Iterable[tuple[str, int, str]]) -> int | None:
+    def stack(self, sites: Iterable[Site]) -> int | None:
         """`sites` has the outermost first. A stack is stored as its caller's plus one frame."""
         number = None
         for site in sites:
             key = (number, self.frame(site))
             if key not in self._stacks:
                 self._stacks[key] = len(self._stacks)
-                self._emit((STACK, self._stacks[key], *key))
+                self._emit(Stack(self._stacks[key], *key))
             number = self._stacks[key]
         return number

@@ -9,14 +9,12 @@ from typing import Any, Callable
 
 from paddle_compile_hooks import faults, records
 from paddle_compile_hooks.origins import HOOKS_ROOT
+from paddle_compile_hooks.points.table import GO_BETWEENS
 from paddle_compile_hooks.recorder import Recorder
 from paddle_compile_hooks.user_sites import site_of
 from paddle_compile_hooks.wrappers import Function, leave_traceback
 
 SMALL_BLOCK = 64  # ops; scanning fewer is never the trouble
-
-# These only pass the call on; the loop that a person would change is in their caller.
-GO_BETWEENS = frozenset({"_insert_op", "_remove_op", "_remove_var", "_rename_var", "__repr__"})
 
 Measure = Callable[[Any], "tuple[int, Any]"]  # an accessor's `self` → its block's size, the block
 
@@ -24,7 +22,7 @@ Measure = Callable[[Any], "tuple[int, Any]"]  # an accessor's `self` → its blo
 class _Tally:
     __slots__ = ("calls", "end", "head", "largest", "resized", "size", "smallest", "spent")
 
-    def __init__(self, head: tuple[Any, ...], size: int) -> None:
+    def __init__(self, head: tuple[int, str, int, int], size: int) -> None:
         self.head = head
         self.calls = self.resized = self.spent = self.end = 0
         self.size = self.smallest = self.largest = size
@@ -38,9 +36,9 @@ class _Tally:
             self.size = size
             self.smallest, self.largest = min(self.smallest, size), max(self.largest, size)
 
-    def record(self) -> records.Record:
+    def record(self) -> records.Rescan:
         figures = (self.end, self.calls, self.resized, self.spent, self.smallest, self.largest)
-        return (records.RESCAN, *self.head, *figures)
+        return records.Rescan(*self.head, *figures)
 
 
 class Rescans:
@@ -51,7 +49,7 @@ class Rescans:
         self._restart()
 
     def counted(
-        self, accessor: Function, name: str, measure: Measure, number: Callable[[Any], int]
+        self, name: str, measure: Measure, number: Callable[[Any], int], accessor: Function
     ) -> Function:
         recorder = self._recorder
 

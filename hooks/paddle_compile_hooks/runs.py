@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import mmap
 import os
 import sys
@@ -9,13 +10,13 @@ import weakref
 from time import monotonic_ns as clock
 from typing import Any, Callable
 
-from paddle_compile_hooks import faults, records
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks import capabilities, faults, records
+from paddle_compile_hooks.hazards.graphs import size_of
+from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.recorder import OpenSpan, Recorder
-from paddle_compile_hooks.wrappers import Arguments, Keywords, around
+from paddle_compile_hooks.wrappers import Arguments, Keywords, argument, around
 
 PART = "watching the executor"
-MAX_RECORDED_RUNS = 1000
 PARAMETERS = ("self", "program", "feed", "fetch_list", "feed_var_name", "fetch_var_name", "scope")
 
 
@@ -36,8 +37,7 @@ class Run:
         self.start = clock()
 
     def argument(self, name: str) -> Any:
-        position = PARAMETERS.index(name)
-        return self.args[position] if position < len(self.args) else self.kwargs.get(name)
+        return argument(self.args, self.kwargs, PARAMETERS.index(name), name)
 
     def feeds_or_fetches(self) -> bool:
         return bool(_listed(self.argument("fetch_list")) or self.argument("feed"))
@@ -45,10 +45,10 @@ class Run:
 
 class Runs:
     def __init__(
-        self, recorder: Recorder, paddle: Any, stop_after: str | None, stop: Callable[[], None]
+        self, recorder: Recorder, stop_after: str | None, stop: Callable[[], None]
     ) -> None:
         self._recorder = recorder
-        self._static = getattr(paddle, "static", None) or paddle.fluid
+        self._static = capabilities.imported().static
         self._stop_after = stop_after
         self._stop = stop
         self._stopping = False
@@ -56,12 +56,11 @@ class Runs:
         self._numbers: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
         self._cold: tuple[int, int] | None = None  # the last recorded run's program and span
 
-    def install(self, patches: Patches) -> None:
-        executor = self._static.Executor
-        patches.set(executor, "run", around(executor.run, PART, self._enter, self._leave))
+    def install(self, hooks: Hooks) -> None:
+        run = functools.partial(around, part=PART, enter=self._enter, leave=self._leave)
+        hooks.add("paddle.base.executor:Executor.run", run)
         for name in ("train_from_dataset", "infer_from_dataset"):
-            method = getattr(executor, name)
-            patches.set(executor, name, around(method, PART, self._enter_dataset, self._leave))
+            hooks.watch(f"paddle.base.executor:Executor.{name}", self._enter_dataset, self._leave)
 
     def compiling(self, run: Run) -> bool:
         """Gives the run a span, now that it is seen to compile. False where past the limit."""
@@ -85,7 +84,7 @@ class Runs:
 
     def _enter_dataset(self, args: Arguments, kwargs: Keywords) -> Run | None:
         """The whole of training is this one call."""
-        run = self._enter((*args[:1], args[1] if len(args) > 1 else kwargs.get("program")), {})
+        run = self._enter((*args[:1], argument(args, kwargs, 1, "program")), {})
         if run is not None:
             if run.span is not None:
                 run.step = True
@@ -108,29 +107,30 @@ class Runs:
             self._end_script()
 
     def _open(self, run: Run) -> None:
-        if self._recorded < MAX_RECORDED_RUNS:
+        if self._recorded < records.MAX_RUNS:
             self._recorded += 1
             given = self._program(run)
             program = getattr(given, "_program", None) or given  # of a CompiledProgram
             run.step = run.feeds_or_fetches() or program in self._numbers
             run.memory = _resident_bytes()
             feed = run.argument("feed")
-            detail = {
-                "program": self._number(program),
-                "wrapped": program is not given,
-                "executor": self._number(run.argument("self")),
-                "ops": op_count(program) or None,
-                "feed": sorted(feed) if isinstance(feed, dict) else [],
-                "fetch": hash(tuple(map(_fetch_key, _listed(run.argument("fetch_list"))))),
-                "step": run.step,
-            }
-            run.span = self._recorder.begin("executor", records.RUN_LABEL, detail, run.start)
+            detail = records.Detail(
+                records.RUN,
+                program=self._number(program),
+                wrapped=program is not given,
+                executor=self._number(run.argument("self")),
+                ops=size_of(program) or None if hasattr(program, "global_block") else None,
+                feed=sorted(feed) if isinstance(feed, dict) else (),
+                fetch=hash(tuple(map(_fetch_key, _listed(run.argument("fetch_list"))))),
+                step=run.step,
+            )
+            run.span = self._recorder.begin("executor", "Executor.run", detail, run.start)
         run.unrecorded = run.span is None
 
     def _close(self, run: Run) -> None:
         assert run.span is not None
         growth = _resident_bytes() - run.memory
-        self._recorder.finish(run.span, {"memory_growth": growth, "step": run.step})
+        self._recorder.finish(run.span, records.Detail(memory_growth=growth, step=run.step))
         if run.step:
             self._cold = (id(self._program(run)), run.span.id)
             self._recorder.stop_building()
@@ -139,7 +139,7 @@ class Runs:
         """A run that compiles nothing shows how much of the run before it was executing."""
         self._cold = None
         if id(self._program(run)) == program:
-            self._recorder.emit(records.WARM_RUN, span, clock() - run.start)
+            self._recorder.emit(records.WarmRun(span, clock() - run.start))
 
     def _program(self, run: Run) -> Any:
         program = run.argument("program")
@@ -172,14 +172,6 @@ def _fetch_key(target: Any) -> Any:
     if hasattr(target, "hash"):
         return target.hash()
     return target if isinstance(target, str) else getattr(target, "name", id(target))
-
-
-def op_count(program: Any) -> int:
-    """The size of the global block, in constant time; 0 where there is only a C++ graph."""
-    if not hasattr(program, "global_block"):
-        return 0
-    block = program.global_block()
-    return len(block) if hasattr(block, "__len__") else len(block.ops)
 
 
 def _resident_bytes() -> int:

@@ -8,16 +8,16 @@ import platform
 import sys
 from time import monotonic_ns as clock
 from types import ModuleType
-from typing import Any, Iterator
+from typing import Iterator
 
-from paddle_compile_hooks import faults, fixes, fixing, hazards, records
+from paddle_compile_hooks import capabilities, faults, fixes, hazards, records
 from paddle_compile_hooks.companion import Companion
+from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.imports import ImportWatcher
 from paddle_compile_hooks.inprocess_sampler import InProcessSampler
 from paddle_compile_hooks.op_stacks import hide_our_frames
 from paddle_compile_hooks.options import Options, rank
-from paddle_compile_hooks.patching import Patches
-from paddle_compile_hooks.points.installer import Installer
+from paddle_compile_hooks.points import installer
 from paddle_compile_hooks.recorder import Recorder
 from paddle_compile_hooks.runs import Runs
 
@@ -31,9 +31,8 @@ class Session:
         self.options = options
         self.recorder = Recorder()
         self.folder: str | None = None
-        self._imports = imports
-        self._fix_patches, self._hook_patches = Patches(), Patches()
-        self._opened = False
+        self._hooks = Hooks(imports, self._note)
+        self._opened = self._has_paddle = False
         self._companion: Companion | None = None
         self._sampler: InProcessSampler | None = None
         self._watch: hazards.Watch | None = None
@@ -53,18 +52,11 @@ class Session:
             name = f"{host}-{os.getpid()}-{os.urandom(2).hex()}"
             folder = os.path.join(self.options.directory, records.CAPTURE_FOLDER, name)
             os.makedirs(folder)
-            header = {
-                "format": records.FORMAT,
-                "version": records.VERSION,
-                "python": platform.python_version(),
-                "host": host,
-                "pid": os.getpid(),
-                "rank": rank(),
-                "argv": getattr(sys, "argv", []),
-                "cwd": os.getcwd(),
-                "start": clock(),
-            }
-            self.recorder.journal.events[:0] = [(records.PROCESS, header), *self._facts]
+            header = records.Process(
+                records.FORMAT, records.VERSION, platform.python_version(), host, os.getpid(),
+                rank(), getattr(sys, "argv", []), os.getcwd(), clock(),
+            )  # fmt: skip
+            self.recorder.journal.events[:0] = [header, *self._facts]
             self.recorder.announce_thread()
             self.recorder.journal.open(os.path.join(folder, records.JOB_FILE))
             self.folder = folder
@@ -75,7 +67,7 @@ class Session:
             util = sys.modules["multiprocessing.util"]
             if util.process.current_process().name != "MainProcess":
                 util.Finalize(None, self.stop, exitpriority=0)
-        if self._watch is not None:
+        if self._has_paddle:
             self._choose_sampler()
 
     def stop(self) -> None:
@@ -90,35 +82,33 @@ class Session:
             if self._watch is not None:
                 self._watch.close()
         self.recorder.active = False
-        self.recorder.journal.close((records.END, end, self.recorder.totals))
-        self._imports.close()
-        self._hook_patches.undo()
-        self._fix_patches.undo()
+        self.recorder.journal.close(records.End(end, self.recorder.totals))
+        self._hooks.close()
 
     @contextlib.contextmanager
     def phase(self, name: str) -> Iterator[None]:
-        span = self.recorder.begin(name, name, {"own": True})
+        span = self.recorder.begin(name, name, records.Detail(records.OWN_PHASE))
         try:
             yield
         finally:
             if span is not None:
-                self.recorder.finish(span, {})
+                self.recorder.finish(span, records.Detail())
 
-    def _install(self, paddle: ModuleType) -> None:
-        options, imports, patches = self.options, self._imports, self._hook_patches
+    def _install(self, module: ModuleType) -> None:
+        options, hooks = self.options, self._hooks
+        with hooks.installing("describing Paddle"):
+            paddle = capabilities.imported()
+            self._state(records.Paddle(paddle.version, paddle.root, fixes.available()))
+        with hooks.installing("hiding our frames"):
+            hide_our_frames(hooks.patches)
+        with faults.contained("applying the fixes"):
+            fixes.install(options.fixes, hooks, lambda name: self._state(records.Fix(name)))
+        with hooks.installing("starting the hazard checks"):
+            self._watch = hazards.Watch(hooks, self._hazard, options.gpu_arch)
         with faults.contained("hooking Paddle"):
-            about = {"version": paddle.__version__, "root": paddle.__path__[0]}
-            self._state(records.PADDLE, {**about, "fixes": fixes.available()})
-            hide_our_frames(patches, reuse_frames=True)
-            if options.fixes:
-                fixing.apply(
-                    options.fixes, self._fix_patches, imports, self._fixed, self._not_fixed
-                )
-            installer = Installer(paddle, self.recorder, patches, imports)
-            installer.install(Runs(self.recorder, paddle, options.stop_after, self.stop))
-            self._watch = hazards.install(patches, imports, self._hazard, options.gpu_arch)
-            for reader in installer.readers:
-                reader.watch = self._watch
+            runs = Runs(self.recorder, options.stop_after, self.stop)
+            installer.install(hooks, self.recorder, runs, self._watch)
+        self._has_paddle = True
         if self._opened:
             self._choose_sampler()
 
@@ -134,7 +124,7 @@ class Session:
                 faults.say(f"sampling with pyinstrument, which is slower: {reason}")
                 self._note(f"py-spy could not be used: {reason}")
             self._sampler = InProcessSampler(self.recorder)
-            self.recorder.emit(records.SAMPLER, "pyinstrument", False)
+            self.recorder.emit(records.Sampler("pyinstrument", False))
 
     def _building(self) -> None:
         if not self._opened:
@@ -146,25 +136,19 @@ class Session:
         if self._sampler is not None:
             self._sampler.pause()
 
-    def _hazard(self, hazard: dict[str, Any]) -> None:
+    def _hazard(self, hazard: records.Hazard) -> None:
         if not self._opened:
             self.open()
-        self.recorder.emit(records.HAZARD, hazard)
+        self.recorder.emit(hazard)
         self.recorder.journal.flush()  # the op may be about to abort the process
 
-    def _fixed(self, name: str) -> None:
-        self._state(records.FIX, name)
-
-    def _not_fixed(self, message: str) -> None:
-        self._state(records.NOTE, message)
-
     def _note(self, message: str) -> None:
-        self.recorder.emit(records.NOTE, message)
+        self._state(records.Note(message))
 
-    def _state(self, *fact: Any) -> None:
+    def _state(self, fact: records.Record) -> None:
         self._facts.append(fact)
         if self._opened:
-            self.recorder.emit(*fact)
+            self.recorder.emit(fact)
 
     def _after_fork(self) -> None:
         if current is self:

@@ -8,10 +8,10 @@ from typing import Dict, Iterable, Iterator, List, NamedTuple, Optional, Tuple
 
 from paddle_compile_hooks.origins import PADDLE
 from paddle_compile_hooks.points.table import POINTS
-from paddle_compile_hooks.records import RUN_LABEL
+from paddle_compile_hooks.records import EAGER, LAZY_EXECUTOR, OWN_PHASE, RUN
 from profiler.analysis.model import Stretch
 from profiler.analysis.samples import function_of, is_import, without_our_frames
-from profiler.capture.model import EAGER, Process, Sample, Span, Stack
+from profiler.capture.model import Process, Sample, Span, Stack
 
 Interval = Tuple[float, float]
 Children = Dict[Optional[int], List[Span]]  # by the parent's id
@@ -53,8 +53,8 @@ def compiling_end(run: Span, children: Children) -> float:
     """
     inside = list(descendants(run, children))
     hooked_end = max((span.end for span in inside), default=run.start)
-    if run.detail.get("step") and any(span.detail.get("lazy") for span in inside):
-        return float(max(hooked_end, run.end - run.detail.get("warm_seconds", 0)))
+    if run.detail.step and any(span.detail.role == LAZY_EXECUTOR for span in inside):
+        return max(hooked_end, run.end - (run.warm_seconds or 0))
     return hooked_end
 
 
@@ -62,7 +62,7 @@ def stretches_of(process: Process) -> list[Stretch]:
     if process.attached:
         return _joined(Stretch(s.start, s.end, _phase_of_stack(s.stack)) for s in process.samples)
     children = children_of(process.spans)
-    executing = [(compiling_end(s, children), s.end) for s in process.spans if s.label == RUN_LABEL]
+    executing = [(compiling_end(s, children), s.end) for s in process.spans if s.detail.role == RUN]
     compiling = _without(_building(process, children), _merged([*executing, *_importing(process)]))
     phases = _phases(process.spans)
     return _joined(
@@ -88,8 +88,8 @@ def samples_within(process: Process, stretches: list[Stretch]) -> list[Sample]:
 
 def _building(process: Process, children: Children) -> list[Interval]:
     """From each op or span until the job next trains, since a stall may follow the last op."""
-    loose = (op for op in process.ops if op.activity in ("", EAGER, op.phase))
-    events = [_Event(op.start, op.start + op.build_seconds, op.activity == EAGER) for op in loose]
+    loose = (op for op in process.ops if op.span_role in (None, EAGER, OWN_PHASE))
+    events = [_Event(op.start, op.start + op.build_seconds, op.span_role == EAGER) for op in loose]
     events += _events(children[None], children)
     events.sort()
     has_trained = any(event.step for event in events)
@@ -112,14 +112,12 @@ def _importing(process: Process) -> Iterator[Interval]:
 
 def _events(spans: list[Span], children: Children) -> Iterator[_Event]:
     for span in spans:
-        if any(inner.detail.get("step") for inner in descendants(span, children)):
+        if any(inner.detail.step for inner in descendants(span, children)):
             # A phase of the user's own that has training in it.
             yield _Event(span.start, span.start)
             yield from _events(children[span.id], children)
         else:
-            yield _Event(
-                span.start, span.end, "final" in span.detail, span.detail.get("step", False)
-            )
+            yield _Event(span.start, span.end, span.detail.final, span.detail.step)
 
 
 def _phases(spans: list[Span]) -> list[Stretch]:

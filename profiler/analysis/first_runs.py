@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Sequence
 
 from paddle_compile_hooks.origins import NATIVE
-from paddle_compile_hooks.records import RUN_LABEL
+from paddle_compile_hooks.records import RUN
 from profiler.analysis.compile_time import Children, children_of, compiling_end, descendants
 from profiler.analysis.model import Build, FirstRun
 from profiler.analysis.samples import during, heaviest, tally
@@ -18,14 +18,12 @@ EXECUTE = "execute"
 
 def compiled_runs(build: Build) -> list[Span]:
     children = children_of(build.process.spans)
-    return [span for span in build.process.spans if span.label == RUN_LABEL and children[span.id]]
+    return [span for span in build.process.spans if span.detail.role == RUN and children[span.id]]
 
 
 def first_compiles(build: Build) -> list[Span]:
     """Of each program. The later ones are recompiles."""
-    return list({run.detail["program"]: run for run in reversed(compiled_runs(build))}.values())[
-        ::-1
-    ]
+    return list({run.detail.program: run for run in reversed(compiled_runs(build))}.values())[::-1]
 
 
 def first_run(run: Span, build: Build, children: Children) -> FirstRun:
@@ -34,7 +32,7 @@ def first_run(run: Span, build: Build, children: Children) -> FirstRun:
         (_name(span), span.seconds - sum(c.seconds for c in children[span.id])) for span in inside
     ]
     hooked_end, end = max(span.end for span in inside), compiling_end(run, children)
-    warm = run.detail.get("warm_seconds")
+    warm = run.warm_seconds
     if end > hooked_end:
         parts.append((UNSPLIT if warm is None else INSTRUCTIONS, end - hooked_end))
     if run.end > end:
@@ -42,17 +40,17 @@ def first_run(run: Span, build: Build, children: Children) -> FirstRun:
     seconds = tally(parts)
     return FirstRun(
         site=run.site,
-        ops=run.detail.get("ops"),
+        ops=run.detail.ops,
         seconds=run.seconds,
         parts=tuple((name, seconds[name]) for name in dict(parts)),
         executing_seconds=warm,
-        memory_growth=run.detail.get("memory_growth"),
+        memory_growth=run.detail.memory_growth,
         native_function=_native_function(during(run, build.samples)),
     )
 
 
 def _name(span: Span) -> str:
-    subject = span.detail.get("subject")
+    subject = span.detail.subject
     return f"run the {span.label} {subject}" if subject else span.label
 
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 
-from paddle_compile_hooks.recorder import MAX_OPS, MAX_SPANS
-from paddle_compile_hooks.runs import MAX_RECORDED_RUNS
+from paddle_compile_hooks.records import MAX_OPS, MAX_RUNS, MAX_SPANS
 from profiler.analysis import advice, compile_time, dataflow, first_runs, groups, wording
 from profiler.analysis.case import Accusation, Case
 from profiler.analysis.context import in_context
@@ -67,7 +66,9 @@ def _findings(build: Build) -> tuple[list[Finding], list[Sample]]:
                 accusations.append(accusation)
             else:
                 accusations[accusations.index(same)] = _joined(same, accusation)
-    findings = [advice.with_advice(in_context(a, case), build.process) for a in accusations]
+    findings = [
+        advice.with_advice(in_context(a, case), a.samples, build.process) for a in accusations
+    ]
     superlinear = [s for a in accusations if a.finding.kind == SUPERLINEAR for s in a.samples]
     return ranked(findings), superlinear
 
@@ -146,7 +147,7 @@ def _gaps_in(build: Build) -> list[str]:
         )
     if "runs" in totals:
         notes.append(
-            f"after the first {MAX_RECORDED_RUNS:,} runs that compiled, {totals['runs']:,} more "
+            f"after the first {MAX_RUNS:,} runs that compiled, {totals['runs']:,} more "
             f"took {wording.duration(totals['run_seconds'])}, executing included"
         )
     return notes

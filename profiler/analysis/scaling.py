@@ -133,7 +133,9 @@ def _advice(site: Site, build: Build) -> str:
         if finding.kind == SUPERLINEAR and finding.culprit == site.frame:
             return finding.advice
     bare = Finding(SUPERLINEAR, title="", evidence="", advice="", culprit=site.frame)
-    return advice.with_advice(bare, build.process).advice
+    return advice.with_advice(
+        bare, [s for s in build.samples if site.frame in s.stack], build.process
+    ).advice
 
 
 def _doubts(scaling: Scaling) -> Iterator[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from profiler.capture.directory import process_folders
+from paddle_compile_hooks import records
 from profiler.capture.model import Process
 from profiler.capture.reader import NotStarted, read_process
 from profiler.errors import ProfilerError
@@ -23,3 +23,10 @@ def read(directory: str | Path) -> list[Process]:
         raise ProfilerError(f"cannot read {directory}: {cause}")
     processes[0].notes += [f"the capture of {name} ends before its first record" for name in empty]
     return processes
+
+
+def process_folders(directory: Path) -> list[Path]:
+    if not directory.is_dir():
+        raise ProfilerError(f"cannot read {directory}: no such folder")
+    files = directory.glob(f"{records.CAPTURE_FOLDER}/*/{records.JOB_FILE}")
+    return sorted(file.parent for file in files)

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
-import json
 import os
 import platform
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
 from paddle_compile_hooks import records
+from profiler.capture import process_folders
+from profiler.capture.record_file import RecordFile
 from profiler.errors import ProfilerError
 from profiler.procfs import is_alive
 
@@ -42,16 +41,10 @@ def prepare(given: str | Path | None, rank: int | None = None) -> Path:
     return directory
 
 
-def process_folders(directory: Path) -> list[Path]:
-    if not directory.is_dir():
-        raise ProfilerError(f"cannot read {directory}: no such folder")
-    return sorted(
-        path.parent for path in directory.glob(f"{records.CAPTURE_FOLDER}/*/{records.JOB_FILE}")
-    )
-
-
 def is_watched(folder: Path) -> bool:
     """Whether the process's sidecar still runs: it holds a lock on its file."""
+    import fcntl  # not on Windows, where `diff` still needs a folder prepared
+
     try:
         with open(folder / records.SIDECAR_FILE, "rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -63,7 +56,7 @@ def is_watched(folder: Path) -> bool:
 def has_died_here(folder: Path) -> bool:
     """Another host's process, or one that the script has left running, is not waited for."""
     header = header_of(folder)
-    return header.get("host") == platform.node() and not is_alive(header["pid"])
+    return header is not None and header.host == platform.node() and not is_alive(header.pid)
 
 
 def remove_if_unused(directory: Path) -> None:
@@ -81,20 +74,20 @@ def wait_for_sidecars(folders: list[Path]) -> None:
         time.sleep(0.01)
 
 
-def header_of(folder: Path) -> dict[str, Any]:
-    try:
-        with open(folder / records.JOB_FILE, "rb") as file:
-            return dict(json.loads(file.readline())[1])
-    except (OSError, ValueError, LookupError, TypeError):
-        return {}
+def header_of(folder: Path) -> records.Process | None:
+    with contextlib.suppress(ProfilerError):
+        first = next(RecordFile(folder / records.JOB_FILE).read(), None)
+        return first if isinstance(first, records.Process) else None
+    return None
 
 
 def _move_earlier_run(directory: Path, rank: int | None) -> None:
     """The ranks of one job share the folder, so a rank leaves the other ranks alone."""
     for folder in process_folders(directory):
         header = header_of(folder)
-        other_rank = rank is not None and header.get("rank") not in (None, rank)
-        elsewhere = header.get("host") != platform.node() and _may_be_running(folder)
+        host, its_rank = (header.host, header.rank) if header else (None, None)
+        other_rank = rank is not None and its_rank not in (None, rank)
+        elsewhere = host != platform.node() and _may_be_running(folder)
         if other_rank or elsewhere or is_watched(folder):
             continue
         with contextlib.suppress(FileNotFoundError):  # another rank was quicker
@@ -108,4 +101,4 @@ def _may_be_running(folder: Path) -> bool:
     file = folder / records.JOB_FILE
     if time.time() - file.stat().st_mtime > RANKS_START_WITHIN_SECONDS:
         return False
-    return f'\n["{records.END}",'.encode() not in file.read_bytes()
+    return f'\n["{records.KINDS[records.End]}",'.encode() not in file.read_bytes()

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Tuple
+from typing import NamedTuple, Tuple
 
-EAGER = "dynamic mode"  # the activity of an op that a dynamic job builds outside any span
+from paddle_compile_hooks.records import Detail
 
 
 class Frame(NamedTuple):
@@ -55,6 +55,7 @@ class Op(NamedTuple):
     outputs: tuple[str, ...]
     shapes: tuple[tuple[int, ...] | None, ...]  # one for each output
     dtypes: tuple[str | None, ...]
+    span_role: str | None = None  # of the innermost span
 
 
 @dataclass
@@ -70,7 +71,9 @@ class Span:
     end: float
     site: Frame | None  # the user's line
     finished: bool = True
-    detail: dict[str, Any] = field(default_factory=dict)
+    detail: Detail = field(default_factory=Detail)
+    caller: Frame | None = None
+    warm_seconds: float | None = None  # of a run: what the next run of its program took
 
     @property
     def seconds(self) -> float:
@@ -114,6 +117,16 @@ class Rescan(NamedTuple):
     largest: int
 
 
+class Hazard(NamedTuple):
+    rule: str
+    title: str
+    evidence: str
+    advice: str
+    count: int  # type: ignore[assignment]
+    culprit: Frame | None
+    user_site: Frame | None
+
+
 @dataclass
 class Process:
     """The capture of one process."""
@@ -138,7 +151,7 @@ class Process:
     memory: list[tuple[float, int]] = field(default_factory=list)  # time, resident bytes
     waiting: list[tuple[float, float]] = field(default_factory=list)  # time, total for a free core
     sources: dict[str, dict[int, str]] = field(default_factory=dict)  # file → line → text
-    hazards: list[dict[str, Any]] = field(default_factory=list)
+    hazards: list[Hazard] = field(default_factory=list)
     fixes_applied: list[str] = field(default_factory=list)
     fixes_available: list[str] = field(default_factory=list)
     totals: dict[str, float] = field(default_factory=dict)  # of what was past the limits

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any
 
 from paddle_compile_hooks import records
-from profiler.capture.model import EAGER, Loop, Op, Probe, Process, Rescan, Sample, Span
+from profiler.capture.model import Hazard, Loop, Op, Probe, Process, Rescan, Sample, Span
+from profiler.capture.record_file import RecordFile
 from profiler.capture.symbols import SymbolTable
-from profiler.errors import ProfilerError
+
+_NO_SPAN = ("construct", "", None)
+_EAGER_SPAN = ("to_static", "dynamic mode", records.EAGER)
 
 
 class NotStarted(Exception):
@@ -18,12 +20,11 @@ class NotStarted(Exception):
 
 def read_process(folder: Path) -> Process:
     reader = _Reader(folder.name)
-    reader.read(folder / records.JOB_FILE)
+    reader.read(RecordFile(folder / records.JOB_FILE))
     if not reader.started:
         raise NotStarted
-    reader.end_job()
     if (folder / records.SIDECAR_FILE).exists():
-        reader.read(folder / records.SIDECAR_FILE)
+        reader.read(RecordFile(folder / records.SIDECAR_FILE))
     process = reader.finish()
     if (folder / records.WRITE_FAILED_FILE).exists():
         process.notes.append("the job could not write the rest of its capture; was the disk full?")
@@ -39,34 +40,24 @@ class _Reader:
         self._symbols = SymbolTable()
         self._origin = 0
         self._spans: dict[int, Span] = {}
-        self._activities = {None: ("construct", ""), records.EAGER_SPAN: ("to_static", EAGER)}
+        self._activities: dict[int | None, tuple[str, str, str | None]]
+        self._activities = {None: _NO_SPAN, records.EAGER_SPAN: _EAGER_SPAN}
         self._tensors: dict[int | None, tuple[Any, Any]] = {None: (None, None)}
         self._programs: dict[int, int] = {}
         self._value_names: dict[int, str] = {}
         self._dropped: set[int] = set()
         self._rescans: dict[int, Rescan] = {}
-        self._hazards: dict[str, dict[str, Any]] = {}
+        self._hazards: dict[str, Hazard] = {}
 
-    def read(self, path: Path) -> None:
-        number = 0
-        try:
-            with open(path, "rb") as file:
-                for number, line in enumerate(file, 1):  # noqa: B007
-                    if not line.endswith(b"\n"):  # the writer died, or has not finished
-                        break
-                    kind, *fields = json.loads(line)
-                    if self.started == (kind == records.PROCESS):
-                        raise ValueError("a capture begins with one process record")
-                    handler: Callable[..., None] = getattr(self, "_on_" + kind.replace("-", "_"))
-                    handler(*fields)
-        except OSError as error:
-            raise ProfilerError(f"cannot read {path}: {error.strerror}") from error
-        except (ValueError, TypeError, LookupError, AttributeError) as error:
-            raise ProfilerError(f"the capture is damaged: {path}, line {number}") from error
-
-    def end_job(self) -> None:
-        """The sidecar numbers its frames anew."""
-        self._symbols.forget_numbers()
+    def read(self, file: RecordFile) -> None:
+        self._symbols.forget_numbers()  # each file numbers its own frames
+        for record in file.read():
+            if self.started == isinstance(record, records.Process):
+                raise file.damaged()
+            try:
+                getattr(self, "_on_" + records.KINDS[type(record)].replace("-", "_"))(record)
+            except (ValueError, TypeError, LookupError, AttributeError) as error:
+                raise file.damaged() from error
 
     def finish(self) -> Process:
         process = self._process
@@ -92,144 +83,136 @@ class _Reader:
             self._process.end = seconds
         return seconds
 
-    def _on_process(self, header: dict[str, Any]) -> None:
-        if header["format"] > records.FORMAT:
-            raise ProfilerError(
-                f"the capture has format {header['format']}, and this release reads up to "
-                f"{records.FORMAT}; upgrade paddle-compile-prof"
-            )
-        process, self.started, self._origin = self._process, True, int(header["start"])
-        process.pid, process.host, process.rank = header["pid"], header["host"], header["rank"]
-        process.argv, process.attached = header["argv"], header.get("attached", False)
-        process.versions = {"paddle-compile-prof": header["version"]}
-        if header["python"]:
-            process.versions["python"] = header["python"]
-        self._symbols.cwd = header["cwd"]
+    def _on_process(self, header: records.Process) -> None:
+        process, self.started, self._origin = self._process, True, int(header.start)
+        process.pid, process.host, process.rank = header.pid, header.host, header.rank
+        process.argv, process.attached = list(header.argv), header.attached
+        process.versions = {"paddle-compile-prof": header.version}
+        if header.python:
+            process.versions["python"] = header.python
+        self._symbols.cwd = header.cwd
 
-    def _on_paddle(self, about: dict[str, Any]) -> None:
-        self._process.versions["paddle"] = about["version"]
-        self._process.fixes_available = about["fixes"]
-        self._symbols.paddle_root = about["root"]
+    def _on_paddle(self, paddle: records.Paddle) -> None:
+        self._process.versions["paddle"] = paddle.version
+        self._process.fixes_available = list(paddle.fixes)
+        self._symbols.paddle_root = paddle.root
 
-    def _on_frame(self, number: int, file: str, line: int, function: str) -> None:
-        self._symbols.add_frame(number, file, line, function)
+    def _on_frame(self, frame: records.Frame) -> None:
+        self._symbols.add_frame(*frame)
 
-    def _on_stack(self, number: int, caller: int | None, frame: int) -> None:
-        self._symbols.add_stack(number, caller, frame)
+    def _on_stack(self, stack: records.Stack) -> None:
+        self._symbols.add_stack(*stack)
 
-    def _on_tensor(self, number: int, shape: list[int] | None, dtype: str | None) -> None:
-        self._tensors[number] = (None if shape is None else tuple(shape), dtype)
+    def _on_tensor(self, tensor: records.Tensor) -> None:
+        shape = None if tensor.shape is None else tuple(tensor.shape)
+        self._tensors[tensor.id] = (shape, tensor.dtype)
 
-    def _on_block(self, number: int, program: int) -> None:
-        self._programs[number] = program
+    def _on_block(self, block: records.Block) -> None:
+        self._programs[block.id] = block.program
 
-    def _on_ops(self, rows: list[list[Any]]) -> None:
-        for number, kind, start, build, infer, block, size, site, span, *rest in rows:
-            scope, inputs, outputs, tensor_ids = rest
-            phase, activity = self._activities[span]
-            if block < 0:
-                inputs, outputs = self._name_values(number, inputs, outputs)
-            tensors = [self._tensors[tensor] for tensor in tensor_ids]
+    def _on_ops(self, ops: records.Ops) -> None:
+        for op in ops.rows:
+            phase, activity, role = self._activities[op.span]
+            inputs, outputs = self._name_values(op) if op.block < 0 else (op.inputs, op.outputs)
+            tensors = [self._tensors[tensor] for tensor in op.tensors]
             self._process.ops.append(
                 Op(
-                    id=number,
-                    type=kind,
-                    start=(start - self._origin) / 1e9,
-                    build_seconds=build / 1e9,
-                    infer_shape_seconds=None if infer is None else infer / 1e9,
-                    program=self._programs[block],
-                    block=block,
-                    block_size=int(size),
+                    id=op.id,
+                    type=op.type,
+                    start=(op.start - self._origin) / 1e9,
+                    build_seconds=op.spent / 1e9,
+                    infer_shape_seconds=None if op.inferring is None else op.inferring / 1e9,
+                    program=self._programs[op.block],
+                    block=op.block,
+                    block_size=int(op.block_size),
                     phase=phase,
                     activity=activity,
-                    scope=scope,
-                    site=self._symbols.frame(site),
+                    scope=op.scope,
+                    site=self._symbols.frame(op.site),
                     inputs=tuple(inputs),
                     outputs=tuple(outputs),
                     shapes=tuple([tensor[0] for tensor in tensors]),
                     dtypes=tuple([tensor[1] for tensor in tensors]),
+                    span_role=role,
                 )
             )
 
-    def _name_values(self, op: int, inputs: list[int], outputs: list[int]) -> tuple[Any, Any]:
+    def _name_values(self, op: records.Op) -> tuple[list[str], list[str]]:
         """Names each PIR value after the op that made it, since its address may be reused."""
         names = self._value_names
-        read = [names.get(value) or f"%{value:x}" for value in inputs if value]
-        written = [f"%{op}.{index}" for index in range(len(outputs))]
-        names.update(zip(outputs, written))
+        read = [names.get(value) or f"%{value:x}" for value in op.inputs if value]
+        written = [f"%{op.id}.{index}" for index in range(len(op.outputs))]
+        names.update(zip(op.outputs, written))
         return read, written
 
-    def _on_dropped(self, op: int) -> None:
-        self._dropped.add(op)
+    def _on_dropped(self, dropped: records.Dropped) -> None:
+        self._dropped.add(dropped.op)
 
-    def _on_rewired(self, block: int, rows: list[list[Any]]) -> None:
-        self._process.rewired[block] = [(op, inputs, outputs) for op, inputs, outputs in rows]
+    def _on_rewired(self, rewired: records.Rewired) -> None:
+        self._process.rewired[rewired.block] = [(op, ins, outs) for op, ins, outs in rewired.ops]
 
-    def _on_begin(self, number: int, parent: int | None, thread: int, *rest: Any) -> None:
-        phase, label, start, site, detail = rest
-        self._activities[number] = (phase, label)
-        if "caller" in detail:
-            detail["caller"] = self._symbols.frame(detail["caller"])
-        start, site = self._time(start), self._symbols.frame(site)
-        self._spans[number] = Span(
-            number, parent, thread, phase, label, start, start, site, False, detail
-        )
-
-    def _on_finish(self, number: int, end: int, detail: dict[str, Any]) -> None:
-        span = self._spans[number]
-        span.end, span.finished = self._time(end), True
-        span.detail.update(detail)
-
-    def _on_warm_run(self, number: int, nanoseconds: int) -> None:
-        if number in self._spans:  # it may be the parent's, after a fork
-            self._spans[number].detail["warm_seconds"] = nanoseconds / 1e9
-
-    def _on_rescan(self, number: int, accessor: str, caller: int, *figures: int) -> None:
-        start, end, calls, resized, spent, smallest, largest = figures
-        self._rescans[number] = Rescan(
-            accessor, self._symbols.frames[caller], self._time(start), self._time(end),
-            calls, resized, spent / 1e9, smallest, largest,
+    def _on_begin(self, begin: records.Begin) -> None:
+        self._activities[begin.span] = (begin.phase, begin.label, begin.detail.role)
+        start, frame = self._time(begin.time), self._symbols.frame
+        self._spans[begin.span] = Span(
+            begin.span, begin.parent, begin.thread, begin.phase, begin.label, start, start,
+            frame(begin.site), False, begin.detail, frame(begin.detail.caller),
         )  # fmt: skip
 
-    def _on_hazard(self, hazard: dict[str, Any]) -> None:
-        for key in ("culprit", "user_site"):
-            hazard[key] = hazard[key] and self._symbols.located(*hazard[key])
-        self._hazards[hazard["key"]] = hazard
+    def _on_finish(self, finish: records.Finish) -> None:
+        span = self._spans[finish.span]
+        span.end, span.finished = self._time(finish.time), True
+        span.detail = span.detail._replace(**finish.detail.stated())
 
-    def _on_fix(self, name: str) -> None:
-        self._process.fixes_applied.append(name)
+    def _on_warm_run(self, run: records.WarmRun) -> None:
+        if run.span in self._spans:  # it may be the parent's, after a fork
+            self._spans[run.span].warm_seconds = run.spent / 1e9
 
-    def _on_note(self, text: str) -> None:
-        self._process.notes.append(text)
+    def _on_rescan(self, r: records.Rescan) -> None:
+        self._rescans[r.id] = Rescan(
+            r.accessor, self._symbols.frames[r.caller], self._time(r.start), self._time(r.end),
+            r.calls, r.resized, r.spent / 1e9, r.smallest, r.largest,
+        )  # fmt: skip
 
-    def _on_thread(self, time: int, *for_the_sidecar: Any) -> None:
-        self._time(time)
+    def _on_hazard(self, h: records.Hazard) -> None:
+        culprit, site = (at and self._symbols.located(*at) for at in (h.culprit, h.user_site))
+        self._hazards[h.key] = Hazard(h.rule, h.title, h.evidence, h.advice, h.count, culprit, site)
+
+    def _on_fix(self, fix: records.Fix) -> None:
+        self._process.fixes_applied.append(fix.name)
+
+    def _on_note(self, note: records.Note) -> None:
+        self._process.notes.append(note.text)
+
+    def _on_thread(self, record: records.Thread | records.Progress) -> None:
+        self._time(record.time)  # the rest is for the sidecar
 
     _on_progress = _on_thread
 
-    def _on_end(self, time: int, totals: dict[str, float]) -> None:
+    def _on_end(self, end: records.End) -> None:
         process = self._process
-        process.end, process.totals, process.complete = self._time(time), totals, True
+        process.end, process.totals, process.complete = self._time(end.time), end.totals, True
 
-    def _on_sampler(self, name: str, native: bool) -> None:
-        self._process.sampler, self._process.native = name, native
+    def _on_sampler(self, sampler: records.Sampler) -> None:
+        self._process.sampler, self._process.native = sampler
 
-    def _on_samples(self, rows: list[list[int]]) -> None:
+    def _on_samples(self, samples: records.Samples) -> None:
         stacks, origin = self._symbols.stacks, self._origin
         self._process.samples += [
             Sample((start - origin) / 1e9, (end - origin) / 1e9, stacks[stack])
-            for start, end, stack in rows
+            for start, end, stack in samples.stretches
         ]
 
-    def _on_probe(self, time: int, rows: list[list[Any]]) -> None:
-        loops = tuple(Loop(self._symbols.frames[frame], *rest) for frame, *rest in rows)
-        self._process.probes.append(Probe(self._time(time), loops))
+    def _on_probe(self, probe: records.Probe) -> None:
+        loops = tuple(Loop(self._symbols.frames[loop.frame], *loop[1:]) for loop in probe.rows)
+        self._process.probes.append(Probe(self._time(probe.time), loops))
 
-    def _on_memory(self, time: int, resident: int, waited: int | None) -> None:
-        self._process.memory.append((self._time(time), resident))
-        if waited is not None:
-            self._process.waiting.append((self._time(time), waited / 1e9))
+    def _on_memory(self, memory: records.Memory) -> None:
+        self._process.memory.append((self._time(memory.time), memory.resident))
+        if memory.waited is not None:
+            self._process.waiting.append((self._time(memory.time), memory.waited / 1e9))
 
-    def _on_source(self, file: str, lines: dict[str, str]) -> None:
-        known = self._process.sources.setdefault(self._symbols.located(file, 0, "").file, {})
-        known.update((int(number), text) for number, text in lines.items())
+    def _on_source(self, source: records.Source) -> None:
+        file = self._symbols.located(source.file, 0, "").file
+        known = self._process.sources.setdefault(file, {})
+        known.update((int(number), text) for number, text in source.lines.items())

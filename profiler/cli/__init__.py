@@ -3,28 +3,22 @@
 from __future__ import annotations
 
 import argparse
+import importlib
 import os
 import signal
 import sys
+from types import ModuleType
 from typing import NoReturn, Sequence
 
 from paddle_compile_hooks import faults
 from paddle_compile_hooks.records import VERSION
-from profiler.cli import attach, diff, explain, report, run, scale
 from profiler.errors import ProfilerError
 from profiler.reports.escaping import one_line
 
 PROGRAM = "paddle-compile-prof"
 BAD_INPUT_STATUS = 2
 
-COMMANDS = {
-    "run": run,
-    "report": report,
-    "attach": attach,
-    "scale": scale,
-    "diff": diff,
-    "explain": explain,
-}
+COMMANDS = ("run", "report", "attach", "scale", "diff", "explain")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -34,7 +28,7 @@ class _Parser(argparse.ArgumentParser):
 
 def main(arguments: Sequence[str]) -> int:
     name = arguments[0] if arguments and arguments[0] in COMMANDS else None
-    command = COMMANDS[name or "run"]
+    command = _module(name or "run")
     parser = _Parser(
         prog=f"{PROGRAM} {name}" if name else PROGRAM,
         description=command.SUMMARY,
@@ -58,6 +52,11 @@ def main(arguments: Sequence[str]) -> int:
     return status
 
 
+def _module(name: str) -> ModuleType:
+    """Imported on demand: those that run a job need Linux, and the others work anywhere."""
+    return importlib.import_module(f"{__name__}.{name}")
+
+
 def _other_commands() -> str:
-    rows = [f"  {name:<9}{command.SUMMARY}" for name, command in COMMANDS.items() if name != "run"]
+    rows = [f"  {name:<9}{_module(name).SUMMARY}" for name in COMMANDS if name != "run"]
     return "\n".join(["other commands:", *rows])

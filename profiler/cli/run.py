@@ -11,7 +11,7 @@ from pathlib import Path
 from paddle_compile_hooks import faults
 from paddle_compile_hooks.options import ENVIRONMENT_VARIABLE, SAMPLERS, STOP_POINTS, Options, rank
 from paddle_compile_hooks.origins import HOOKS_ROOT
-from profiler import reports
+from profiler import capture, reports
 from profiler.capture import directory
 from profiler.cli import child, fail_on
 from profiler.errors import ProfilerError
@@ -90,7 +90,7 @@ def job_environment(options: Options) -> dict[str, str]:
 def _report(folder: Path, args: argparse.Namespace) -> int:
     """A failure here must not hide the script's own status, nor pass a check that was asked for."""
     with faults.contained("writing the reports"):
-        processes = directory.process_folders(folder)
+        processes = capture.process_folders(folder)
         if not processes:
             faults.say("nothing was recorded: the script did not import Paddle")
             directory.remove_if_unused(folder)

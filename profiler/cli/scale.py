@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Mapping, Sequence
 from paddle_compile_hooks import faults
 from paddle_compile_hooks.options import SAMPLERS, STOP_POINTS, Options
 from paddle_compile_hooks.records import CAPTURE_FOLDER
-from profiler import reports
+from profiler import capture, reports
 from profiler.capture import directory
 from profiler.cli import child, output
 from profiler.cli.run import check_target, job_environment
@@ -131,7 +131,7 @@ def _capture(command: Sequence[str], folder: Path, options: Options) -> Profile:
     folder = directory.prepare(folder)
     options = options._replace(directory=str(folder), command_pid=os.getpid())
     status = child.run(command, job_environment(options))
-    processes = directory.process_folders(folder)
+    processes = capture.process_folders(folder)
     directory.wait_for_sidecars([each for each in processes if directory.has_died_here(each)])
     profile = reports.publish(folder, quiet=True) if processes else None
     directory.remove_if_unused(folder)

@@ -8,9 +8,9 @@ import platform
 import re
 import time
 from pathlib import Path
-from typing import Any
 
-from paddle_compile_hooks import origins, records
+from paddle_compile_hooks import capabilities, origins, records
+from paddle_compile_hooks.fixes.verification import verified_at
 from profiler import procfs
 from profiler.analysis.samples import heaviest
 from profiler.errors import ProfilerError
@@ -27,34 +27,26 @@ def capture(pid: int, seconds: float, directory: Path) -> None:
     header = _header(pid)
     samples = _sample(pid, seconds)
     thread = heaviest((sample.thread, _weight(sample)) for sample in samples)
-    folder = directory / records.CAPTURE_FOLDER / f"{header['host']}-{pid}-attached"
+    folder = directory / records.CAPTURE_FOLDER / f"{header.host}-{pid}-attached"
     folder.mkdir()
-    job = [(records.PROCESS, header), *_about_paddle(samples), (records.END, samples[-1].end, {})]
+    job: list[records.Record] = [header, *_about_paddle(samples), records.End(samples[-1].end, {})]
     records.append(str(folder / records.JOB_FILE), job)
-    writer = Writer(folder, header["cwd"])
-    writer.emit(records.SAMPLER, "py-spy", False)
+    writer = Writer(folder, header.cwd)
+    writer.emit(records.Sampler("py-spy", False))
     writer.add_samples([sample for sample in samples if sample.thread == thread])
     writer.flush()
 
 
-def _header(pid: int) -> dict[str, Any]:
+def _header(pid: int) -> records.Process:
     try:
         cwd = os.readlink(f"/proc/{pid}/cwd")
         argv = os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")[1:-1]
     except OSError as error:
         raise ProfilerError(f"may not attach to process {pid}: {NO_PERMISSION}") from error
-    return {
-        "format": records.FORMAT,
-        "version": records.VERSION,
-        "python": None,
-        "host": platform.node(),
-        "pid": pid,
-        "rank": None,
-        "argv": argv,
-        "cwd": cwd,
-        "start": time.monotonic_ns(),
-        "attached": True,
-    }
+    return records.Process(
+        records.FORMAT, records.VERSION, None, platform.node(), pid, None, argv, cwd,
+        time.monotonic_ns(), attached=True,
+    )  # fmt: skip
 
 
 def _sample(pid: int, seconds: float) -> list[RawSample]:
@@ -87,9 +79,7 @@ def _about_paddle(samples: list[RawSample]) -> list[records.Record]:
         place = origins.place(file, "")
         if place.origin != origins.PADDLE:
             continue
-        root = Path(file[: -len(place.file)], "paddle")
-        for source in (root / "version.py", root / "version" / "__init__.py"):
-            with contextlib.suppress(OSError, IndexError):
-                version = re.findall(r"full_version\s*=\s*'(.+?)'", source.read_text())[0]
-                return [(records.PADDLE, {"version": version, "root": str(root), "fixes": []})]
+        with contextlib.suppress(OSError, KeyError):
+            paddle = capabilities.installed_at(file[: -len(place.file)] + "paddle")
+            return [records.Paddle(paddle.version, paddle.root, verified_at(paddle.commit))]
     return []

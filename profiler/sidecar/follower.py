@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import bisect
-import json
 import time
 from pathlib import Path
-from typing import Any
 
 from paddle_compile_hooks import records
-
-_SKIPPED = tuple(f'["{kind}"'.encode() for kind in (records.OPS, records.REWIRED, records.STACK))
+from profiler.capture.record_file import RecordFile
 
 
 class Follower:
@@ -27,9 +24,8 @@ class Follower:
         self.changed_at = time.monotonic()  # when the job last made progress
         self.thread_state = 0
         self.lines_named: list[tuple[str, int]] = []  # for the caller to empty
-        self._file = open(folder / records.JOB_FILE, "rb")  # noqa: SIM115
+        self._file = RecordFile(folder / records.JOB_FILE, (records.Ops, records.Rewired))
         self._write_failed = folder / records.WRITE_FAILED_FILE
-        self._partial = b""
         self._switch_times: list[int] = []
         self._threads: list[int] = []
         self._open_spans: dict[int, str] = {}
@@ -42,35 +38,31 @@ class Follower:
         return self._threads[max(bisect.bisect(self._switch_times, instant) - 1, 0)]
 
     def catch_up(self) -> None:
-        *lines, self._partial = (self._partial + self._file.read()).split(b"\n")
-        for line in lines:
-            if not line.startswith(_SKIPPED):
-                self._apply(*json.loads(line))
+        for record in self._file.read():
+            self._apply(record)
         self.ended |= self._write_failed.exists()
 
-    def _apply(self, kind: str, *fields: Any) -> None:
-        if kind == records.PROCESS:
-            self.cwd, self.rank, self.python = (fields[0][key] for key in ("cwd", "rank", "python"))
-        elif kind == records.PADDLE:
-            self.paddle_root, self.changed_at = fields[0]["root"], time.monotonic()
-        elif kind == records.THREAD:
-            self._switch_times.append(fields[0])
-            self._threads.append(fields[1])
-            self.thread_state = fields[2]
-        elif kind == records.PROGRESS:
-            self.changed_at = fields[0] / 1e9
-            self.building, self.ops, spans, self.last_op = fields[1:]
-            if self.first_built_at is None and (self.building or self.ops or spans):
-                self.first_built_at = fields[0]
-        elif kind == records.BEGIN:
-            phase, label = fields[3:5]
-            self._open_spans[fields[0]] = phase if phase == label else f"{phase}: {label}"
-        elif kind == records.FINISH:
-            self._open_spans.pop(fields[0], None)
-        elif kind == records.FRAME:
-            self.lines_named.append((fields[1], fields[2]))
-        elif kind == records.HAZARD:
-            sites = filter(None, (fields[0]["culprit"], fields[0]["user_site"]))
-            self.lines_named += [(file, line) for file, line, _ in sites]
-        elif kind == records.END:
+    def _apply(self, record: records.Record) -> None:
+        if isinstance(record, records.Process):
+            self.cwd, self.rank, self.python = record.cwd, record.rank, record.python or ""
+        elif isinstance(record, records.Paddle):
+            self.paddle_root, self.changed_at = record.root, time.monotonic()
+        elif isinstance(record, records.Thread):
+            self._switch_times.append(record.time)
+            self._threads.append(record.id)
+            self.thread_state = record.state
+        elif isinstance(record, records.Progress):
+            self.changed_at = record.time / 1e9
+            self.building, self.ops, self.last_op = record.building, record.ops, record.last_op
+            if self.first_built_at is None and (record.building or record.ops or record.spans):
+                self.first_built_at = record.time
+        elif isinstance(record, records.Begin):
+            self._open_spans[record.span] = ": ".join(dict.fromkeys((record.phase, record.label)))
+        elif isinstance(record, records.Finish):
+            self._open_spans.pop(record.span, None)
+        elif isinstance(record, records.Frame):
+            self.lines_named.append((record.file, record.line))
+        elif isinstance(record, records.Hazard):
+            self.lines_named += [site[:2] for site in (record.culprit, record.user_site) if site]
+        elif isinstance(record, records.End):
             self.ended = True

@@ -91,7 +91,7 @@ class Sidecar:
             resident = procfs.resident_bytes(self._pid) if watching else None
             if resident is not None:
                 waited = procfs.nanoseconds_waited(self._pid)
-                self._writer.emit(records.MEMORY, time.monotonic_ns(), resident, waited)
+                self._writer.emit(records.Memory(time.monotonic_ns(), resident, waited))
             self._flush()
         if self._notice is not None:
             self._notice.update(began)
@@ -122,10 +122,10 @@ class Sidecar:
                 self._tell_job(str(failure).encode())
             elif procfs.is_alive(self._pid):
                 faults.say(f"warning: {failure}; there are no stack samples from here on")
-                self._writer.emit(records.NOTE, f"the later stack samples are missing: {failure}")
+                self._writer.emit(records.Note(f"the later stack samples are missing: {failure}"))
             return
         if self._spy.has_attached and self._answer is not None:
-            self._writer.emit(records.SAMPLER, "py-spy", self._options.native)
+            self._writer.emit(records.Sampler("py-spy", self._options.native))
             self._tell_job(READY)
 
     def _keep(self, samples: list[RawSample]) -> None:
@@ -153,7 +153,7 @@ class Sidecar:
                 raise UnsupportedInterpreter("the job runs another Python than the profiler")
             return LoopReader(memory)
         except UnsupportedInterpreter as error:
-            self._writer.emit(records.NOTE, f"the job's loops could not be read: {error}")
+            self._writer.emit(records.Note(f"the job's loops could not be read: {error}"))
             return None
 
     def _tell_job(self, answer: bytes) -> None:

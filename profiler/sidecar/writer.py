@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import collections
+import functools
 import linecache
 import os
 from pathlib import Path
 from typing import Iterable
 
-from paddle_compile_hooks import records
+from paddle_compile_hooks import origins, records
+from profiler.analysis.advice import enclosing_lines
 from profiler.sidecar.loops import RunningLoop
 from profiler.sidecar.pyspy import RawSample
 
@@ -24,31 +26,34 @@ class Writer:
         self._symbols = records.Symbols(self._define)
         self._saved: dict[str, set[int]] = collections.defaultdict(set)
 
-    def emit(self, *record: object) -> None:
+    def emit(self, record: records.Record) -> None:
         self._pending.append(record)
 
     def add_samples(self, samples: list[RawSample]) -> None:
         if samples:
             rows = [(s.start, s.end, self._symbols.stack(s.stack)) for s in samples]
-            self.emit(records.SAMPLES, rows)
+            self.emit(records.Samples(rows))
 
     def add_probe(self, instant: int, loops: Iterable[RunningLoop]) -> None:
         rows = [
-            (self._symbols.frame((loop.file, loop.line, loop.function)), loop.last_line, *loop[4:])
-            for loop in loops
+            records.Loop(self._symbols.frame((r.file, r.line, r.function)), r.last_line, *r[4:])
+            for r in loops
         ]
-        self.emit(records.PROBE, instant, rows)
+        self.emit(records.Probe(instant, rows))
 
     def save_source(self, file: str, line: int) -> None:
         """Only the lines around, so that a capture reveals no more of a file than a report does."""
-        saved = self._saved[file]
-        around = range(max(line - CONTEXT_LINES, 1), line + CONTEXT_LINES + 1)
-        wanted = [number for number in around if number not in saved]
-        if line and wanted and file.endswith(".py"):
-            saved.update(wanted)
-            texts = {n: linecache.getline(os.path.join(self._cwd, file), n) for n in wanted}
-            lines = {n: text.rstrip()[:MAX_LINE_LENGTH] for n, text in texts.items() if text}
-            self.emit(records.SOURCE, file, lines)
+        if not line or not file.endswith(".py"):
+            return
+        texts = _lines_of(os.path.join(self._cwd, file))
+        wanted = texts.keys() & range(line - CONTEXT_LINES, line + CONTEXT_LINES + 1)
+        if origins.place(file, "").origin == origins.PADDLE:  # they tell one stall from another
+            wanted.update(enclosing_lines(line, texts))
+        wanted -= self._saved[file]
+        if wanted:
+            self._saved[file] |= wanted
+            lines = {str(n): texts[n].rstrip()[:MAX_LINE_LENGTH] for n in sorted(wanted)}
+            self.emit(records.Source(file, lines))
 
     def flush(self) -> None:
         pending, self._pending = self._pending, []
@@ -57,5 +62,10 @@ class Writer:
 
     def _define(self, record: records.Record) -> None:
         self._pending.append(record)
-        if record[0] == records.FRAME:
-            self.save_source(record[2], record[3])
+        if isinstance(record, records.Frame):
+            self.save_source(record.file, record.line)
+
+
+@functools.lru_cache(maxsize=None)
+def _lines_of(path: str) -> dict[int, str]:
+    return dict(enumerate(linecache.getlines(path), 1))

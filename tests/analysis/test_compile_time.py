@@ -1,6 +1,7 @@
 import pytest
 
 from captures import MAIN, Script, paddle_frame
+from paddle_compile_hooks.records import OWN_PHASE
 from profiler.capture.model import Frame, Sample
 
 IMPORTLIB = Frame("<frozen importlib._bootstrap>", 1, "_find_and_load", "library")
@@ -82,7 +83,7 @@ def test_in_dynamic_mode_only_the_spans_count():
 
 def test_training_inside_a_phase_of_ones_own_is_not_compile_time():
     script = Script()
-    with script.span("all of it", "all of it", own=True):
+    with script.span("all of it", "all of it", OWN_PHASE):
         script.op(seconds=1)
         script.run(compiling=0.5, first_run=0)
         script.work(500, LOADING)

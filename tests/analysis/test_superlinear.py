@@ -50,10 +50,10 @@ def test_a_nest_with_a_fixed_side_is_slow_at_most(nest):
     assert verdicts(nested(**nest)) == [("slow", BODY)]
 
 
-def test_the_catalogue_adds_advice_and_makes_no_finding(monkeypatch):
+def test_the_table_of_stalls_adds_advice_and_makes_no_finding(monkeypatch):
     script = nested("Parameter", "Operator", CLIP, fixes_available=["clip-rescan"])
     (known,) = script.analysed().findings
-    monkeypatch.setattr(advice, "KNOWN_STALLS", ())
+    monkeypatch.setattr(advice, "STALLS", ())
     (unknown,) = script.analysed().findings
 
     assert (known.rule, known.fix, known.user_site) == ("clip-rescan", "clip-rescan", MAIN)

@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,7 +9,8 @@ import pytest
 import profiler
 from paddle_compile_hooks import records
 from profiler import capture, reports
-from profiler.capture import directory
+from profiler.capture import directory, process_folders
+from profiler.reports.summary import summary
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
@@ -23,8 +26,8 @@ def file_of(folder, name):
 
 
 def test_each_released_format_has_a_fixture():
-    names = {path.name for path in FIXTURES.iterdir()}
-    assert names == {f"format-{number}" for number in range(1, records.FORMAT + 1)}
+    names = {path.name for path in FIXTURES.glob("*-spans")}
+    assert names == {f"format-{number}-spans" for number in range(1, records.FORMAT + 1)}
 
 
 def keys_of(thing, prefix=""):
@@ -49,6 +52,52 @@ def test_format_1_opens_whole_and_its_report_keeps_every_key(copy):
     assert len(result.graph) == released["ops"]["total"]
     assert result.findings[0].user_site[:3] == ("train.py", 8, "<module>")
     assert "minimize" in capture.read(copy)[0].sources["train.py"][8]
+
+
+@pytest.mark.parametrize("fixture", sorted(FIXTURES.glob("*-spans")), ids=lambda path: path.name)
+def test_spans_keep_their_meaning_in_each_format(fixture):
+    released = json.loads((fixture / "report.json").read_text())
+
+    profile = reports.load(fixture)
+
+    report, spans = summary(profile), profile.slowest.process.spans
+    assert keys_of(report) >= keys_of(released)
+    assert report["phases"] == pytest.approx(released["phases"])
+    assert [run["seconds"] for run in report["first_runs"]] == [
+        run["seconds"] for run in released["first_runs"]
+    ]
+    assert report["findings"][0] == released["findings"][0]
+    roles = {span.label: span.detail.role for span in spans}
+    assert roles.items() >= {
+        ("my phase", records.OWN_PHASE),
+        ("Executor.run", records.RUN),
+        ("create the executor (passes, analysis)", records.LAZY_EXECUTOR),
+        ("convert", records.CONVERSION),
+        ("trace", records.TRACE),
+    }
+    traces = [span.detail for span in spans if span.detail.role == records.TRACE]
+    assert [(trace.cached, "[2, 2]" in trace.guards[0]) for trace in traces] == [(0, 0), (1, 1)]
+
+
+def python(source):
+    return subprocess.check_output([sys.executable, "-c", source], encoding="utf-8")
+
+
+def test_the_analysis_loads_only_the_data_of_the_hooks():
+    loaded = python("import sys, profiler.analysis.pipeline; print(*sys.modules)").split()
+    assert 0 < sum(name.startswith("paddle_compile_hooks") for name in loaded) <= 8
+
+
+@pytest.mark.parametrize("command", ["report {0}", "diff {0} {0} -o {0}/diff"])
+def test_a_capture_opens_without_the_modules_of_unix(copy, command):
+    printed = python(
+        "import signal, subprocess, sys\n"
+        "sys.modules.update(dict.fromkeys(['fcntl', 'resource', 'termios']))\n"
+        "del signal.SIGHUP, signal.SIGKILL, signal.SIGPIPE\n"
+        "from profiler import cli\n"
+        f"sys.exit(cli.main({command.format(copy).split()}))"
+    )
+    assert "Reports: " in printed
 
 
 @pytest.mark.parametrize("name", [records.JOB_FILE, records.SIDECAR_FILE])
@@ -93,9 +142,9 @@ def test_a_newer_format_asks_for_an_upgrade(copy):
 
 def test_an_earlier_run_is_moved_aside_not_lost(copy):
     (copy / directory.MARKER_FILE).touch()
-    (earlier,) = directory.process_folders(copy)
+    (earlier,) = process_folders(copy)
 
     directory.prepare(copy)
 
-    assert directory.process_folders(copy) == []
+    assert process_folders(copy) == []
     assert (copy / "earlier" / earlier.name / records.JOB_FILE).exists()

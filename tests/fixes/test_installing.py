@@ -6,71 +6,70 @@ import re
 import subprocess
 import sys
 import zlib  # noqa: F401  (Paddle 2.6 breaks it unless it is imported first.)
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from paddle_compile_hooks import fixes
-from paddle_compile_hooks.fixes.fix import Fix, locate
+import profiler
+from paddle_compile_hooks import capabilities, fixes, known_stalls
+from paddle_compile_hooks.fixes import verification
 from paddle_compile_hooks.fixes.verification import digest
+from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.imports import ImportWatcher
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.options import Choice
+from paddle_compile_hooks.patching import locate, module_of
 from paddle_compile_hooks.wrappers import around
-from support import PADDLE_RELEASE, ROOT, is_release
+from support import PADDLE_RELEASE, is_release
 
-TARGET = f"paddle.{'fluid' if is_release('1') else 'base'}.framework:Block.var"
-VERIFIED_HERE = [fix for fix in fixes.FIXES if PADDLE_RELEASE in fix.verified]
+TARGET = "paddle.base.framework:Block.var"
+VERIFIED_HERE = verification.releases().get(PADDLE_RELEASE, {}).get("fixes")
 
 
 @pytest.fixture
 def job():
     """Paddle, and what has been done to it."""
-    importlib.import_module("paddle")
-    job = SimpleNamespace(patches=Patches(), imports=ImportWatcher(), applied=[], stood_down={})
-    job.install = lambda *chosen: fixes.install(
-        chosen, job.patches, job.imports, job.applied.append, job.stood_down.__setitem__
-    )
+    importlib.import_module("paddle.fluid" if is_release("1") else "paddle")
+    job = SimpleNamespace(applied=[], notes=[])
+    job.hooks = Hooks(ImportWatcher(), job.notes.append)
+    job.install = lambda **choice: fixes.install(Choice(**choice), job.hooks, job.applied.append)
     yield job
-    job.imports.close()
-    job.patches.undo()
+    job.hooks.close()
 
 
-def trial(digests, apply=lambda patches: None, release=PADDLE_RELEASE):
-    return Fix("trial", (), {release: digests}, apply)
+@pytest.fixture
+def made_up(job, monkeypatch):
+    """Makes `trial` the only fix, verified against these digests, and gives its module."""
 
+    def make(digests, apply=lambda patches: None, commit=None):
+        fix = SimpleNamespace(apply=apply, RELIES_ON=[*digests], NEEDS_VERIFIED_COMMIT=bool(commit))
+        release = {"commit": commit, "fixes": ["trial"], "digests": digests}
+        monkeypatch.setattr(verification, "releases", lambda: {"9.9.9": release})
+        monkeypatch.setattr(fixes, "NAMES", ("trial",))
+        monkeypatch.setattr(fixes, "module", lambda name: fix)
+        monkeypatch.setitem(known_stalls.BY_NAME, "trial", known_stalls.Stall("trial", (), ""))
 
-def names(chosen):
-    return [fix.name for fix in chosen]
+    return make
 
 
 def import_all_targets():
-    targets = [target for fix in VERIFIED_HERE for target in fix.verified[PADDLE_RELEASE]]
-    for target in targets:
-        importlib.import_module(target.partition(":")[0])
-    return targets
-
-
-def test_fixes_are_chosen_and_left_out_by_name():
-    assert fixes.select() == list(fixes.FIXES)
-    assert names(fixes.select(["clip-rescan", "sum-rename"], ["sum-rename"])) == ["clip-rescan"]
-    assert set(names(fixes.FIXES)) - set(names(fixes.select(skip=["sum-rename"]))) == {"sum-rename"}
+    paddle = capabilities.imported()
+    targets = [target for name in VERIFIED_HERE for target in fixes.module(name).RELIES_ON]
+    for module in filter(paddle.has, map(module_of, targets)):
+        importlib.import_module(module)
+    return list(filter(digest, targets))
 
 
 @pytest.mark.parametrize("keyword", ["only", "skip"])
 def test_an_unknown_name_gets_one_line_with_the_known_ones(keyword):
-    with pytest.raises(ValueError, match=r"\Athere is no fix named 'a\\nb'; .*clip-rescan.*\Z"):
-        fixes.select(**{keyword: ["a\nb"]})
+    known = r"\Athere is no fix named 'a\\nb'; .*clip-rescan.*\Z"
+    with pytest.raises(profiler.ProfilerError, match=known):
+        profiler.apply_fixes(**{keyword: ["a\nb"]})
 
 
 def test_names_are_unique_and_kebab_case():
-    assert len(set(names(fixes.FIXES))) == len(fixes.FIXES)
-    assert all(re.fullmatch(r"[a-z]+(-[a-z]+)+", fix.name) for fix in fixes.FIXES)
-
-
-def test_the_docs_have_a_row_for_each_fix():
-    rows = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/fixes.md").read_text("utf-8"), re.M)
-    assert sorted(rows) == sorted(names(fixes.FIXES))
+    names = [stall.name for stall in known_stalls.STALLS]
+    assert len(set(names)) == len(names)
+    assert all(re.fullmatch(r"[a-z]+(-[a-z]+)+", name) for name in names)
 
 
 def test_importing_the_fixes_leaves_paddle_alone():
@@ -80,17 +79,35 @@ def test_importing_the_fixes_leaves_paddle_alone():
 
 @pytest.mark.paddle
 def test_all_fixes_for_this_release_apply_and_are_undone(job):
-    targets = import_all_targets()
-    owners = {id(owner): owner for owner, _ in map(locate, targets)}.values()
+    owners = {id(owner): owner for owner, _ in map(locate, import_all_targets())}.values()
     before = [dict(vars(owner)) for owner in owners]
-    assert fixes.available() == names(VERIFIED_HERE)
+    assert fixes.available() == VERIFIED_HERE
 
-    job.install(*fixes.FIXES)
-    assert (job.applied, job.stood_down) == (names(VERIFIED_HERE), {})
+    job.install(all=True)
+    assert (job.applied, job.notes) == (VERIFIED_HERE, [])
 
-    job.patches.undo()
+    job.hooks.close()
     assert [dict(vars(owner)) for owner in owners] == before
-    assert fixes.available() == names(VERIFIED_HERE)
+    assert fixes.available() == VERIFIED_HERE
+
+
+@pytest.mark.paddle
+def test_fixes_are_chosen_and_left_out_by_name(job):
+    import_all_targets()
+    first, second, *_ = VERIFIED_HERE
+    job.install(only=[second, first], skip=[second])
+    assert job.applied == [first]
+
+
+@pytest.mark.paddle
+def test_a_build_from_source_is_dated_by_its_files_and_gets_the_fixes(job, monkeypatch):
+    import_all_targets()
+    release = capabilities.imported().release
+    monkeypatch.setattr("paddle.__version__", "0.0.0")
+    job.install(all=True)
+    if not is_release("1"):
+        assert (capabilities.imported().release, job.applied) == (release, VERIFIED_HERE)
+    assert job.notes == [] != job.applied
 
 
 @pytest.mark.paddle("1.7")
@@ -98,79 +115,76 @@ def test_fixes_apply_in_the_midst_of_importing_fluid(tmp_path):
     """There `import paddle` leaves `paddle.fluid` for later."""
     script = tmp_path / "job.py"
     script.write_text(
-        "import paddle\n"
-        "from paddle_compile_hooks import fixes, imports, patching\n"
-        "fixes.install(fixes.FIXES, patching.Patches(), imports.ImportWatcher(), print, print)\n"
+        "import paddle, profiler\n"
+        "profiler.apply_fixes()\n"
         "import paddle.fluid\n"
         "assert paddle.fluid.optimizer.append_gradient_clip_ops.__wrapped__\n"
     )
-    applied = subprocess.check_output([sys.executable, str(script)], text=True)
-    assert sorted(applied.splitlines()) == sorted(names(VERIFIED_HERE))
+    done = subprocess.run([sys.executable, str(script)], capture_output=True, text=True)
+    assert done.returncode == 0 and "not applying" not in done.stderr
 
 
 @pytest.mark.paddle
-def test_what_a_fix_cures_is_in_paddle(job):
-    site_packages = Path(sys.modules["paddle"].__file__).parent.parent
-    for fix in VERIFIED_HERE:
-        here = [(file, name) for file, name in fix.cures if (site_packages / file).exists()]
-        assert here or not fix.cures, fix.name
-        for file, name in here:
-            assert f"def {name}(" in (site_packages / file).read_text("utf-8"), (file, name)
+def test_a_fix_that_is_named_says_so_where_paddle_has_no_such_stall(job, capfd):
+    other = "layer-rescan" if is_release("1", "2") else "clip-rescan"
+    job.install(only=[other])
+    assert job.notes == [f"not applying {other}: Paddle {PADDLE_RELEASE} has no such stall"]
+    assert job.notes[0] in capfd.readouterr().err
 
 
 @pytest.mark.paddle
-@pytest.mark.parametrize(
-    ("digests", "reason"),
-    [({TARGET: "other"}, "Block.var is not the code"), ({TARGET + "s2": ""}, "this Paddle has no")],
-)
-def test_a_fix_stands_down_from_other_code(job, digests, reason):
-    job.install(trial(digests, apply=pytest.fail))
-    assert job.applied == []
-    assert reason in job.stood_down["trial"]
+@pytest.mark.parametrize("target", [TARGET, TARGET + "_that_is_gone"])
+def test_a_fix_stands_down_from_other_code(job, made_up, target):
+    made_up({target: "other"}, apply=pytest.fail)
+    job.install(all=True)
+    assert "is not the code that was verified" in job.notes[0]
+    assert job.applied == fixes.available() == []
 
 
 @pytest.mark.paddle
-def test_a_fix_stands_down_from_a_monkeypatch_that_wraps(job):
-    fix = trial({TARGET: digest(TARGET)})
-    owner, name = locate(TARGET)
-    original = getattr(owner, name)
-    job.patches.set(owner, name, functools.wraps(original)(lambda *args: original(*args)))
-    job.install(fix)
-    assert list(job.stood_down) == ["trial"]
+def test_a_fix_that_relies_on_cpp_stands_down_on_another_commit(job, made_up):
+    made_up({}, apply=pytest.fail, commit="other")
+    job.install(all=True)
+    assert f"(commit {capabilities.imported().commit[:8]})" in job.notes[0]
 
 
 @pytest.mark.paddle
-@pytest.mark.parametrize("target", [TARGET, TARGET.replace("framework:Block", "core:BlockDesc")])
-def test_our_own_hooks_are_no_monkeypatch(job, target):
-    fix = trial({target: digest(target)})
-    owner, name = locate(target)
-    job.patches.set(owner, name, around(getattr(owner, name), "test", lambda args, kwargs: None))
-    job.install(fix)
+def test_a_fix_stands_down_from_a_monkeypatch_that_wraps(job, made_up):
+    made_up({TARGET: digest(TARGET)})
+    job.hooks.patches.wrap(TARGET, lambda var: functools.wraps(var)(lambda *args: var(*args)))
+    job.install(all=True)
+    assert job.applied == [] != job.notes
+
+
+@pytest.mark.paddle
+def test_our_own_hooks_are_no_monkeypatch(job, made_up):
+    made_up({TARGET: digest(TARGET)})
+    job.hooks.add(TARGET, lambda var: around(var, "test", lambda args, kwargs: None))
+    job.install(all=True)
     assert job.applied == ["trial"]
 
 
 @pytest.mark.paddle
-def test_a_fix_for_another_generation_says_nothing(job):
-    job.install(trial({TARGET: "other"}, release="9.0.0"))
-    assert (job.applied, job.stood_down) == ([], {})
+def test_a_fix_that_fails_halfway_leaves_nothing_behind(job, made_up):
+    def apply(patches):
+        patches.wrap(TARGET, lambda var: None)
+        return 1 / 0
+
+    before = getattr(*locate(TARGET))
+    made_up({}, apply)
+    job.install(all=True)
+    assert "ZeroDivisionError" in job.notes[0]
+    assert getattr(*locate(TARGET)) is before
 
 
 @pytest.mark.paddle
-def test_a_fix_that_fails_to_apply_does_not_raise(job):
-    job.install(trial({TARGET: digest(TARGET)}, apply=lambda patches: 1 / 0))
-    assert "ZeroDivisionError" in job.stood_down["trial"]
+def test_a_fix_waits_for_a_module_that_is_imported_late(job, made_up, monkeypatch):
+    name = "paddle.dataset.image"
+    importlib.import_module(name)
+    made_up({f"{name}:to_chw": digest(f"{name}:to_chw")})
+    monkeypatch.delitem(sys.modules, name)
 
-
-@pytest.mark.paddle
-def test_a_fix_waits_for_a_module_that_is_imported_late(job, tmp_path, monkeypatch):
-    (tmp_path / "late_module.py").write_text("def work(): pass")
-    monkeypatch.syspath_prepend(tmp_path)
-    importlib.import_module("late_module")
-    fix = trial({"late_module:work": digest("late_module:work")})
-    del sys.modules["late_module"]
-
-    job.install(fix)
+    job.install(all=True)
     assert job.applied == []
-    importlib.import_module("late_module")
-    del sys.modules["late_module"]
+    importlib.import_module(name)
     assert job.applied == ["trial"]

@@ -1,5 +1,6 @@
 """A fresh pair of programs, with the hazard checks installed around real Paddle."""
 
+import json
 import warnings
 import zlib  # noqa: F401  On 2.6 it segfaults if it is imported after Paddle.
 
@@ -7,9 +8,14 @@ import numpy as np
 import pytest
 
 from paddle_compile_hooks import faults, hazards
+from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.imports import ImportWatcher
-from paddle_compile_hooks.patching import Patches
 from support import is_release
+
+
+def plain(hazard):
+    """As the capture holds it."""
+    return json.loads(json.dumps(hazard._asdict()))
 
 
 class Job:
@@ -29,18 +35,17 @@ class Job:
         self.cpu = self.core.CPUPlace()
         self.executor = self.static.Executor(self.cpu)
         self.emitted = []
-        self.patches, self.imports = Patches(), ImportWatcher()
-        self.watch = None
+        self.hooks = self.watch = None
 
     def install(self, gpu_arch=None):
         self.uninstall()
-        self.watch = hazards.install(self.patches, self.imports, self.emitted.append, gpu_arch)
+        self.hooks = Hooks(ImportWatcher(), pytest.fail)
+        self.watch = hazards.Watch(self.hooks, lambda h: self.emitted.append(plain(h)), gpu_arch)
 
     def uninstall(self):
         if self.watch is not None:
             self.watch.close()
-        self.patches.undo()
-        self.imports.close()
+            self.hooks.close()
 
     @property
     def hazards(self):

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 
@@ -29,7 +27,6 @@ def test_a_bad_id_on_a_later_step_is_named_with_both_lines(job, ids, bad, source
     assert "from 0 to 9" in hazard["evidence"]
     assert hazard["culprit"][2] == "embedding"
     assert source_at(hazard["user_site"]).startswith("self.executor.run(")
-    assert json.loads(json.dumps(hazard)) == hazard
 
 
 def test_it_is_printed_once_and_counted(job, ids, capfd):

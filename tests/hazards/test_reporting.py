@@ -12,7 +12,7 @@ def test_a_hazard_on_every_step_is_written_only_now_and_then():
         reporter.report("rule", "x", hazard)
     reporter.close()
     reporter.report("rule", "late", hazard)
-    assert [record["count"] for record in emitted] == [1, 2, 4, 8, 16, 32, 64, 100]
+    assert [record.count for record in emitted] == [1, 2, 4, 8, 16, 32, 64, 100]
 
 
 def test_endless_subjects_do_not_crowd_out_another_rule():
@@ -21,7 +21,7 @@ def test_endless_subjects_do_not_crowd_out_another_rule():
     for subject in range(100):
         reporter.report("noisy", str(subject), hazard)
     reporter.report("quiet", "x", hazard)
-    assert [record["rule"] for record in emitted] == ["noisy"] * MOST_HAZARDS_OF_A_RULE + ["quiet"]
+    assert [record.rule for record in emitted] == ["noisy"] * MOST_HAZARDS_OF_A_RULE + ["quiet"]
 
 
 def test_control_codes_do_not_reach_the_terminal(capfd):

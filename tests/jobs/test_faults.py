@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from profiler import procfs
-from profiler.capture import directory
+from profiler.capture import directory, process_folders
 
 pytestmark = pytest.mark.paddle("3.3")
 
@@ -33,7 +33,7 @@ def processes_naming(text):
 
 
 def sidecar_of(jobs):
-    (pid,) = processes_naming(directory.process_folders(jobs.out)[0])
+    (pid,) = processes_naming(process_folders(jobs.out)[0])
     return pid
 
 
@@ -52,7 +52,7 @@ def test_the_stall_under_way_is_named(jobs, death):
 
 
 def ends(jobs):
-    directory.wait_for_sidecars(directory.process_folders(jobs.out))
+    directory.wait_for_sidecars(process_folders(jobs.out))
     return not processes_naming(jobs.out / "capture")
 
 
@@ -84,7 +84,7 @@ def test_a_full_disk_costs_one_warning(jobs):
     job = jobs.start_tool("-o", jobs.out, script)
     jobs.wait_for(job.stdout, "built")
     time.sleep(1)
-    file = directory.process_folders(jobs.out)[0] / "job.jsonl"
+    file = process_folders(jobs.out)[0] / "job.jsonl"
     kept = file.rename(file.with_name("kept"))
     file.symlink_to("/dev/full")
     job.stdin.write("\n")

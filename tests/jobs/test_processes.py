@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from profiler.capture import directory
+from profiler.capture import process_folders
 
 pytestmark = pytest.mark.paddle("3.3")
 
@@ -51,6 +51,6 @@ def test_children_that_build_get_a_capture_and_workers_do_not(jobs, start):
     done = jobs.python(script) if start else jobs.profile(script)
 
     assert done.stdout.split() == ["0", "0", "4"]
-    assert len(directory.process_folders(jobs.out)) == len(jobs.report()["processes"]) == 3
+    assert len(process_folders(jobs.out)) == len(jobs.report()["processes"]) == 3
     assert jobs.report()["complete"]
     assert (jobs.out / "graph.graphml").read_text().count("<node ") == 11 + 21 + 31

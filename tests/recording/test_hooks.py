@@ -10,7 +10,7 @@ import numpy
 import pytest
 
 import profiler
-from paddle_compile_hooks import recorder, runs
+from paddle_compile_hooks import recorder, records
 from paddle_compile_hooks.points import installer
 from paddle_compile_hooks.points.table import POINTS, Point
 from profiler import reports
@@ -112,6 +112,19 @@ def test_a_missing_hook_point_is_named_and_the_rest_carries_on(graph, tmp_path, 
     assert "backward" in profile.slowest.phases
 
 
+@pytest.mark.parametrize(
+    "part", ["fixes.available", "fixes.install", "hazards.Watch", "ops.legacy.LegacyOps.install"]
+)
+def test_a_part_that_cannot_be_installed_costs_that_part_alone(graph, tmp_path, monkeypatch, part):
+    monkeypatch.setattr(f"paddle_compile_hooks.{part}", lambda *args: 1 / 0)
+    with profiler.profile(tmp_path / "out", quiet=True) as result:
+        call_stack(graph)
+
+    profile = reports.load(result.directory)
+    assert sum("ZeroDivisionError" in note for note in profile.notes) == 1
+    assert "backward" in profile.slowest.phases
+
+
 def test_an_error_in_a_hook_costs_one_warning(graph, tmp_path, monkeypatch, capfd):
     monkeypatch.setattr(recorder.Recorder, "add_op", lambda self, row: 1 / 0)
     with profiler.profile(tmp_path / "out", quiet=True) as result:
@@ -138,7 +151,7 @@ def test_training_steps_add_nothing_to_the_capture(graph, record):
 
 def test_past_the_limits_totals_are_kept(graph, tmp_path, monkeypatch):
     monkeypatch.setattr(recorder, "MAX_OPS", 10)
-    monkeypatch.setattr(runs, "MAX_RECORDED_RUNS", 2)
+    monkeypatch.setattr(records, "MAX_RUNS", 2)
     with profiler.profile(tmp_path / "out", quiet=True) as result:
         outputs = [graph.static.data("x", [2, 4])]
         for _ in range(24):
@@ -206,14 +219,16 @@ def test_distinct_programs_of_one_size_are_no_recompile(graph, record, monkeypat
     assert "recompile" not in [finding.rule for finding in seen.result.findings]
 
 
-def test_a_stack_shows_a_file_as_it_is_now(graph, record, tmp_path):
+def test_an_ops_stack_shows_a_file_as_it_is_now(graph, record, tmp_path):
     file = tmp_path / "edited.py"
-    file.write_text("lambda: traceback.extract_stack()[-1].line")
-    own_line = eval(compile(file.read_text(), str(file), "eval"))
+    file.write_text("lambda: call_stack(graph)  # first")
+    build = eval(compile(file.read_text(), str(file), "eval"), {**globals(), "graph": graph})
+    stacks = []
     with record():
-        before = [own_line(), own_line()]
-        file.write_text("edited")
-        after = [own_line(), own_line()]
+        for _ in range(2):
+            with graph.static.program_guard(graph.static.Program(), graph.static.Program()):
+                stacks.append(str(build()))
+            file.write_text("# edited")
 
-    assert before == ["lambda: traceback.extract_stack()[-1].line"] * 2
-    assert after == ["edited"] * 2
+    assert ["# first" in stack for stack in stacks] == [True, False]
+    assert ["# edited" in stack for stack in stacks] == [False, True]

@@ -1,89 +1,102 @@
-"""Removes known stalls from the imported Paddle, without changing the programs that it builds."""
+"""Removes known stalls from the imported Paddle, without changing what it builds or computes.
+
+A fix is a module in one of the packages here, named after its row in `known_stalls`. It has:
+
+- `apply(patches)`, which may raise `StandDown`;
+- `RELIES_ON`, the Python functions that it replaces or that were read to be sure of it;
+- `NEEDS_VERIFIED_COMMIT = True`, if it also relies on how Paddle's C++ behaves.
+"""
 
 from __future__ import annotations
 
+import importlib
 import sys
-from typing import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Callable
 
-from paddle_compile_hooks.fixes import legacy, pir
-from paddle_compile_hooks.fixes.fix import Fix
-from paddle_compile_hooks.fixes.verification import objection
-from paddle_compile_hooks.imports import ImportWatcher, paddle_has
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks import capabilities, faults
+from paddle_compile_hooks.fixes import verification
+from paddle_compile_hooks.hooking import Hooks
+from paddle_compile_hooks.imports import ImportWatcher
+from paddle_compile_hooks.known_stalls import BY_NAME
+from paddle_compile_hooks.op_stacks import hide_our_frames
+from paddle_compile_hooks.options import Choice
+from paddle_compile_hooks.patching import MissingTarget, module_of
 
-__all__ = ["FIXES", "Fix", "available", "install", "select"]
+_MODULES = {
+    path.stem.replace("_", "-"): f"{__name__}.{path.parent.name}.{path.stem}"
+    for path in Path(__file__).parent.glob("*/*.py")
+}
+NAMES = tuple(name for name in BY_NAME if name in _MODULES)
 
-FIXES = (*legacy.FIXES, *pir.FIXES)
+
+class StandDown(Exception):
+    """The fix cannot be applied here. The message says why."""
 
 
-def select(only: Sequence[str] = (), skip: Sequence[str] = ()) -> list[Fix]:
-    """The fixes named in `only`, or all of them, less those in `skip`."""
-    names = sorted({fix.name for fix in FIXES})
-    for name in (*only, *skip):
-        if name not in names:
-            raise ValueError(f"there is no fix named {name!r}; the fixes are {', '.join(names)}")
-    return [fix for fix in FIXES if fix.name in (only or names) and fix.name not in skip]
+def module(name: str) -> Any:
+    return importlib.import_module(_MODULES[name])
+
+
+def is_meant_for_this_paddle(name: str) -> bool:
+    return capabilities.imported().is_among(BY_NAME[name].since, BY_NAME[name].before)
 
 
 def available() -> list[str]:
     """The fixes that would apply. Modules that are not imported yet are taken on trust."""
-    names = []
-    for fix in FIXES:
-        digests = _digests(fix)
-        imported = {key: value for key, value in digests.items() if _module(key) in sys.modules}
-        if digests and objection(imported) is None and all(map(_exists, digests)):
-            names.append(fix.name)
-    return names
+    meant = filter(is_meant_for_this_paddle, NAMES)
+    return [name for name in meant if verification.objection(name, module(name)) is None]
 
 
-def install(
-    fixes: Iterable[Fix],
-    patches: Patches,
-    imports: ImportWatcher,
-    applied: Callable[[str], None],
-    stood_down: Callable[[str, str], None],
-) -> None:
-    """Applies each fix that is meant for the imported Paddle, once its modules are imported."""
+def install(choice: Choice, hooks: Hooks, applied: Callable[[str], None]) -> None:
+    """Applies each fix once its modules are imported, and says of each other one why not."""
 
-    def attempt(fix: Fix) -> None:
-        digests = _digests(fix)
-        missing = [module for module in map(_module, digests) if module not in sys.modules]
-        if missing and not paddle_has(missing[0]):
-            stood_down(fix.name, f"this release has no {missing[0]}")
+    def attempt(*names: str) -> None:
+        refused: dict[str, list[str]] = {}  # those with one reason share one line
+        for name in names:
+            try:
+                try_one(name)
+            except (StandDown, MissingTarget) as refusal:
+                refused.setdefault(str(refusal), []).append(name)
+            except Exception as error:
+                refused.setdefault(f"{type(error).__name__}: {error}", []).append(name)
+        for reason, alike in refused.items():
+            message = f"not applying {', '.join(alike)}: {reason}"
+            faults.say(message)
+            hooks.note(message)
+
+    def try_one(name: str) -> None:
+        awaited = _awaited_module(name)
+        if awaited is not None:
+            hooks.imports.when_imported(awaited, lambda _: attempt(name))
             return
-        if missing:
-            imports.when_imported(missing[0], lambda module: attempt(fix))
-            return
-        try:
-            reason = objection(digests)
-            if reason is None:
-                fix.apply(patches)
-        except NotImplementedError as refusal:
-            reason = str(refusal)
-        except Exception as error:
-            reason = f"it failed with {type(error).__name__}: {error}"
-        if reason is None:
-            applied(fix.name)
-        else:
-            stood_down(fix.name, reason)
+        with hooks.patches.all_or_nothing():
+            module(name).apply(hooks.patches)
+        applied(name)
 
-    for fix in fixes:
-        if _digests(fix):
-            attempt(fix)
+    wanted = filter(is_meant_for_this_paddle, NAMES) if choice.all else choice.only
+    attempt(*(name for name in sorted(set(wanted), key=NAMES.index) if name not in choice.skip))
 
 
-def _digests(fix: Fix) -> Mapping[str, str]:
-    """What the fix relies on in this generation of Paddle: nothing, if it is meant for another."""
-    generation = getattr(sys.modules.get("paddle"), "__version__", "").partition(".")[0]
-    for release, digests in fix.verified.items():
-        if release.partition(".")[0] == generation:
-            return digests
-    return {}
+def install_alone(choice: Choice) -> Hooks:
+    """With no profiling, for production jobs. Closing the result undoes the fixes."""
+    hooks = Hooks(ImportWatcher(), note=lambda text: None)
+
+    def start(paddle: object) -> None:
+        with faults.contained("applying the fixes"):
+            hide_our_frames(hooks.patches)
+            install(choice, hooks, applied=lambda name: None)
+
+    hooks.imports.when_paddle_is_ready(start)
+    return hooks
 
 
-def _exists(target: str) -> bool:
-    return paddle_has(_module(target))
-
-
-def _module(target: str) -> str:
-    return target.partition(":")[0]
+def _awaited_module(name: str) -> str | None:
+    """Objections are raised at once, as far as the imported modules show any."""
+    if not is_meant_for_this_paddle(name):
+        raise StandDown(f"Paddle {capabilities.imported().version} has no such stall")
+    objection = verification.objection(name, module(name))
+    if objection is not None:
+        raise StandDown(objection)
+    needed = filter(capabilities.imported().has, map(module_of, module(name).RELIES_ON))
+    return next((each for each in needed if each not in sys.modules), None)

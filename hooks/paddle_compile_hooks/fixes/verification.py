@@ -1,40 +1,67 @@
-"""Tells whether Paddle's code is the code that a fix was verified against."""
+"""Tells whether Paddle's code is the code that a fix was verified against.
+
+`verified.json` is written by tools/verify_fixes.py. For each release it holds the source commit,
+the fixes that passed their tests there, and a digest of each function that they rely on.
+"""
 
 from __future__ import annotations
 
 import dis
+import functools
 import hashlib
 import inspect
+import json
 import linecache
 import os
 import sys
+from pathlib import Path
 from types import CodeType
-from typing import Any, Iterator, Mapping
+from typing import Any, Iterator
 
-from paddle_compile_hooks.fixes.fix import locate
+from paddle_compile_hooks import capabilities
 from paddle_compile_hooks.origins import HOOKS_ROOT
+from paddle_compile_hooks.patching import MissingTarget, locate, module_of
+
+FILE = Path(__file__).with_name("verified.json")
 
 
-def objection(digests: Mapping[str, str]) -> str | None:
-    """Why a fix that relies on these targets must stand down, or None."""
-    for target, expected in digests.items():
-        name = target.replace(":", ".")
-        try:
-            if digest(target) != expected:
-                return f"{name} is not the code that the fix was verified against"
-        except AttributeError:
-            return f"this Paddle has no {name}"
+@functools.lru_cache(maxsize=None)
+def releases() -> dict[str, Any]:
+    return dict(json.loads(FILE.read_text(encoding="utf-8")))
+
+
+def verified_at(commit: str) -> list[str]:
+    return next((each["fixes"] for each in releases().values() if each["commit"] == commit), [])
+
+
+def objection(name: str, fix: Any) -> str | None:
+    """Why a fix must stand down, or None. It goes by the code, whatever the version says."""
+    paddle = capabilities.imported()
+    verified = [release for release in releases().values() if name in release["fixes"]]
+    if getattr(fix, "NEEDS_VERIFIED_COMMIT", False):
+        verified = [release for release in verified if release["commit"] == paddle.commit]
+    if not verified:
+        return f"not verified against Paddle {paddle.version} (commit {paddle.commit[:8]})"
+    for target in fix.RELIES_ON:
+        if module_of(target) in sys.modules or not paddle.has(module_of(target)):
+            found = digest(target)
+            verified = [release for release in verified if release["digests"].get(target) == found]
+            if not verified:
+                return f"{target.replace(':', '.')} is not the code that was verified"
     return None
 
 
-def digest(target: str) -> str:
-    """Of the source that a "module:dotted.name" runs now, with any wrapper that is not ours."""
-    layers = _layers(inspect.getattr_static(*locate(target)))
+def digest(target: str) -> str | None:
+    """Of the source that a target runs now, with any wrapper that is not ours. None if missing."""
+    try:
+        layers = _layers(inspect.getattr_static(*locate(target)))
+    except MissingTarget:
+        return None
     return hashlib.sha256("\0".join(layers).encode()).hexdigest()[:12]
 
 
 def _layers(function: Any) -> Iterator[str]:
-    paddle_root = os.path.dirname(sys.modules["paddle"].__file__ or "") + os.sep
+    paddle_root = capabilities.imported().root + os.sep
     while function is not None:
         if isinstance(function, property):
             function = function.fget

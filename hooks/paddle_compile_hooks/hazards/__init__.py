@@ -7,23 +7,20 @@ from typing import Any
 from paddle_compile_hooks import faults
 from paddle_compile_hooks.hazards.batch_readers import watch_batch_readers
 from paddle_compile_hooks.hazards.gpu_arch import GpuArch
-from paddle_compile_hooks.hazards.hooking import Hooks
 from paddle_compile_hooks.hazards.loaders import Loaders
 from paddle_compile_hooks.hazards.queues import Queues
 from paddle_compile_hooks.hazards.reporting import Emit, Reporter
 from paddle_compile_hooks.hazards.rpc_size import RpcSize
 from paddle_compile_hooks.hazards.short_batch import Epochs
 from paddle_compile_hooks.hazards.steps import Steps
-from paddle_compile_hooks.imports import ImportWatcher
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.hooking import Hooks
 
 
 class Watch:
     """The checks of one recording. `op_types` names the ops that `on_op` wants to see."""
 
-    def __init__(self, hooks: Hooks, reporter: Reporter, gpu_arch: float | None) -> None:
-        self._hooks = hooks
-        self._reporter = reporter
+    def __init__(self, hooks: Hooks, emit: Emit, gpu_arch: float | None) -> None:
+        self._reporter = reporter = Reporter(emit)
         self._gpu = GpuArch(reporter, gpu_arch)
         self._rpc = RpcSize(reporter)
         self.op_types = self._gpu.op_types
@@ -42,11 +39,6 @@ class Watch:
 
     def close(self) -> None:
         """Emits the final counts. Wrappers that someone still holds do nothing from now on."""
-        self._hooks.active = self._steps.active = False
+        self._steps.active = False
         self._rpc.report_thresholds()
         self._reporter.close()
-
-
-def install(patches: Patches, imports: ImportWatcher, emit: Emit, gpu_arch: float | None) -> Watch:
-    """Starts the checks, once `paddle` is imported. `patches.undo()` removes them."""
-    return Watch(Hooks(patches, imports), Reporter(emit), gpu_arch)

@@ -7,8 +7,8 @@ import operator
 from typing import Any, Iterator
 
 from paddle_compile_hooks import faults, user_sites
-from paddle_compile_hooks.hazards.hooking import Hooks
 from paddle_compile_hooks.hazards.short_batch import Epoch, Epochs
+from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.wrappers import Function, around, leave_traceback
 
 _PART = "the hazard check of paddle.batch"
@@ -29,7 +29,7 @@ def watch_batch_readers(hooks: Hooks, epochs: Epochs) -> None:
 
         return watched
 
-    hooks.replace(["paddle"], "batch", wrap)
+    hooks.add("paddle:batch", wrap)
 
 
 class _ReaderWatch:

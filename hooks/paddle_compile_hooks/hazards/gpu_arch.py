@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import collections
 import functools
+import itertools
 import sys
 from typing import Any, Callable, NamedTuple
 
-from paddle_compile_hooks import user_sites
+from paddle_compile_hooks import capabilities, user_sites
 from paddle_compile_hooks.hazards.graphs import Graph, Op, Var, graph_of, op_of
-from paddle_compile_hooks.hazards.hooking import Hooks, in_base, release
 from paddle_compile_hooks.hazards.reporting import Hazard, Reporter, say
+from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.user_sites import Site
 from paddle_compile_hooks.wrappers import Arguments, Keywords
 
@@ -27,7 +28,7 @@ _PRODUCTS = frozenset(
 )
 
 # Mixed precision on a legacy Program retypes products that were built in float32.
-_AMP = ("paddle.static.amp", *in_base("contrib.mixed_precision"))
+_AMP = ("paddle.static.amp", "paddle.base.contrib.mixed_precision")
 _REWRITES = {
     "fp16_utils": ("rewrite_program", "cast_model_to_fp16"),
     "bf16.amp_utils": ("rewrite_program_bf16", "cast_model_to_bf16"),
@@ -46,13 +47,9 @@ def _gpu_of(capability: float, source: str) -> Gpu:
     return Gpu(lacks, f"{source} {capability:.1f}")
 
 
-def _core() -> Any:
-    return next(sys.modules[name] for name in in_base("core") if name in sys.modules)
-
-
 def _ask_device(place: Any) -> Gpu | None:
     """Only for an executor on a GPU: asking any sooner would start CUDA before the job does."""
-    paddle, core = sys.modules["paddle"], _core()
+    paddle, core = sys.modules["paddle"], capabilities.module("paddle.base.core")
     if not isinstance(place, core.CUDAPlace) or getattr(core, "is_compiled_with_rocm", bool)():
         return None
     cuda = getattr(getattr(paddle, "device", None), "cuda", None)
@@ -77,9 +74,10 @@ class GpuArch:
         if not self.op_types:
             return
         for module, functions in _REWRITES.items():
-            for function in functions:
-                modules = [f"{package}.{module}" for package in _AMP]
-                hooks.around(modules, function, _program_argument, self._after_rewrite)
+            for package, function in itertools.product(_AMP, functions):
+                hooks.watch(
+                    f"{package}.{module}:{function}", _program_argument, self._after_rewrite
+                )
 
     def check_new_op(self, built: Any) -> None:
         if self._named is None:
@@ -108,7 +106,10 @@ class GpuArch:
         if error is not None:
             return
         self.check_graph(graph_of(program))
-        may_have_skipped = release() >= (2, 0) and not _core().is_compiled_with_cuda()
+        may_have_skipped = (
+            capabilities.imported().amp_needs_a_gpu
+            and not capabilities.module("paddle.base.core").is_compiled_with_cuda()
+        )
         if may_have_skipped and not self._has_noted and not self._reporter.has_reported(RULE):
             self._has_noted = True
             say(

@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 from typing import Any, NamedTuple
 
+from paddle_compile_hooks import capabilities
 from paddle_compile_hooks.hazards.feeds import Feed, shape_of
 from paddle_compile_hooks.hazards.graphs import Graph, Op
-from paddle_compile_hooks.hazards.hooking import release
 from paddle_compile_hooks.hazards.reporting import Hazard, Reporter, counted
 from paddle_compile_hooks.hazards.sources import Source, sources_of
 from paddle_compile_hooks.user_sites import Site
@@ -83,7 +83,7 @@ def _gathered_table(op: Op) -> Table | None:
         return None
     axis = int(axis) % len(table.shape)
     height = table.shape[axis] if table.shape[axis] > 0 else None
-    return Table(table.name, axis, height, wraps=release() >= (3, 0))
+    return Table(table.name, axis, height, wraps=capabilities.imported().gather_wraps_negative_ids)
 
 
 def check(reporter: Reporter, lookups: list[Lookup], feed: Feed, fed_at: Site | None) -> None:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import weakref
-from typing import Any
+from typing import Any, Iterable
 
 from paddle_compile_hooks import user_sites
-from paddle_compile_hooks.hazards.hooking import Hooks, first_argument, in_base
 from paddle_compile_hooks.hazards.short_batch import Epoch, Epochs
+from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.user_sites import Site
-from paddle_compile_hooks.wrappers import Arguments, Keywords
+from paddle_compile_hooks.wrappers import Arguments, Keywords, first_argument
 
-_LOADERS = ("paddle.io.reader", *in_base("reader"))
+_LOADERS = ("paddle.io.reader", "paddle.base.reader")
 _SAMPLERS = ("paddle.io.dataloader.batch_sampler", "paddle.fluid.dataloader.batch_sampler")
 _ITERATORS = ("paddle.io.dataloader.dataloader_iter", "paddle.fluid.dataloader.dataloader_iter")
 
@@ -26,19 +26,23 @@ class Loaders:
         self._accused: weakref.WeakSet[Any] = weakref.WeakSet()
 
     def install(self, hooks: Hooks) -> None:
+        def watch(modules: Iterable[str], path: str, *check: Any) -> None:
+            for module in modules:
+                hooks.watch(f"{module}:{path}", *check)
+
         for name in ("BatchSampler", "DistributedBatchSampler"):
-            hooks.around(_SAMPLERS, f"{name}.__init__", first_argument, self._note_built)
-            hooks.around(_SAMPLERS, f"{name}.__iter__", self._check_sampler_pass)
-        hooks.around(_LOADERS, "DataLoader.__init__", first_argument, self._check_new_loader)
-        hooks.around(_LOADERS, "GeneratorLoader.__init__", first_argument, self._note_built)
+            watch(_SAMPLERS, f"{name}.__init__", first_argument, self._note_built)
+            watch(_SAMPLERS, f"{name}.__iter__", self._check_sampler_pass)
+        watch(_LOADERS, "DataLoader.__init__", first_argument, self._check_new_loader)
+        watch(_LOADERS, "GeneratorLoader.__init__", first_argument, self._note_built)
         for name in ("DataLoader", "GeneratorLoader"):
-            hooks.around(_LOADERS, f"{name}.__iter__", self._if_first_pass, self._note_first_pass)
+            watch(_LOADERS, f"{name}.__iter__", self._if_first_pass, self._note_first_pass)
         for modules, name in (
             (_LOADERS, "GeneratorLoader"),
             (_ITERATORS, "_DataLoaderIterSingleProcess"),
             (_ITERATORS, "_DataLoaderIterMultiProcess"),
         ):
-            hooks.around(modules, f"{name}.__next__", self._if_first_batch, self._check_first_batch)
+            watch(modules, f"{name}.__next__", self._if_first_batch, self._check_first_batch)
 
     # Batch samplers know their length.
 

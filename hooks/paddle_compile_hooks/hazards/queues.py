@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from paddle_compile_hooks import user_sites
 from paddle_compile_hooks.hazards.graphs import graph_of
-from paddle_compile_hooks.hazards.hooking import Hooks, in_base
 from paddle_compile_hooks.hazards.plans import Plan
 from paddle_compile_hooks.hazards.short_batch import Epochs
 from paddle_compile_hooks.hazards.steps import Steps
+from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.user_sites import Site
 from paddle_compile_hooks.wrappers import Arguments, Keywords, around
 
@@ -43,11 +43,11 @@ class Queues:
         self._awaiting_first: weakref.WeakSet[Any] = weakref.WeakSet()
 
     def install(self, hooks: Hooks) -> None:
-        hooks.around(in_base("reader"), "GeneratorLoader.start", self._start_loader)
-        hooks.around(in_base("layers.io"), "_py_reader", lambda *_: hooks, self._watch_py_reader)
+        hooks.watch("paddle.base.reader:GeneratorLoader.start", self._start_loader)
+        hooks.watch("paddle.base.layers.io:_py_reader", lambda *_: hooks, self._watch_py_reader)
         for queue in _QUEUES:
-            hooks.around(in_base("core"), f"{queue}.push", self._check_batch)
-            hooks.around(in_base("core"), f"{queue}.close", self._check_end)
+            hooks.watch(f"paddle.base.core:{queue}.push", self._check_batch)
+            hooks.watch(f"paddle.base.core:{queue}.close", self._check_end)
 
     def _start_loader(self, args: Arguments, kwargs: Keywords) -> None:
         loader = args[0]

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import threading
-from typing import Any, Callable, Dict, NamedTuple
+from typing import Callable, NamedTuple
 
-from paddle_compile_hooks import faults, user_sites
+from paddle_compile_hooks import faults, records, user_sites
 from paddle_compile_hooks.user_sites import Site
 
-Emit = Callable[[Dict[str, Any]], None]
+Emit = Callable[[records.Hazard], None]
 
 # A job that makes up new names for ever must not fill the disk or the terminal.
 MOST_HAZARDS_OF_A_RULE = 20
@@ -34,7 +34,7 @@ class Reporter:
 
     def __init__(self, emit: Emit) -> None:
         self._emit = emit
-        self._records: dict[str, dict[str, dict[str, Any]]] = {}
+        self._records: dict[str, dict[str, records.Hazard]] = {}
         self._emitted_counts: dict[str, int] = {}
         self._lock = threading.RLock()
         self._closed = False
@@ -44,16 +44,20 @@ class Reporter:
     ) -> None:
         """Adds one to the hazard's count, or raises it to `count`. Describes it only once."""
         with self._lock:
-            records = self._records.setdefault(rule, {})
-            is_new = subject not in records
-            if self._closed or (is_new and len(records) >= MOST_HAZARDS_OF_A_RULE):
+            known = self._records.setdefault(rule, {})
+            record = known.get(subject)
+            if self._closed or (record is None and len(known) >= MOST_HAZARDS_OF_A_RULE):
                 return
-            if is_new:
-                records[subject] = _record(f"{rule}:{subject}", rule, describe())
-                _announce(records[subject])
-            record = records[subject]
-            record["count"] = record["count"] + 1 if count is None else max(record["count"], count)
-            if record["count"] >= 2 * self._emitted_counts.get(record["key"], 0):
+            if record is None:
+                title, evidence, advice, culprit, user_site = describe()
+                sites = culprit, user_site or user_sites.user_site()
+                record = records.Hazard(
+                    f"{rule}:{subject}", rule, title, evidence, advice, 0, *sites
+                )
+                _announce(record)
+            total = record.count + 1 if count is None else max(record.count, count)
+            record = known[subject] = record._replace(count=total)
+            if total >= 2 * self._emitted_counts.get(record.key, 0):
                 self._write(record)
 
     def has_reported(self, rule: str, ending: str = "") -> bool:
@@ -64,14 +68,14 @@ class Reporter:
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            for records in self._records.values():
-                for record in records.values():
-                    if record["count"] != self._emitted_counts.get(record["key"]):
+            for known in self._records.values():
+                for record in known.values():
+                    if record.count != self._emitted_counts.get(record.key):
                         self._write(record)
 
-    def _write(self, record: dict[str, Any]) -> None:
-        self._emitted_counts[record["key"]] = record["count"]
-        self._emit(dict(record))
+    def _write(self, record: records.Hazard) -> None:
+        self._emitted_counts[record.key] = record.count
+        self._emit(record)
 
 
 def say(text: str) -> None:
@@ -79,27 +83,10 @@ def say(text: str) -> None:
     faults.say("".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text))
 
 
-def _plain(site: Site | None) -> list[Any] | None:
-    return None if site is None else list(site)
-
-
-def _record(key: str, rule: str, hazard: Hazard) -> dict[str, Any]:
-    return {
-        "key": key,
-        "rule": rule,
-        "title": hazard.title,
-        "evidence": hazard.evidence,
-        "advice": hazard.advice,
-        "count": 0,
-        "culprit": _plain(hazard.culprit),
-        "user_site": _plain(hazard.user_site or user_sites.user_site()),
-    }
-
-
-def _announce(record: dict[str, Any]) -> None:
-    lines = [f"hazard {record['rule']}: {record['title']}.", record["evidence"]]
-    if record["culprit"]:
-        lines.append("Built at {}:{} in {}".format(*record["culprit"]))
-    if record["user_site"] and record["user_site"] != record["culprit"]:
-        lines.append("Reached from {}:{} in {}".format(*record["user_site"]))
-    say("\n    ".join([*lines, record["advice"]]))
+def _announce(record: records.Hazard) -> None:
+    lines = [f"hazard {record.rule}: {record.title}.", record.evidence]
+    if record.culprit:
+        lines.append("Built at {}:{} in {}".format(*record.culprit))
+    if record.user_site and record.user_site != record.culprit:
+        lines.append("Reached from {}:{} in {}".format(*record.user_site))
+    say("\n    ".join([*lines, record.advice]))

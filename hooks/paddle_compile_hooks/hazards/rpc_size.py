@@ -5,15 +5,15 @@ from __future__ import annotations
 import functools
 from typing import Any, NamedTuple, Sequence
 
-from paddle_compile_hooks import user_sites
+from paddle_compile_hooks import capabilities, user_sites
 from paddle_compile_hooks.hazards import transfers
 from paddle_compile_hooks.hazards.feeds import Feed
 from paddle_compile_hooks.hazards.graphs import Graph, graph_of
-from paddle_compile_hooks.hazards.hooking import Hooks, argument, first_argument, in_base, release
 from paddle_compile_hooks.hazards.reporting import Hazard, Reporter, counted, say
 from paddle_compile_hooks.hazards.transfers import DenseBlock, SparseSend
+from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.user_sites import Site
-from paddle_compile_hooks.wrappers import Arguments, Keywords
+from paddle_compile_hooks.wrappers import Arguments, Keywords, argument, first_argument
 
 RULE = "rpc-size"
 
@@ -22,7 +22,7 @@ USUAL_BATCH = 512
 
 _TRANSPILERS = (
     "paddle.distributed.transpiler.distribute_transpiler",
-    *in_base("transpiler.distribute_transpiler"),
+    "paddle.base.transpiler.distribute_transpiler",
 )
 _FLEET = [
     f"paddle.distributed.fleet.meta_optimizers.{name}"
@@ -53,16 +53,18 @@ _BRPC = Limit(
 class RpcSize:
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
-        self._limit = _GRPC if release() < (2, 0) else _BRPC
+        self._limit = _BRPC if capabilities.imported().sends_over_brpc else _GRPC
         self._awaiting_feed: dict[str, tuple[SparseSend, Site | None]] = {}
         self._fleet_servers: int | None = None
         self._stated: set[str] = set()
 
     def install(self, hooks: Hooks) -> None:
         transpile = "DistributeTranspiler.transpile"
-        hooks.around(_TRANSPILERS, transpile, first_argument, self._after_transpile)
+        for module in _TRANSPILERS:
+            hooks.watch(f"{module}:{transpile}", first_argument, self._after_transpile)
         minimize = "ParameterServerOptimizer.minimize_impl"
-        hooks.around(_FLEET, minimize, _optimizer_and_loss, self._after_minimize)
+        for module in _FLEET:
+            hooks.watch(f"{module}:{minimize}", _optimizer_and_loss, self._after_minimize)
 
     def check_graph(self, graph: Graph) -> list[SparseSend]:
         """Reports what the shapes settle, and returns the sends that only a feed can settle."""

@@ -6,9 +6,9 @@ import math
 import threading
 from typing import Any, Iterable, NamedTuple
 
+from paddle_compile_hooks import capabilities
 from paddle_compile_hooks.hazards.feeds import Feed, has_no_rows, samples_in, shape_of
 from paddle_compile_hooks.hazards.graphs import Graph
-from paddle_compile_hooks.hazards.hooking import release
 from paddle_compile_hooks.hazards.reporting import Hazard, Reporter, counted
 from paddle_compile_hooks.user_sites import Site
 
@@ -39,7 +39,7 @@ def devices_to_fill(compiled: Any, executor: Any) -> int:
     """How many devices must each get a part of every batch of a `CompiledProgram`."""
     if not getattr(compiled, "_is_data_parallel", False):
         return 1
-    if compiled._loss_name is None and release() >= (1, 8):
+    if compiled._loss_name is None and capabilities.imported().splits_batches_unevenly:
         return 1  # a program without gradients may leave devices idle
     return len(compiled._get_places(executor.place, compiled._places))
 
@@ -50,7 +50,7 @@ class Batches:
     def __init__(self, reporter: Reporter, devices: int) -> None:
         self.devices = devices
         self._reporter = reporter
-        self._rounds_up = release() >= (1, 8)
+        self._rounds_up = capabilities.imported().splits_batches_unevenly
         self._declared_rows: dict[str, int] = {}
 
     def knows_inputs(self, feed: Feed) -> bool:

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-import sys
 import weakref
 from typing import Any
 
+from paddle_compile_hooks import capabilities
 from paddle_compile_hooks.hazards import op_failed
 from paddle_compile_hooks.hazards.feeds import has_no_rows
 from paddle_compile_hooks.hazards.gpu_arch import GpuArch
 from paddle_compile_hooks.hazards.graphs import graph_of, size_of
-from paddle_compile_hooks.hazards.hooking import Hooks, argument, in_base
 from paddle_compile_hooks.hazards.plans import Plan
 from paddle_compile_hooks.hazards.reporting import Reporter
 from paddle_compile_hooks.hazards.rpc_size import RpcSize
 from paddle_compile_hooks.hazards.short_batch import Epochs, devices_to_fill
-from paddle_compile_hooks.wrappers import Arguments, Function, Keywords, around
+from paddle_compile_hooks.hooking import Hooks
+from paddle_compile_hooks.wrappers import (
+    Arguments,
+    Function,
+    Keywords,
+    argument,
+    around,
+)
 
 
 class Steps:
@@ -25,17 +31,16 @@ class Steps:
         self._gpu = gpu
         self._rpc = rpc
         self._epochs = epochs
-        paddle = sys.modules["paddle"]
-        self._static = getattr(paddle, "static", None) or paddle.fluid
+        self._static = capabilities.imported().static
         self._plans: weakref.WeakKeyDictionary[Any, Plan] = weakref.WeakKeyDictionary()
 
     def install(self, hooks: Hooks) -> None:
         def wrap(run: Function) -> Function:
             return around(run, "the hazard check of a step", self._before_run, self._after_run)
 
-        hooks.replace(in_base("executor"), "Executor.run", wrap)
+        hooks.add("paddle.base.executor:Executor.run", wrap)
         for name in ("train_from_dataset", "infer_from_dataset"):
-            hooks.around(in_base("executor"), f"Executor.{name}", self._before_dataset)
+            hooks.watch(f"paddle.base.executor:Executor.{name}", self._before_dataset)
 
     def plan_of(self, program: Any) -> Plan:
         """A plan for a program that no executor has been given yet."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from paddle_compile_hooks.hazards.hooking import release
+from paddle_compile_hooks import capabilities
 from paddle_compile_hooks.origins import LIBRARY, USER
 from paddle_compile_hooks.user_sites import Site, origin_of
 
@@ -14,7 +14,7 @@ _FRAME = re.compile(r'^ *File "(.+)", line (\d+), in (\S+)', re.MULTILINE)
 def frames(text: str) -> list[Site]:
     """The frames that the text names, innermost first."""
     found = [Site(file, int(line), function) for file, line, function in _FRAME.findall(text)]
-    return found if release() < (2, 0) else found[::-1]
+    return found[::-1] if capabilities.imported().stores_outermost_frame_first else found
 
 
 def users_line(stack: list[Site]) -> Site | None:

@@ -37,8 +37,10 @@ class _BlockNotes:
 
 
 class LegacyOps:
-    def __init__(self, recorder: Recorder, framework: Any, first_number: int) -> None:
-        self.watch: Watch | None = None
+    def __init__(
+        self, recorder: Recorder, framework: Any, first_number: int, watch: Watch | None
+    ) -> None:
+        self._watch = watch
         self._recorder = recorder
         self._framework = framework
         self._scopes = Scopes(framework)
@@ -131,18 +133,18 @@ class LegacyOps:
         outputs = desc.output_arg_names()
         tensors = [self._tensor(block, name) for name in outputs]
         recorder.add_op(
-            (number, kind, start, spent, inferring, notes.number, len(block.ops) + 1, *context,
-             scope, desc.input_arg_names(), outputs, tensors)
+            records.Op(number, kind, start, spent, inferring, notes.number, len(block.ops) + 1,
+                       *context, scope, desc.input_arg_names(), outputs, tensors)
         )  # fmt: skip
-        if self.watch is not None and kind in self.watch.op_types:
-            self.watch.on_op(op)
+        if self._watch is not None and kind in self._watch.op_types:
+            self._watch.on_op(op)
 
     def _notes(self, block: Any) -> _BlockNotes:
         notes = self._blocks.get(block)
         if notes is None:
             notes = self._blocks[block] = _BlockNotes(self._recorder.new_number())
             program = self._notes(block.program.global_block()) if block.idx else notes
-            self._recorder.emit(records.BLOCK, notes.number, program.number)
+            self._recorder.emit(records.Block(notes.number, program.number))
         return notes
 
     def _tensor(self, block: Any, name: str) -> int | None:
@@ -164,11 +166,12 @@ class LegacyOps:
             notes.rewired = False
             notes.snapshots += 1
             # `block.ops` may hold descs that C++ has freed, so only the block's own are read.
-            numbers = {id(op.desc): notes.op_numbers.get(id(op)) for op in block.ops}
+            known = notes.op_numbers
+            numbers = {id(op.desc): known[id(op)] for op in block.ops if id(op) in known}
             descs = map(block.desc.op, range(block.desc.op_size()))
             rows = [
                 (numbers[id(desc)], desc.input_arg_names(), desc.output_arg_names())
                 for desc in descs
-                if numbers.get(id(desc)) is not None
+                if id(desc) in numbers
             ]
-            self._recorder.emit(records.REWIRED, notes.number, rows)
+            self._recorder.emit(records.Rewired(notes.number, rows))

@@ -10,7 +10,7 @@ import types
 from time import monotonic_ns as clock
 from typing import Any, Iterator
 
-from paddle_compile_hooks import faults, records
+from paddle_compile_hooks import capabilities, faults, records
 from paddle_compile_hooks.ops import pir_ids
 from paddle_compile_hooks.ops.pir_reader import Making, PirReader
 from paddle_compile_hooks.ops.scopes import Scopes
@@ -36,11 +36,11 @@ REBUILDERS = (
 
 
 class PirOps:
-    def __init__(self, recorder: Recorder, framework: Any, libpaddle: Any) -> None:
-        self.reader = PirReader(recorder)
+    def __init__(self, recorder: Recorder, reader: PirReader, framework: Any) -> None:
+        self._reader = reader
         self._recorder = recorder
-        self._libpaddle = libpaddle
-        self._pir = libpaddle.pir
+        self._libpaddle = capabilities.module("paddle.base.libpaddle")
+        self._pir = self._libpaddle.pir
         self._value_type = self._pir.Value
         self._counter = _id_counter()
         self._scopes = Scopes(framework)
@@ -62,7 +62,7 @@ class PirOps:
         for method in vars(pir.Value).values():
             for cell in getattr(method, "__closure__", None) or ():
                 if id(cell.cell_contents) in pairs:
-                    patches.set_cell(cell, pairs[id(cell.cell_contents)][1])
+                    patches.set(cell, "cell_contents", pairs[id(cell.cell_contents)][1])
         for name in VALUE_BUILDERS:
             if hasattr(pir.Value, name):
                 patches.set(pir.Value, name, self._timed(getattr(pir.Value, name)))
@@ -110,7 +110,7 @@ class PirOps:
             if last not in self._seen:
                 self._seen.add(last)
                 only = (result,) if is_value and newest.num_results() == 1 else None
-                self.reader.read(newest, last, (start, spent, *context, scope), only)
+                self._reader.read(newest, last, (start, spent, *context, scope), only)
             return
         wanted = None if before is None else set(range(before + 1, last + 1)) - self._seen
         found = self._new_ops(self._leads(newest, result, args), wanted)
@@ -118,7 +118,7 @@ class PirOps:
         making = (start, spent // (len(wanted or found) or 1), *context, scope)
         self._seen.update(wanted or found)
         for number in sorted(found):
-            self.reader.read(found[number], number, making)
+            self._reader.read(found[number], number, making)
         if wanted is None:
             self._highest = max((self._highest, *found))
         elif len(found) < len(wanted):
@@ -172,13 +172,13 @@ class PirOps:
     def _rebuilt(self, state: tuple[Any, int], result: Any, error: BaseException | None) -> None:
         handle, old = state
         if error is None and handle.as_operation().id() != old:
-            self._recorder.emit(records.DROPPED, old)
+            self._recorder.emit(records.Dropped(old))
 
     def _removing(self, args: Any, kwargs: Any) -> None:
         """Backward builds ops as scaffolding, and takes them out again."""
         spans = self._recorder.thread.spans
         if spans and spans[-1].phase == "backward":
-            self._recorder.emit(records.DROPPED, args[1].id())
+            self._recorder.emit(records.Dropped(args[1].id()))
 
     def _search_programs(self) -> None:
         """Finds the few ops that no result led to. It takes linear time, so it is done seldom."""
@@ -187,7 +187,7 @@ class PirOps:
             for op in blocks.pop().ops:
                 blocks += op.blocks()
                 if op.id() in self._unfound:
-                    self.reader.read(op, op.id(), self._unfound.pop(op.id()))
+                    self._reader.read(op, op.id(), self._unfound.pop(op.id()))
         self._unfound.clear()
         self._to_search.clear()
 

@@ -20,8 +20,8 @@ _DTYPES = {"b": "bool", "f": "float", "bf": "bfloat", "i": "int", "u": "uint", "
 
 
 class PirReader:
-    def __init__(self, recorder: Recorder) -> None:
-        self.watch: Watch | None = None
+    def __init__(self, recorder: Recorder, watch: Watch | None) -> None:
+        self._watch = watch
         self._recorder = recorder
         self._declared: set[int] = set()
         # Block → its size and number. The blocks are never read: C++ may have freed them.
@@ -33,7 +33,7 @@ class PirReader:
         number: int = -block.parent_op.id()
         if number not in self._declared:
             self._declared.add(number)
-            self._recorder.emit(records.BLOCK, number, -block.program.global_block().parent_op.id())
+            self._recorder.emit(records.Block(number, -block.program.global_block().parent_op.id()))
         return number
 
     def read(
@@ -57,11 +57,11 @@ class PirReader:
             tensors.append(recorder.add_tensor(text, *_parse(text)) if tensor is None else tensor)
         start, spent, site, span, scope = making
         recorder.add_op(
-            (number, kind, start, spent, None, block_number, size, site, span, scope, inputs,
-             outputs, tensors)
+            records.Op(number, kind, start, spent, None, block_number, size, site, span, scope,
+                       inputs, outputs, tensors)
         )  # fmt: skip
-        if self.watch is not None and kind in self.watch.op_types:
-            self.watch.on_op(op)
+        if self._watch is not None and kind in self._watch.op_types:
+            self._watch.on_op(op)
 
 
 def _parse(text: str) -> tuple[list[int] | None, str | None]:

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from paddle_compile_hooks.points import details
-
-EVER, NEVER = (0, 0), (99, 0)
+from paddle_compile_hooks.capabilities import EVER, NEVER, Release
 
 
 class Point(NamedTuple):
@@ -15,11 +13,12 @@ class Point(NamedTuple):
     target: str
     phase: str
     label: str
-    since: tuple[int, int] = EVER
-    before: tuple[int, int] = NEVER
-    describe: details.Describe | None = None
+    since: Release = EVER
+    before: Release = NEVER
+    describe: str | None = None  # the function of `details` that notes what the call is about
     helper: bool = False  # inside another span, it is a part of that span's phase
     final: bool = False  # what the script does after it is no longer building
+    starts_building: bool = True
 
 
 class Accessor(NamedTuple):
@@ -27,10 +26,9 @@ class Accessor(NamedTuple):
 
     target: str
     name: str
-    since: tuple[int, int] = EVER
+    since: Release = EVER
 
 
-LEAVE_STATIC = "disable_static"  # ends a build that no Executor.run follows
 CLIPPING = "gradient clipping"
 REGULARIZATION = "regularization"
 UPDATE = "optimizer pass"
@@ -60,8 +58,8 @@ FLUID = (
     Point("base.executor:_add_feed_fetch_ops", "executor", COMPILE, (2, 4), (2, 6)),
     Point("base.dygraph.jit:TracedLayer.trace", "to_static", "TracedLayer.trace", before=(2, 5)),
     Point("base.dygraph.jit:save", "to_static", "jit.save", (2, 0), (2, 5)),
-    Point("base.dygraph.dygraph_to_static.program_translator:ProgramCache._build_once", "to_static", "trace", (2, 0), (2, 5), details.traced_function),
-    Point("base.dygraph.dygraph_to_static.program_translator:FunctionCache._convert", "to_static", "convert", (2, 0), (2, 5), details.converted_function),
+    Point("base.dygraph.dygraph_to_static.program_translator:ProgramCache._build_once", "to_static", "trace", (2, 0), (2, 5), "traced_function"),
+    Point("base.dygraph.dygraph_to_static.program_translator:FunctionCache._convert", "to_static", "convert", (2, 0), (2, 5), "converted_function"),
     Point("base.dygraph.dygraph_to_static.program_translator:ProgramCache._build_once", "to_static", "trace", (1, 8), (2, 0)),
     Point("base.dygraph.dygraph_to_static.partial_program:PartialProgramLayer._append_backward_desc", "to_static", "prepare the program", (1, 8), (2, 5)),
     Point("base.dygraph.dygraph_to_static.partial_program:PartialProgramLayer._create_program", "to_static", "prepare the program", (2, 4), (2, 5)),
@@ -77,10 +75,10 @@ LEGACY = (
     Point("base.framework:Program.parse_from_string", "construct", "load", helper=True),
     Point("static.io:load_inference_model", "construct", "load", (2, 0), helper=True),
     Point("base.compiler:CompiledProgram._compile_data_parallel", "executor", CREATE),
-    Point("base.dygraph.base:enable_dygraph", "construct", LEAVE_STATIC, (2, 0)),
-    Point("base.framework:_apply_pass", "rewrite", "pass", (2, 2), describe=details.legacy_pass, helper=True),
+    Point("base.dygraph.base:enable_dygraph", "construct", "disable_static", (2, 0), starts_building=False),
+    Point("base.framework:_apply_pass", "rewrite", "pass", (2, 2), describe="legacy_pass", helper=True),
     Point("base.executor:_ExecutorCache._get_program_and_executor", "executor", COMPILE, (2, 4)),
-    Point("base.executor:_StandaloneExecutor._create_new_executor", "executor", CREATE, (2, 2), describe=details.standalone),
+    Point("base.executor:_StandaloneExecutor._create_new_executor", "executor", CREATE, (2, 2), describe="standalone"),
     Point("optimizer.optimizer:Optimizer.minimize", "optimizer", "minimize", (2, 0)),
     Point("optimizer.optimizer:Optimizer.apply_gradients", "optimizer", "apply_gradients", (2, 0)),
     Point("optimizer.optimizer:Optimizer._create_optimization_pass", "optimizer", UPDATE, (2, 0)),
@@ -92,15 +90,15 @@ LEGACY = (
     Point("incubate.optimizer.recompute:RecomputeOptimizer.backward", "backward", "recompute", (2, 6)),
     Point("distributed.transpiler.collective:Collective.transpile", "rewrite", "transpile", (2, 5)),
     Point("distributed.transpiler.distribute_transpiler:DistributeTranspiler.transpile", "rewrite", "transpile", (2, 5)),
-    Point("distributed.passes.pass_base:PassBase.apply", "rewrite", "pass", (2, 4), describe=details.distributed_pass, helper=True),
+    Point("distributed.passes.pass_base:PassBase.apply", "rewrite", "pass", (2, 4), describe="distributed_pass", helper=True),
     Point("static.io:save_inference_model", "rewrite", "save_inference_model", (2, 0), helper=True, final=True),
     Point("jit.api:save", "to_static", "jit.save", (2, 5)),
-    Point("jit.dy2static.program_translator:ProgramCache._build_once", "to_static", "trace", (2, 5), describe=details.traced_function),
-    Point("jit.dy2static.program_translator:FunctionCache._convert", "to_static", "convert", (2, 5), describe=details.converted_function),
+    Point("jit.dy2static.program_translator:ProgramCache._build_once", "to_static", "trace", (2, 5), describe="traced_function"),
+    Point("jit.dy2static.program_translator:FunctionCache._convert", "to_static", "convert", (2, 5), describe="converted_function"),
     Point("jit.dy2static.partial_program:PartialProgramLayer._create_program", "to_static", "prepare the program", (2, 5)),
     Point("jit.dy2static.partial_program:PartialProgramLayer._append_backward_desc", "backward", "append_backward", (2, 5)),
     Point("jit.dy2static.partial_program:PartialProgramLayer._get_forward_backward_program_form", "to_static", "prepare the program", (2, 5)),
-    Point("jit.sot.opcode_translator.executor.executor_cache:OpcodeExecutorCache.translate", "to_static", "translate", (2, 6), describe=details.translated_frame),
+    Point("jit.sot.opcode_translator.executor.executor_cache:OpcodeExecutorCache.translate", "to_static", "translate", (2, 6), describe="translated_frame"),
 )
 
 PIR = (
@@ -112,7 +110,7 @@ PIR = (
     Point("decomposition.recompute:auto_recompute", "rewrite", "recompute", (3, 0)),
     Point("base.core:deserialize_pir_program", "construct", "load", (3, 0), helper=True),
     Point("base.libpaddle.pir:Program.clone", "rewrite", "clone", (3, 0), helper=True),
-    Point("base.libpaddle.pir:PassManager.run", "rewrite", "pass", (3, 0), describe=details.pass_manager, helper=True),
+    Point("base.libpaddle.pir:PassManager.run", "rewrite", "pass", (3, 0), describe="pass_manager", helper=True),
     Point("base.executor:_ExecutorCache._get_pir_program_and_executor", "executor", COMPILE, (3, 0)),
     Point("inference:create_predictor", "rewrite", "create_predictor", (3, 0), final=True),
     Point("jit.dy2static.pir_partial_program:PartialProgramLayer._create_program", "to_static", "prepare the program", (3, 0)),
@@ -144,3 +142,6 @@ ACCESSORS = (
     Accessor("base.libpaddle.pir:Program.__str__", "str(program)", (3, 0)),
 )
 # fmt: on
+
+# These only pass a call on to an accessor; the loop that a person would change is in their caller.
+GO_BETWEENS = frozenset({"_insert_op", "_remove_op", "_remove_var", "_rename_var", "__repr__"})

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 from typing import Iterator, NamedTuple
 
+from paddle_compile_hooks.records import LAZY_EXECUTOR
 from profiler.analysis import wording
 from profiler.analysis.case import Accusation, Case
 from profiler.analysis.compile_time import children_of, compiling_end
@@ -63,25 +64,25 @@ def _recompiles(case: Case) -> dict[tuple[Frame | None, Reason], list[Span]]:
     runs = compiled_runs(case.build)
     lists = collections.defaultdict(set)
     for run in runs:
-        lists[run.detail["executor"]].add(_key(run))
-    caches = any(span.detail.get("lazy") for span in case.build.process.spans)
-    by_program: dict[int, Span] = {}
+        lists[run.detail.executor].add(_key(run))
+    caches = any(span.detail.role == LAZY_EXECUTOR for span in case.build.process.spans)
+    by_program: dict[int | None, Span] = {}
     compiled = set()
     found = collections.defaultdict(list)
     for run in runs:
-        before, key = by_program.get(run.detail["program"]), _key(run)
+        before, key = by_program.get(run.detail.program), _key(run)
         if before is not None:
-            count = len(lists[run.detail["executor"]])
+            count = len(lists[run.detail.executor])
             # A few fetch lists, each compiled once, are what the cache is for.
-            if key in compiled or count > CACHE_SIZE or run.detail["ops"] != before.detail["ops"]:
+            if key in compiled or count > CACHE_SIZE or run.detail.ops != before.detail.ops:
                 found[run.site, _reason(case, before, run, count, caches)].append(run)
-        by_program[run.detail["program"]] = run
+        by_program[run.detail.program] = run
         compiled.add(key)
     return found
 
 
 def _reason(case: Case, before: Span, run: Span, lists: int, caches: bool) -> Reason:
-    if run.detail["ops"] != before.detail["ops"]:
+    if run.detail.ops != before.detail.ops:
         added = case.build.ops[case.ops_before(before.end) : case.ops_before(run.start)]
         site = heaviest((op.site, 1) for op in added)
         return Reason(
@@ -89,10 +90,10 @@ def _reason(case: Case, before: Span, run: Span, lists: int, caches: bool) -> Re
             "Build those ops once, before the loop, and fetch the same variable on each step.",
             site,
         )
-    if run.detail["executor"] != before.detail["executor"]:
+    if run.detail.executor != before.detail.executor:
         return NEW_EXECUTOR
     if lists <= CACHE_SIZE:
-        return UNKNOWN if caches else NEW_WRAPPER if run.detail.get("wrapped") else NO_CACHE
+        return UNKNOWN if caches else NEW_WRAPPER if run.detail.wrapped else NO_CACHE
     given = f"the executor was given {lists} different programs, feed names or fetch lists"
     advice = "Fetch one list that holds all that is needed"
     if caches:
@@ -101,4 +102,4 @@ def _reason(case: Case, before: Span, run: Span, lists: int, caches: bool) -> Re
 
 
 def _key(run: Span) -> tuple[object, ...]:
-    return (run.detail["program"], run.detail["fetch"], *run.detail["feed"])
+    return (run.detail.program, run.detail.fetch, *run.detail.feed)

@@ -7,9 +7,7 @@ from typing import Iterator
 from profiler.analysis.case import Accusation, Case
 from profiler.analysis.findings import HAZARD, Finding
 
-_KEYS = ("rule", "title", "evidence", "advice", "count", "culprit", "user_site")
-
 
 def detect(case: Case) -> Iterator[Accusation]:
     for hazard in case.build.process.hazards:
-        yield Accusation(Finding(kind=HAZARD, **{key: hazard[key] for key in _KEYS}))
+        yield Accusation(Finding(kind=HAZARD, **hazard._asdict()))

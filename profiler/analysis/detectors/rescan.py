@@ -8,7 +8,7 @@ import re
 from typing import Iterator
 
 from paddle_compile_hooks.origins import NATIVE, PADDLE
-from paddle_compile_hooks.rescans import GO_BETWEENS
+from paddle_compile_hooks.points.table import GO_BETWEENS
 from profiler.analysis import wording
 from profiler.analysis.case import SCAN_ADVICE, Accusation, Case
 from profiler.analysis.findings import SUPERLINEAR, Finding, Plot

@@ -6,6 +6,7 @@ import collections
 import re
 from typing import Iterator
 
+from paddle_compile_hooks.records import TRACE
 from profiler.analysis import wording
 from profiler.analysis.case import Accusation, Case
 from profiler.analysis.findings import REPEATED_WORK, Finding, Plot
@@ -24,16 +25,16 @@ ADVICE = (
 def detect(case: Case) -> Iterator[Accusation]:
     traces = collections.defaultdict(list)
     for span in case.build.process.spans:
-        if "cache" in span.detail:
-            traces[span.label, span.detail["cache"], span.detail["where"]].append(span)
+        if span.detail.role == TRACE:
+            traces[span.detail.cache, span.detail.where].append(span)
     for spans in traces.values():
-        pairs = [(before, span) for before, span in zip(spans, spans[1:]) if span.detail["cached"]]
+        pairs = [(before, span) for before, span in zip(spans, spans[1:]) if span.detail.cached]
         again = [span for _, span in pairs]
         seconds = sum(span.seconds for span in again)
         if len(again) < MIN_RECOMPILES or seconds < MIN_SECONDS:
             continue
         site = heaviest((span.site, 1) for span in again)
-        name = spans[0].detail["subject"]
+        name = spans[0].detail.subject
         finding = Finding(
             kind=REPEATED_WORK,
             rule="recompile",
@@ -53,7 +54,7 @@ def detect(case: Case) -> Iterator[Accusation]:
 
 
 def _change(before: Span, after: Span) -> str:
-    old, new = (list(map(_plain, span.detail.get("guards", []))) for span in (before, after))
+    old, new = (list(map(_plain, span.detail.guards)) for span in (before, after))
     was = next((guard for guard in old if guard not in new), None)
     now = next((guard for guard in new if guard not in old), None)
     if was is None or now is None:
@@ -68,7 +69,7 @@ def _plain(guard: str) -> str:
 
 
 def _breaks(spans: list[Span]) -> str:
-    reasons = [reason for span in spans for reason in span.detail.get("graph_breaks", [])]
+    reasons = [reason for span in spans for reason in span.detail.graph_breaks]
     if not reasons:
         return ""
     commonest = collections.Counter(reasons).most_common(1)[0][0]

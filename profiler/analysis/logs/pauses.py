@@ -7,6 +7,8 @@ from dataclasses import replace
 from typing import Collection, Iterator
 
 from paddle_compile_hooks import origins
+from paddle_compile_hooks.known_stalls import BY_NAME
+from profiler.analysis.advice import FIX_ADVICE
 from profiler.analysis.findings import SLOW, SUPERLINEAR, Finding
 from profiler.analysis.logs.op_series import Gap, Series, Timeline
 from profiler.analysis.wording import counted, duration
@@ -16,7 +18,9 @@ CLIP_PAUSE_SECONDS = 0.5
 OTHER_PAUSE_SECONDS = 5.0  # a shorter one may be an import
 
 _NUMBER = re.compile(r"elementwise_mul_(\d{1,9})")
-_RESCAN = Frame("paddle/fluid/clip.py", 535, "append_gradient_clip_ops", origins.PADDLE)
+_CLIP = BY_NAME["clip-rescan"]
+_FILE, _FUNCTION, _ = _CLIP.places[0].replace("base/", "paddle/fluid/").split(":")
+_RESCAN = Frame(_FILE, _CLIP.line, _FUNCTION, origins.PADDLE)
 
 
 def find_stalls(timelines: list[Timeline], failed_ops: Collection[str | None]) -> list[Finding]:
@@ -57,23 +61,18 @@ def _clip_rescan(series: Series, seconds: float | None) -> Finding:
     silence = "stops" if seconds is None else f"is silent for {duration(seconds)}"
     return Finding(
         kind=SUPERLINEAR,
-        rule="clip-rescan",
+        rule=_CLIP.name,
         title=f"Gradient clipping rescans the graph for each of {_parameters(series)}",
         evidence=(
             f"The log {silence} after {series.last_output or series.op}. Global-norm clipping "
-            "builds one such op for each parameter, and their shape inference is not the cause. "
-            "What comes next in Paddle 1.7 is a loop that builds no op and logs nothing: it visits "
-            "every op for each parameter, and every parameter again for each of clipping's ops, so "
-            "its time is cubic in a large model."
+            "builds one such op for each parameter. What comes next in Paddle 1.7 is a loop that "
+            "builds no op and logs nothing, and whose time is cubic in a large model."
         ),
-        advice=(
-            "The job is not hung, only slow. Run it as `paddle-compile-prof --fix script.py`, "
-            "which does that loop's work in one pass and builds the same graph."
-        ),
+        advice=f"The job is not hung, only slow. {_CLIP.cause} {FIX_ADVICE}",
         phase="optimizer",
         seconds=seconds,
         culprit=_RESCAN,
-        fix="clip-rescan",
+        fix=_CLIP.name,
         last_op=series.op,
     )
 

@@ -7,9 +7,8 @@ from unittest import mock
 import paddle
 import pytest
 
-from fixes.legacy.twins import describe, fixed
+from fixes.legacy.twins import FIXES, describe, fixed
 from fixes.legacy.vocabulary import base
-from paddle_compile_hooks import fixes
 
 pytestmark = pytest.mark.paddle("2")
 
@@ -58,13 +57,13 @@ def run(forward, chosen):
 
 
 def test_each_object_keeps_its_own_globals_and_defaults():
-    plain, with_fixes = [run(scaled, chosen) for chosen in ((), fixes.FIXES)]
+    plain, with_fixes = [run(scaled, chosen) for chosen in ((), FIXES)]
     assert with_fixes == plain
     assert plain[0] == [26.0, 26.0]
 
 
 def test_an_error_names_the_same_line():
-    plain, with_fixes = [run(fails_in_the_last, chosen) for chosen in ((), fixes.FIXES)]
+    plain, with_fixes = [run(fails_in_the_last, chosen) for chosen in ((), FIXES)]
     assert with_fixes == plain
     assert "x.reshape([7])" in plain
 

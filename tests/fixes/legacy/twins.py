@@ -9,28 +9,18 @@ import paddle
 from hypothesis import HealthCheck, settings
 
 from fixes.legacy.vocabulary import FLUID, base
-from paddle_compile_hooks import fixes
-from paddle_compile_hooks.imports import ImportWatcher
-from paddle_compile_hooks.op_stacks import hide_our_frames
-from paddle_compile_hooks.patching import Patches
+from fixes.trial import applied, on_trial
 
 seeded = settings(
     derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 
 
-@contextlib.contextmanager
-def fixed(chosen=fixes.FIXES):
-    patches, imports, stood_down = Patches(), ImportWatcher(), {}
-    if chosen:
-        hide_our_frames(patches)
-    fixes.install(chosen, patches, imports, lambda name: None, stood_down.__setitem__)
-    try:
-        assert not stood_down
-        yield
-    finally:
-        imports.close()
-        patches.undo()
+FIXES = on_trial()
+
+
+def fixed(chosen=FIXES):
+    return applied(chosen)
 
 
 @contextlib.contextmanager
@@ -102,7 +92,7 @@ def _outcome(build, chosen):
 
 def same_with_fixes(build):
     """Asserts that the fixes change nothing. Returns the error's type, and the result."""
-    plain, with_fixes = [_outcome(build, chosen) for chosen in ((), fixes.FIXES)]
+    plain, with_fixes = [_outcome(build, chosen) for chosen in ((), FIXES)]
     assert with_fixes == plain
     error, result, _ = plain
     return error and error[0], result

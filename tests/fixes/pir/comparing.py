@@ -11,11 +11,7 @@ import paddle
 from paddle.amp.auto_cast import amp_global_state
 from paddle.base import framework
 
-from paddle_compile_hooks import fixes
-from paddle_compile_hooks.fixes.pir import FIXES
-from paddle_compile_hooks.imports import ImportWatcher
-from paddle_compile_hooks.op_stacks import hide_our_frames
-from paddle_compile_hooks.patching import Patches
+from fixes.trial import applied, on_trial
 
 
 def examples(count):
@@ -28,17 +24,11 @@ def examples(count):
     )
 
 
-@contextlib.contextmanager
+FIXES = on_trial()
+
+
 def installed(chosen=FIXES):
-    patches, applied, stood_down = Patches(), [], {}
-    try:
-        if chosen:
-            hide_our_frames(patches)
-        fixes.install(chosen, patches, ImportWatcher(), applied.append, stood_down.__setitem__)
-        assert (applied, stood_down) == ([fix.name for fix in chosen], {})
-        yield patches
-    finally:
-        patches.undo()
+    return applied(chosen)
 
 
 @contextlib.contextmanager

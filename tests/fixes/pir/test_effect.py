@@ -9,12 +9,9 @@ import paddle
 import pytest
 from paddle import nn, pir, static
 
-from fixes.pir.comparing import fresh_start, installed
+from fixes.pir.comparing import FIXES, fresh_start, installed
 from paddle_compile_hooks import fixes
-from paddle_compile_hooks.fixes.fix import locate
-from paddle_compile_hooks.fixes.pir import FIXES
-from paddle_compile_hooks.imports import ImportWatcher
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching import locate
 
 pytestmark = pytest.mark.paddle("3")
 
@@ -82,7 +79,7 @@ def curvature(build, chosen):
 @pytest.mark.parametrize(("name", "build"), BUILDS.items())
 def test_growth_is_linear_only_with_the_fix(name, build):
     assert curvature(build, FIXES) == 0
-    assert curvature(build, [fix for fix in FIXES if fix.name != name]) > 0
+    assert curvature(build, [fix for fix in FIXES if fix != name]) > 0
 
 
 def test_source_files_are_checked_once_for_ops_of_one_place():
@@ -103,7 +100,7 @@ def test_the_users_own_stacks_are_read_afresh():
 
 def test_undo_restores_paddle():
     def state():
-        targets = [target for fix in FIXES for target in fix.verified["3.3.1"]]
+        targets = [target for fix in FIXES for target in fixes.module(fix).RELIES_ON]
         codes = [inspect.unwrap(getattr(*locate(target))).__code__ for target in targets]
         return codes, [dict(vars(kind)) for kind in (pir.Block, pir.Operation, pir.PassManager)]
 
@@ -123,12 +120,3 @@ def test_undo_in_the_middle_of_a_layer():
 
         result = Undoing()(static.data("x", [1]))
         assert result.get_defining_op().str_attr("struct_name") == "/Undoing/"
-
-
-def test_fixes_that_rely_on_the_core_stand_down_on_another(monkeypatch):
-    monkeypatch.setattr(paddle, "__version__", "3.4.0")
-    patches, applied, stood_down = Patches(), [], {}
-    fixes.install(FIXES, patches, ImportWatcher(), applied.append, stood_down.__setitem__)
-    patches.undo()
-    assert applied == ["op-list-search"]
-    assert all("not 3.4.0" in reason for reason in stood_down.values())

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle_compile_hooks.fixes.fix import Fix, replace
 from paddle_compile_hooks.fixes.legacy.narrowing import Memo, caller
+from paddle_compile_hooks.fixes.replacing import replace
 from paddle_compile_hooks.patching import Patches
 from paddle_compile_hooks.wrappers import Function
 
@@ -14,7 +14,7 @@ def _by_name(parameters: list[Any]) -> dict[str, Any]:
     return {parameter.name: parameter for parameter in parameters}
 
 
-def _apply(patches: Patches) -> None:
+def apply(patches: Patches) -> None:
     memo = Memo()
 
     def all_parameters(original: Function, block: Any) -> Any:
@@ -35,21 +35,11 @@ def _apply(patches: Patches) -> None:
     replace(patches, "paddle.base.framework:Block.all_parameters", all_parameters)
 
 
-FIX = Fix(
-    name="amp-parameter-rescan",
-    cures=(
-        ("paddle/static/amp/fp16_utils.py", "cast_model_to_fp16"),
-        ("paddle/static/amp/fp16_utils.py", "op_need_keep_fp32"),
-    ),
-    verified={
-        "2.6.2": {
-            "paddle.static.amp.fp16_utils:cast_model_to_fp16": "7726fac53014",
-            "paddle.static.amp.fp16_utils:op_need_keep_fp32": "2a854ee84bb2",
-            "paddle.static.amp.fp16_utils:process_op_input_and_outputs": "20d71e00ce4b",
-            "paddle.static.amp.fp16_utils:set_var_dst_dtype": "ba3b6f9de27e",
-            "paddle.base.framework:Block.all_parameters": "80f6aea8b4ad",
-            "paddle.base.framework:Block.iter_parameters": "d10dad88882f",
-        },
-    },
-    apply=_apply,
+RELIES_ON = (
+    "paddle.static.amp.fp16_utils:cast_model_to_fp16",
+    "paddle.static.amp.fp16_utils:op_need_keep_fp32",
+    "paddle.static.amp.fp16_utils:process_op_input_and_outputs",
+    "paddle.static.amp.fp16_utils:set_var_dst_dtype",
+    "paddle.base.framework:Block.all_parameters",
+    "paddle.base.framework:Block.iter_parameters",
 )

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle_compile_hooks.fixes.fix import Fix, replace
 from paddle_compile_hooks.fixes.legacy.narrowing import Memo, by_output, caller
+from paddle_compile_hooks.fixes.replacing import replace
 from paddle_compile_hooks.patching import Patches
 from paddle_compile_hooks.wrappers import Function
 
-_MODULE = "paddle.fluid.contrib.mixed_precision.fp16_utils"
+_MODULE = "paddle.base.contrib.mixed_precision.fp16_utils"
 # No op moves or changes its outputs between the searches of one pass.
 _PASSES = ("rewrite_program", "update_role_var_grad")
 
@@ -24,7 +24,7 @@ class _Writers:
         return [writer for writer in self._by_name.get(name, ()) if self._places[writer] < end]
 
 
-def _apply(patches: Patches) -> None:
+def apply(patches: Patches) -> None:
     memo = Memo()
 
     def find(original: Function, ops: Any, cur_op: Any, var_name: str) -> Any:
@@ -37,21 +37,11 @@ def _apply(patches: Patches) -> None:
         replace(patches, f"{_MODULE}:{name}", memo.during)
 
 
-FIX = Fix(
-    name="amp-producer-rescan",
-    cures=(
-        ("paddle/fluid/contrib/mixed_precision/fp16_utils.py", "find_true_prev_op"),
-        ("paddle/fluid/contrib/mixed_precision/fp16_utils.py", "update_role_var_grad"),
-    ),
-    verified={
-        "1.7.1": {
-            f"{_MODULE}:find_true_prev_op": "678e8be4a75a",
-            f"{_MODULE}:rewrite_program": "857884bc25c8",
-            f"{_MODULE}:update_role_var_grad": "926b0c26c343",
-            "paddle.fluid.framework:Operator.output": "02434a72ac49",
-            "paddle.fluid.framework:Operator.output_arg_names": "c369ad4d4b5a",
-            "paddle.fluid.framework:Operator.output_names": "a5e8e962ef0d",
-        },
-    },
-    apply=_apply,
+RELIES_ON = (
+    f"{_MODULE}:find_true_prev_op",
+    f"{_MODULE}:rewrite_program",
+    f"{_MODULE}:update_role_var_grad",
+    "paddle.base.framework:Operator.output",
+    "paddle.base.framework:Operator.output_arg_names",
+    "paddle.base.framework:Operator.output_names",
 )

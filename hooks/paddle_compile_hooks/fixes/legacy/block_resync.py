@@ -6,11 +6,11 @@ nothing since, and it has gained just what Python has.
 
 from __future__ import annotations
 
-import sys
 from typing import Any, NamedTuple
 
-from paddle_compile_hooks.fixes.fix import Fix, replace
-from paddle_compile_hooks.fixes.legacy.narrowing import package, watch
+from paddle_compile_hooks import capabilities
+from paddle_compile_hooks.fixes.legacy.narrowing import watch
+from paddle_compile_hooks.fixes.replacing import replace
 from paddle_compile_hooks.patching import Patches
 from paddle_compile_hooks.wrappers import Function
 
@@ -78,54 +78,23 @@ class _Syncs:
         self._last = _InStep(block.desc, list(block.ops), _names(block))
 
 
-def _apply(patches: Patches) -> None:
+def apply(patches: Patches) -> None:
     syncs = _Syncs()
-    replace(patches, f"{package()}.framework:Block._sync_with_cpp", syncs.sync)
+    replace(patches, "paddle.base.framework:Block._sync_with_cpp", syncs.sync)
     for edit in ("_insert_op", "_remove_op", "_remove_var"):
-        replace(patches, f"{package()}.framework:Block.{edit}", syncs.edit)
+        replace(patches, f"paddle.base.framework:Block.{edit}", syncs.edit)
     for loss in _LOSSES:
-        watch(patches, f"{package()}.core:{loss}", syncs.forget)
-    if hasattr(sys.modules[f"{package()}.core"].BlockDesc, "_move_from"):
-        watch(patches, f"{package()}.core:BlockDesc._move_from", syncs.forget)
+        watch(patches, f"paddle.base.core:{loss}", syncs.forget)
+    if hasattr(capabilities.module("paddle.base.core").BlockDesc, "_move_from"):
+        watch(patches, "paddle.base.core:BlockDesc._move_from", syncs.forget)
 
 
-FIX = Fix(
-    name="block-resync",
-    cures=(
-        ("paddle/fluid/framework.py", "_sync_with_cpp"),
-        ("paddle/fluid/framework.py", "_insert_op"),
-        ("paddle/fluid/framework.py", "_remove_op"),
-        ("paddle/fluid/framework.py", "_remove_var"),
-        ("paddle/base/framework.py", "_sync_with_cpp"),
-        ("paddle/base/framework.py", "_insert_op"),
-        ("paddle/base/framework.py", "_remove_op"),
-        ("paddle/base/framework.py", "_remove_var"),
-    ),
-    verified={
-        "1.7.1": {
-            "paddle.fluid.framework:Block._insert_op": "029dab3f7e6c",
-            "paddle.fluid.framework:Block._remove_op": "a87dd5c73fb4",
-            "paddle.fluid.framework:Block._remove_var": "f25d31e7691b",
-            "paddle.fluid.framework:Block._sync_with_cpp": "7fd158cbf1f5",
-            "paddle.fluid.framework:Block.has_var": "7b119bdbc05e",
-            "paddle.fluid.core:BlockDesc._remove_op": "a69a6ecf900e",
-            "paddle.fluid.core:BlockDesc._remove_var": "a69a6ecf900e",
-            "paddle.fluid.core:BlockDesc._rename_var": "a69a6ecf900e",
-            "paddle.fluid.core:VarDesc.set_name": "a69a6ecf900e",
-        },
-        "2.6.2": {
-            "paddle.base.framework:Block._insert_op": "36c723e1f51f",
-            "paddle.base.framework:Block._remove_op": "8ea7355e5177",
-            "paddle.base.framework:Block._remove_var": "32237fe96eb2",
-            "paddle.base.framework:Block._sync_with_cpp": "5776f036bffd",
-            "paddle.base.framework:Block.has_var": "7b119bdbc05e",
-            "paddle.base.framework:Block._insert_op_without_sync": "eaa43b22b1c3",
-            "paddle.base.core:BlockDesc._remove_op": "a69a6ecf900e",
-            "paddle.base.core:BlockDesc._remove_var": "a69a6ecf900e",
-            "paddle.base.core:BlockDesc._rename_var": "a69a6ecf900e",
-            "paddle.base.core:VarDesc.set_name": "a69a6ecf900e",
-            "paddle.base.core:BlockDesc._move_from": "a69a6ecf900e",
-        },
-    },
-    apply=_apply,
+RELIES_ON = (
+    "paddle.base.framework:Block._insert_op",
+    "paddle.base.framework:Block._remove_op",
+    "paddle.base.framework:Block._remove_var",
+    "paddle.base.framework:Block._sync_with_cpp",
+    "paddle.base.framework:Block.has_var",
+    "paddle.base.framework:Block._insert_op_without_sync",
 )
+NEEDS_VERIFIED_COMMIT = True

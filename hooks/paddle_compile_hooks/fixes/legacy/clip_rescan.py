@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Iterator, Sequence
 
-from paddle_compile_hooks.fixes.fix import Fix, replace
+from paddle_compile_hooks.fixes.replacing import replace
 from paddle_compile_hooks.patching import Patches
 from paddle_compile_hooks.wrappers import Function
 
@@ -38,17 +38,8 @@ def _relabel(block: Any, clipped: Sequence[Any]) -> None:
                 op._set_attr("op_role_var", [name, gradients.get(name, clipped[0][1]).name])
 
 
-def _apply(patches: Patches) -> None:
-    replace(patches, "paddle.fluid.clip:append_gradient_clip_ops", _clip)
+def apply(patches: Patches) -> None:
+    replace(patches, "paddle.base.clip:append_gradient_clip_ops", _clip)
 
 
-FIX = Fix(
-    name="clip-rescan",
-    cures=(("paddle/fluid/clip.py", "append_gradient_clip_ops"),),
-    verified={
-        "1.7.1": {
-            "paddle.fluid.clip:append_gradient_clip_ops": "3c909032d406",
-        },
-    },
-    apply=_apply,
-)
+RELIES_ON = ("paddle.base.clip:append_gradient_clip_ops",)

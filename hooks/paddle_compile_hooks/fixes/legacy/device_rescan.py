@@ -5,7 +5,7 @@ from __future__ import annotations
 from types import SimpleNamespace
 from typing import Any
 
-from paddle_compile_hooks.fixes.fix import Fix, replace
+from paddle_compile_hooks.fixes.replacing import replace
 from paddle_compile_hooks.patching import Patches
 from paddle_compile_hooks.wrappers import Function
 
@@ -20,18 +20,11 @@ def _map_devices(
         original(optimizer, [pair], SimpleNamespace(ops=first_reader.get(name, [])))
 
 
-def _apply(patches: Patches) -> None:
+def apply(patches: Patches) -> None:
     replace(patches, "paddle.optimizer.optimizer:Optimizer._update_param_device_map", _map_devices)
 
 
-FIX = Fix(
-    name="device-rescan",
-    cures=(("paddle/optimizer/optimizer.py", "_update_param_device_map"),),
-    verified={
-        "2.6.2": {
-            "paddle.optimizer.optimizer:Optimizer._update_param_device_map": "6b1ab819db04",
-            "paddle.base.framework:Operator.input_arg_names": "a9c52e758550",
-        },
-    },
-    apply=_apply,
+RELIES_ON = (
+    "paddle.optimizer.optimizer:Optimizer._update_param_device_map",
+    "paddle.base.framework:Operator.input_arg_names",
 )

@@ -6,11 +6,11 @@ learns from a decoy op which name is wanted, and then offers the last op that wr
 
 from __future__ import annotations
 
-import sys
 from typing import Any, Iterator
 
-from paddle_compile_hooks.fixes.fix import Fix, replace
-from paddle_compile_hooks.fixes.legacy.narrowing import Memo, by_output, caller, package
+from paddle_compile_hooks import capabilities
+from paddle_compile_hooks.fixes.legacy.narrowing import Memo, by_output, caller
+from paddle_compile_hooks.fixes.replacing import replace
 from paddle_compile_hooks.patching import Patches
 
 
@@ -24,9 +24,9 @@ class _Question:
         return False
 
 
-def _apply(patches: Patches) -> None:
+def apply(patches: Patches) -> None:
     memo = Memo()
-    operator = sys.modules[f"{package()}.framework"].Operator
+    operator = capabilities.module("paddle.base.framework").Operator
     decoy_class: Any = type("Decoy", (operator,), {"output_arg_names": None})
 
     def last_writer(ops: list[Any]) -> Iterator[Any]:
@@ -40,25 +40,11 @@ def _apply(patches: Patches) -> None:
             return last_writer(items)
         return reversed(items)
 
-    replace(patches, f"{package()}.backward:append_backward", memo.during)
-    patches.set(sys.modules[f"{package()}.backward"], "reversed", backwards)
+    replace(patches, "paddle.base.backward:append_backward", memo.during)
+    patches.set(capabilities.module("paddle.base.backward"), "reversed", backwards)
 
 
-FIX = Fix(
-    name="grad-rescan",
-    cures=(
-        ("paddle/fluid/backward.py", "append_backward"),
-        ("paddle/base/backward.py", "append_backward"),
-    ),
-    verified={
-        "1.7.1": {
-            "paddle.fluid.backward:append_backward": "52aedbdb3164",
-            "paddle.fluid.framework:Operator.output_arg_names": "c369ad4d4b5a",
-        },
-        "2.6.2": {
-            "paddle.base.backward:append_backward": "13d2dfab05c1",
-            "paddle.base.framework:Operator.output_arg_names": "c369ad4d4b5a",
-        },
-    },
-    apply=_apply,
+RELIES_ON = (
+    "paddle.base.backward:append_backward",
+    "paddle.base.framework:Operator.output_arg_names",
 )

@@ -5,11 +5,11 @@ The search is shown only the ops that write the parameter, from an index that gr
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
-from paddle_compile_hooks.fixes.fix import Fix, replace
-from paddle_compile_hooks.fixes.legacy.narrowing import by_output, package, watch
+from paddle_compile_hooks import capabilities
+from paddle_compile_hooks.fixes.legacy.narrowing import by_output, watch
+from paddle_compile_hooks.fixes.replacing import replace
 from paddle_compile_hooks.patching import Patches
 from paddle_compile_hooks.wrappers import Function
 
@@ -48,8 +48,8 @@ class _Writers:
         return ops
 
 
-def _apply(patches: Patches) -> None:
-    framework = sys.modules[f"{package()}.framework"]
+def apply(patches: Patches) -> None:
+    framework = capabilities.module("paddle.base.framework")
     index = _Writers()
 
     def create_parameter(original: Function, block: Any, *args: Any, **kwargs: Any) -> Any:
@@ -74,10 +74,10 @@ def _apply(patches: Patches) -> None:
             if root.ops is writers:
                 root.ops = ops
 
-    replace(patches, f"{package()}.framework:Block.create_parameter", create_parameter)
+    replace(patches, "paddle.base.framework:Block.create_parameter", create_parameter)
     for edit in ("set_output", "_rename_output", "copy_from"):
-        watch(patches, f"{package()}.core:OpDesc.{edit}", index.notice_edit)
-    watch(patches, f"{package()}.core:BlockDesc._rename_var", index.forget)
+        watch(patches, f"paddle.base.core:OpDesc.{edit}", index.notice_edit)
+    watch(patches, "paddle.base.core:BlockDesc._rename_var", index.forget)
 
 
 def _is_final(name: Any, block: Any) -> bool:
@@ -85,35 +85,10 @@ def _is_final(name: Any, block: Any) -> bool:
     return isinstance(name, str) and (name not in block.vars or block.vars[name].name == name)
 
 
-FIX = Fix(
-    name="init-rescan",
-    cures=(
-        ("paddle/fluid/framework.py", "_is_inited_by"),
-        ("paddle/fluid/framework.py", "create_parameter"),
-        ("paddle/base/framework.py", "_is_inited_by"),
-        ("paddle/base/framework.py", "create_parameter"),
-    ),
-    verified={
-        "1.7.1": {
-            "paddle.fluid.framework:Block.create_parameter": "47dc27d4c98c",
-            "paddle.fluid.framework:Operator.output_arg_names": "c369ad4d4b5a",
-            "paddle.fluid.framework:Parameter.__init__": "9de16f2c6299",
-            "paddle.fluid.framework:Variable.__init__": "fa23a97955a2",
-            "paddle.fluid.core:BlockDesc._rename_var": "a69a6ecf900e",
-            "paddle.fluid.core:OpDesc._rename_output": "a69a6ecf900e",
-            "paddle.fluid.core:OpDesc.copy_from": "a69a6ecf900e",
-            "paddle.fluid.core:OpDesc.set_output": "a69a6ecf900e",
-        },
-        "2.6.2": {
-            "paddle.base.framework:Block.create_parameter": "2dec999cccf6",
-            "paddle.base.framework:Operator.output_arg_names": "c369ad4d4b5a",
-            "paddle.base.framework:Parameter.__init__": "7ba295e360b5",
-            "paddle.base.framework:Variable.__init__": "b32404dd37c6",
-            "paddle.base.core:BlockDesc._rename_var": "a69a6ecf900e",
-            "paddle.base.core:OpDesc._rename_output": "a69a6ecf900e",
-            "paddle.base.core:OpDesc.copy_from": "a69a6ecf900e",
-            "paddle.base.core:OpDesc.set_output": "a69a6ecf900e",
-        },
-    },
-    apply=_apply,
+RELIES_ON = (
+    "paddle.base.framework:Block.create_parameter",
+    "paddle.base.framework:Operator.output_arg_names",
+    "paddle.base.framework:Parameter.__init__",
+    "paddle.base.framework:Variable.__init__",
 )
+NEEDS_VERIFIED_COMMIT = True

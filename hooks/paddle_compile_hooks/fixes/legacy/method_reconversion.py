@@ -13,7 +13,7 @@ import weakref
 from types import CodeType
 from typing import Any, NamedTuple
 
-from paddle_compile_hooks.fixes.fix import Fix, replace
+from paddle_compile_hooks.fixes.replacing import replace
 from paddle_compile_hooks.patching import Patches
 from paddle_compile_hooks.wrappers import Function
 
@@ -44,7 +44,7 @@ def _is_plain(function: Any, converted: Any) -> bool:
     )
 
 
-def _apply(patches: Patches) -> None:
+def apply(patches: Patches) -> None:
     conversions: weakref.WeakKeyDictionary[Any, _Conversion] = weakref.WeakKeyDictionary()
 
     def convert(original: Function, cache: Any, func: Any) -> Any:
@@ -67,23 +67,9 @@ def _apply(patches: Patches) -> None:
     replace(patches, f"{_CACHE}.convert_with_cache", convert)
 
 
-FIX = Fix(
-    name="method-reconversion",
-    cures=(
-        ("paddle/jit/dy2static/program_translator.py", "convert_with_cache"),
-        ("paddle/jit/dy2static/program_translator.py", "_convert"),
-        ("paddle/jit/dy2static/program_translator.py", "convert_to_static"),
-    ),
-    verified={
-        "2.6.2": {
-            f"{_CACHE}._convert": "7461ba49fd5d",
-            f"{_CACHE}.convert_with_cache": "c43e3e2ca2d5",
-            f"{_CACHE}.exist": "afb4b7175027",
-            "paddle.jit.dy2static.utils:ast_to_func": "3f3db54b4f29",
-            "paddle.jit.dy2static.utils:recover_globals_attribute": "ca87b68b11c6",
-            "paddle.jit.dy2static.utils:unwrap": "1661b1a6709b",
-            "paddle.jit.dy2static.origin_info:create_and_update_origin_info_map": "d651d388ce4a",
-        },
-    },
-    apply=_apply,
+RELIES_ON = (
+    "paddle.jit.dy2static.utils:ast_to_func",
+    "paddle.jit.dy2static.utils:recover_globals_attribute",
+    "paddle.jit.dy2static.utils:unwrap",
+    "paddle.jit.dy2static.origin_info:create_and_update_origin_info_map",
 )

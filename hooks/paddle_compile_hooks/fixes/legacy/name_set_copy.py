@@ -5,12 +5,11 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from paddle_compile_hooks.fixes.fix import Fix
 from paddle_compile_hooks.fixes.legacy.narrowing import Overlay
 from paddle_compile_hooks.patching import Patches
 
 
-def _apply(patches: Patches) -> None:
+def apply(patches: Patches) -> None:
     backward = sys.modules["paddle.fluid.backward"]
     compat = backward.cpt
 
@@ -21,28 +20,15 @@ def _apply(patches: Patches) -> None:
     patches.set(backward, "cpt", Overlay(compat, to_text=to_text))
 
 
-FIX = Fix(
-    name="name-set-copy",
-    cures=(
-        ("paddle/fluid/backward.py", "_some_in_set_"),
-        ("paddle/fluid/backward.py", "_find_op_path_"),
-        ("paddle/fluid/backward.py", "_append_backward_ops_"),
-        ("paddle/fluid/backward.py", "_append_backward_ops_with_checkpoints_"),
-        ("paddle/compat.py", "to_text"),
-    ),
-    verified={
-        "1.7.1": {
-            "paddle.compat:to_text": "4f4604de7bc2",
-            "paddle.compat:_to_text": "cdd5d882148d",
-            "paddle.fluid.backward:_append_backward_ops_": "945c6f0bec81",
-            "paddle.fluid.backward:_append_backward_ops_with_checkpoints_": "402d88a0f079",
-            "paddle.fluid.backward:_append_grad_suffix_": "aec7d8bc56a8",
-            "paddle.fluid.backward:_find_op_path_": "c4552cfbf780",
-            "paddle.fluid.backward:_get_output_names": "8ea8248e2e58",
-            "paddle.fluid.backward:_some_in_set_": "4a0568bd9e87",
-            "paddle.fluid.backward:_strip_grad_suffix_": "fcebdfee6115",
-            "paddle.fluid.backward:append_backward": "52aedbdb3164",
-        },
-    },
-    apply=_apply,
+RELIES_ON = (
+    "paddle.compat:to_text",
+    "paddle.compat:_to_text",
+    "paddle.base.backward:_append_backward_ops_",
+    "paddle.base.backward:_append_backward_ops_with_checkpoints_",
+    "paddle.base.backward:_append_grad_suffix_",
+    "paddle.base.backward:_find_op_path_",
+    "paddle.base.backward:_get_output_names",
+    "paddle.base.backward:_some_in_set_",
+    "paddle.base.backward:_strip_grad_suffix_",
+    "paddle.base.backward:append_backward",
 )

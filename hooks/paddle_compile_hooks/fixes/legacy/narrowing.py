@@ -8,17 +8,11 @@ import threading
 from types import ModuleType
 from typing import Any, Callable, Iterable, TypeVar
 
-from paddle_compile_hooks.fixes.fix import locate
 from paddle_compile_hooks.origins import HOOKS_ROOT
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching import Patches, locate
 from paddle_compile_hooks.wrappers import Function, leave_traceback
 
 T = TypeVar("T")
-
-
-def package() -> str:
-    """Where the imported Paddle keeps its static graph."""
-    return "paddle.base" if "paddle.base" in sys.modules else "paddle.fluid"
 
 
 def caller() -> str:

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle_compile_hooks.fixes.fix import Fix, replace
-from paddle_compile_hooks.fixes.legacy.narrowing import caller, package
+from paddle_compile_hooks.fixes.legacy.narrowing import caller
+from paddle_compile_hooks.fixes.replacing import replace
 from paddle_compile_hooks.patching import Patches
 from paddle_compile_hooks.wrappers import Function
 
@@ -23,29 +23,12 @@ def _make_gradient(original: Function, *args: Any) -> Any:
     return original(desc, gradients & no_grad, sub_blocks)
 
 
-def _apply(patches: Patches) -> None:
-    replace(patches, f"{package()}.core:get_grad_op_desc", _make_gradient)
+def apply(patches: Patches) -> None:
+    replace(patches, "paddle.base.core:get_grad_op_desc", _make_gradient)
 
 
-FIX = Fix(
-    name="no-grad-copy",
-    cures=(
-        ("paddle/fluid/backward.py", "_append_backward_ops_"),
-        ("paddle/fluid/backward.py", "_append_backward_ops_with_checkpoints_"),
-        ("paddle/base/backward.py", "_append_backward_ops_"),
-        ("paddle/base/backward.py", "_append_backward_ops_with_checkpoints_"),
-    ),
-    verified={
-        "1.7.1": {
-            "paddle.fluid.backward:_append_backward_ops_": "945c6f0bec81",
-            "paddle.fluid.backward:_append_backward_ops_with_checkpoints_": "402d88a0f079",
-            "paddle.fluid.core:get_grad_op_desc": "a69a6ecf900e",
-        },
-        "2.6.2": {
-            "paddle.base.backward:_append_backward_ops_": "2b8f78911ddb",
-            "paddle.base.backward:_append_backward_ops_with_checkpoints_": "d301101deb16",
-            "paddle.base.core:get_grad_op_desc": "a69a6ecf900e",
-        },
-    },
-    apply=_apply,
+RELIES_ON = (
+    "paddle.base.backward:_append_backward_ops_",
+    "paddle.base.backward:_append_backward_ops_with_checkpoints_",
 )
+NEEDS_VERIFIED_COMMIT = True

@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 from typing import Any, Iterator
 
-from paddle_compile_hooks.fixes.fix import Fix, replace
-from paddle_compile_hooks.fixes.legacy.narrowing import Memo, caller, package
+from paddle_compile_hooks.fixes.legacy.narrowing import Memo, caller
+from paddle_compile_hooks.fixes.replacing import replace
 from paddle_compile_hooks.patching import Patches
 from paddle_compile_hooks.wrappers import Function
 
@@ -35,7 +35,7 @@ class _Sums:
         return (desc for descs in reversed(self._pending.values()) for desc in reversed(descs))
 
 
-def _apply(patches: Patches) -> None:
+def apply(patches: Patches) -> None:
     memo = Memo()
 
     def rename(original: Function, *args: Any, **kwargs: Any) -> Any:
@@ -45,31 +45,14 @@ def _apply(patches: Patches) -> None:
             return original(memo.of(pending, _Sums).rename(old, new), old, new)
         return original(*args, **kwargs)
 
-    replace(patches, f"{package()}.backward:_addup_repetitive_outputs_", memo.during)
-    replace(patches, f"{package()}.backward:_rename_arg_", rename)
+    replace(patches, "paddle.base.backward:_addup_repetitive_outputs_", memo.during)
+    replace(patches, "paddle.base.backward:_rename_arg_", rename)
 
 
-FIX = Fix(
-    name="sum-rename",
-    cures=(
-        ("paddle/fluid/backward.py", "_rename_arg_"),
-        ("paddle/fluid/backward.py", "_addup_repetitive_outputs_"),
-        ("paddle/base/backward.py", "_rename_arg_"),
-        ("paddle/base/backward.py", "_addup_repetitive_outputs_"),
-    ),
-    verified={
-        "1.7.1": {
-            "paddle.fluid.backward:_rename_arg_": "e52eb2972df0",
-            "paddle.fluid.backward:_addup_repetitive_outputs_": "884ff784ee5d",
-            "paddle.fluid.backward:_create_op_desc_": "52db149d4173",
-        },
-        "2.6.2": {
-            "paddle.base.backward:_rename_arg_": "fe8f5f9b5346",
-            "paddle.base.backward:_addup_repetitive_outputs_": "8a3be3293d94",
-            "paddle.base.backward:_create_op_desc_": "fe74c05828b8",
-            "paddle.base.backward:_accumulate_gradients_by_add_ops_": "8af4d993cdef",
-            "paddle.base.backward:_accumulate_gradients_by_sum_op_": "4757b5d50fd4",
-        },
-    },
-    apply=_apply,
+RELIES_ON = (
+    "paddle.base.backward:_rename_arg_",
+    "paddle.base.backward:_addup_repetitive_outputs_",
+    "paddle.base.backward:_create_op_desc_",
+    "paddle.base.backward:_accumulate_gradients_by_add_ops_",
+    "paddle.base.backward:_accumulate_gradients_by_sum_op_",
 )

@@ -10,10 +10,8 @@ import itertools
 import weakref
 from typing import Any, Iterable
 
-from paddle_compile_hooks.fixes.fix import locate
-from paddle_compile_hooks.fixes.pir.walking import require_known_core
 from paddle_compile_hooks.ops.pir_ids import last_op_id
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching import Patches, locate
 from paddle_compile_hooks.wrappers import around
 
 _MOVES = (
@@ -28,7 +26,6 @@ class Growth:
     """Compares the global blocks of some programs with what they were at the last mark."""
 
     def __init__(self, patches: Patches) -> None:
-        require_known_core()
         self._last_id = last_op_id()
         self._marked_id = 0
         self._lengths: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()

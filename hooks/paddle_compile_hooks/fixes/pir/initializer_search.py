@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from typing import Any, Iterable, Iterator
 
-from paddle_compile_hooks.fixes.fix import Fix
 from paddle_compile_hooks.fixes.pir.growth import Growth
 from paddle_compile_hooks.fixes.pir.rewriting import rewrite
 from paddle_compile_hooks.fixes.pir.walking import backwards, forwards
@@ -53,7 +52,7 @@ class _Setters:
                 self._by_name.setdefault(name, []).append(op)
 
 
-def _apply(patches: Patches) -> None:
+def apply(patches: Patches) -> None:
     growth = Growth(patches)
     setters = _Setters(growth)
     # The user may rename parameters between two passes over them, so each pass starts afresh.
@@ -68,19 +67,5 @@ def _apply(patches: Patches) -> None:
     rewrite(patches, _MASTER_WEIGHT, edits, search=setters.likeliest_first)
 
 
-FIX = Fix(
-    name="initializer-search",
-    cures=(
-        ("paddle/amp/auto_cast.py", "_pir_transform"),
-        ("paddle/optimizer/optimizer.py", "get_param_from_startup"),
-    ),
-    verified={
-        "3.3.1": {
-            _CAST_ALL: "9ccdaa04133a",
-            _CAST: "b913482ba038",
-            _OPTIMIZE_ALL: "5a488b8e238c",
-            _MASTER_WEIGHT: "ba3f4a35ce8b",
-        },
-    },
-    apply=_apply,
-)
+RELIES_ON = (_CAST_ALL, _CAST, _OPTIMIZE_ALL, _MASTER_WEIGHT)
+NEEDS_VERIFIED_COMMIT = True

@@ -6,7 +6,6 @@ import sys
 import weakref
 from typing import Any
 
-from paddle_compile_hooks.fixes.fix import Fix
 from paddle_compile_hooks.fixes.pir.growth import Growth
 from paddle_compile_hooks.fixes.pir.rewriting import rewrite
 from paddle_compile_hooks.fixes.pir.walking import backwards, forwards
@@ -46,14 +45,10 @@ class _EndOfInputs:
         return at_start + after_inputs + ([] if known is None else [known])
 
 
-def _apply(patches: Patches) -> None:
+def apply(patches: Patches) -> None:
     edits = {"default_main_program.global_block().ops": "{find}(default_main_program)"}
     rewrite(patches, _DATA, edits, find=_EndOfInputs(Growth(patches)).find)
 
 
-FIX = Fix(
-    name="input-rescan",
-    cures=(("paddle/static/input.py", "_reset_data_op_insertion_point"),),
-    verified={"3.3.1": {_DATA: "dc17176b9f88"}},
-    apply=_apply,
-)
+RELIES_ON = (_DATA,)
+NEEDS_VERIFIED_COMMIT = True

@@ -7,9 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle_compile_hooks.fixes.fix import Fix
 from paddle_compile_hooks.fixes.pir.rewriting import rewrite
-from paddle_compile_hooks.fixes.pir.walking import require_known_core
 from paddle_compile_hooks.patching import Patches
 
 _ATTACH = "paddle.jit.dy2static.pir_partial_program:ValuePreservePass.attach_preserved_name"
@@ -20,16 +18,11 @@ def _move_first_op_to_end(program: Any) -> None:
     block.move_op_to_block_end(block.front())
 
 
-def _apply(patches: Patches) -> None:
-    require_known_core()
+def apply(patches: Patches) -> None:
     # Inserting at the start and moving to the end each take one step.
     edits = {"len(program.global_block().ops)": "0", "return name": "{move}(program); return name"}
     rewrite(patches, _ATTACH, edits, move=_move_first_op_to_end)
 
 
-FIX = Fix(
-    name="marker-rescan",
-    cures=(("paddle/jit/dy2static/pir_partial_program.py", "attach_preserved_name"),),
-    verified={"3.3.1": {_ATTACH: "336c054acf02"}},
-    apply=_apply,
-)
+RELIES_ON = (_ATTACH,)
+NEEDS_VERIFIED_COMMIT = True

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any, Iterable, Iterator
 
-from paddle_compile_hooks.fixes.fix import Fix
 from paddle_compile_hooks.fixes.pir.rewriting import rewrite
 from paddle_compile_hooks.patching import Patches
 
@@ -38,7 +37,7 @@ class _IndexedOps:
         return len(self._ops)
 
 
-def _apply(patches: Patches) -> None:
+def apply(patches: Patches) -> None:
     rewrite(patches, _SORT, {"ops = []": "ops = {indexed}()"}, indexed=_IndexedOps)
     edits = {
         "list(total_ops)": "{indexed}(total_ops)",
@@ -47,12 +46,4 @@ def _apply(patches: Patches) -> None:
     rewrite(patches, _PRUNE, edits, indexed=_IndexedOps)
 
 
-FIX = Fix(
-    name="op-list-search",
-    cures=(
-        ("paddle/autograd/backward_utils.py", "inverse_sort_op"),
-        ("paddle/autograd/ir_backward.py", "prune_ops"),
-    ),
-    verified={"3.3.1": {_SORT: "0f22147ddb48", _PRUNE: "9b3d9eeb5d91"}},
-    apply=_apply,
-)
+RELIES_ON = (_SORT, _PRUNE)

@@ -10,8 +10,7 @@ import inspect
 from types import CodeType
 from typing import Any, Mapping
 
-from paddle_compile_hooks.fixes.fix import locate
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching import Patches, locate
 
 _PLACEHOLDER = "<helpers of paddle-compile-prof>"
 
@@ -26,7 +25,7 @@ def rewrite(patches: Patches, target: str, edits: Mapping[str, str], **helpers: 
             raise LookupError(f"{target} does not hold {old!r}")
         source = source.replace(old, new.format(**references))
     code = _with_helpers(_compile(source, function), type("Helpers", (), helpers))
-    patches.set(_CodeSlot(function), "code", code)
+    patches.set(function, "__code__", code)
 
 
 def _compile(source: str, function: Any) -> CodeType:
@@ -47,13 +46,3 @@ def _with_helpers(constant: Any, helpers: type) -> Any:
         inner = tuple(_with_helpers(item, helpers) for item in constant.co_consts)
         return constant.replace(co_consts=inner)
     return helpers if constant == _PLACEHOLDER else constant
-
-
-class _CodeSlot:
-    """Shows a function's code as a plain attribute, which `Patches` can set and restore."""
-
-    def __init__(self, function: Any) -> None:
-        vars(self).update(function=function, code=function.__code__)
-
-    def __setattr__(self, name: str, code: CodeType) -> None:
-        vars(self)[name] = vars(self)["function"].__code__ = code

@@ -7,13 +7,6 @@ import sys
 from typing import Any, Iterator
 
 
-def require_known_core() -> None:
-    """No digest covers C++, and `InsertionPoint.prev` has not always meant the same."""
-    version = sys.modules["paddle"].__version__
-    if not version.startswith("3.3."):
-        raise NotImplementedError(f"it was verified against the C++ of Paddle 3.3, not {version}")
-
-
 def forwards(block: Any) -> Iterator[Any]:
     """The block's ops, from the first."""
     if not block.empty():

@@ -1,0 +1,99 @@
+"""Which Paddle this is, and what it can do. Nothing else reads a version."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import sys
+from typing import Any, NamedTuple, Tuple
+
+Release = Tuple[int, int]
+
+EVER, NEVER = (0, 0), (99, 0)
+
+# A build from source calls itself 0.0.0. It is dated by the newest of these that it holds.
+_LANDMARKS = {
+    "cuda": (3, 3),
+    "_ops": (3, 2),
+    "jit.marker": (3, 1),
+    "_typing": (3, 0),
+    "base": (2, 6),
+    "jit.api": (2, 5),
+    "geometric": (2, 4),
+    "static.io": (2, 2),
+}
+
+
+class Paddle(NamedTuple):
+    root: str  # the package's folder
+    version: str
+    commit: str
+
+    @property
+    def release(self) -> Release:
+        major, minor = map(int, self.version.split(".")[:2])
+        landmarks = (since for name, since in _LANDMARKS.items() if self.has(f"paddle.{name}"))
+        return (major, minor) if major else next(landmarks, (1, 8))
+
+    def is_among(self, since: Release, before: Release = NEVER) -> bool:
+        return since <= self.release < before
+
+    def has(self, module: str) -> bool:
+        """Whether it has this module, without importing it."""
+        stem = os.path.join(self.root, *module.split(".")[1:])
+        return module in sys.modules or os.path.exists(stem + ".py") or os.path.isdir(stem)
+
+    def module_name(self, name: str) -> str:
+        """Our tables say `paddle.base` also for what older releases call `paddle.fluid`."""
+        return name if self.has("paddle.base") else name.replace("paddle.base", "paddle.fluid", 1)
+
+    @property
+    def static(self) -> Any:
+        """The module that has `default_main_program`."""
+        return sys.modules.get("paddle.static") or sys.modules["paddle.fluid"]
+
+    @property
+    def has_pir(self) -> bool:
+        return self.is_among((3, 0))
+
+    @property
+    def gather_wraps_negative_ids(self) -> bool:
+        return self.is_among((3, 0))
+
+    @property
+    def sends_over_brpc(self) -> bool:
+        return self.is_among((2, 0))
+
+    @property
+    def stores_outermost_frame_first(self) -> bool:
+        return self.is_among((2, 0))
+
+    @property
+    def amp_needs_a_gpu(self) -> bool:
+        return self.is_among((2, 0))
+
+    @property
+    def splits_batches_unevenly(self) -> bool:
+        """Each device's part is rounded up, and a program without gradients may leave some idle."""
+        return self.is_among((1, 8))
+
+
+def imported() -> Paddle:
+    paddle = sys.modules["paddle"]
+    return Paddle(paddle.__path__[0], paddle.__version__, installed_at(paddle.__path__[0]).commit)
+
+
+@functools.lru_cache(maxsize=None)
+def installed_at(root: str) -> Paddle:
+    """Reads the package's files, so it serves for another process's Paddle too."""
+    folder = os.path.join(root, "version")
+    path = os.path.join(folder, "__init__.py") if os.path.isdir(folder) else folder + ".py"
+    with open(path, encoding="utf-8") as file:
+        stated = dict(re.findall(r"^(\w+)\s*=\s*'(.*)'", file.read(), re.MULTILINE))
+    return Paddle(root, stated["full_version"], stated["commit"])
+
+
+def module(name: str) -> Any:
+    """A module of Paddle's that is imported."""
+    return sys.modules[imported().module_name(name)]

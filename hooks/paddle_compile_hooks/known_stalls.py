@@ -1,0 +1,92 @@
+"""The known stalls, as plain data. They add advice to a finding; they never make one.
+
+Findings, `explain` and the table in docs/fixes.md come from here. A stall has a fix if `fixes/`
+has a module of its name.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from paddle_compile_hooks.capabilities import EVER, NEVER, Release
+
+
+class Stall(NamedTuple):
+    """A place is `file:function:text`: that statement, or loop, of a file under `paddle/`.
+
+    Without a text it is the whole function. `base/` stands for `fluid/` too. Where a finding
+    fits several stalls, the first one counts.
+    """
+
+    name: str
+    places: tuple[str, ...]
+    cause: str
+    since: Release = EVER
+    before: Release = NEVER
+    advice: str | None = None  # what the user can do without a fix
+    line: int = 0  # of its first place, for where no source is at hand, as with a log
+
+
+_AMP_1 = "base/contrib/mixed_precision/fp16_utils.py"
+_AMP_2 = "static/amp/fp16_utils.py"
+_BACKWARD = "base/backward.py"
+_PIR_BACKWARD = "autograd/ir_backward.py"
+_TO_STATIC = "jit/dy2static"
+
+# fmt: off
+STALLS = (
+    Stall("clip-rescan", ("base/clip.py:append_gradient_clip_ops:for op in",),
+          "For each parameter, Paddle walks all ops to label the clipping ops, and for each of those walks the parameters again. The last op in the log and its shape inference are innocent.", before=(1, 8), line=535),
+    Stall("init-rescan", ("base/framework.py:_is_inited_by",),
+          "For each new parameter, Paddle searches the startup program for an initializer.", before=(3, 0)),
+    Stall("grad-rescan", (f"{_BACKWARD}:append_backward:for op in reversed(ops)",),
+          "For each parameter, append_backward searches the block for the op that writes its gradient.", before=(3, 0)),
+    Stall("sum-rename", (f"{_BACKWARD}:_addup_repetitive_outputs_:_rename_arg_(pending_sum_ops",),
+          "Each gradient that is written more than once is renamed in all sums that are pending.", before=(3, 0)),
+    Stall("shared-rename", (f"{_BACKWARD}:_addup_repetitive_outputs_:_rename_arg_(",),
+          "A shared weight's gradient is renamed in all ops between its first two uses.", before=(3, 0)),
+    Stall("recompute-rename", (f"{_BACKWARD}:_append_backward_ops_with_checkpoints_:for key in var_name_dict",),
+          "Recomputation renames each recomputed variable in every op of its segment.", before=(3, 0),
+          advice="Set more checkpoints, so that each segment is shorter."),
+    Stall("name-set-copy", ("compat.py:to_text",),
+          "For each op, the backward pass decodes whole sets of names that are text already.", before=(2, 0)),
+    Stall("no-grad-copy", (f"{_BACKWARD}:_append_backward_ops_:get_grad_op_desc", f"{_BACKWARD}:_append_backward_ops_with_checkpoints_:get_grad_op_desc"),
+          "For each op, the names of all variables that need no gradient are copied to C++.", before=(3, 0)),
+    Stall("device-rescan", ("optimizer/optimizer.py:_update_param_device_map",),
+          "For each parameter, the optimizer searches the block for the first op that reads it.", (2, 0), (3, 0)),
+    Stall("allreduce-resync", ("base/transpiler/collective.py:_insert_allreduce_ops:_insert_op(", "distributed/transpiler/collective.py:_insert_allreduce_ops:_insert_op("),
+          "For each op that GradAllReduce inserts, Paddle compares the whole block with its C++ copy.", before=(3, 0)),
+    Stall("amp-resync", (f"{_AMP_1}:_insert_cast_op:_insert_op(",),
+          "For each cast that mixed precision inserts, Paddle compares the whole block with its C++ copy.", before=(2, 0)),
+    Stall("amp-producer-rescan", (f"{_AMP_1}:find_true_prev_op",),
+          "Mixed precision searches the block for the writer of each gradient and in-place input.", before=(2, 0)),
+    Stall("amp-parameter-rescan", (f"{_AMP_2}:cast_model_to_fp16:all_parameters()", f"{_AMP_2}:op_need_keep_fp32"),
+          "For each op, mixed precision lists all parameters and compares each with the op's inputs.", (2, 5), (3, 0)),
+    Stall("amp-neighbour-rescan", tuple(f"{file}:find_true_{side}_op" for file in (_AMP_1, _AMP_2) for side in ("prev", "post")),
+          "Mixed precision searches the whole block for the neighbour of each op that it looks at.", before=(3, 0)),
+    Stall("block-resync", tuple(f"base/framework.py:{edit}:_sync_with_cpp()" for edit in ("_insert_op", "_remove_op", "_remove_var")),
+          "Each insertion or removal first compares the whole block with its C++ copy.", before=(3, 0)),
+    Stall("stack-reread", (),
+          "For the call stack that it stores with each op, Paddle checks every source file on it again.", before=(3, 0)),
+    Stall("backward-rescan", (f"{_PIR_BACKWARD}:append_backward_ops:bwd_block.ops",),
+          "Backward lists all ops of the block several times for each op that it differentiates.", (3, 0)),
+    Stall("op-list-search", ("autograd/backward_utils.py:inverse_sort_op:not in ops", f"{_PIR_BACKWARD}:prune_ops:in enumerate(total_ops_list)"),
+          "To sort and to prune ops for the backward pass, Paddle searches a list of them for each one.", (3, 0)),
+    Stall("layer-rescan", ("base/framework.py:name_struct",),
+          "Each call of a Layer lists all ops of the block, before and after.", (3, 0)),
+    Stall("input-rescan", ("static/input.py:_reset_data_op_insertion_point", "static/input.py:data:_reset_data_op_insertion_point()"),
+          "Each static.data searches the block for the end of the inputs.", (3, 0)),
+    Stall("initializer-search", ("amp/auto_cast.py:_pir_transform:for op in block.ops", "optimizer/optimizer.py:get_param_from_startup"),
+          "AMP at level O2 searches the startup program for each parameter's initializer.", (3, 0)),
+    Stall("source-reread", (),
+          "For the call stack that it stores with each op, PIR checks every source file on it again.", (3, 0)),
+    Stall("marker-rescan", (f"{_TO_STATIC}/pir_partial_program.py:attach_preserved_name",),
+          "to_static walks the block twice for each marker op that it appends.", (3, 0)),
+    Stall("method-reconversion", (f"{_TO_STATIC}/program_translator.py:convert_with_cache", "base/dygraph/dygraph_to_static/program_translator.py:convert_with_cache"),
+          "Paddle's cache of converted functions forgets a method as soon as it has been called.", (2, 0), (3, 0)),
+    Stall("parameter-pruning", (f"{_TO_STATIC}/partial_program.py:_prune_unused_params", "base/dygraph/dygraph_to_static/partial_program.py:_prune_unused_params"),
+          "For each parameter, to_static searches the ops for one that uses it.", (2, 0), (3, 0)),
+)
+# fmt: on
+
+BY_NAME = {stall.name: stall for stall in STALLS}
