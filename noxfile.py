@@ -1,12 +1,17 @@
-"""`nox` runs the tests on each release of Paddle that is supported in full, and the linters."""
+"""The checks that need an environment other than `.venv`, where the newest Paddle is tested."""
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import nox
 
-nox.options.sessions = ["lint", "tests"]
 nox.options.error_on_missing_interpreters = True
-nox.options.default_venv_backend = "venv"  # virtualenv no longer serves Python 3.7
+nox.options.default_venv_backend = "uv"  # with pip, the ten environments take minutes
+nox.options.download_python = "never"
+
+PYTHONS = ["3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13"]
+PADDLES = Path(__file__).parent / "tests" / "paddles.txt"
 
 # The 1.x wheels ask for versions that no longer install, so their dependencies are named here.
 FLUID_NEEDS = (
@@ -15,33 +20,36 @@ FLUID_NEEDS = (
 )
 
 
-def install(session: nox.Session, release: str) -> None:
-    session.install("--upgrade", "pip")
-    if release == "1.7.1":
-        session.install("--no-deps", "paddlepaddle-gpu==1.7.1.post107")  # it runs on a CPU too
-        session.install(*FLUID_NEEDS.split(), ".[test]")
-    else:
-        session.install(f"paddlepaddle=={release}", "setuptools", ".[test]")
-
-
 @nox.session
 @nox.parametrize(
     ("python", "release", "selection"),
     [
-        nox.param("3.7", "1.7.1", "not browser", id="1.7"),
-        nox.param("3.11", "2.6.2", "paddle", id="2.6"),
-        nox.param("3.12", "3.3.1", "paddle or browser", id="3.3"),
+        nox.param("3.7", "1.7", "not browser", id="1.7"),
+        nox.param("3.11", "2.6", "paddle", id="2.6"),
     ],
 )
 def tests(session: nox.Session, release: str, selection: str) -> None:
     """Against the installed wheel. Tests that need no Paddle run here on the oldest Python."""
-    install(session, release)
-    session.run("pytest", "-m", selection, *session.posargs, env={"EXPECT_PADDLE": release})
+    (paddle,) = (line for line in PADDLES.read_text().splitlines() if f"=={release}." in line)
+    if release == "1.7":
+        session.install("--no-deps", paddle)  # the GPU wheel runs on a CPU too
+        session.install(*FLUID_NEEDS.split(), ".[test]")
+    else:
+        session.install(paddle, "setuptools", ".[test]")
+    version = paddle.partition("==")[2].partition(".post")[0]
+    session.run("pytest", "-m", selection, *session.posargs, env={"EXPECT_PADDLE": version})
+
+
+@nox.session(python=PYTHONS)
+def sidecar(session: nox.Session) -> None:
+    """The sidecar reads CPython's memory, whose layout changes with each version. No Paddle."""
+    session.install("pytest", ".")
+    session.run("pytest", "tests/sidecar", *session.posargs)
 
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    session.install("ruff", "mypy", "nox", "numpy", "pytest", "types-networkx", ".")
+    session.install("ruff", "mypy", "hatchling", "nox", "numpy", "pytest", "types-networkx", ".")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")

@@ -9,18 +9,19 @@ from support import PADDLE_RELEASE, is_release
 
 def pytest_configure():
     expected = os.environ.get("EXPECT_PADDLE")
-    if PADDLE_RELEASE is None:
-        raise pytest.UsageError("the tests need Paddle: pip install '.[cpu,test]'")
     if expected and not is_release(expected):
-        raise pytest.UsageError(f"expected Paddle {expected}, found {PADDLE_RELEASE}")
+        raise pytest.UsageError(f"expected Paddle {expected}, found {PADDLE_RELEASE or 'none'}")
 
 
+@pytest.hookimpl(trylast=True)  # after -m and -k have had their say
 def pytest_collection_modifyitems(config, items):
-    """A test of another release is deselected, not skipped: nox runs it with that release."""
+    """A test of another release is deselected, not skipped: it runs in that release's turn."""
 
     def applies(item):
         markers = item.iter_markers("paddle")
         return all(not marker.args or is_release(*marker.args) for marker in markers)
 
+    if PADDLE_RELEASE is None and any(item.get_closest_marker("paddle") for item in items):
+        raise pytest.UsageError("the selected tests need Paddle: pip install '.[cpu,test]'")
     config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
     items[:] = filter(applies, items)

@@ -2,9 +2,11 @@
 
 import importlib.util
 import re
+import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+PATIENCE_SECONDS = 240  # only so that a broken test ends; no test that passes comes near it
 
 
 def _installed_paddle():
@@ -29,3 +31,10 @@ def is_release(*prefixes):
 def faults_in(notes):
     """A report's notes, less those that a busy machine causes."""
     return [note for note in notes if "cover only" not in note and "was busy" not in note]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline, "what the test waits for never happened"
+        time.sleep(0.1)

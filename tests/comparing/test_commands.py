@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from profiler import cli
+from profiler.cli import scale
 
 MODEL = str(Path(__file__).with_name("model.py"))
 COMMAND = str(Path(sys.executable).with_name("paddle-compile-prof"))
@@ -52,13 +53,21 @@ def test_a_failed_run_is_named_and_those_before_it_are_fitted(scaled):
 def test_the_faster_run_of_each_size_is_kept(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "job.py").write_text(
-        "import os, sys, time, paddle.fluid as fluid\n"
+        "import os, sys, paddle.fluid as fluid\n"
         "again = os.path.exists(sys.argv[1]) or open(sys.argv[1], 'w').close()\n"
         "x = fluid.data('x', [1])\n"
         "for _ in range(int(sys.argv[1]) + bool(again)):\n"
         "    x = fluid.layers.tanh(x)\n"
-        "time.sleep(2 if (sys.argv[1], again) in (('10', None), ('20', True)) else 0)\n"
     )
+    capture = scale._capture
+
+    def on_a_fake_clock(*arguments):
+        """A second run has one more op. It is the faster one only at size 10."""
+        profile = capture(*arguments)
+        profile.slowest.compile_seconds += 1000 * (len(profile.slowest.ops) in (10, 21))
+        return profile
+
+    monkeypatch.setattr(scale, "_capture", on_a_fake_clock)
 
     assert (
         cli.main(["scale", "--sizes", "10,20,30", "--rounds", "2", "-o", "out", "job.py", "{n}"])

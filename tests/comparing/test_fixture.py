@@ -8,8 +8,10 @@ import time
 import pytest
 
 from comparing.made_up_runs import clip_seconds, run
+from paddle_compile_hooks import session
 from profiler import checks
 from profiler.errors import ProfilerError
+from sampling import Witness, on_a_fake_clock
 
 SIZES = (6, 12, 18, 27)
 
@@ -101,12 +103,21 @@ def test_a_real_budget(compile_check):
 
 
 @pytest.mark.paddle("3")
-def test_a_real_build_that_waits_longer_for_each_op_as_it_grows(compile_check):
+def test_a_real_build_that_waits_longer_for_each_op_as_it_grows(compile_check, monkeypatch):
     from comparing import model
 
     def quadratic(size):
-        model.build(size, lambda: time.sleep(size * 0.001))
+        model.build(size)
+        witness = session.current and Witness()  # the first build is not profiled
+        while witness and not witness.has_seen(seconds=0.2, probes=0):
+            time.sleep(0.05)
 
+    def with_its_waits(*arguments):
+        process = profiled(*arguments).slowest.process
+        return on_a_fake_clock(process, "quadratic", lambda op: len(process.ops) * 0.001)
+
+    profiled = checks._profiled
+    monkeypatch.setattr(checks, "_profiled", with_its_waits)
     with pytest.raises(AssertionError, match=r"superlinear\n.*test_fixture\.py:\d+\) grows as"):
         compile_check.assert_linear(quadratic, sizes=[10, 20, 45])
 

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT
+from support import PATIENCE_SECONDS, ROOT
 
 COMMAND = str(Path(sys.executable).with_name("paddle-compile-prof"))
 
-# Builds a small graph, then scans it once for each op until `seconds` have passed.
 PRELUDE = """
 import os, signal, sys, time
+from sampling import Witness
 from static_graph import CPU, ops, static
 
 def build(length=613):
@@ -25,15 +25,19 @@ def build(length=613):
         x = ops.tanh(x)
     return x
 
-def stall(seconds, then=lambda: None):
-    every = list(static.default_main_program().global_block().ops)
-    start = time.monotonic()
-    for done, op in enumerate(every, 1):
-        while time.monotonic() < start + 2 * seconds * done / len(every):
+def stall(then=lambda: None, until=lambda: True, **enough):
+    "Scans the graph once for each op, again and again, until the profiler has seen that."
+    every, witness = list(static.default_main_program().global_block().ops), Witness()
+    while not (witness.has_seen(ops=len(every), **enough) and until()):
+        for op in every:
             for other in every:
                 other is op
-        if done == len(every) // 2:
-            return then()
+    then()
+
+def crawl():
+    "Walks the graph so slowly that the test ends first."
+    for op in list(static.default_main_program().global_block().ops):
+        time.sleep(0.3)
 """
 
 
@@ -41,7 +45,8 @@ class Jobs:
     def __init__(self, folder):
         self.folder = folder
         self.out = folder / "out"
-        self.environment = {**os.environ, "PYTHONPATH": str(ROOT / "examples")}
+        path = os.pathsep.join(str(ROOT / name) for name in ("examples", "tests"))
+        self.environment = {**os.environ, "PYTHONPATH": path}
         self.started = []
 
     def script(self, source, name="job.py", prelude=True):
@@ -60,7 +65,7 @@ class Jobs:
         return process
 
     def finish(self, process, text=""):
-        stdout, stderr = process.communicate(text, timeout=240)
+        stdout, stderr = process.communicate(text, timeout=PATIENCE_SECONDS)
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
     def start_tool(self, *arguments, **options):

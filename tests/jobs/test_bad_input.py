@@ -36,7 +36,7 @@ def test_one_clear_line_and_nothing_touched(jobs, arguments, cause):
 
 
 def test_attaching_to_what_is_not_python(jobs):
-    other = jobs.start("sleep", 60)
+    other = jobs.start("sleep", "infinity")
 
     done = jobs.tool("attach", other.pid)
 

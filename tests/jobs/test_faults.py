@@ -2,13 +2,13 @@
 
 import os
 import signal
-import time
 from pathlib import Path
 
 import pytest
 
-from profiler import procfs
-from profiler.capture import directory, process_folders
+from profiler import capture, procfs
+from profiler.capture import process_folders
+from support import wait_until
 
 pytestmark = pytest.mark.paddle("3.3")
 
@@ -33,14 +33,14 @@ def processes_naming(text):
 
 
 def sidecar_of(jobs):
-    (pid,) = processes_naming(process_folders(jobs.out)[0])
-    return pid
+    """A child that it has just forked has the same command line, and is younger."""
+    return min(processes_naming(process_folders(jobs.out)[0]))
 
 
 @pytest.mark.parametrize("death", DEATHS)
 def test_the_stall_under_way_is_named(jobs, death):
     code, status = DEATHS[death]
-    done = jobs.profile(jobs.script(f"build(); stall(2.5, lambda: {code})"))
+    done = jobs.profile(jobs.script(f"build(); stall(lambda: {code}, seconds=0.9)"))
 
     report = jobs.report()  # where the command was killed too, the sidecar has written it
     assert done.returncode == status
@@ -48,26 +48,32 @@ def test_the_stall_under_way_is_named(jobs, death):
     assert (report["findings"][0]["kind"], jobs.culprits()[0]) == ("superlinear", "stall")
     assert report["findings"][0]["seconds"] > 0.5
     assert report["ops"]["total"] == 614
-    assert ends(jobs)
+    assert_sidecars_end(jobs)
 
 
-def ends(jobs):
-    directory.wait_for_sidecars(process_folders(jobs.out))
-    return not processes_naming(jobs.out / "capture")
+def assert_sidecars_end(jobs):
+    wait_until(lambda: not processes_naming(jobs.out / "capture"))
 
 
 def test_the_sidecar_reports_for_a_script_that_crashed(jobs):
-    script = jobs.script("import profiler; profiler.enable('out'); build(); stall(2, os.abort)")
+    script = jobs.script("import profiler; profiler.enable('out'); build(); stall(os.abort)")
     done = jobs.python(script)
 
     assert done.returncode == -signal.SIGABRT
     assert "has ended without a report" in done.stderr
     assert jobs.culprits()[0] == "stall"
-    assert ends(jobs)
+    assert_sidecars_end(jobs)
 
 
 def test_a_sidecar_that_dies_costs_only_samples(jobs):
-    script = jobs.script("build(); print('built', flush=True); input(); stall(2); print('done')")
+    script = jobs.script(
+        """
+        start = time.monotonic()
+        build(); print("built", flush=True); input()
+        time.sleep(1 + time.monotonic() - start)  # longer than all that was sampled
+        print("done")
+        """
+    )
     job = jobs.start_tool("-o", jobs.out, script)
     jobs.wait_for(job.stdout, "built")
     os.kill(sidecar_of(jobs), signal.SIGKILL)
@@ -79,19 +85,21 @@ def test_a_sidecar_that_dies_costs_only_samples(jobs):
 
 def test_a_full_disk_costs_one_warning(jobs):
     script = jobs.script(
-        "build(5); print('built', flush=True); input(); build(); time.sleep(1); print('done')"
+        "build(5); print('built', flush=True); input(); build(); input(); print('done')"
     )
     job = jobs.start_tool("-o", jobs.out, script)
     jobs.wait_for(job.stdout, "built")
-    time.sleep(1)
+    wait_until(lambda: len(capture.read(jobs.out)[0].ops) == 6)
     file = process_folders(jobs.out)[0] / "job.jsonl"
-    kept = file.rename(file.with_name("kept"))
-    file.symlink_to("/dev/full")
+    kept, full = file.with_name("kept"), file.with_name("full")
+    os.link(file, kept)
+    full.symlink_to("/dev/full")
+    full.replace(file)  # in one step, since the job and its sidecar may open it at any time
     job.stdin.write("\n")
     job.stdin.flush()
     before = jobs.wait_for(job.stderr, "No space left")
     kept.replace(file)
-    done = jobs.finish(job)
+    done = jobs.finish(job, "\n")
 
     assert (done.returncode, done.stdout) == (0, "done\n")
     assert (before + done.stderr).count("warning: writing the capture") == 1
@@ -107,7 +115,7 @@ def test_pyinstrument_stands_in_where_py_spy_may_not_attach(jobs):
         prctl(24, 19, 0, 0, 0)  # PR_CAPBSET_DROP, CAP_SYS_PTRACE
         prctl(4, 0, 0, 0, 0)  # PR_SET_DUMPABLE
         profiler.enable("out")
-        build(); stall(2)
+        build(); stall(seconds=1.5, probes=0)  # nor can its loops be read
         """
     )
     done = jobs.python(script)

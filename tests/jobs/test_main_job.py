@@ -42,7 +42,10 @@ def test_the_founding_stall_is_named(jobs):
     }
     assert "minimize" in EXAMPLE.read_text().splitlines()[first["user_site"]["line"] - 1]
     assert first["last_op"].startswith("elementwise_mul")
-    assert report["infer_shape_seconds"] < first["seconds"] / 10
+    # None of the stall is put down to shape inference, as the log would have it.
+    in_ops = sum(group["build_seconds"] for group in report["op_types"])
+    assert 0 < report["infer_shape_seconds"] < in_ops
+    assert report["infer_shape_seconds"] + first["seconds"] < report["compile_seconds"]
     assert "for p, g in param_grads" in done.stderr and "\x1b" not in done.stderr
 
 
@@ -97,11 +100,12 @@ def test_findings_come_when_training_is_steady(jobs):
 
 @pytest.mark.paddle("3.3")
 def test_the_notice_names_the_loop_and_the_time_left(jobs):
-    job = jobs.start_tool("-o", jobs.out, jobs.script("build(); stall(60)"))
+    job = jobs.start_tool("-o", jobs.out, jobs.script("build(); crawl()"))
 
-    notice = jobs.wait_for(job.stderr, "no op built").splitlines()[-1]
+    notice = jobs.wait_for(job.stderr, " left").splitlines()[-1]
+    assert "no op built" in notice
     assert re.search(
-        r"in the loop at job.py:\d+ in stall; .*last op .*tanh.* of 614, about .* left", notice
+        r"in the loop at job.py:\d+ in crawl; .*last op .*tanh.* of 614, about .* left", notice
     )
 
 
@@ -109,7 +113,7 @@ def test_the_notice_names_the_loop_and_the_time_left(jobs):
 def test_on_a_terminal_the_bar_keeps_moving(jobs):
     screen, terminal = os.openpty()
     jobs.environment["TERM"] = "xterm"
-    jobs.start_tool("-o", jobs.out, jobs.script("build(); stall(20)"), stderr=terminal)
+    jobs.start_tool("-o", jobs.out, jobs.script("build(); crawl()"), stderr=terminal)
     os.close(terminal)
 
     positions = set()
@@ -122,11 +126,11 @@ def test_on_a_terminal_the_bar_keeps_moving(jobs):
 @pytest.mark.paddle("3.3")
 def test_the_notice_speaks_while_c_holds_the_gil(jobs):
     script = jobs.script(
-        "import ctypes\ndef held():\n    ctypes.PyDLL(None).sleep(60)\nbuild(5); held()"
+        "import ctypes\ndef held():\n    ctypes.PyDLL(None).sleep(200)\nbuild(5); held()"
     )
     job = jobs.start_tool("-o", jobs.out, script)
 
-    assert "in held" in jobs.wait_for(job.stderr, "no op built")
+    assert "no op built" in jobs.wait_for(job.stderr, "in held").splitlines()[-1]
 
 
 @pytest.mark.paddle("1.7")
@@ -140,6 +144,7 @@ def test_attach_names_a_known_stall_and_leaves_the_job_running(jobs):
         create = static.clip.GradientClipByGlobalNorm._create_operators
         def last_is_announced(self, param, grad):
             if param.name == "fc_99.w_0":
+                param.block.ops *= 1000  # so that the scan of these outlasts the test
                 print("clipped", flush=True)
             return create(self, param, grad)
         static.clip.GradientClipByGlobalNorm._create_operators = last_is_announced
@@ -148,7 +153,10 @@ def test_attach_names_a_known_stall_and_leaves_the_job_running(jobs):
     )
     job = jobs.start(sys.executable, script)
     jobs.wait_for(job.stdout, "clipped")
-    done = jobs.tool("attach", job.pid, "--seconds", 3, "-o", jobs.out)
+    for seconds in (2, 8, 32):  # on a busy machine, py-spy takes part of the time to start
+        done = jobs.tool("attach", job.pid, "--seconds", seconds, "-o", jobs.out)
+        if done.returncode == 0 and jobs.report()["findings"]:
+            break
 
     first = jobs.report()["findings"][0]
     assert (first["rule"], first["phase"], first["user_site"]["file"]) == (

@@ -2,7 +2,9 @@ import socket
 
 import pytest
 
+from profiler import reports
 from profiler.capture import process_folders
+from support import wait_until
 
 pytestmark = pytest.mark.paddle("3.3")
 
@@ -14,9 +16,34 @@ def free_port():
 
 
 def test_two_ranks_share_one_report(jobs):
-    script = jobs.script("build(); stall(1.5 + 3 * int(os.environ['PADDLE_TRAINER_ID']))")
+    script = jobs.script(
+        """
+        rank = os.environ["PADDLE_TRAINER_ID"]
+        build()
+        open(f"built-{rank}", "w").close()
+        stall(until=lambda: rank == "0" or os.path.exists("enough"))
+        """
+    )
+
+    def rank_1_has_outlasted_rank_0():
+        if len(list(jobs.folder.glob("built-*"))) < 2:
+            return False
+        profile = reports.load(jobs.out)
+        ended = [build.label for build in profile.builds if build.process.complete]
+        slowest = [finding.processes for finding in profile.findings[:1]]
+        return (ended, profile.slowest.label, slowest) == (
+            ["rank 0"],
+            "rank 1",
+            [("rank 1", "rank 0")],
+        )
+
     launch = ("-m", "paddle.distributed.launch", "--host", "127.0.0.1", "--nproc_per_node", 2)
-    done = jobs.profile(*launch, "--master", f"127.0.0.1:{free_port()}", script)
+    job = jobs.start_tool("-o", jobs.out, *launch, "--master", f"127.0.0.1:{free_port()}", script)
+    try:
+        wait_until(lambda: job.poll() is not None or rank_1_has_outlasted_rank_0())
+    finally:
+        (jobs.folder / "enough").touch()
+    done = jobs.finish(job)
 
     report = jobs.report()
     assert done.returncode == 0

@@ -58,10 +58,12 @@ def test_the_script_cannot_tell(jobs, target):
 def test_a_signal_reaches_the_scripts_handler_once(jobs, send):
     script = jobs.script(
         """
-        import signal, sys, time
-        signal.signal(signal.SIGINT, lambda *_: print("interrupted", flush=True))
-        print("ready", flush=True)
-        sys.stdin.readline()
+        import os, select, signal, time
+        # The signal may come at any moment: inside a `print`, or just before a wait.
+        signal.signal(signal.SIGINT, lambda *_: os.write(1, b"interrupted\\n"))
+        os.write(1, b"ready\\n")
+        while not select.select([0], [], [], 0.1)[0]:
+            pass
         time.sleep(0.5)
         """,
         prelude=False,

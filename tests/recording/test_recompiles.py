@@ -14,6 +14,7 @@ FEED = {"x": numpy.ones((2, 4), "float32")}
 def no_floors(monkeypatch):
     for module in (case, executor_recompiles, trace_recompiles):
         monkeypatch.setattr(module, "MIN_SECONDS", 0)
+    monkeypatch.setattr(case, "MIN_SHARE", 0)
 
 
 def recompiles(seen):

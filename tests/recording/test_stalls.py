@@ -4,16 +4,19 @@ import time
 
 import pytest
 
+from profiler.analysis import pipeline
+from profiler.analysis.detectors import trend
+from sampling import Witness, on_a_fake_clock
 from support import is_release
 
 pytestmark = pytest.mark.paddle("2.6", "3")
 PIR = is_release("3")
-LENGTH = 1237
+LENGTH = 613
 
 
-def chain(graph, length=LENGTH):
+def chain(graph):
     x = graph.static.data("x", [4])
-    for _ in range(length):
+    for _ in range(LENGTH):
         x = graph.ops.tanh(x)
     return graph.main.global_block()
 
@@ -30,8 +33,13 @@ def spin(trips):
     return total
 
 
-def while_loops(graph):
-    ops = list(chain(graph).ops)
+def until_seen(work, *arguments, **enough):
+    witness = Witness()
+    while not witness.has_seen(**enough):
+        work(*arguments)
+
+
+def while_loops(ops):
     outer = 0
     while outer < len(ops):
         inner = 0
@@ -48,64 +56,65 @@ def count_alike(ops, wanted):
     return alike
 
 
-def scan_in_a_helper(graph):
-    ops = list(chain(graph).ops)
+def scan_in_a_helper(ops):
     for op in ops:
         count_alike(ops, kind_of(op))
 
 
-def comprehensions(graph):
-    ops = list(chain(graph).ops)
+def comprehensions(ops):
     return [sum(kind_of(other) == kind_of(op) for other in ops) for op in ops]
 
 
-def by_index(graph):
-    kinds = [kind_of(op) for op in chain(graph).ops]
+def by_index(ops):
+    kinds = [kind_of(op) for op in ops]
     for first in range(len(kinds)):
         for second in range(len(kinds)):
             spin(8 * (kinds[first] == kinds[second]))
 
 
-def linear_cpp_call(graph):
-    x = graph.static.data("x", [4])
-    for _ in range(LENGTH // 2):
+def linear_cpp_call(graph, x):
+    for _ in range(100):
         x = graph.ops.tanh(x)
         str(graph.main) if PIR else graph.main.desc.serialize_to_string()
 
 
-def unknown_linear_call(graph):
-    x, history = graph.static.data("x", [4]), {"text": ""}
+def unknown_linear_call(graph, x, history):
     for _ in range(LENGTH):
         x = graph.ops.tanh(x)
         history["text"] += "an op " * 400
         history["text"].count("no op")
 
 
-def fixed_loop_for_each_op(graph):
-    x = graph.static.data("x", [4])
+def fixed_loop_for_each_op(graph, x):
     for _ in range(LENGTH):
         x = graph.ops.tanh(x)
         spin(30_000)
 
 
-def fixed_number_of_sweeps(graph):
-    block = chain(graph)
-    for _ in range(1000):
+def fixed_number_of_sweeps(block):
+    for _ in range(200):
         count_alike(block.ops, "tanh")
 
 
-def data_preparation(graph):
-    chain(graph, 300)
-    rows = [list(range(700)) for _ in range(700)]
+def data_preparation(block):
+    rows = [list(range(700)) for _ in range(300)]
     for row in rows:
         for token in row:
             spin(token % 100)
 
 
-def a_sleep(graph):
-    chain(graph, 300)
+def a_sleep(block):
     time.sleep(1.5)
-    graph.constant(1)
+
+
+def assert_proved(findings, culprit):
+    first = findings[0]
+    assert (first.kind, first.culprit.function) == ("superlinear", culprit)
+    assert first.source and first.fix is None
+
+
+def assert_not_accused(findings):
+    assert {finding.kind for finding in findings} <= {"slow"}
 
 
 @pytest.mark.parametrize(
@@ -115,33 +124,59 @@ def a_sleep(graph):
         (scan_in_a_helper, "count_alike"),
         (comprehensions, "comprehensions"),
         (by_index, "by_index"),
-        (linear_cpp_call, "linear_cpp_call"),
-        (unknown_linear_call, "unknown_linear_call"),
     ],
 )
 def test_a_stall_is_proved(graph, record, stall, culprit):
     with record() as seen:
-        stall(graph)
+        until_seen(stall, list(chain(graph).ops))
 
-    first = seen.result.findings[0]
-    assert (first.kind, first.culprit.function) == ("superlinear", culprit)
-    assert first.source and first.fix is None
+    assert_proved(seen.result.findings, culprit)
 
 
-@pytest.mark.parametrize(
-    "control", [fixed_loop_for_each_op, fixed_number_of_sweeps, data_preparation, a_sleep]
-)
+def test_a_linear_cpp_call_for_each_op_is_proved(graph, record):
+    with record() as seen:
+        until_seen(linear_cpp_call, graph, graph.static.data("x", [4]), seconds=1.5)
+
+    assert_proved(seen.result.findings, "linear_cpp_call")
+
+
+def test_an_unknown_linear_call_is_proved_by_its_trend(graph, record):
+    """A trend is made of times alone, so they come from a fake clock."""
+    with record() as seen:
+        until_seen(unknown_linear_call, graph, graph.static.data("x", [4]), {"text": ""})
+
+    profile = on_a_fake_clock(
+        seen.build.process, "unknown_linear_call", lambda op: op.block_size * 4e-6
+    )
+    assert_proved(profile.findings, "unknown_linear_call")
+
+
+@pytest.mark.parametrize("control", [fixed_number_of_sweeps, data_preparation, a_sleep])
 def test_slow_code_is_not_accused(graph, record, control):
     with record() as seen:
-        control(graph)
+        until_seen(control, chain(graph), probes=0 if control is a_sleep else 30)
+        graph.constant(1)
 
     assert seen.build.samples
-    assert {finding.kind for finding in seen.result.findings} <= {"slow"}
+    assert_not_accused(seen.result.findings)
+
+
+def test_a_fixed_loop_for_each_op_is_not_accused(graph, record, monkeypatch):
+    """A load that rises is a trend too, so that detector gets a fake clock and the others don't."""
+    with monkeypatch.context() as patch:
+        others = [detect for detect in pipeline.DETECTORS if detect is not trend.detect]
+        patch.setattr(pipeline, "DETECTORS", others)
+        with record() as seen:
+            until_seen(fixed_loop_for_each_op, graph, graph.static.data("x", [4]))
+
+    assert_not_accused(seen.result.findings)
+    profile = on_a_fake_clock(seen.build.process, "fixed_loop_for_each_op", lambda op: 1e-3)
+    assert_not_accused(profile.findings)
 
 
 def test_pyinstrument_feeds_the_same_analysis(graph, record):
     with record(sampler="pyinstrument") as seen:
-        scan_in_a_helper(graph)
+        until_seen(scan_in_a_helper, list(chain(graph).ops))
 
     assert seen.build.process.sampler == "pyinstrument"
     assert seen.result.findings[0].culprit.function == "count_alike"

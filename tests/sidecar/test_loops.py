@@ -10,6 +10,7 @@ from contextlib import ExitStack
 import pytest
 
 from profiler.sidecar.loops import LoopReader, UnsupportedInterpreter, layouts, reader
+from support import wait_until
 
 PRELUDE = """\
 import collections, contextlib, ctypes, functools, itertools, os, sys
@@ -360,8 +361,13 @@ def test_a_busy_job_never_gives_a_wrong_length(start):
     """)
     # From 3.12 a range's length is the sum of two fields, which are not updated at once.
     true_lengths = {"<module>": {None}, "short": {None, 5}, "long": {None, 21, 299, 300, 301}}
-    loops = [loop for _ in range(1500) for loop in job.loops() or ()]
-    assert any(loop.length for loop in loops)
+    loops = []
+
+    def has_seen_it_run():
+        loops.extend(loop for _ in range(1500) for loop in job.loops() or ())
+        return len({loop.position for loop in loops if loop.length}) > 20
+
+    wait_until(has_seen_it_run)
     assert [loop for loop in loops if loop.length not in true_lengths[loop.function]] == []
 
 
