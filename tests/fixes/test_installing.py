@@ -110,6 +110,17 @@ def test_a_build_from_source_is_dated_by_its_files_and_gets_the_fixes(job, monke
     assert job.notes == [] != job.applied
 
 
+@pytest.mark.paddle("2", "3")
+def test_a_build_of_another_commit_gets_the_fixes_that_rely_only_on_python(job, monkeypatch):
+    import_all_targets()
+    other = capabilities.imported()._replace(version="0.0.0", commit="f" * 40)
+    monkeypatch.setattr(capabilities, "imported", lambda: other)
+    job.install(all=True)
+    tied = [name for name in VERIFIED_HERE if hasattr(fixes.module(name), "NEEDS_VERIFIED_COMMIT")]
+    assert job.applied == [name for name in VERIFIED_HERE if name not in tied] != []
+    assert all(f" {name}" in job.notes[0] for name in tied)
+
+
 @pytest.mark.paddle("1.7")
 def test_fixes_apply_in_the_midst_of_importing_fluid(tmp_path):
     """There `import paddle` leaves `paddle.fluid` for later."""
@@ -118,7 +129,7 @@ def test_fixes_apply_in_the_midst_of_importing_fluid(tmp_path):
         "import paddle, profiler\n"
         "profiler.apply_fixes()\n"
         "import paddle.fluid\n"
-        "assert paddle.fluid.optimizer.append_gradient_clip_ops.__wrapped__\n"
+        "assert 'ops_left' in paddle.fluid.clip.append_gradient_clip_ops.__code__.co_names\n"
     )
     done = subprocess.run([sys.executable, str(script)], capture_output=True, text=True)
     assert done.returncode == 0 and "not applying" not in done.stderr

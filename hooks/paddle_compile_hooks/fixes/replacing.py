@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 import sys
 from types import TracebackType
-from typing import Any
+from typing import Any, Callable
 
 from paddle_compile_hooks.origins import HOOKS_ROOT
-from paddle_compile_hooks.patching import Patches
-from paddle_compile_hooks.wrappers import Function, leave_traceback
+from paddle_compile_hooks.patching import Patches, locate
+from paddle_compile_hooks.wrappers import Function, around, leave_traceback
 
 
 def replace(patches: Patches, target: str, replacement: Function) -> None:
@@ -28,6 +28,12 @@ def replace(patches: Patches, target: str, replacement: Function) -> None:
         return fixed
 
     patches.wrap(target, wrap)
+
+
+def watch(patches: Patches, target: str, notice: Callable[[Any], None]) -> None:
+    """Tells `notice` the object on which a method is about to run."""
+    owner, name = locate(target)
+    patches.set(owner, name, around(getattr(owner, name), name, lambda args, _: notice(args[0])))
 
 
 def _starts_in_our_code(traceback: TracebackType | None) -> bool:

@@ -54,13 +54,14 @@ def objection(name: str, fix: Any) -> str | None:
 def digest(target: str) -> str | None:
     """Of the source that a target runs now, with any wrapper that is not ours. None if missing."""
     try:
-        layers = _layers(inspect.getattr_static(*locate(target)))
+        text = "\0".join(layers(inspect.getattr_static(*locate(target))))
     except MissingTarget:
         return None
-    return hashlib.sha256("\0".join(layers).encode()).hexdigest()[:12]
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def _layers(function: Any) -> Iterator[str]:
+def layers(function: Any) -> Iterator[str]:
+    """The source of a function and of each wrapper around it, or a word where there is none."""
     paddle_root = capabilities.imported().root + os.sep
     while function is not None:
         if isinstance(function, property):

@@ -9,3 +9,4 @@ from support import is_release
 pytest.register_assert_rewrite("fixes.legacy.twins")
 
 collect_ignore_glob = [] if is_release("1", "2") else ["test_*.py"]
+collect_ignore = [] if is_release("2.6") else ["test_to_static.py"]

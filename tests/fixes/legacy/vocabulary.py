@@ -1,4 +1,4 @@
-"""One way to write a model for Paddle 1.7 and 2.6."""
+"""One way to write a model for Paddle 1.7 and 2.4 to 2.6."""
 
 import importlib
 
@@ -7,14 +7,17 @@ import paddle
 from support import is_release
 
 FLUID = is_release("1")
-base = importlib.import_module("paddle.fluid" if FLUID else "paddle.base")
+HAS_BASE = is_release("2.6")
+# Mixed precision, the transpilers and the clipping classes left `paddle.fluid` in 2.5.
+MOSTLY_FLUID = is_release("1", "2.4")
+base = importlib.import_module("paddle.base" if HAS_BASE else "paddle.fluid")
 collective = importlib.import_module(
-    f"paddle.{'fluid' if FLUID else 'distributed'}.transpiler.collective"
+    f"paddle.{'fluid' if MOSTLY_FLUID else 'distributed'}.transpiler.collective"
 )
 static = base if FLUID else paddle.static
 ops = base.layers if FLUID else paddle
 nn = base.layers if FLUID else static.nn
-amp = base.contrib.mixed_precision if FLUID else static.amp
+amp = base.contrib.mixed_precision if MOSTLY_FLUID else static.amp
 BATCH, WIDTH, WORDS = 2, 4, 6
 
 
@@ -100,7 +103,9 @@ def optimizer(kind, clip=None):
 
 
 def with_amp(inner, level):
-    return amp.decorate(inner) if FLUID else amp.decorate(inner, level=level)
+    if MOSTLY_FLUID:
+        return amp.decorate(inner, **({} if FLUID else {"use_pure_fp16": level == "O2"}))
+    return amp.decorate(inner, level=level)
 
 
 def add_allreduce():

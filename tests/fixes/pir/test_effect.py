@@ -11,6 +11,7 @@ from paddle import nn, pir, static
 
 from fixes.pir.comparing import FIXES, fresh_start, installed
 from paddle_compile_hooks import fixes
+from paddle_compile_hooks.fixes.verification import digest
 from paddle_compile_hooks.patching import locate
 
 pytestmark = pytest.mark.paddle("3")
@@ -101,7 +102,8 @@ def test_the_users_own_stacks_are_read_afresh():
 def test_undo_restores_paddle():
     def state():
         targets = [target for fix in FIXES for target in fixes.module(fix).RELIES_ON]
-        codes = [inspect.unwrap(getattr(*locate(target))).__code__ for target in targets]
+        present = map(locate, filter(digest, targets))
+        codes = [inspect.unwrap(getattr(owner, name)).__code__ for owner, name in present]
         return codes, [dict(vars(kind)) for kind in (pir.Block, pir.Operation, pir.PassManager)]
 
     before = state()

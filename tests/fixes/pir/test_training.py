@@ -9,6 +9,7 @@ from paddle import nn, optimizer, static
 
 from fixes.pir.comparing import assert_unchanged, examples
 from fixes.pir.networks import PLAIN_STEPS, STEPS, Network
+from paddle_compile_hooks.fixes.pir import walking
 
 pytestmark = pytest.mark.paddle("3")
 
@@ -119,6 +120,15 @@ def test_parameter_renamed_between_casts():
                 op.set_str_attr("parameter_name", third.weight.name)
         paddle.amp.decorate(third, level="O2", dtype="bfloat16")
 
+    assert_unchanged(build)
+
+
+def test_training_where_the_cursor_steps_otherwise(monkeypatch):
+    def build():
+        network = Network(["late input", "residual", "late parameter", "late input"])
+        optimizer.SGD().minimize(network(static.data("x", [4, 8])).mean())
+
+    monkeypatch.setattr(walking, "_cursor_works", False)
     assert_unchanged(build)
 
 

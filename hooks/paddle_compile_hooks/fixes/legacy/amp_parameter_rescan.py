@@ -1,45 +1,34 @@
-"""Mixed precision lists all parameters anew for each op, and then compares each with its inputs."""
+"""Mixed precision is shown only the parameters that an op reads."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Callable
 
-from paddle_compile_hooks.fixes.legacy.narrowing import Memo, caller
-from paddle_compile_hooks.fixes.replacing import replace
+from paddle_compile_hooks.fixes.rewriting import rewrite
 from paddle_compile_hooks.patching import Patches
-from paddle_compile_hooks.wrappers import Function
+
+_MODULE = "paddle.static.amp.fp16_utils"
 
 
-def _by_name(parameters: list[Any]) -> dict[str, Any]:
-    return {parameter.name: parameter for parameter in parameters}
+def _parameters_read_by(block: Any) -> Callable[[Any], list[Any]]:
+    named = {parameter.name: parameter for parameter in block.all_parameters()}
+    return lambda op: [named[name] for name in op.input_arg_names if name in named]
 
 
 def apply(patches: Patches) -> None:
-    memo = Memo()
-
-    def all_parameters(original: Function, block: Any) -> Any:
-        if memo.is_open and caller() == "cast_model_to_fp16":
-            return memo.of(block, original)
-        return original(block)
-
-    def keeps_fp32(
-        original: Function, op: Any, amp_lists: Any, use_fp16_guard: Any, params_list: Any
-    ) -> Any:
-        if memo.is_open:
-            named = memo.of(params_list, _by_name)
-            params_list = [named[name] for name in op.input_arg_names if name in named]
-        return original(op, amp_lists, use_fp16_guard, params_list)
-
-    replace(patches, "paddle.static.amp.fp16_utils:cast_model_to_fp16", memo.during)
-    replace(patches, "paddle.static.amp.fp16_utils:op_need_keep_fp32", keeps_fp32)
-    replace(patches, "paddle.base.framework:Block.all_parameters", all_parameters)
+    edits = {
+        "global_block.all_parameters()": "read_by(op)",
+        "keep_fp32_ops = set()": "keep_fp32_ops = set(); read_by = {index}(global_block)",
+    }
+    rewrite(patches, f"{_MODULE}:cast_model_to_fp16", edits, index=_parameters_read_by)
 
 
 RELIES_ON = (
-    "paddle.static.amp.fp16_utils:cast_model_to_fp16",
-    "paddle.static.amp.fp16_utils:op_need_keep_fp32",
-    "paddle.static.amp.fp16_utils:process_op_input_and_outputs",
-    "paddle.static.amp.fp16_utils:set_var_dst_dtype",
+    f"{_MODULE}:cast_model_to_fp16",
+    f"{_MODULE}:op_need_keep_fp32",
+    f"{_MODULE}:process_op_input_and_outputs",
+    f"{_MODULE}:set_param_dtype",
+    f"{_MODULE}:set_var_dst_dtype",
     "paddle.base.framework:Block.all_parameters",
     "paddle.base.framework:Block.iter_parameters",
 )

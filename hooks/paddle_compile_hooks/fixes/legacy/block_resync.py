@@ -1,21 +1,21 @@
-"""Each insertion or removal first compares the whole Python block with its C++ twin.
+"""Skips a block's sync with C++ where it would find nothing.
 
-The comparison is left out where it would find nothing: the two were in step before, C++ has lost
-nothing since, and it has gained just what Python has.
+That is where the two were in step before, C++ has lost nothing since, and it has gained just what
+Python has.
 """
 
 from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from paddle_compile_hooks import capabilities
-from paddle_compile_hooks.fixes.legacy.narrowing import watch
-from paddle_compile_hooks.fixes.replacing import replace
+from paddle_compile_hooks.fixes.replacing import replace, watch
+from paddle_compile_hooks.fixes.verification import digest
 from paddle_compile_hooks.patching import Patches
 from paddle_compile_hooks.wrappers import Function
 
 # These can change what C++ holds without changing its counts.
 _LOSSES = (
+    "BlockDesc._move_from",
     "BlockDesc._remove_op",
     "BlockDesc._remove_var",
     "BlockDesc._rename_var",
@@ -83,10 +83,8 @@ def apply(patches: Patches) -> None:
     replace(patches, "paddle.base.framework:Block._sync_with_cpp", syncs.sync)
     for edit in ("_insert_op", "_remove_op", "_remove_var"):
         replace(patches, f"paddle.base.framework:Block.{edit}", syncs.edit)
-    for loss in _LOSSES:
-        watch(patches, f"paddle.base.core:{loss}", syncs.forget)
-    if hasattr(capabilities.module("paddle.base.core").BlockDesc, "_move_from"):
-        watch(patches, "paddle.base.core:BlockDesc._move_from", syncs.forget)
+    for loss in filter(digest, (f"paddle.base.core:{method}" for method in _LOSSES)):
+        watch(patches, loss, syncs.forget)
 
 
 RELIES_ON = (

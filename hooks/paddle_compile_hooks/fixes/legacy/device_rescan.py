@@ -1,30 +1,30 @@
-"""The optimizer searches the block, once for each parameter, for the first op that reads it."""
+"""Shows the optimizer's search only a parameter's first reader."""
 
 from __future__ import annotations
 
-from types import SimpleNamespace
-from typing import Any
+from typing import Any, Iterator
 
-from paddle_compile_hooks.fixes.replacing import replace
+from paddle_compile_hooks.fixes.rewriting import rewrite
+from paddle_compile_hooks.fixes.verification import digest
 from paddle_compile_hooks.patching import Patches
-from paddle_compile_hooks.wrappers import Function
+
+# Up to 2.5, `paddle.fluid` has optimizers of its own.
+_HOMES = ("paddle.optimizer.optimizer", "paddle.base.optimizer")
+_SEARCHES = tuple(f"{home}:Optimizer._update_param_device_map" for home in _HOMES)
 
 
-def _map_devices(
-    original: Function, optimizer: Any, parameters_and_grads: Any, target_block: Any
-) -> None:
-    first_reader = {name: [op] for op in reversed(target_block.ops) for name in op.input_arg_names}
-    for pair in parameters_and_grads:
-        # What is not a pair of variables is left for Paddle to complain of.
-        name = getattr(pair[0], "name", None)
-        original(optimizer, [pair], SimpleNamespace(ops=first_reader.get(name, [])))
+def _with_first_readers(pairs: Any, block: Any) -> Iterator[Any]:
+    readers = {name: [op] for op in reversed(block.ops) for name in op.input_arg_names}
+    return ((pair, readers) for pair in pairs)
 
 
 def apply(patches: Patches) -> None:
-    replace(patches, "paddle.optimizer.optimizer:Optimizer._update_param_device_map", _map_devices)
+    edits = {
+        " in parameters_and_grads": ", readers in {index}(parameters_and_grads, target_block)",
+        "target_block.ops": "readers.get(param_name, ())",
+    }
+    for target in filter(digest, _SEARCHES):
+        rewrite(patches, target, edits, index=_with_first_readers)
 
 
-RELIES_ON = (
-    "paddle.optimizer.optimizer:Optimizer._update_param_device_map",
-    "paddle.base.framework:Operator.input_arg_names",
-)
+RELIES_ON = (*_SEARCHES, "paddle.base.framework:Operator.input_arg_names")

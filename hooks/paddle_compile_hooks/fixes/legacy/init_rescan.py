@@ -1,17 +1,15 @@
-"""Each new parameter searches the whole startup program for an op that already initialises it.
-
-The search is shown only the ops that write the parameter, from an index that grows with the block.
-"""
+"""Searches only a new parameter's writers for its initializer, from an index that grows."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from paddle_compile_hooks import capabilities
-from paddle_compile_hooks.fixes.legacy.narrowing import by_output, watch
-from paddle_compile_hooks.fixes.replacing import replace
+from paddle_compile_hooks.fixes.legacy.writers import by_output
+from paddle_compile_hooks.fixes.replacing import watch
+from paddle_compile_hooks.fixes.rewriting import rewrite
 from paddle_compile_hooks.patching import Patches
-from paddle_compile_hooks.wrappers import Function
+
+_CREATE = "paddle.base.framework:Block.create_parameter"
 
 
 class _Writers:
@@ -35,7 +33,8 @@ class _Writers:
         self._descs.update(op.desc for op in added)
         for output, writers in by_output(added).items():
             self._by_name.setdefault(output, []).extend(writers)
-        return list(self._by_name.get(name, ()))
+        writers = self._by_name.get(name, [])
+        return writers if len(writers) < 2 else ops  # Paddle's error has them in the block's order
 
     def _added(self, ops: list[Any]) -> list[Any]:
         """Initialisers append their ops, or on Paddle 1 prepend them. Else all ops are new."""
@@ -49,46 +48,12 @@ class _Writers:
 
 
 def apply(patches: Patches) -> None:
-    framework = capabilities.module("paddle.base.framework")
     index = _Writers()
-
-    def create_parameter(original: Function, block: Any, *args: Any, **kwargs: Any) -> Any:
-        name: Any = kwargs.get("name")
-        initializer = kwargs.get("initializer")
-        root = block.program.global_block()
-        if framework.in_dygraph_mode() or not callable(initializer) or not _is_final(name, root):
-            return original(block, *args, **kwargs)
-        ops = root.ops
-        writers = index.of(name, ops)
-        if len(writers) > 1:  # Paddle's error lists them in the block's order.
-            return original(block, *args, **kwargs)
-
-        def initialize(*arguments: Any) -> None:
-            root.ops = ops
-            initializer(*arguments)
-
-        root.ops = writers
-        try:
-            return original(block, *args, **{**kwargs, "initializer": initialize})
-        finally:
-            if root.ops is writers:
-                root.ops = ops
-
-    replace(patches, "paddle.base.framework:Block.create_parameter", create_parameter)
+    rewrite(patches, _CREATE, {"block.ops": "{writers}(var.name, block.ops)"}, writers=index.of)
     for edit in ("set_output", "_rename_output", "copy_from"):
         watch(patches, f"paddle.base.core:OpDesc.{edit}", index.notice_edit)
     watch(patches, "paddle.base.core:BlockDesc._rename_var", index.forget)
 
 
-def _is_final(name: Any, block: Any) -> bool:
-    """Whether the parameter will be so named: a renamed variable is filed under its old name."""
-    return isinstance(name, str) and (name not in block.vars or block.vars[name].name == name)
-
-
-RELIES_ON = (
-    "paddle.base.framework:Block.create_parameter",
-    "paddle.base.framework:Operator.output_arg_names",
-    "paddle.base.framework:Parameter.__init__",
-    "paddle.base.framework:Variable.__init__",
-)
+RELIES_ON = (_CREATE, "paddle.base.framework:Operator.output_arg_names")
 NEEDS_VERIFIED_COMMIT = True

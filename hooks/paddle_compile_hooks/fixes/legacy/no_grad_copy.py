@@ -1,30 +1,24 @@
-"""To make one op's gradient, Paddle copies to C++ the name of every variable that needs none.
-
-A gradient maker looks up only the op's own operands, so it is given only those.
-"""
+"""A gradient maker looks up only the op's own operands, so it is given only those."""
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
-from paddle_compile_hooks.fixes.legacy.narrowing import caller
-from paddle_compile_hooks.fixes.replacing import replace
+from paddle_compile_hooks.fixes.rewriting import rewrite
 from paddle_compile_hooks.patching import Patches
-from paddle_compile_hooks.wrappers import Function
 
-_CALLERS = ("_append_backward_ops_", "_append_backward_ops_with_checkpoints_")
+# Up to 2.4 the set is also decoded on its way.
+_ARGUMENTS = re.compile(r"(op[._]desc), (cpt\.to_text\()?(no_grad_dict\[block\.idx\])(?(2)\))")
 
 
-def _make_gradient(original: Function, *args: Any) -> Any:
-    if caller() not in _CALLERS:
-        return original(*args)
-    desc, no_grad, sub_blocks = args
-    gradients = {f"{name}@GRAD" for name in desc.input_arg_names() + desc.output_arg_names()}
-    return original(desc, gradients & no_grad, sub_blocks)
+def _of_operands(desc: Any, no_grad: set[str]) -> set[str]:
+    return no_grad & {f"{name}@GRAD" for name in desc.input_arg_names() + desc.output_arg_names()}
 
 
 def apply(patches: Patches) -> None:
-    replace(patches, "paddle.base.core:get_grad_op_desc", _make_gradient)
+    for target in RELIES_ON:
+        rewrite(patches, target, {_ARGUMENTS: r"\1, {own}(\1, \3)"}, own=_of_operands)
 
 
 RELIES_ON = (

@@ -1,4 +1,4 @@
-"""Each source file on an op's call stack is read once, and not checked again for each op."""
+"""Reads each source file on an op's call stack once."""
 
 from paddle_compile_hooks.op_stacks import stop_checking_files as apply
 

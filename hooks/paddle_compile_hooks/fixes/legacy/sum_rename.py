@@ -1,27 +1,30 @@
-"""Each gradient that is written twice gets renamed in every pending `sum` op, though few use it."""
+"""Renames a gradient only in the pending sums that use it."""
 
 from __future__ import annotations
 
 import itertools
-from typing import Any, Iterator
+from typing import Any
 
-from paddle_compile_hooks.fixes.legacy.narrowing import Memo, caller
-from paddle_compile_hooks.fixes.replacing import replace
+from paddle_compile_hooks.fixes.rewriting import rewrite
 from paddle_compile_hooks.patching import Patches
-from paddle_compile_hooks.wrappers import Function
+
+_ADD_UP = "paddle.base.backward:_addup_repetitive_outputs_"
 
 
 class _Sums:
     """The pending ops by the names that they use. Paddle only ever adds to their end."""
 
-    def __init__(self, pending: Any) -> None:
-        self._pending = pending
+    def __init__(self) -> None:
         self._seen: set[Any] = set()
         self._users: dict[str, set[Any]] = {}
 
-    def rename(self, old: str, new: str) -> list[Any]:
+    def rename(self, pending: Any, old: str, new: str) -> list[Any]:
         """Files the ops that use the old name under the new one, and returns them."""
-        for desc in itertools.takewhile(lambda desc: desc not in self._seen, self._newest_first()):
+        if isinstance(pending, list):  # Paddle 1
+            newest_first = (desc for desc, _ in reversed(pending))
+        else:
+            newest_first = (desc for at in reversed(pending.values()) for desc in reversed(at))
+        for desc in itertools.takewhile(lambda desc: desc not in self._seen, newest_first):
             self._seen.add(desc)
             for name in desc.input_arg_names() + desc.output_arg_names():
                 self._users.setdefault(name, set()).add(desc)
@@ -29,29 +32,18 @@ class _Sums:
         self._users.setdefault(new, set()).update(users)
         return list(users)
 
-    def _newest_first(self) -> Iterator[Any]:
-        if isinstance(self._pending, list):  # Paddle 1
-            return (desc for desc, _ in reversed(self._pending))
-        return (desc for descs in reversed(self._pending.values()) for desc in reversed(descs))
-
 
 def apply(patches: Patches) -> None:
-    memo = Memo()
-
-    def rename(original: Function, *args: Any, **kwargs: Any) -> Any:
-        # The caller's other renaming, of the gradient ops, also passes a range.
-        if memo.is_open and len(args) == 3 and caller() == "_addup_repetitive_outputs_":
-            pending, old, new = args
-            return original(memo.of(pending, _Sums).rename(old, new), old, new)
-        return original(*args, **kwargs)
-
-    replace(patches, "paddle.base.backward:_addup_repetitive_outputs_", memo.during)
-    replace(patches, "paddle.base.backward:_rename_arg_", rename)
+    edits = {
+        "pending_sum_ops = ": "sums = {index}(); pending_sum_ops = ",
+        "_arg_(pending_sum_ops,": "_arg_(sums.rename(pending_sum_ops, var_name, new_name),",
+    }
+    rewrite(patches, _ADD_UP, edits, index=_Sums)
 
 
 RELIES_ON = (
+    _ADD_UP,
     "paddle.base.backward:_rename_arg_",
-    "paddle.base.backward:_addup_repetitive_outputs_",
     "paddle.base.backward:_create_op_desc_",
     "paddle.base.backward:_accumulate_gradients_by_add_ops_",
     "paddle.base.backward:_accumulate_gradients_by_sum_op_",

@@ -1,9 +1,7 @@
-"""For each gradient op, Paddle lists the whole block three times to find the ops just added."""
+"""Backward reads the ops just added from the block's end."""
 
-from __future__ import annotations
-
-from paddle_compile_hooks.fixes.pir.rewriting import rewrite
 from paddle_compile_hooks.fixes.pir.walking import OpsFromEnd
+from paddle_compile_hooks.fixes.rewriting import rewrite
 from paddle_compile_hooks.patching import Patches
 
 _APPEND = "paddle.autograd.ir_backward:append_backward_ops"
@@ -14,4 +12,3 @@ def apply(patches: Patches) -> None:
 
 
 RELIES_ON = (_APPEND, "paddle.autograd.ir_backward:update_bwdop_structure_")
-NEEDS_VERIFIED_COMMIT = True

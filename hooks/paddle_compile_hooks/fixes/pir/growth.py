@@ -10,9 +10,9 @@ import itertools
 import weakref
 from typing import Any, Iterable
 
+from paddle_compile_hooks.fixes.replacing import watch
 from paddle_compile_hooks.ops.pir_ids import last_op_id
-from paddle_compile_hooks.patching import Patches, locate
-from paddle_compile_hooks.wrappers import around
+from paddle_compile_hooks.patching import Patches
 
 _MOVES = (
     "paddle.pir:Block.move_op",
@@ -29,8 +29,8 @@ class Growth:
         self._last_id = last_op_id()
         self._marked_id = 0
         self._lengths: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
-        for owner, name in map(locate, _MOVES):
-            patches.set(owner, name, around(vars(owner)[name], "watching moves", self.forget))
+        for move in _MOVES:
+            watch(patches, move, self.forget)
 
     def mark(self, *programs: Any) -> None:
         self._marked_id = self._last_id.value
@@ -55,6 +55,5 @@ class Growth:
         if program in self._lengths:
             self._lengths[program] -= 1
 
-    def forget(self, *call: Any) -> None:
-        """Drops the mark. It takes any arguments, to be called ahead of any function."""
+    def forget(self, _: Any = None) -> None:
         self._lengths.clear()

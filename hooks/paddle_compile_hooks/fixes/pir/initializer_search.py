@@ -1,4 +1,4 @@
-"""AMP at level O2 searches the startup program for each parameter's initializer, twice over."""
+"""AMP finds each parameter's initializer in an index of the startup program."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import itertools
 from typing import Any, Iterable, Iterator
 
 from paddle_compile_hooks.fixes.pir.growth import Growth
-from paddle_compile_hooks.fixes.pir.rewriting import rewrite
 from paddle_compile_hooks.fixes.pir.walking import backwards, forwards
+from paddle_compile_hooks.fixes.rewriting import rewrite
 from paddle_compile_hooks.patching import Patches
 
 _CAST_ALL = "paddle.amp.auto_cast:amp_initialize"

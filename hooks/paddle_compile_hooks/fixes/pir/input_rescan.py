@@ -1,4 +1,4 @@
-"""For each input, Paddle searches the block from its start for the first op that is no input."""
+"""`static.data` remembers where the inputs ended, and looks only at newer ops."""
 
 from __future__ import annotations
 
@@ -7,16 +7,14 @@ import weakref
 from typing import Any
 
 from paddle_compile_hooks.fixes.pir.growth import Growth
-from paddle_compile_hooks.fixes.pir.rewriting import rewrite
 from paddle_compile_hooks.fixes.pir.walking import backwards, forwards
+from paddle_compile_hooks.fixes.rewriting import rewrite
 from paddle_compile_hooks.patching import Patches
 
 _DATA = "paddle.static.input:data"
 
 
 class _EndOfInputs:
-    """Remembers where the inputs ended, and looks only at the ops that have come since."""
-
     def __init__(self, growth: Growth) -> None:
         self._growth = growth
         self._found: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()

@@ -1,9 +1,7 @@
-"""For each call of a Layer, Paddle lists the whole block twice to label the ops just added."""
+"""A Layer's call reads the ops that it added from the block's end."""
 
-from __future__ import annotations
-
-from paddle_compile_hooks.fixes.pir.rewriting import rewrite
 from paddle_compile_hooks.fixes.pir.walking import OpsFromEnd
+from paddle_compile_hooks.fixes.rewriting import rewrite
 from paddle_compile_hooks.patching import Patches
 
 _NAME_STRUCT = "paddle.base.framework:name_struct"
@@ -16,4 +14,3 @@ def apply(patches: Patches) -> None:
 
 
 RELIES_ON = (_NAME_STRUCT,)
-NEEDS_VERIFIED_COMMIT = True

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle_compile_hooks.fixes.pir.rewriting import rewrite
+from paddle_compile_hooks.fixes.rewriting import rewrite
 from paddle_compile_hooks.patching import Patches
 
 _ATTACH = "paddle.jit.dy2static.pir_partial_program:ValuePreservePass.attach_preserved_name"

@@ -7,23 +7,31 @@ file name and lines. No wrapper is added, so stored stacks, tracebacks and SOT s
 from __future__ import annotations
 
 import inspect
+import re
+import sys
 from types import CodeType
 from typing import Any, Mapping
 
 from paddle_compile_hooks.patching import Patches, locate
 
 _PLACEHOLDER = "<helpers of paddle-compile-prof>"
+_CODE_FIELDS_OF_3_7 = """argcount kwonlyargcount nlocals stacksize flags code consts names varnames
+    filename name firstlineno lnotab freevars cellvars"""
 
 
-def rewrite(patches: Patches, target: str, edits: Mapping[str, str], **helpers: Any) -> None:
-    """Replaces each text of `edits` in the target. `{name}` in a new text is that helper."""
+def rewrite(patches: Patches, target: str, edits: Mapping[Any, str], **helpers: Any) -> None:
+    """Replaces each text or pattern of `edits`. `{name}` in a new text is that helper.
+
+    It starts from Paddle's file, so no two fixes may rewrite one function.
+    """
     function = inspect.unwrap(getattr(*locate(target)))
     source = inspect.getsource(function.__code__)
     references = {name: f"{_PLACEHOLDER!r}.{name}" for name in helpers}
     for old, new in edits.items():
-        if old not in source:
+        pattern = re.escape(old) if isinstance(old, str) else old
+        source, count = re.subn(pattern, new.format(**references), source)
+        if not count:
             raise LookupError(f"{target} does not hold {old!r}")
-        source = source.replace(old, new.format(**references))
     code = _with_helpers(_compile(source, function), type("Helpers", (), helpers))
     patches.set(function, "__code__", code)
 
@@ -42,7 +50,10 @@ def _compile(source: str, function: Any) -> CodeType:
 
 def _with_helpers(constant: Any, helpers: type) -> Any:
     """As a constant, the helpers need no name in Paddle, and outlast an undo in mid-call."""
-    if isinstance(constant, CodeType):
-        inner = tuple(_with_helpers(item, helpers) for item in constant.co_consts)
+    if not isinstance(constant, CodeType):
+        return helpers if constant == _PLACEHOLDER else constant
+    inner = tuple(_with_helpers(item, helpers) for item in constant.co_consts)
+    if sys.version_info >= (3, 8):
         return constant.replace(co_consts=inner)
-    return helpers if constant == _PLACEHOLDER else constant
+    fields = {name: getattr(constant, f"co_{name}") for name in _CODE_FIELDS_OF_3_7.split()}
+    return CodeType(*{**fields, "consts": inner}.values())
