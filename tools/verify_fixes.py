@@ -1,37 +1,119 @@
-"""Verifies the fixes on the installed Paddle: runs their tests, and only then records them."""
+"""Verifies the fixes on the installed Paddle: runs their tests, and only then records them.
+
+    python tools/verify_fixes.py
+
+It rewrites this release's entry in verified.json, and the tables in docs/fixes.md. Several
+releases may be verified at once.
+"""
 
 from __future__ import annotations
 
+import argparse
+import fcntl
 import importlib
+import inspect
 import json
 import os
 import subprocess
 import sys
+import tempfile
 import zlib  # noqa: F401  (Paddle 2.6 breaks it unless it is imported first.)
 from pathlib import Path
 
+import fix_tables
+
 from paddle_compile_hooks import capabilities, fixes
 from paddle_compile_hooks.fixes import verification
-from paddle_compile_hooks.patching import module_of
+from paddle_compile_hooks.patching import Patches, locate, module_of
 
 ROOT = Path(__file__).resolve().parent.parent
 
 
 def main() -> int:
+    argparse.ArgumentParser(description=__doc__.splitlines()[0]).parse_args()
+    if ROOT / "hooks" not in verification.FILE.resolve().parents:
+        sys.exit("this checkout is not the one that is installed: pip install -e '.[test]'")
     importlib.import_module("paddle")
     paddle = capabilities.imported()
-    names = list(filter(fixes.is_meant_for_this_paddle, fixes.NAMES))
-    targets = sorted({target for name in names for target in fixes.module(name).RELIES_ON})
-    for module in filter(paddle.has, map(module_of, targets)):
+    meant = list(filter(fixes.is_meant_for_this_paddle, fixes.NAMES))
+    # Taken first, so that nothing that is tried below can show in them.
+    digests = {name: digests_of(name) for name in meant}
+    left_out = {name: obstacle(name) for name in meant}
+    names = [name for name in meant if left_out[name] is None]
+    exercised = run_tests(names) if names else set()
+    if exercised is None:
+        print(f"Paddle {paddle.version}: the tests failed, so nothing is recorded")
+        return 1
+    left_out.update({name: "no test exercised it" for name in names if name not in exercised})
+    names = [name for name in names if name in exercised]
+    merged = {target: digest for name in names for target, digest in digests[name].items()}
+    record(key_of(paddle), {"commit": paddle.commit, "fixes": names, "digests": merged})
+    print(f"Paddle {paddle.version}: recorded {', '.join(names) or 'no fix'}")
+    for name, reason in left_out.items():
+        if reason is not None:
+            print(f"Paddle {paddle.version}: NOT recorded {name}: {reason}")
+    return 0
+
+
+def digests_of(name: str) -> dict[str, str | None]:
+    targets = fixes.module(name).RELIES_ON
+    for module in filter(capabilities.imported().has, map(module_of, targets)):
         importlib.import_module(module)
-    tests = [sys.executable, "-m", "pytest", "-q", "tests/fixes/legacy", "tests/fixes/pir"]
-    status = subprocess.call(tests, cwd=ROOT, env={**os.environ, "FIXES_ON_TRIAL": " ".join(names)})
-    if status == 0:
-        digests = {target: verification.digest(target) for target in targets}
-        entry = {"commit": paddle.commit, "fixes": names, "digests": digests}
-        releases = {**verification.releases(), paddle.version: entry}
-        verification.FILE.write_text(json.dumps(releases, indent=1, sort_keys=True) + "\n")
-    return status
+    return {target: verification.digest(target) for target in targets}
+
+
+def obstacle(name: str) -> str | None:
+    """Why a fix cannot be tried here."""
+    fix, patches = fixes.module(name), Patches()
+    present = [target for target, digest in digests_of(name).items() if digest]
+    if fix.RELIES_ON and not present:
+        return "this Paddle has nothing of its RELIES_ON"
+    for target in present:
+        layers = verification.layers(inspect.getattr_static(*locate(target)))
+        if not any("def " in layer for layer in layers):
+            return f"{target} has no Python source, so its digest would verify nothing"
+    try:
+        fix.apply(patches)
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
+    finally:
+        patches.undo()
+    return None
+
+
+def run_tests(names: list[str]) -> set[str] | None:
+    """The fixes that the tests exercised, or None if a test failed.
+
+    Each package of fixes has its tests in the folder of its name.
+    """
+    packages = {fixes.module(name).__package__.rpartition(".")[2] for name in names}
+    folders = [f"tests/fixes/{package}" for package in sorted(packages)]
+    with tempfile.TemporaryDirectory() as witnessed:
+        trial = {"FIXES_ON_TRIAL": " ".join(names), "FIXES_EXERCISED": witnessed}
+        # The user's own options for pytest might leave tests out.
+        environment = {**os.environ, **trial, "PYTEST_ADDOPTS": ""}
+        options = ["-q", "--exitfirst", "--disable-warnings", "-p", "no:cacheprovider"]
+        command = [sys.executable, "-m", "pytest", *options, *folders]
+        status = subprocess.call(command, cwd=ROOT, env=environment)
+        return None if status else set(os.listdir(witnessed))
+
+
+def key_of(paddle: capabilities.Paddle) -> str:
+    """Wheels of one version share an entry. A build from source is filed under its commit."""
+    if paddle.version == "0.0.0":
+        return "{}.{}+{}".format(*paddle.release, paddle.commit[:8])
+    return paddle.version
+
+
+def record(key: str, entry: dict[str, object]) -> None:
+    """Locks this file, since those that are written are replaced."""
+    with open(__file__, "rb") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        verification.releases.cache_clear()
+        releases = {**verification.releases(), key: entry}
+        fix_tables.replace(verification.FILE, json.dumps(releases, indent=1, sort_keys=True) + "\n")
+        verification.releases.cache_clear()
+        fix_tables.rewrite()
 
 
 if __name__ == "__main__":

@@ -4,29 +4,88 @@ import contextlib
 import importlib
 import os
 import zlib  # noqa: F401  (Paddle 2.6 breaks it unless it is imported first.)
+from pathlib import Path
+from types import CodeType
 
 from paddle_compile_hooks import capabilities, fixes
 from paddle_compile_hooks.op_stacks import hide_our_frames
 from paddle_compile_hooks.patching import Patches, module_of
+from paddle_compile_hooks.wrappers import around
+
+_exercised = set()
 
 
 def on_trial():
     """The fixes that tools/verify_fixes.py is trying, or else those verified for this Paddle."""
     importlib.import_module("paddle")
     named = os.environ.get("FIXES_ON_TRIAL")
-    return named.split() if named else fixes.available()
+    return fixes.available() if named is None else named.split()
 
 
 @contextlib.contextmanager
 def applied(names):
-    patches = Patches()
+    patches = _Witnessed() if "FIXES_EXERCISED" in os.environ else Patches()
     try:
         if names:
             hide_our_frames(patches)
-        for fix in map(fixes.module, names):
+        for name in names:
+            fix = fixes.module(name)
             for module in filter(capabilities.imported().has, map(module_of, fix.RELIES_ON)):
                 importlib.import_module(module)
-            fix.apply(patches)
+            if isinstance(patches, _Witnessed):
+                patches.apply(name, fix)
+            else:
+                fix.apply(patches)
         yield patches
     finally:
         patches.undo()
+
+
+class _Witnessed(Patches):
+    """Tells tools/verify_fixes.py which fixes the tests have exercised.
+
+    That is when Paddle calls what a fix has put in. A fix that puts in no Python function, as
+    one in C++, counts once a test in the folder named after its package has applied it.
+    """
+
+    _name = None
+
+    def apply(self, name, fix):
+        self._name, self._is_watched = name, False
+        fix.apply(self)
+        self._name = None
+        own_tests = f"tests/fixes/{fix.__package__.rpartition('.')[2]}/"
+        if not self._is_watched and os.environ["PYTEST_CURRENT_TEST"].startswith(own_tests):
+            _note(name)
+
+    def wrap(self, target, wrap):
+        super().wrap(target, lambda original: self._noting(wrap(original)))
+
+    def set(self, owner, name, replacement):
+        for helpers in set(_helpers_in(replacement)) if name == "__code__" else ():
+            for key, helper in list(vars(helpers).items()):
+                if callable(helper):
+                    setattr(helpers, key, self._noting(helper))
+        super().set(owner, name, replacement)
+
+    def _noting(self, function):
+        """The product's wrapper shows in no stack."""
+        name = self._name
+        if name is None:
+            return function
+        self._is_watched = True
+        return around(function, name, lambda args, kwargs: _note(name))
+
+
+def _note(name):
+    if name not in _exercised:
+        _exercised.add(name)
+        Path(os.environ["FIXES_EXERCISED"], name).touch()
+
+
+def _helpers_in(code):
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _helpers_in(constant)
+        elif isinstance(constant, type):
+            yield constant

@@ -1,0 +1,90 @@
+"""The command that verifies a release, and the data and tables that it writes."""
+
+import importlib
+import json
+import shutil
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from paddle_compile_hooks import fixes
+from paddle_compile_hooks.fixes import verification
+from support import PADDLE_RELEASE, ROOT, is_release
+
+DATA = "hooks/paddle_compile_hooks/fixes/verified.json"
+
+
+@pytest.fixture
+def tool(monkeypatch):
+    monkeypatch.syspath_prepend(str(ROOT / "tools"))
+    return importlib.import_module("verify_fixes")
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    """A copy that records no release and has no tests, for the command to write in."""
+    for folder in ("hooks", "tools"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    for file in ("docs/fixes.md", "tests/fixes/trial.py", "pyproject.toml"):
+        (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / file, tmp_path / file)
+    (tmp_path / DATA).write_text("{}")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", f"{tmp_path}/hooks:{tmp_path}/tools")
+    return tmp_path
+
+
+def verify_with_test(checkout, body):
+    """Runs the command where this is the only test. Returns its status and what it recorded."""
+    for package in (checkout / DATA).parent.glob("*/__init__.py"):
+        (checkout / "tests/fixes" / package.parent.name).mkdir()
+    test = checkout / "tests/fixes" / ("pir" if is_release("3") else "legacy") / "test_it.py"
+    test.write_text(f"from fixes.trial import *\ndef test_it():\n    {body}\n")
+    status = subprocess.call([sys.executable, "tools/verify_fixes.py"])
+    return status, json.loads((checkout / DATA).read_text())
+
+
+def test_the_tables_in_the_docs_are_those_of_the_data(tool):
+    page = tool.fix_tables.PAGE.read_text(encoding="utf-8")
+    assert page == tool.fix_tables.with_tables(page), "run python tools/fix_tables.py"
+
+
+@pytest.mark.parametrize("release", verification.releases().items(), ids=lambda item: item[0])
+def test_the_data_covers_what_the_fixes_rely_on_today(release):
+    _, entry = release
+    relied_on = {target for name in entry["fixes"] for target in fixes.module(name).RELIES_ON}
+    assert entry["digests"].keys() == relied_on, "run python tools/verify_fixes.py there"
+
+
+@pytest.mark.paddle
+def test_a_builtin_cannot_be_relied_on(tool, monkeypatch):
+    importlib.import_module("paddle")
+    fix = SimpleNamespace(apply=pytest.fail, RELIES_ON=["paddle.base.core:OpDesc.set_output"])
+    monkeypatch.setattr(fixes, "module", lambda name: fix)
+    assert "has no Python source" in tool.obstacle("trial")
+
+
+@pytest.mark.paddle
+def test_nothing_is_recorded_if_a_test_fails(checkout):
+    assert verify_with_test(checkout, "assert False") == (1, {})
+
+
+@pytest.mark.paddle
+def test_a_fix_whose_code_no_test_runs_is_not_recorded(checkout):
+    """A reread only sets a flag, so applying it is all that there is to see."""
+    status, releases = verify_with_test(checkout, "with applied(on_trial()): pass")
+    reread = "source-reread" if is_release("3") else "stack-reread"
+    assert (status, releases[PADDLE_RELEASE]["fixes"]) == (0, [reread])
+
+
+def test_releases_that_are_recorded_at_once_are_all_kept(checkout):
+    script = (
+        "import sys, verify_fixes\n"
+        "for patch in range(30): verify_fixes.record(f'{sys.argv[1]}.0.{patch}', {'fixes': []})"
+    )
+    runs = [subprocess.Popen([sys.executable, "-c", script, major]) for major in "789"]
+    assert [run.wait() for run in runs] == [0, 0, 0]
+    assert len(json.loads((checkout / DATA).read_text())) == 90
+    assert "7.0.0, 7.0.1" in (checkout / "docs/fixes.md").read_text(encoding="utf-8")
