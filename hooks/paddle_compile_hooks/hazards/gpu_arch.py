@@ -41,6 +41,9 @@ class Gpu(NamedTuple):
     lacks: frozenset[str]
     description: str
 
+    def refused_operands(self, product: Op) -> list[Var]:
+        return [var for var in product.data_inputs()[:1] if var.dtype in self.lacks]
+
 
 def _gpu_of(capability: float, source: str) -> Gpu:
     lacks = frozenset(dtype for dtype, needed in _NEEDED.items() if capability < needed)
@@ -83,8 +86,7 @@ class GpuArch:
         if self._named is None:
             return
         op = op_of(built)
-        operand = _first_operand(op)
-        if operand is not None and operand.dtype in self._named.lacks:
+        for operand in self._named.refused_operands(op):
             describe = functools.partial(_describe, self._named, op, operand, user_sites.user_site)
             self._reporter.report(RULE, str(operand.dtype), describe)
 
@@ -94,8 +96,7 @@ class GpuArch:
             return
         products = collections.defaultdict(list)
         for op in graph.ops(_PRODUCTS, nested=True):
-            operand = _first_operand(op)
-            if operand is not None and operand.dtype in gpu.lacks:
+            for operand in gpu.refused_operands(op):
                 products[operand.dtype].append((op, operand))
         for dtype, found in products.items():
             op, operand = found[0]
@@ -120,10 +121,6 @@ class GpuArch:
 
 def _program_argument(args: Arguments, kwargs: Keywords) -> Any:
     return args[0] if args else kwargs.get("program") or kwargs.get("main_prog")
-
-
-def _first_operand(op: Op) -> Var | None:
-    return next((var for slot in ("X", "x", "Input", "input") for var in op.inputs(slot)), None)
 
 
 def _describe(gpu: Gpu, op: Op, operand: Var, culprit: Callable[[], Site | None]) -> Hazard:

@@ -69,12 +69,8 @@ def sources_of(ids: Var) -> list[Source]:
             continue
         longer = _through(op, var, path)
         if longer is not None:
-            pending += [(operand, longer) for operand in reversed(_data_inputs(op))]
+            pending += [(operand, longer) for operand in reversed(op.data_inputs())]
     return found
-
-
-def _data_inputs(op: Op) -> list[Var]:
-    return [var for slot in ("X", "Input", "x", "input") for var in op.inputs(slot)]
 
 
 def _through(op: Op, output: Var, path: Source) -> Source | None:

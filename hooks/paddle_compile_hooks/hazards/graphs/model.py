@@ -79,6 +79,9 @@ class Op(ABC):
     def attribute(self, name: str, default: Any = None) -> Any:
         """None where a tensor gives the value at run time."""
 
+    def data_inputs(self) -> list[Var]:
+        return [var for slot in ("X", "Input", "x", "input") for var in self.inputs(slot)]
+
     def stack(self) -> list[Site]:
         return stored_stacks.frames("\n".join(self.attribute("op_callstack") or ()))
 
