@@ -14,7 +14,8 @@ from paddle_compile_hooks.capabilities import EVER, NEVER, Release
 class Stall(NamedTuple):
     """A place is `file:function:text`: that statement, or loop, of a file under `paddle/`.
 
-    Without a text it is the whole function. `base/` stands for `fluid/` too. Where a finding
+    Without a text it is the whole function, and `C++:name` is a pass or a stage.
+    `base/` stands for `fluid/` too. Where a finding
     fits several stalls, the first one counts.
     """
 
@@ -86,6 +87,14 @@ STALLS = (
           "Paddle's cache of converted functions forgets a method as soon as it has been called.", (2, 0), (3, 0)),
     Stall("parameter-pruning", (f"{_TO_STATIC}/partial_program.py:_prune_unused_params", "base/dygraph/dygraph_to_static/partial_program.py:_prune_unused_params"),
           "For each parameter, to_static searches the ops for one that uses it.", (2, 0), (3, 0)),
+    Stall("instruction-ids", ("C++:BuildInstruction",),
+          "For each op, the executor copies its map of all values to look up a few of them.", (3, 0)),
+    Stall("inplace-externals", ("C++:inplace_pass",),
+          "For each op, this pass collects again all values that the block uses from outside.", (3, 0)),
+    Stall("dependency-pairs", ("C++:DependencyBuilder::Build", "C++:PirDependencyBuilder::Build"),
+          "To order the ops, the executor keeps two lists of all pairs of them, at 16 bytes a pair.", (2, 6)),
+    Stall("constant-folding", ("C++:constant_folding_pass",),
+          "This pass makes and runs a whole executor for each op that it folds.", (3, 0)),
 )
 # fmt: on
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from paddle_compile_hooks import capabilities, faults
+from paddle_compile_hooks.cpp.library import Unavailable
 from paddle_compile_hooks.fixes import verification
 from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.imports import ImportWatcher
@@ -56,7 +57,7 @@ def install(choice: Choice, hooks: Hooks, applied: Callable[[str], None]) -> Non
         for name in names:
             try:
                 try_one(name)
-            except (StandDown, MissingTarget) as refusal:
+            except (StandDown, MissingTarget, Unavailable) as refusal:
                 refused.setdefault(str(refusal), []).append(name)
             except Exception as error:
                 refused.setdefault(f"{type(error).__name__}: {error}", []).append(name)

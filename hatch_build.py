@@ -1,0 +1,46 @@
+"""Compiles the C++ layer when the package is built. Run it to compile the layer in place."""
+
+from __future__ import annotations
+
+import os
+import platform
+import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+HOOKS = Path(__file__).parent / "hooks"
+LIBRARY = Path("paddle_compile_hooks/cpp/liblayer.so")
+
+
+def compile_layer(output: Path) -> None:
+    """It needs neither Paddle's headers nor Python's. CXX and CXXFLAGS are heeded."""
+    compiler, flags = (shlex.split(os.environ.get(name, "")) for name in ("CXX", "CXXFLAGS"))
+    sources = sorted(map(str, (HOOKS / LIBRARY.parent).glob("*.cpp")))
+    options = ["-std=c++17", "-O2", "-Wall", "-Wextra", "-shared", "-fPIC", "-pthread", *flags]
+    subprocess.run([*(compiler or ["c++"]), *options, *sources, "-o", str(output)], check=True)
+
+
+class LayerHook(BuildHookInterface):  # type: ignore[type-arg]
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        self._scratch = tempfile.TemporaryDirectory()
+        if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+            return
+        is_editable = version == "editable"
+        output = HOOKS / LIBRARY if is_editable else Path(self._scratch.name, LIBRARY.name)
+        try:
+            compile_layer(output)
+        except (OSError, subprocess.CalledProcessError) as error:
+            self.app.display_warning(f"building without the C++ layer: {error}")
+            return
+        if not is_editable:
+            build_data["force_include"][str(output)] = str(LIBRARY)
+            build_data.update(pure_python=False, tag="py3-none-linux_x86_64")
+
+
+if __name__ == "__main__":
+    compile_layer(HOOKS / LIBRARY)

@@ -1,0 +1,27 @@
+"""Loads our library. It is optional: hatch_build.py makes it where there is a compiler."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import platform
+from pathlib import Path
+
+FILE = Path(__file__).with_name("liblayer.so")
+
+
+class Unavailable(Exception):
+    """The layer cannot work here. The message says why."""
+
+
+@functools.lru_cache(maxsize=None)
+def load() -> ctypes.CDLL:
+    """It is never unloaded, since a thread of Paddle's may still be inside it."""
+    if platform.machine() != "x86_64":
+        raise Unavailable(f"the C++ layer is written for x86-64, not {platform.machine()}")
+    if not FILE.exists():
+        raise Unavailable("this install has no C++ layer; install again with a C++17 compiler")
+    try:
+        return ctypes.CDLL(str(FILE))
+    except OSError as error:
+        raise Unavailable(f"the C++ layer will not load: {error}") from None

@@ -1,0 +1,1 @@
+// Times calls inside Paddle's library.
