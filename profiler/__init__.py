@@ -42,6 +42,7 @@ def enable(
     stop_after: str | None = None,
     sampler: str = "py-spy",
     native: bool = False,
+    cpp: bool = True,
     gpu_arch: float | str | None = None,
     quiet: bool = False,
 ) -> None:
@@ -55,7 +56,7 @@ def enable(
     global _recording
     if _recording is not None:
         raise ProfilerError("the profiler is enabled already; call profiler.disable() first")
-    options = checked_options(fix, skip_fix, stop_after, sampler, native, gpu_arch, quiet)
+    options = checked_options(fix, skip_fix, stop_after, sampler, native, gpu_arch, quiet, cpp)
     _recording = Recording(output, options)
 
 

@@ -27,6 +27,7 @@ def checked_options(
     native: bool,
     gpu_arch: float | str | None,
     quiet: bool,
+    cpp: bool = True,
 ) -> Options:
     """All but the folder, which is made only once all else is known to be right."""
     if not sys.platform.startswith("linux"):
@@ -44,6 +45,7 @@ def checked_options(
         stop_after=stop_after,
         sampler=sampler,
         native=native,
+        cpp=cpp,
         gpu_arch=None if gpu_arch is None else _compute_capability(gpu_arch),
         quiet=quiet,
     )

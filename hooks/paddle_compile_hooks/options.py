@@ -26,6 +26,7 @@ class Options(NamedTuple):
     stop_after: str | None = None
     sampler: str = "py-spy"
     native: bool = False
+    cpp: bool = True
     gpu_arch: float | None = None
     quiet: bool = False
     command_pid: int | None = None  # the process that writes the reports, unless the job does

@@ -16,6 +16,7 @@ VERSION = "0.2.0"
 CAPTURE_FOLDER = "capture"
 JOB_FILE = "job.jsonl"
 SIDECAR_FILE = "sidecar.jsonl"
+CPP_FILE = "cpp.jsonl"  # only `begin` and `finish`, written by cpp/timing.cpp
 WRITE_FAILED_FILE = "write-failed"
 
 # Past these limits only totals are kept, so that the capture of an endless job stays bounded.
@@ -33,6 +34,10 @@ RUN = "run"  # `Executor.run`
 LAZY_EXECUTOR = "lazy executor"  # makes one that builds its instructions during its first run
 CONVERSION = "conversion"  # of one function by `to_static`
 TRACE = "trace"  # a miss in the cache of `to_static` or SOT
+PREDICTOR = "predictor"  # makes one
+PASS = "pass"  # this and the next two are in C++
+STAGE = "stage"
+STAGE_THAT_EXECUTES = "stage that executes"  # it runs each op as it prepares it
 
 Site = Tuple[str, int, str]  # file, line and function
 
@@ -42,7 +47,7 @@ class Detail(NamedTuple):
 
     role: str = CALL
     final: bool = False  # what the script does after it is no longer building
-    subject: str | None = None  # the pass or function that it worked on
+    subject: str | None = None  # the pass, function or model that it worked on
     where: str | None = None  # that function's file and line
     caller: int | None = None  # the frame that made the call
     # Of a run.
@@ -59,6 +64,8 @@ class Detail(NamedTuple):
     cached: int = 0
     guards: Sequence[str] = ()
     graph_breaks: Sequence[str] = ()
+    # Of a pass: the name, calls and time of each stage that it started.
+    inside: Sequence[tuple[str, int, int]] = ()
 
     def stated(self) -> dict[str, Any]:
         return {k: v for k, v in self._asdict().items() if v != self._field_defaults[k]}
@@ -81,6 +88,7 @@ class Paddle(NamedTuple):
     version: str
     root: str
     fixes: Sequence[str]  # those that would apply
+    release: Sequence[int] | None = None  # major and minor, also of a build from source
 
 
 class Fix(NamedTuple):

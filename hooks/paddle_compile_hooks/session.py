@@ -12,6 +12,9 @@ from typing import Iterator
 
 from paddle_compile_hooks import capabilities, faults, fixes, hazards, records
 from paddle_compile_hooks.companion import Companion
+from paddle_compile_hooks.cpp import stages
+from paddle_compile_hooks.cpp.library import Unavailable
+from paddle_compile_hooks.cpp.timing import Timing
 from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.imports import ImportWatcher
 from paddle_compile_hooks.inprocess_sampler import InProcessSampler
@@ -36,6 +39,7 @@ class Session:
         self._companion: Companion | None = None
         self._sampler: InProcessSampler | None = None
         self._watch: hazards.Watch | None = None
+        self._timing: Timing | None = None
         self._facts: list[records.Record] = []  # true of a forked child as well
         faults.reset()
         faults.listeners.append(self._note)
@@ -68,7 +72,7 @@ class Session:
             if util.process.current_process().name != "MainProcess":
                 util.Finalize(None, self.stop, exitpriority=0)
         if self._has_paddle:
-            self._choose_sampler()
+            self._begin_measuring()
 
     def stop(self) -> None:
         """Ends the capture and restores Paddle."""
@@ -81,6 +85,8 @@ class Session:
             self.recorder.stop_building()
             if self._watch is not None:
                 self._watch.close()
+            if self._timing is not None:
+                self.recorder.count("stages", self._timing.close())
         self.recorder.active = False
         self.recorder.journal.close(records.End(end, self.recorder.totals))
         self._hooks.close()
@@ -98,23 +104,38 @@ class Session:
         options, hooks = self.options, self._hooks
         with hooks.installing("describing Paddle"):
             paddle = capabilities.imported()
-            self._state(records.Paddle(paddle.version, paddle.root, fixes.available()))
+            self._state(
+                records.Paddle(paddle.version, paddle.root, fixes.available(), paddle.release)
+            )
         with hooks.installing("hiding our frames"):
             hide_our_frames(hooks.patches)
         with faults.contained("applying the fixes"):
             fixes.install(options.fixes, hooks, lambda name: self._state(records.Fix(name)))
         with hooks.installing("starting the hazard checks"):
             self._watch = hazards.Watch(hooks, self._hazard, options.gpu_arch)
+        with faults.contained("starting the C++ layer"):
+            self._start_layer()
         with faults.contained("hooking Paddle"):
             runs = Runs(self.recorder, options.stop_after, self.stop)
-            installer.install(hooks, self.recorder, runs, self._watch)
+            installer.install(hooks, self.recorder, runs, self._watch, self._timing)
         self._has_paddle = True
         if self._opened:
-            self._choose_sampler()
+            self._begin_measuring()
 
-    def _choose_sampler(self) -> None:
+    def _start_layer(self) -> None:
+        if self.options.cpp and capabilities.imported().is_among(stages.SINCE):
+            try:
+                with self._hooks.patches.all_or_nothing():
+                    self._timing = Timing(self._hooks)
+            except Unavailable as reason:
+                self._note(f"passes, stages and shape inference in C++ are not timed: {reason}")
+
+    def _begin_measuring(self) -> None:
+        """Once there is both a capture and a Paddle."""
         if self.folder is None:
             return
+        if self._timing is not None:
+            self._timing.write_to(self.folder)
         with faults.contained("starting the sampler"):
             companion, self._companion = self._companion, None
             reason = companion.why_not_sampling() if companion else "there is no sidecar process"

@@ -9,7 +9,7 @@ from paddle_compile_hooks.known_stalls import STALLS, Stall
 from paddle_compile_hooks.origins import PADDLE
 from profiler.analysis.findings import HAZARD, SLOW, Finding
 from profiler.analysis.samples import tally
-from profiler.capture.model import Frame, Process, Sample
+from profiler.capture.model import CPP, Frame, Process, Sample
 
 UNKNOWN_ADVICE = "The code is Paddle's: try a newer release, or report it with report.html."
 FIX_ADVICE = "Run with --fix, which builds the same program without this stall."
@@ -17,7 +17,7 @@ FIX_ADVICE = "Run with --fix, which builds the same program without this stall."
 
 def with_advice(finding: Finding, samples: Sequence[Sample], process: Process) -> Finding:
     culprit = finding.culprit
-    if culprit is None or culprit.origin != PADDLE or finding.kind == HAZARD or finding.rule:
+    if culprit is None or not _may_be_known(finding, culprit):
         return finding
     remedy = finding.advice if finding.kind == SLOW else UNKNOWN_ADVICE
     stall = stall_in(samples or [Sample(0, 1, (culprit,))], process)
@@ -26,7 +26,13 @@ def with_advice(finding: Finding, samples: Sequence[Sample], process: Process) -
     is_fixable = stall.name in set(process.fixes_available) - set(process.fixes_applied)
     advice = f"{stall.cause} {FIX_ADVICE if is_fixable else stall.advice or remedy}"
     fix = stall.name if is_fixable else None
-    return dataclasses.replace(finding, rule=stall.name, fix=fix, advice=advice)
+    return dataclasses.replace(finding, rule=finding.rule or stall.name, fix=fix, advice=advice)
+
+
+def _may_be_known(finding: Finding, culprit: Frame) -> bool:
+    """Hazards and recompiles bring their own cause."""
+    is_paddles = culprit.origin == PADDLE and finding.kind != HAZARD and not finding.rule
+    return is_paddles or culprit.file == CPP
 
 
 def stall_in(samples: Sequence[Sample], process: Process) -> Stall | None:
@@ -34,6 +40,8 @@ def stall_in(samples: Sequence[Sample], process: Process) -> Stall | None:
     stacks = tally((sample.stack, sample.seconds) for sample in samples)
     frames = {frame for stack in stacks for frame in stack}
     for stall in STALLS:
+        if process.release is not None and not stall.since <= process.release < stall.before:
+            continue
         inside = {frame for frame in frames if _is_in(frame, stall, process)}
         seconds = sum(spent for stack, spent in stacks.items() if not inside.isdisjoint(stack))
         if seconds > sum(stacks.values()) / 2:
@@ -57,6 +65,8 @@ def enclosing_lines(line: int, source: Mapping[int, str]) -> Iterator[int]:
 def _is_in(frame: Frame, stall: Stall, process: Process) -> bool:
     here = frame.file.replace("/fluid/", "/base/"), frame.function
     source = process.sources.get(frame.file, {})
+    if frame.file == CPP:
+        return f"{CPP}:{frame.function}" in stall.places
     for place in stall.places:
         file, function, text = f"{place}:".split(":")[:3]
         if here == (f"paddle/{file}", function):

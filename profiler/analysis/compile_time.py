@@ -4,24 +4,39 @@ from __future__ import annotations
 
 import bisect
 import collections
-from typing import Dict, Iterable, Iterator, List, NamedTuple, Optional, Tuple
+from typing import Dict, Iterable, Iterator, List, NamedTuple, Optional
 
 from paddle_compile_hooks.origins import PADDLE
 from paddle_compile_hooks.points.table import POINTS
-from paddle_compile_hooks.records import EAGER, LAZY_EXECUTOR, OWN_PHASE, RUN
+from paddle_compile_hooks.records import (
+    EAGER,
+    LAZY_EXECUTOR,
+    OWN_PHASE,
+    PASS,
+    RUN,
+    STAGE,
+    STAGE_THAT_EXECUTES,
+)
+from profiler.analysis.intervals import Interval, cut, merged, without
 from profiler.analysis.model import Stretch
 from profiler.analysis.samples import function_of, is_import, without_our_frames
 from profiler.capture.model import Process, Sample, Span, Stack
 
-Interval = Tuple[float, float]
 Children = Dict[Optional[int], List[Span]]  # by the parent's id
 
 _PHASE_OF_FUNCTION = {
     point.target.replace(":", ".").rpartition(".")[2]: point.phase
     for point in POINTS
-    if not point.helper and not point.target.endswith((".__call__", ".backward", ":save"))
+    if not point.helper
+    and not point.target.endswith((".__call__", ".__init__", ".backward", ":save", ":load"))
 }
 _PHASE_OF_FUNCTION.update(_run_impl="executor", _run_pir_impl="executor")
+
+
+class Piece(NamedTuple):
+    start: float
+    end: float
+    span: Span | None
 
 
 class _Event(NamedTuple):
@@ -44,31 +59,37 @@ def descendants(span: Span, children: Children) -> Iterator[Span]:
         yield from descendants(child, children)
 
 
-def compiling_end(run: Span, children: Children) -> float:
-    """When an `Executor.run` turned to executing.
+def compiling_in(run: Span, children: Children) -> list[Interval]:
+    """The parts of an `Executor.run` that compile; the rest executes.
 
-    The standalone executor builds its instructions inside its first run, where no hook can reach.
-    That run is compile time, less what the next one took. A startup program's run is not: it is
-    mostly the filling of weights, and has no second run to tell how much.
+    The standalone executor builds its instructions inside its first run. Its stages tell when.
+    Without them, that run is compile time, less what the next one took. A startup program's run is
+    not: it is mostly the filling of weights, and has no second run to tell how much.
     """
     inside = list(descendants(run, children))
-    hooked_end = max((span.end for span in inside), default=run.start)
-    if run.detail.step and any(span.detail.role == LAZY_EXECUTOR for span in inside):
-        return max(hooked_end, run.end - (run.warm_seconds or 0))
-    return hooked_end
+    hooked_end = max((span.end for span in inside if not span.is_cpp), default=run.start)
+    stages, warm = [span for span in inside if span.is_cpp], run.warm_seconds or 0
+    mixed = [(s.start, s.end - warm) for s in stages if s.detail.role == STAGE_THAT_EXECUTES]
+    if not any(stage.start >= hooked_end for stage in stages):
+        is_lazy = any(span.detail.role == LAZY_EXECUTOR for span in inside)
+        mixed = [(hooked_end, run.end - warm)] if is_lazy else []
+    return merged([(run.start, hooked_end), *_only_compiling(stages), *mixed * run.detail.step])
 
 
 def stretches_of(process: Process) -> list[Stretch]:
     if process.attached:
         return _joined(Stretch(s.start, s.end, _phase_of_stack(s.stack)) for s in process.samples)
     children = children_of(process.spans)
-    executing = [(compiling_end(s, children), s.end) for s in process.spans if s.detail.role == RUN]
-    compiling = _without(_building(process, children), _merged([*executing, *_importing(process)]))
-    phases = _phases(process.spans)
+    runs = [span for span in process.spans if span.detail.role == RUN]
+    holes = merged([*((run.start, run.end) for run in runs), *_importing(process)])
+    in_runs = [interval for run in runs for interval in compiling_in(run, children)]
+    building = without(_building(process, children), holes)
+    compiling = merged([*building, *in_runs, *_only_compiling(process.spans)])
+    pieces = innermost_spans(process.spans)
     return _joined(
-        Stretch(start, end, phase)
+        Stretch(start, end, piece.span.phase if piece.span else "construct")
         for interval in compiling
-        for start, end, phase in _cut(interval, phases)
+        for start, end, piece in cut(interval, pieces)
     )
 
 
@@ -81,8 +102,8 @@ def samples_within(process: Process, stretches: list[Stretch]) -> list[Sample]:
             cleaned[id(sample.stack)] = without_our_frames(sample.stack)
         stack = cleaned[id(sample.stack)]
         if stack:
-            pieces = _cut((sample.start, sample.end), stretches)
-            within += [Sample(start, end, stack, phase) for start, end, phase in pieces]
+            pieces = cut((sample.start, sample.end), stretches)
+            within += [Sample(start, end, stack, piece.phase) for start, end, piece in pieces]
     return within
 
 
@@ -96,7 +117,7 @@ def _building(process: Process, children: Children) -> list[Interval]:
     # After training, what follows the last event of a job that ended well is tidying up.
     last = process.end if not (has_trained and process.complete) else 0
     nexts = [event.start for event in events[1:]] + [last]
-    return _merged(
+    return merged(
         (event.start, event.end if event.final or event.step else max(event.end, following))
         for event, following in zip(events, nexts)
     )
@@ -112,6 +133,8 @@ def _importing(process: Process) -> Iterator[Interval]:
 
 def _events(spans: list[Span], children: Children) -> Iterator[_Event]:
     for span in spans:
+        if span.is_cpp:  # a first call's: it says nothing of what the script does next
+            continue
         if any(inner.detail.step for inner in descendants(span, children)):
             # A phase of the user's own that has training in it.
             yield _Event(span.start, span.start)
@@ -120,19 +143,21 @@ def _events(spans: list[Span], children: Children) -> Iterator[_Event]:
             yield _Event(span.start, span.end, span.detail.final, span.detail.step)
 
 
-def _phases(spans: list[Span]) -> list[Stretch]:
-    """All of time, by the phase of the span that began last among those open."""
+def _only_compiling(spans: Iterable[Span]) -> list[Interval]:
+    return [(span.start, span.end) for span in spans if span.detail.role in (PASS, STAGE)]
+
+
+def innermost_spans(spans: list[Span]) -> list[Piece]:
+    """All of time, by the span that began last among those open."""
     changes = [(span.start, index) for index, span in enumerate(spans)]
     changes += [(span.end, index) for index, span in enumerate(spans)]
-    stretches, since = [], float("-inf")
+    pieces, since = [], float("-inf")
     open_spans: set[int] = set()
     for instant, index in sorted(changes):
-        stretches.append(
-            Stretch(since, instant, spans[max(open_spans)].phase if open_spans else "construct")
-        )
+        pieces.append(Piece(since, instant, spans[max(open_spans)] if open_spans else None))
         open_spans ^= {index}
         since = instant
-    return [*stretches, Stretch(since, float("inf"), "construct")]
+    return [*pieces, Piece(since, float("inf"), None)]
 
 
 def _phase_of_stack(stack: Stack) -> str:
@@ -147,32 +172,6 @@ def _untorn(samples: list[Sample]) -> list[Sample]:
     return [
         sample for sample in samples if sample.stack and roots[function_of(sample.stack[0])] > rare
     ]
-
-
-def _cut(interval: Interval, stretches: list[Stretch]) -> Iterator[Stretch]:
-    start, end = interval
-    index = max(bisect.bisect(stretches, (start,)) - 1, 0)
-    while index < len(stretches) and stretches[index].start < end:
-        piece = stretches[index]
-        if min(end, piece.end) > max(start, piece.start):
-            yield Stretch(max(start, piece.start), min(end, piece.end), piece.phase)
-        index += 1
-
-
-def _merged(intervals: Iterable[Interval]) -> list[Interval]:
-    merged: list[Interval] = []
-    for start, end in sorted(intervals):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
-        elif end > start:
-            merged.append((start, end))
-    return merged
-
-
-def _without(intervals: list[Interval], holes: list[Interval]) -> list[Interval]:
-    edges = [float("-inf"), *(edge for hole in holes for edge in hole), float("inf")]
-    between = [Stretch(start, end, "") for start, end in zip(edges[::2], edges[1::2])]
-    return [piece[:2] for interval in intervals for piece in _cut(interval, between)]
 
 
 def _joined(stretches: Iterable[Stretch]) -> list[Stretch]:

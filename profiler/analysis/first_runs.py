@@ -6,7 +6,8 @@ from typing import Sequence
 
 from paddle_compile_hooks.origins import NATIVE
 from paddle_compile_hooks.records import RUN
-from profiler.analysis.compile_time import Children, children_of, compiling_end, descendants
+from profiler.analysis.compile_time import Children, children_of, compiling_in, descendants
+from profiler.analysis.intervals import cut, seconds_of, without
 from profiler.analysis.model import Build, FirstRun
 from profiler.analysis.samples import during, heaviest, tally
 from profiler.capture.model import Sample, Span
@@ -27,22 +28,24 @@ def first_compiles(build: Build) -> list[Span]:
 
 
 def first_run(run: Span, build: Build, children: Children) -> FirstRun:
-    inside = list(descendants(run, children))
+    inside, warm = list(descendants(run, children)), run.warm_seconds
+    compiling = compiling_in(run, children)
     parts = [
-        (_name(span), span.seconds - sum(c.seconds for c in children[span.id])) for span in inside
+        (_name(span), sum(end - start for start, end, _ in cut(piece, compiling)))
+        for span in inside
+        for piece in without(
+            [(span.start, span.end)], [(c.start, c.end) for c in children[span.id]]
+        )
     ]
-    hooked_end, end = max(span.end for span in inside), compiling_end(run, children)
-    warm = run.warm_seconds
-    if end > hooked_end:
-        parts.append((UNSPLIT if warm is None else INSTRUCTIONS, end - hooked_end))
-    if run.end > end:
-        parts.append((EXECUTE, run.end - end))
+    unhooked = seconds_of(without(compiling, [(run.start, max(span.end for span in inside))]))
+    parts.append((UNSPLIT if warm is None else INSTRUCTIONS, unhooked))
+    parts.append((EXECUTE, run.seconds - seconds_of(compiling)))
     seconds = tally(parts)
     return FirstRun(
         site=run.site,
         ops=run.detail.ops,
         seconds=run.seconds,
-        parts=tuple((name, seconds[name]) for name in dict(parts)),
+        parts=tuple((name, seconds[name]) for name in dict(parts) if seconds[name] > 0),
         executing_seconds=warm,
         memory_growth=run.detail.memory_growth,
         native_function=_native_function(during(run, build.samples)),
@@ -50,6 +53,8 @@ def first_run(run: Span, build: Build, children: Children) -> FirstRun:
 
 
 def _name(span: Span) -> str:
+    if span.is_cpp:
+        return f"run {span.label}"
     subject = span.detail.subject
     return f"run the {span.label} {subject}" if subject else span.label
 

@@ -23,7 +23,8 @@ _INFER_META = re.compile(r"(\w+)Op::InferMeta")
 
 
 def by_type(build: Build) -> list[OpGroup]:
-    estimates = estimated_infer_shape(build.samples)
+    is_measured = any(op.infer_shape_seconds is not None for op in build.ops)
+    estimates = {} if is_measured else estimated_infer_shape(build.samples)
     groups = [
         _total(ops)._replace(site=None, activity="")
         for ops in _grouped(build.ops, lambda op: op.type)
@@ -66,7 +67,7 @@ def series_key(op: Op) -> Hashable:
 
 
 def estimated_infer_shape(samples: Sequence[Sample]) -> dict[str, float]:
-    """PIR infers shapes inside C++, so only native samples can tell its time, for each op type."""
+    """PIR infers shapes inside C++, so without the layer only native samples can tell its time."""
 
     def op_type(sample: Sample) -> str:
         matches = (_INFER_META.search(f.function) for f in sample.stack if f.origin == NATIVE)

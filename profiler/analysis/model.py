@@ -8,7 +8,7 @@ from typing import NamedTuple
 from profiler.analysis.findings import Finding
 from profiler.capture.model import Frame, Op, Process, Sample
 
-PHASES = ("construct", "backward", "optimizer", "rewrite", "to_static", "executor")
+PHASES = ("construct", "backward", "optimizer", "rewrite", "to_static", "executor", "predictor")
 
 
 class Stretch(NamedTuple):
@@ -44,6 +44,16 @@ class FirstRun(NamedTuple):
     native_function: str | None  # the costliest C++ function, under `--native`
 
 
+class Pass(NamedTuple):
+    """All calls of one pass or stage in C++."""
+
+    name: str
+    role: str
+    phase: str
+    calls: int
+    seconds: float  # without the stages that it calls
+
+
 @dataclass
 class Build:
     """The analysis of one process."""
@@ -61,6 +71,7 @@ class Build:
     series: list[OpGroup] = field(default_factory=list)
     op_sites: list[OpGroup] = field(default_factory=list)
     first_runs: list[FirstRun] = field(default_factory=list)
+    passes: list[Pass] = field(default_factory=list)  # the costliest first
     findings: list[Finding] = field(default_factory=list)
 
     @property

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 
 from paddle_compile_hooks.records import MAX_OPS, MAX_RUNS, MAX_SPANS
-from profiler.analysis import advice, compile_time, dataflow, first_runs, groups, wording
+from profiler.analysis import advice, compile_time, dataflow, first_runs, groups, stages, wording
 from profiler.analysis.case import Accusation, Case
 from profiler.analysis.context import in_context
 from profiler.analysis.detectors import DETECTORS
@@ -37,7 +37,9 @@ def build_of(process: Process) -> Build:
     seconds = tally((phase, end - start) for start, end, phase in build.stretches)
     build.phases = {phase: seconds[phase] for phase in (*PHASES, *seconds) if phase in seconds}
     build.compile_seconds = sum(build.phases.values())
-    build.samples = compile_time.samples_within(process, build.stretches)
+    sampled = compile_time.samples_within(process, build.stretches)
+    build.samples = stages.with_stages(sampled, process, build.stretches)
+    build.passes = stages.passes_of(process)
     build.edges = dataflow.edges_of(build.ops, process)
     children = compile_time.children_of(process.spans)
     runs = first_runs.first_compiles(build)
@@ -49,7 +51,7 @@ def build_of(process: Process) -> Build:
     inferred = [g.infer_shape_seconds for g in build.op_types if g.infer_shape_seconds is not None]
     if inferred:
         build.infer_shape_seconds = sum(inferred)
-        build.infer_shape_estimated = any(op.infer_shape_seconds is None for op in build.ops)
+        build.infer_shape_estimated = all(op.infer_shape_seconds is None for op in build.ops)
     return build
 
 
@@ -145,6 +147,8 @@ def _gaps_in(build: Build) -> list[str]:
         notes.append(
             f"{totals['spans']:,} hooked calls after the first {MAX_SPANS:,} were only counted"
         )
+    if totals.get("stages"):
+        notes.append(f"after the first {MAX_SPANS:,} stages in C++, only long ones were recorded")
     if "runs" in totals:
         notes.append(
             f"after the first {MAX_RUNS:,} runs that compiled, {totals['runs']:,} more "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from profiler.analysis.findings import HAZARD, REPEATED_WORK, SUPERLINEAR
 from profiler.analysis.model import Profile
-from profiler.capture.model import Frame
+from profiler.capture.model import CPP, Frame
 
 
 def duration(seconds: float | None) -> str:
@@ -60,11 +60,11 @@ def verdict(profile: Profile) -> str:
         return f"{first.title}."
     cause = {SUPERLINEAR: "superlinear work", REPEATED_WORK: "repeated work"}.get(first.kind)
     where = (
-        f"{first.culprit.function} ({first.culprit.file}:{first.culprit.line})"
+        f"{first.culprit.function} ({first.culprit.place})"
         if first.culprit
         else f"the {first.phase} phase"
     )
-    if first.rule == "first-run":
+    if first.rule == "first-run" and not (first.culprit and first.culprit.file == CPP):
         where = "compiling in the first Executor.run"
     went = f"went to {cause} in {where}" if cause else f"went to {where}"
     return f"{duration(min(first.seconds, total))} of {duration(total)} of compile time {went}."

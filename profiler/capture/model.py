@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple, Tuple
 
-from paddle_compile_hooks.records import Detail
+from paddle_compile_hooks.records import PASS, STAGE, STAGE_THAT_EXECUTES, Detail
+
+CPP = "C++"  # the file of the frame that stands for a pass or a stage
 
 
 class Frame(NamedTuple):
@@ -17,7 +19,13 @@ class Frame(NamedTuple):
     origin: str = "user"  # a constant of `paddle_compile_hooks.origins`
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line} in {self.function}"
+        return (
+            f"{self.function}, in C++" if self.file == CPP else f"{self.place} in {self.function}"
+        )
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
 
 
 Stack = Tuple[Frame, ...]  # outermost first
@@ -79,6 +87,10 @@ class Span:
     def seconds(self) -> float:
         return self.end - self.start
 
+    @property
+    def is_cpp(self) -> bool:
+        return self.detail.role in (PASS, STAGE, STAGE_THAT_EXECUTES)
+
 
 class Loop(NamedTuple):
     """A loop that was running when the job was probed."""
@@ -137,6 +149,7 @@ class Process:
     rank: int | None = None
     argv: list[str] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)  # python, paddle, paddle-compile-prof
+    release: tuple[int, ...] | None = None  # Paddle's
     sampler: str | None = None
     native: bool = False
     attached: bool = False

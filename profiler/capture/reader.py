@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +24,9 @@ def read_process(folder: Path) -> Process:
     reader.read(RecordFile(folder / records.JOB_FILE))
     if not reader.started:
         raise NotStarted
-    if (folder / records.SIDECAR_FILE).exists():
-        reader.read(RecordFile(folder / records.SIDECAR_FILE))
+    for name in (records.CPP_FILE, records.SIDECAR_FILE):
+        if (folder / name).exists():
+            reader.read(RecordFile(folder / name))
     process = reader.finish()
     if (folder / records.WRITE_FAILED_FILE).exists():
         process.notes.append("the job could not write the rest of its capture; was the disk full?")
@@ -73,6 +75,7 @@ class _Reader:
         for span in process.spans:
             if not span.finished:
                 span.end = max(process.end, span.start)
+        _adopt_stages(process.spans)
         process.rescans = list(self._rescans.values())
         process.hazards = list(self._hazards.values())
         return process
@@ -95,6 +98,7 @@ class _Reader:
     def _on_paddle(self, paddle: records.Paddle) -> None:
         self._process.versions["paddle"] = paddle.version
         self._process.fixes_available = list(paddle.fixes)
+        self._process.release = tuple(paddle.release) if paddle.release else None
         self._symbols.paddle_root = paddle.root
 
     def _on_frame(self, frame: records.Frame) -> None:
@@ -216,3 +220,18 @@ class _Reader:
         file = self._symbols.located(source.file, 0, "").file
         known = self._process.sources.setdefault(file, {})
         known.update((int(number), text) for number, text in source.lines.items())
+
+
+def _adopt_stages(spans: list[Span]) -> None:
+    """C++ knows nothing of Python's spans, so a stage's parent is the one that its thread had open."""
+    open_spans: dict[int, list[Span]] = collections.defaultdict(list)
+    for span in spans:
+        around = open_spans[span.thread]
+        while around and around[-1].finished and around[-1].end <= span.start:
+            around.pop()
+        if span.is_cpp and around:
+            parent = around[-1]
+            span.parent, span.site = parent.id, parent.site
+            if parent.detail.role != records.OWN_PHASE:
+                span.phase = parent.phase
+        around.append(span)

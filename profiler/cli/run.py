@@ -42,6 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--stop-after", choices=STOP_POINTS, help="end the script there, and report")
     add("--sampler", choices=SAMPLERS, default=SAMPLERS[0])
     add("--native", action="store_true", help="sample C++ frames too; this slows the job")
+    add("--no-cpp", dest="cpp", action="store_false", help="leave out the C++ layer and its fixes")
     add("--gpu-arch", metavar="X.Y", help="check the graph against this compute capability")
     fail_on.add_option(parser)
     add("--quiet", action="store_true", help="print only hazards and warnings")
@@ -54,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
     target = args.target[1:] if args.target[:1] == ["--"] else args.target
     options = checked_options(
         args.only_fix or args.fix, args.skip_fix, args.stop_after, args.sampler, args.native,
-        args.gpu_arch, args.quiet,
+        args.gpu_arch, args.quiet, args.cpp,
     )  # fmt: skip
     check_target(target, args.is_module)
     folder = directory.prepare(args.output, rank())

@@ -6,7 +6,7 @@ import json
 from typing import Any
 
 from profiler.analysis.findings import frame_json
-from profiler.analysis.model import Build, FirstRun, OpGroup, Profile
+from profiler.analysis.model import Build, FirstRun, OpGroup, Pass, Profile
 
 SCHEMA = 1
 MAX_ROWS = 200
@@ -35,6 +35,7 @@ def summary(profile: Profile) -> dict[str, Any]:
         "op_types": [{"type": g.type, **_figures(g)} for g in build.op_types[:MAX_ROWS]],
         "series": [_series(group) for group in build.series[:MAX_ROWS]],
         "first_runs": [_first_run(run) for run in build.first_runs[:MAX_ROWS]],
+        "passes": [_pass(each) for each in build.passes[:MAX_ROWS]],
         "processes": [
             {"name": b.label, "rank": b.process.rank, "compile_seconds": b.compile_seconds}
             for b in sorted(profile.builds, key=lambda b: -b.compile_seconds)
@@ -67,6 +68,10 @@ def _series(group: OpGroup) -> dict[str, Any]:
         "seconds_between": group.seconds_between,
         "growth": group.growth,
     }
+
+
+def _pass(each: Pass) -> dict[str, Any]:
+    return {"name": each.name, "calls": each.calls, "seconds": each.seconds, "phase": each.phase}
 
 
 def _first_run(run: FirstRun) -> dict[str, Any]:

@@ -81,5 +81,9 @@ def _about_paddle(samples: list[RawSample]) -> list[records.Record]:
             continue
         with contextlib.suppress(OSError, KeyError):
             paddle = capabilities.installed_at(file[: -len(place.file)] + "paddle")
-            return [records.Paddle(paddle.version, paddle.root, verified_at(paddle.commit))]
+            return [
+                records.Paddle(
+                    paddle.version, paddle.root, verified_at(paddle.commit), paddle.release
+                )
+            ]
     return []

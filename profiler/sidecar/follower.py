@@ -16,7 +16,7 @@ class Follower:
         self.python = ""
         self.rank: int | None = None
         self.paddle_root: str | None = None
-        self.building = False
+        self._in_python = False
         self.first_built_at: int | None = None
         self.ended = False
         self.ops = 0
@@ -25,14 +25,26 @@ class Follower:
         self.thread_state = 0
         self.lines_named: list[tuple[str, int]] = []  # for the caller to empty
         self._file = RecordFile(folder / records.JOB_FILE, (records.Ops, records.Rewired))
+        self._cpp_file = RecordFile(folder / records.CPP_FILE)
         self._write_failed = folder / records.WRITE_FAILED_FILE
         self._switch_times: list[int] = []
         self._threads: list[int] = []
         self._open_spans: dict[int, str] = {}
+        self._open_stages: dict[int, records.Begin] = {}
+
+    @property
+    def building(self) -> bool:
+        return self._in_python or bool(self._open_stages)
 
     @property
     def activity(self) -> str:
-        return [*self._open_spans.values()][-1] if self._open_spans else "construct"
+        phases = [stage.phase for stage in self._open_stages.values()]
+        return ["construct", *phases, *self._open_spans.values()][-1]
+
+    @property
+    def stage(self) -> str | None:
+        """The pass or stage that is running in C++."""
+        return [*self._open_stages.values()][-1].label if self._open_stages else None
 
     def builder_at(self, instant: int) -> int:
         return self._threads[max(bisect.bisect(self._switch_times, instant) - 1, 0)]
@@ -40,7 +52,23 @@ class Follower:
     def catch_up(self) -> None:
         for record in self._file.read():
             self._apply(record)
+        for record in self._cpp_file.read() if self._cpp_file.path.exists() else ():
+            self._apply_stage(record)
         self.ended |= self._write_failed.exists()
+
+    def _apply_stage(self, record: records.Record) -> None:
+        if isinstance(record, records.Begin):
+            if not self.building:
+                self._switch(record.time, record.thread)
+            self._open_stages[record.span] = record
+        elif isinstance(record, records.Finish):
+            self._open_stages.pop(record.span, None)
+        self.changed_at = time.monotonic()
+
+    def _switch(self, instant: int, thread: int) -> None:
+        index = bisect.bisect(self._switch_times, instant)
+        self._switch_times.insert(index, instant)
+        self._threads.insert(index, thread)
 
     def _apply(self, record: records.Record) -> None:
         if isinstance(record, records.Process):
@@ -48,12 +76,11 @@ class Follower:
         elif isinstance(record, records.Paddle):
             self.paddle_root, self.changed_at = record.root, time.monotonic()
         elif isinstance(record, records.Thread):
-            self._switch_times.append(record.time)
-            self._threads.append(record.id)
+            self._switch(record.time, record.id)
             self.thread_state = record.state
         elif isinstance(record, records.Progress):
-            self.changed_at = record.time / 1e9
-            self.building, self.ops, self.last_op = record.building, record.ops, record.last_op
+            self.changed_at = max(self.changed_at, record.time / 1e9)
+            self._in_python, self.ops, self.last_op = record.building, record.ops, record.last_op
             if self.first_built_at is None and (record.building or record.ops or record.spans):
                 self.first_built_at = record.time
         elif isinstance(record, records.Begin):

@@ -24,6 +24,7 @@ IDLE_TICK_SECONDS = 0.05
 FLUSH_SECONDS = 0.2
 SLOW_FLUSH_SECONDS = 0.8
 AWAIT_FIRST_OP_SECONDS = 10  # after `import paddle`; later, sampling resumes when building does
+LINGER_SECONDS = 0.5  # a first call's stages come in a row, and py-spy takes a while to start
 STEADY_SECONDS = 5
 FULL_RATE_SECONDS = 120  # then the rate falls, so that a stall of hours leaves a small capture
 LOWEST_RATE = 2
@@ -79,7 +80,7 @@ class Sidecar:
         awaited = job.first_built_at is None and (
             not job.paddle_root or quiet_for < AWAIT_FIRST_OP_SECONDS
         )
-        watching = job.building or awaited
+        watching = job.building or awaited or quiet_for < LINGER_SECONDS
         slowdown = max(self._building_seconds / FULL_RATE_SECONDS, 1)
         rate = max(int(FULL_RATE / slowdown), LOWEST_RATE)
         self._sample(watching, rate)

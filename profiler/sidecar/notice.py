@@ -76,11 +76,16 @@ class Notice:
     def _line(self, seconds: float, forecast: Forecast | None) -> str:
         job, samples = self._job, self._located_samples()
         parts = [f"no op built for {seconds:.0f} s ({job.activity})"]
+        if job.stage is not None:
+            parts.append(f"in {job.stage}, in C++")
+            forecast = None  # that of a loop around the call would say nothing of the stage
         where = forecast.loop.frame if forecast else dominant_frame(samples)
         inside = [s for s in samples if where and function_of(where) in map(function_of, s.stack)]
         user = user_site_in(inside) if where and where.origin != USER else None
-        if where is not None:
+        if where is not None and job.stage is None:
             parts.append(f"{'in the loop at' if forecast else 'in'} {where}")
+        elif where is not None:
+            user = user or where
         if user is not None:
             parts.append(f"called from {user}")
         if job.last_op is not None:

@@ -9,7 +9,7 @@ import ctypes
 import functools
 import itertools
 import struct
-from typing import Iterable
+from typing import Iterable, Sequence
 
 from paddle_compile_hooks import capabilities
 from paddle_compile_hooks.cpp.library import Unavailable
@@ -40,6 +40,15 @@ def libpaddle() -> ctypes.CDLL:
 def names() -> Iterable[str]:
     """The mangled names of the functions that have a slot."""
     return _addresses().keys()
+
+
+def overloads_of(functions: Sequence[str]) -> list[list[str]]:
+    """For each name such as `pir::ReadModule`, the mangled names under which it has a slot."""
+    paths = ["".join(f"{len(part)}{part}" for part in name.split("::")) for name in functions]
+    starts = [(f"_ZN{path}E", f"_ZNK{path}E") for path in paths]
+    any_start = tuple(itertools.chain(*starts))
+    found = [name for name in names() if name.startswith(any_start)]
+    return [[name for name in found if name.startswith(start)] for start in starts]
 
 
 @functools.lru_cache(maxsize=None)

@@ -7,6 +7,7 @@ import sys
 from typing import Any, Optional, Sequence, Tuple
 
 from paddle_compile_hooks import records
+from paddle_compile_hooks.cpp.timing import Timing
 from paddle_compile_hooks.hazards import Watch
 from paddle_compile_hooks.recorder import Recorder
 
@@ -20,7 +21,8 @@ _DTYPES = {"b": "bool", "f": "float", "bf": "bfloat", "i": "int", "u": "uint", "
 
 
 class PirReader:
-    def __init__(self, recorder: Recorder, watch: Watch | None) -> None:
+    def __init__(self, recorder: Recorder, watch: Watch | None, timing: Timing | None) -> None:
+        self._inference_of = timing.inference_of if timing else None
         self._watch = watch
         self._recorder = recorder
         self._declared: set[int] = set()
@@ -56,9 +58,10 @@ class PirReader:
             tensor = recorder.tensors.get(text)
             tensors.append(recorder.add_tensor(text, *_parse(text)) if tensor is None else tensor)
         start, spent, site, span, scope = making
+        inferring = (self._inference_of(number) or None) if self._inference_of else None
         recorder.add_op(
-            records.Op(number, kind, start, spent, None, block_number, size, site, span, scope,
-                       inputs, outputs, tensors)
+            records.Op(number, kind, start, spent, inferring, block_number, size, site, span,
+                       scope, inputs, outputs, tensors)
         )  # fmt: skip
         if self._watch is not None and kind in self._watch.op_types:
             self._watch.on_op(op)

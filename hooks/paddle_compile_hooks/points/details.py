@@ -5,9 +5,10 @@ Each takes the call's arguments. What only the result tells is in `CONCLUSIONS`.
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
-from paddle_compile_hooks.records import CONVERSION, LAZY_EXECUTOR, TRACE, Detail
+from paddle_compile_hooks.records import CONVERSION, LAZY_EXECUTOR, PREDICTOR, TRACE, Detail
 from paddle_compile_hooks.wrappers import Arguments
 
 MAX_TEXT = 200
@@ -28,6 +29,13 @@ def distributed_pass(args: Arguments) -> Detail:
 
 def pass_manager(args: Arguments) -> Detail:
     return Detail(subject=", ".join(args[0].passes())[:MAX_TEXT])
+
+
+def predictor(args: Arguments) -> Detail:
+    """A model that is given as bytes has no name."""
+    config = args[0]
+    files = None if config.model_from_memory() else config.prog_file() or config.model_dir()
+    return Detail(PREDICTOR, subject=files and os.path.abspath(files))
 
 
 def converted_function(args: Arguments) -> Detail:

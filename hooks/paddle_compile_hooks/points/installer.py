@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 
 from paddle_compile_hooks import capabilities
+from paddle_compile_hooks.cpp.timing import Timing
 from paddle_compile_hooks.hazards import Watch
 from paddle_compile_hooks.hazards.graphs import size_of
 from paddle_compile_hooks.hooking import Hooks
@@ -28,7 +29,9 @@ _MEASURES: dict[str, Measure] = {
 }
 
 
-def install(hooks: Hooks, recorder: Recorder, runs: Runs, watch: Watch | None) -> None:
+def install(
+    hooks: Hooks, recorder: Recorder, runs: Runs, watch: Watch | None, timing: Timing | None
+) -> None:
     paddle, framework = capabilities.imported(), capabilities.module("paddle.base.framework")
     with hooks.installing("telling dynamic from static mode"):
         recorder.in_dygraph = getattr(framework, "_non_static_mode", framework.in_dygraph_mode)
@@ -44,7 +47,7 @@ def install(hooks: Hooks, recorder: Recorder, runs: Runs, watch: Watch | None) -
     spans, rescans = Spans(recorder, runs), Rescans(recorder)
     if paddle.has_pir:
         with hooks.installing("hooking PIR's ops"):
-            reader = readers[True] = PirReader(recorder, watch)
+            reader = readers[True] = PirReader(recorder, watch, timing)
             PirOps(recorder, reader, framework).install(hooks.patches)
         hooks.add(f"paddle.{GRAPH_BREAKS}", spans.noting_graph_breaks)
 

@@ -8,9 +8,10 @@ from typing import Iterator, NamedTuple
 from paddle_compile_hooks.records import LAZY_EXECUTOR
 from profiler.analysis import wording
 from profiler.analysis.case import Accusation, Case
-from profiler.analysis.compile_time import children_of, compiling_end
+from profiler.analysis.compile_time import children_of, compiling_in
 from profiler.analysis.findings import REPEATED_WORK, Finding, Plot
 from profiler.analysis.first_runs import compiled_runs
+from profiler.analysis.intervals import seconds_of
 from profiler.analysis.samples import heaviest
 from profiler.capture.model import Frame, Span
 
@@ -40,7 +41,7 @@ UNKNOWN = Reason(
 def detect(case: Case) -> Iterator[Accusation]:
     children = children_of(case.build.process.spans)
     for (site, reason), runs in _recompiles(case).items():
-        costs = [compiling_end(run, children) - run.start for run in runs]
+        costs = [seconds_of(compiling_in(run, children)) for run in runs]
         if len(runs) < MIN_RECOMPILES or sum(costs) < MIN_SECONDS:
             continue
         each = wording.duration(sum(costs) / len(runs))

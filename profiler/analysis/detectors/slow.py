@@ -17,6 +17,7 @@ from profiler.analysis.samples import (
     seconds_in,
     unit_of,
 )
+from profiler.analysis.stages import stage_in
 from profiler.capture.model import Frame, Sample, Stack
 
 MIN_SECONDS = 1.0
@@ -63,7 +64,9 @@ def _between_ops(case: Case) -> Iterator[tuple[Frame, Sample]]:
     op_sites = {op.site for op in case.build.ops}
     gaps = collections.defaultdict(list)
     for sample in case.samples:
-        if sample.phase != "executor" or case.build.process.attached:
+        if stage_in(sample.stack):
+            continue
+        if sample.phase not in ("executor", "predictor") or case.build.process.attached:
             gaps[case.ops_before(sample.start), sample.phase].append(sample)
     for samples in gaps.values():
         if seconds_in(samples) >= LONG_GAP_SECONDS:

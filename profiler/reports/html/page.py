@@ -20,9 +20,9 @@ _CODE = re.compile(r"`([^`]+)`|(?<!\S)(--[a-z][a-z-]*)")
 
 # White text is legible on each, and none is the red that marks a culprit.
 _PHASE_COLOURS = dict(
-    zip(PHASES, ("#2f6fd0", "#7d55c7", "#b26a00", "#4b8423", "#a8489a", "#0c8276"))
+    zip(PHASES, ("#2f6fd0", "#7d55c7", "#b26a00", "#4b8423", "#a8489a", "#0c8276", "#56689a"))
 )
-_OWN_PHASE_COLOURS = ("#1a7fa0", "#857500", "#8a6248", "#5863a8")
+_OWN_PHASE_COLOURS = ("#1a7fa0", "#857500", "#8a6248", "#6b6f76")
 
 
 def render_template(name: str, **context: Any) -> str:
