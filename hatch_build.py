@@ -1,4 +1,4 @@
-"""Compiles the C++ layer when the package is built. Run it to compile the layer in place."""
+"""Compiles the C++ layer as the package is built. Run, it compiles in place or to a given file."""
 
 from __future__ import annotations
 
@@ -43,4 +43,4 @@ class LayerHook(BuildHookInterface):  # type: ignore[type-arg]
 
 
 if __name__ == "__main__":
-    compile_layer(HOOKS / LIBRARY)
+    compile_layer(Path(sys.argv[1]) if sys.argv[1:] else HOOKS / LIBRARY)

@@ -11,6 +11,15 @@ from typing import NamedTuple
 from paddle_compile_hooks.capabilities import EVER, NEVER, Release
 
 
+class Remedy(NamedTuple):
+    """What helps a predictor that starts slowly. Each was run on the releases that it names."""
+
+    about: str  # a pattern for the pass or stage, or `ANY_START`, or `MADE_AGAIN`
+    advice: str  # `{name}` is the pass's
+    since: Release = EVER
+    before: Release = NEVER
+
+
 class Stall(NamedTuple):
     """A place is `file:function:text`: that statement, or loop, of a file under `paddle/`.
 
@@ -95,6 +104,21 @@ STALLS = (
           "To order the ops, the executor keeps two lists of all pairs of them, at 16 bytes a pair.", (2, 6)),
     Stall("constant-folding", ("C++:constant_folding_pass",),
           "This pass makes and runs a whole executor for each op that it folds.", (3, 0)),
+)
+
+ANY_START, MADE_AGAIN = "any start", "made again"
+_DELETE = '`config.delete_pass("{name}")` leaves the pass out; check what that does to the speed of each prediction.'
+
+# Only passes that optimise may be deleted: without some others the predictor cannot run. On 3.x
+# the passes that still say "mkldnn" are listed under other names, and deleting them does nothing.
+REMEDIES = (
+    Remedy(r"constant_folding_pass|\w+_fuse_pass", _DELETE, before=(3, 0)),
+    Remedy(r"constant_folding_pass|(?!.*mkldnn)\w+_fuse_pass", _DELETE, (3, 0)),
+    Remedy(ANY_START, "Start once with `config.enable_save_optim_model(True)`. From then on load the `_optimized` files that this wrote beside the model, with `config.switch_ir_optim(False)`.", (2, 6), (3, 0)),
+    Remedy(ANY_START, "`config.switch_ir_optim(False)` leaves the passes out; check what that does to the speed of each prediction.", before=(2, 6)),
+    Remedy(ANY_START, "On a CPU, `config.disable_mkldnn()` leaves out most passes; check what that does to the speed of each prediction. Saving the optimised model does not shorten the start on this release.", (3, 0)),
+    Remedy(MADE_AGAIN, "Make the predictor once and keep it. For several threads, give each `predictor.clone()`, which shares the optimised program and its weights.", before=(3, 0)),
+    Remedy(MADE_AGAIN, "Make the predictor once and keep it. For several threads, keep one for each: on this release `predictor.clone()` optimises the model again.", (3, 0)),
 )
 # fmt: on
 

@@ -135,7 +135,8 @@ class Session:
         if self.folder is None:
             return
         if self._timing is not None:
-            self._timing.write_to(self.folder)
+            with faults.contained("starting the C++ layer"):
+                self._timing.write_to(self.folder)
         with faults.contained("starting the sampler"):
             companion, self._companion = self._companion, None
             reason = companion.why_not_sampling() if companion else "there is no sidecar process"

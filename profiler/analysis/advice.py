@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from typing import Iterator, Mapping, Sequence
 
-from paddle_compile_hooks.known_stalls import STALLS, Stall
+from paddle_compile_hooks.known_stalls import REMEDIES, STALLS, Remedy, Stall
 from paddle_compile_hooks.origins import PADDLE
 from profiler.analysis.findings import HAZARD, SLOW, Finding
 from profiler.analysis.samples import tally
@@ -40,13 +41,23 @@ def stall_in(samples: Sequence[Sample], process: Process) -> Stall | None:
     stacks = tally((sample.stack, sample.seconds) for sample in samples)
     frames = {frame for stack in stacks for frame in stack}
     for stall in STALLS:
-        if process.release is not None and not stall.since <= process.release < stall.before:
+        if not _holds_for(stall, process):
             continue
         inside = {frame for frame in frames if _is_in(frame, stall, process)}
         seconds = sum(spent for stack, spent in stacks.items() if not inside.isdisjoint(stack))
         if seconds > sum(stacks.values()) / 2:
             return stall
     return None
+
+
+def predictor_advice(process: Process, *subjects: str) -> str:
+    """What helps on this release, for the first subject that has a remedy."""
+    return next(
+        remedy.advice.format(name=subject)
+        for subject in subjects
+        for remedy in REMEDIES
+        if _holds_for(remedy, process) and re.fullmatch(remedy.about, subject)
+    )
 
 
 def enclosing_lines(line: int, source: Mapping[int, str]) -> Iterator[int]:
@@ -60,6 +71,10 @@ def enclosing_lines(line: int, source: Mapping[int, str]) -> Iterator[int]:
             yield number
             if not indent or code.startswith("def "):
                 return
+
+
+def _holds_for(row: Stall | Remedy, process: Process) -> bool:
+    return process.release is None or row.since <= process.release < row.before
 
 
 def _is_in(frame: Frame, stall: Stall, process: Process) -> bool:

@@ -52,9 +52,14 @@ def first_run(run: Span, build: Build, children: Children) -> FirstRun:
     )
 
 
+def running(stage: str) -> str:
+    """The name of a stage's part."""
+    return f"run {stage}"
+
+
 def _name(span: Span) -> str:
     if span.is_cpp:
-        return f"run {span.label}"
+        return running(span.label)
     subject = span.detail.subject
     return f"run the {span.label} {subject}" if subject else span.label
 

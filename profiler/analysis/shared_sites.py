@@ -16,7 +16,7 @@ from profiler.analysis.samples import (
     seconds_in,
     tally,
 )
-from profiler.capture.model import Frame, Sample, Stack
+from profiler.capture.model import CPP, Frame, Sample, Stack
 
 EXECUTOR_PHASE = "executor"
 MIN_PAUSE_SECONDS = 0.05
@@ -34,7 +34,7 @@ class Site(NamedTuple):
 
     @property
     def place(self) -> str:
-        return self.frame.file + (f":{self.frame.line}" if self.frame.line else "")
+        return self.frame.place
 
     def __str__(self) -> str:
         return f"{self.name} ({self.place})"
@@ -96,7 +96,7 @@ def _executor_frame(build: Build) -> Frame | None:
     samples = [sample for sample in build.samples if sample.phase == EXECUTOR_PHASE]
     frames = [finding.culprit for finding in build.findings if finding.phase == EXECUTOR_PHASE]
     frames += [dominant_frame(samples), *(run.site for run in reversed(build.first_runs))]
-    return next(filter(None, frames), None)
+    return next((frame for frame in frames if frame and frame.file != CPP), None)
 
 
 def _culpable(build: Build) -> list[Finding]:

@@ -8,9 +8,12 @@ import functools
 from paddle_compile_hooks.origins import NATIVE
 from profiler.analysis.compile_time import children_of, innermost_spans
 from profiler.analysis.intervals import cut, merged, without
-from profiler.analysis.model import Pass, Stretch
+from profiler.analysis.model import Build, Pass, Stretch
 from profiler.analysis.samples import heaviest
 from profiler.capture.model import CPP, Frame, Process, Sample, Span, Stack
+
+MOST_COSTLY = 5
+COSTLY_SHARE = 0.01
 
 
 def stage_in(stack: Stack) -> Frame | None:
@@ -29,6 +32,12 @@ def passes_of(process: Process) -> list[Pass]:
         phase = heaviest(zip((span.phase for span in spans), own))
         passes.append(Pass(name, spans[0].detail.role, phase or "", len(spans), sum(own)))
     return sorted(passes, key=lambda each: -each.seconds)
+
+
+def costly_passes(build: Build) -> list[Pass]:
+    """Those worth a line in a summary."""
+    least = COSTLY_SHARE * build.compile_seconds
+    return [each for each in build.passes[:MOST_COSTLY] if each.seconds >= least]
 
 
 def with_stages(samples: list[Sample], process: Process, within: list[Stretch]) -> list[Sample]:

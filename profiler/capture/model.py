@@ -152,6 +152,7 @@ class Process:
     release: tuple[int, ...] | None = None  # Paddle's
     sampler: str | None = None
     native: bool = False
+    cpp_is_timed: bool = False
     attached: bool = False
     complete: bool = False
     end: float = 0.0

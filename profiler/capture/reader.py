@@ -28,6 +28,7 @@ def read_process(folder: Path) -> Process:
         if (folder / name).exists():
             reader.read(RecordFile(folder / name))
     process = reader.finish()
+    process.cpp_is_timed = (folder / records.CPP_FILE).exists()
     if (folder / records.WRITE_FAILED_FILE).exists():
         process.notes.append("the job could not write the rest of its capture; was the disk full?")
     return process
@@ -223,13 +224,13 @@ class _Reader:
 
 
 def _adopt_stages(spans: list[Span]) -> None:
-    """C++ knows nothing of Python's spans, so a stage's parent is the one that its thread had open."""
+    """C++ knows nothing of Python's spans: a stage's parent is what its thread had open."""
     open_spans: dict[int, list[Span]] = collections.defaultdict(list)
     for span in spans:
         around = open_spans[span.thread]
         while around and around[-1].finished and around[-1].end <= span.start:
             around.pop()
-        if span.is_cpp and around:
+        if span.is_cpp and span.parent is None and around:
             parent = around[-1]
             span.parent, span.site = parent.id, parent.site
             if parent.detail.role != records.OWN_PHASE:

@@ -20,6 +20,7 @@ def summary(profile: Profile) -> dict[str, Any]:
     """The figures are the slowest process's; the findings are all processes'."""
     build = profile.slowest
     process = build.process
+    passes = [_pass(each) for each in build.passes[:MAX_ROWS]]
     return {
         "schema": SCHEMA,
         "complete": profile.complete,
@@ -35,7 +36,7 @@ def summary(profile: Profile) -> dict[str, Any]:
         "op_types": [{"type": g.type, **_figures(g)} for g in build.op_types[:MAX_ROWS]],
         "series": [_series(group) for group in build.series[:MAX_ROWS]],
         "first_runs": [_first_run(run) for run in build.first_runs[:MAX_ROWS]],
-        "passes": [_pass(each) for each in build.passes[:MAX_ROWS]],
+        "passes": passes if passes or process.cpp_is_timed else None,
         "processes": [
             {"name": b.label, "rank": b.process.rank, "compile_seconds": b.compile_seconds}
             for b in sorted(profile.builds, key=lambda b: -b.compile_seconds)

@@ -14,6 +14,7 @@ from rich.text import Text
 from profiler.analysis import wording
 from profiler.analysis.findings import HAZARD, REPEATED_WORK, SUPERLINEAR, Finding
 from profiler.analysis.model import Build, OpGroup, Profile
+from profiler.analysis.stages import costly_passes
 from profiler.reports.escaping import one_line
 
 MAX_FINDINGS = 5
@@ -44,7 +45,10 @@ def print_profile(profile: Profile, console: Console) -> None:
     if len(profile.findings) > MAX_FINDINGS:
         more = wording.counted(len(profile.findings) - MAX_FINDINGS, "smaller finding")
         print_plainly(console, as_text(f"The reports have {more}."), top=1)
-    if build.ops and any(finding.kind != HAZARD for finding in profile.findings):
+    is_slow = any(finding.kind != HAZARD for finding in profile.findings)
+    if is_slow and costly_passes(build):
+        print_plainly(console, _pass_table(build), top=1)
+    if is_slow and build.ops:
         print_plainly(
             console, _op_table("Costliest op types", build.op_types[:MAX_ROWS], series=False), top=1
         )
@@ -169,6 +173,17 @@ def _series_to_show(build: Build) -> list[OpGroup]:
     costliest = build.series[:MAX_ROWS]
     own = [group for group in build.series[MAX_ROWS:] if not group.activity and group.growth]
     return costliest + sorted(own, key=lambda group: -group.ops)[:OWN_ROWS]
+
+
+def _pass_table(build: Build) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    table.add_column("Costliest in C++", overflow="fold")
+    for name in ("calls", "time", "share"):
+        table.add_column(name, justify="right", no_wrap=True)
+    for each in costly_passes(build):
+        share = wording.share(each.seconds, build.compile_seconds)
+        table.add_row(as_text(each.name), f"{each.calls:,}", wording.duration(each.seconds), share)
+    return table
 
 
 def _op_table(title: str, groups: Sequence[OpGroup], series: bool) -> Table:

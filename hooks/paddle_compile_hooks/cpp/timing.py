@@ -45,6 +45,7 @@ class Timing:
 
     def write_to(self, folder: str) -> None:
         path = os.fsencode(os.path.join(folder, records.CPP_FILE))
+        open(path, "ab").close()  # tells the reader that the layer was on, even if it sees nothing
         output = _Output(path, os.getpid(), FIRST_SPAN, records.MAX_SPANS)
         _kept.append(output)
         self._library.timing_write_to(ctypes.byref(output))

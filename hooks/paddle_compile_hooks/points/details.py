@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from paddle_compile_hooks.records import CONVERSION, LAZY_EXECUTOR, PREDICTOR, TRACE, Detail
+from paddle_compile_hooks.records import CONVERSION, LAZY_EXECUTOR, PASS, PREDICTOR, TRACE, Detail
 from paddle_compile_hooks.wrappers import Arguments
 
 MAX_TEXT = 200
@@ -21,6 +21,11 @@ def standalone(args: Arguments) -> Detail:
 
 def legacy_pass(args: Arguments) -> Detail:
     return Detail(subject=str(args[2]) if len(args) > 2 else None)
+
+
+def applied_pass(args: Arguments) -> Detail:
+    """Paddle runs these with no call that the C++ layer could redirect."""
+    return Detail(PASS, subject=args[2] if isinstance(args[2], str) else ", ".join(args[2]))
 
 
 def distributed_pass(args: Arguments) -> Detail:

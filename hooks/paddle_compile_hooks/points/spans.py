@@ -10,7 +10,7 @@ from paddle_compile_hooks.origins import HOOKS_ROOT
 from paddle_compile_hooks.points import details
 from paddle_compile_hooks.points.table import Point
 from paddle_compile_hooks.recorder import OpenSpan, Recorder
-from paddle_compile_hooks.records import Detail
+from paddle_compile_hooks.records import PASS, Detail
 from paddle_compile_hooks.runs import Runs
 from paddle_compile_hooks.user_sites import site_of
 from paddle_compile_hooks.wrappers import Arguments, Function, Keywords, around
@@ -29,7 +29,9 @@ class Spans:
             phase = self._phase(point)
             if phase is None:
                 return None
-            span = self._recorder.begin(phase, point.label, self._describe(point, args))
+            detail = self._describe(point, args)
+            label = detail.subject if detail.role == PASS else None
+            span = self._recorder.begin(phase, label or point.label, detail)
             return None if span is None else (span, point)
 
         return around(original, f"the hook on {point.target}", enter, self._leave)

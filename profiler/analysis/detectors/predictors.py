@@ -5,8 +5,10 @@ from __future__ import annotations
 import collections
 from typing import Iterator
 
+from paddle_compile_hooks.known_stalls import ANY_START, MADE_AGAIN
 from paddle_compile_hooks.records import PREDICTOR
 from profiler.analysis import wording
+from profiler.analysis.advice import predictor_advice
 from profiler.analysis.case import Accusation, Case
 from profiler.analysis.findings import REPEATED_WORK, SLOW, Finding, Plot
 from profiler.analysis.intervals import cut
@@ -19,11 +21,6 @@ MIN_SECONDS = 0.1  # as for recompiles: the cost returns for as long as the job 
 MIN_SLOW_SECONDS = 0.5
 MIN_SLOW_SHARE = 0.1
 NAMED_STAGES = 4
-
-REPEAT_ADVICE = (
-    "Make the predictor once and keep it. For several threads, give each `predictor.clone()`, "
-    "which shares the optimised program and its weights."
-)
 
 
 def detect_repeats(case: Case) -> Iterator[Accusation]:
@@ -53,7 +50,7 @@ def detect_repeats(case: Case) -> Iterator[Accusation]:
                 f"{files} was loaded and optimised again {wording.counted(len(again), 'time')}, "
                 f"at {wording.duration(sum(costs) / len(costs))} each."
             ),
-            advice=REPEAT_ADVICE,
+            advice=predictor_advice(case.build.process, MADE_AGAIN),
             plot=Plot("bars", "predictor", "seconds", tuple(enumerate(costs, 2))),
         )
         samples = (sample for life in lives for _, _, sample in cut(life, case.samples))
@@ -81,7 +78,7 @@ def detect_slow(case: Case) -> Iterator[Accusation]:
             if named
             else "It is all in C++, whose passes were not timed in this run."
         ),
-        advice="",
+        advice=predictor_advice(case.build.process, ANY_START),
     )
     yield Accusation(finding, samples)
 

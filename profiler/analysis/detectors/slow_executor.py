@@ -2,36 +2,40 @@
 
 from __future__ import annotations
 
-from typing import Iterator
+from typing import Iterator, Sequence
 
 from profiler.analysis import wording
 from profiler.analysis.case import Accusation, Case
 from profiler.analysis.findings import SLOW, Finding
-from profiler.analysis.first_runs import EXECUTE, first_compiles
+from profiler.analysis.first_runs import EXECUTE, first_compiles, running
 from profiler.analysis.samples import dominant_frame, during, seconds_in
+from profiler.analysis.stages import stage_in
+from profiler.capture.model import Frame, Sample
 
 MIN_SECONDS = 0.5
 MIN_SHARE = 0.1
+NAMED_PARTS = 5
 
 ADVICE = (
-    "This is the executor's C++ analysis, whose cost can grow faster than the op count; "
-    "`paddle-compile-prof scale` shows whether it does here. Fewer ops help: roll repeated steps "
-    "into a while_loop, or prune what is not fetched."
+    "Fewer ops help the executor: roll repeated steps into a while_loop, or prune what is not "
+    "fetched. `paddle-compile-prof scale` shows how its cost grows with the model."
 )
 
 
 def detect(case: Case) -> Iterator[Accusation]:
     build = case.build
     for span, run in zip(first_compiles(build), build.first_runs):
-        samples = case.samples_during([span])
+        whole, samples = during(span, build.samples), case.samples_during([span])
         seconds = sum(part for name, part in run.parts if name != EXECUTE)
-        seconds -= seconds_in(during(span, build.samples)) - seconds_in(samples)  # named already
+        seconds -= seconds_in(whole) - seconds_in(samples)  # named already
         if seconds < max(MIN_SECONDS, MIN_SHARE * build.compile_seconds):
             continue
+        named = {running(stage.function) for stage in _stages(whole) - _stages(samples)}
+        parts = [(part, name) for name, part in run.parts if name not in (EXECUTE, *named)]
         facts = [
             f"{wording.duration(part)} to {name}"
-            for name, part in run.parts
-            if seconds / 20 < part <= seconds
+            for part, name in sorted(parts, reverse=True)[:NAMED_PARTS]
+            if seconds / 20 < part
         ]
         if run.memory_growth is not None:
             facts.append(f"memory grew by {wording.size(run.memory_growth)}")
@@ -40,7 +44,7 @@ def detect(case: Case) -> Iterator[Accusation]:
         finding = Finding(
             kind=SLOW,
             rule="first-run",
-            title="The first Executor.run"
+            title=("The rest of the first Executor.run" if named else "The first Executor.run")
             + (f" of {run.ops:,} ops" if run.ops else "")
             + " compiles for long",
             phase="executor",
@@ -49,6 +53,14 @@ def detect(case: Case) -> Iterator[Accusation]:
             user_site=run.site,
             evidence="; ".join(facts) + ".",
             advice=ADVICE
-            + ("" if build.process.native or build.passes else " --native names the C++ function."),
+            + (
+                ""
+                if build.process.native or build.process.cpp_is_timed
+                else " --native names the C++ function."
+            ),
         )
         yield Accusation(finding, samples)
+
+
+def _stages(samples: Sequence[Sample]) -> set[Frame]:
+    return set(filter(None, (stage_in(sample.stack) for sample in samples)))

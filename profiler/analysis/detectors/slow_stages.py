@@ -5,15 +5,17 @@ from __future__ import annotations
 import collections
 from typing import Iterator, Sequence
 
-from paddle_compile_hooks.records import PASS, STAGE_THAT_EXECUTES
+from paddle_compile_hooks.known_stalls import ANY_START
+from paddle_compile_hooks.records import STAGE_THAT_EXECUTES
 from profiler.analysis import wording
+from profiler.analysis.advice import predictor_advice
 from profiler.analysis.case import Accusation, Case
 from profiler.analysis.detectors.slow import PADDLE_ADVICE
 from profiler.analysis.detectors.slow_executor import ADVICE as EXECUTOR_ADVICE
 from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.samples import heaviest, seconds_in, tally
 from profiler.analysis.stages import stage_in
-from profiler.capture.model import Frame, Sample, Span
+from profiler.capture.model import Frame, Process, Sample, Span
 
 MIN_SECONDS = 0.5
 MIN_SHARE = 0.05
@@ -29,11 +31,11 @@ def detect(case: Case) -> Iterator[Accusation]:
             by_stage[stage].append(sample)
     for stage, samples in by_stage.items():
         if seconds_in(samples) >= max(MIN_SECONDS, MIN_SHARE * case.build.compile_seconds):
-            spans = [s for s in case.build.process.spans if s.is_cpp and s.label == stage.function]
-            yield Accusation(_finding(stage, spans, samples), samples)
+            yield Accusation(_finding(stage, samples, case.build.process), samples)
 
 
-def _finding(stage: Frame, spans: Sequence[Span], samples: Sequence[Sample]) -> Finding:
+def _finding(stage: Frame, samples: Sequence[Sample], process: Process) -> Finding:
+    spans = [span for span in process.spans if span.is_cpp and span.label == stage.function]
     phase = heaviest((sample.phase, sample.seconds) for sample in samples) or ""
     longest = max(spans, key=lambda span: span.seconds)
     title = f"{stage.function} takes long {_OCCASIONS.get(phase, 'in C++')}"
@@ -47,7 +49,7 @@ def _finding(stage: Frame, spans: Sequence[Span], samples: Sequence[Sample]) -> 
         culprit=stage,
         user_site=longest.site,
         evidence=_evidence(spans, longest),
-        advice=_advice(stage.function, longest.detail.role, phase),
+        advice=_advice(stage.function, phase, process),
     )
 
 
@@ -66,10 +68,7 @@ def _evidence(spans: Sequence[Span], longest: Span) -> str:
     return " ".join(facts)
 
 
-def _advice(name: str, role: str, phase: str) -> str:
-    if phase == "predictor" and role == PASS:
-        return (
-            f'`config.delete_pass("{name}")` leaves the pass out; '
-            "check what that does to the speed of each prediction."
-        )
+def _advice(name: str, phase: str, process: Process) -> str:
+    if phase == "predictor":
+        return predictor_advice(process, name, ANY_START)
     return EXECUTOR_ADVICE if phase == "executor" else PADDLE_ADVICE

@@ -7,6 +7,7 @@ from typing import Iterator
 
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import Profile
+from profiler.analysis.stages import costly_passes
 from profiler.analysis.wording import counted, duration, share, verdict
 from profiler.reports.escaping import one_line
 
@@ -74,6 +75,9 @@ def _facts(profile: Profile) -> Iterator[str]:
         estimate = " (an estimate)" if build.infer_shape_estimated else ""
         inference = duration(build.infer_shape_seconds) + estimate
         yield f"{counted(len(build.ops), 'op')}; shape inference: {inference}"
+    passes = [f"{code(each.name)} {duration(each.seconds)}" for each in costly_passes(build)]
+    if passes:
+        yield f"Costliest in C++: {', '.join(passes)}"
     if process.argv:
         yield f"Command: {code(' '.join(process.argv))}"
     if process.fixes_applied:

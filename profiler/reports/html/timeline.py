@@ -6,6 +6,7 @@ from bisect import bisect_right
 from itertools import accumulate
 from typing import Any, Sequence
 
+from profiler.analysis.compile_time import innermost_spans
 from profiler.analysis.model import Build, Stretch
 from profiler.reports.escaping import one_line
 
@@ -33,7 +34,7 @@ class CompileClock:
 
 
 def timeline_data(build: Build, clock: CompileClock, slots: int) -> dict[str, Any] | None:
-    """`phases` has an entry for each slot; `ops` and `memory` have one for each slot's edge."""
+    """`phases` and `stages` have an entry for each slot; `ops` and `memory` for each edge."""
     if not clock.total:
         return None
     step = clock.total / slots
@@ -41,9 +42,13 @@ def timeline_data(build: Build, clock: CompileClock, slots: int) -> dict[str, An
     starts = sorted(op.start for op in build.ops)
     times = [time for time, _ in build.process.memory]
     sizes = [None, *(size for _, size in build.process.memory)]
+    middles = [clock.instant((slot + 0.5) * step) for slot in range(slots)]
+    pieces = innermost_spans([span for span in build.process.spans if span.is_cpp])
+    stages = [pieces[bisect_right(pieces, (time,)) - 1].span for time, _ in middles]
     return {
         "seconds": clock.total,
-        "phases": [one_line(clock.instant((slot + 0.5) * step)[1]) for slot in range(slots)],
+        "phases": [one_line(phase) for _, phase in middles],
+        "stages": [span and one_line(span.label) for span in stages] if any(stages) else None,
         "ops": [bisect_right(starts, edge) for edge in edges] if starts else None,
         "memory": [sizes[bisect_right(times, edge)] for edge in edges] if times else None,
     }

@@ -77,9 +77,8 @@ def _view(profile: Profile, build: Build, ops: int, parts: int) -> tuple[View, l
             f"Only the {counted(len(graph['operands']), 'costliest op')} show their operands and "
             "shapes; graph.graphml has every op's."
         )
-    longest = max(
-        len(build.op_types), len(build.series), len(build.op_sites), len(build.first_runs)
-    )
+    groups = (build.op_types, build.series, build.op_sites)
+    longest = max(*map(len, groups), len(build.first_runs), len(build.passes))
     if longest > rows:
         missing.append(f"A table holds its {rows:,} costliest rows, of up to {longest:,}.")
     return View(build, rows, data), missing

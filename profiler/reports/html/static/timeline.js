@@ -1,8 +1,8 @@
-// Phases, ops built and memory against compile time. A stretch of it can be selected.
+// Phases, C++ stages, ops built and memory against compile time. A stretch of it can be selected.
 "use strict";
 
 const TIMELINE_HINT =
-  "A stall is a flat stretch. Drag over one, or click a phase, to narrow the flame graph to it. " +
+  "A stall is a flat stretch. Drag over one, or click a phase or a stage, to narrow the flame graph to it. " +
   "Imports and training steps are cut out.";
 const TIMELINE_LANES = [
   { key: "ops", title: "Ops built", height: 104, text: tickText },
@@ -89,9 +89,9 @@ class Timeline {
   move(event) {
     const slot = this.slotAt(event);
     if (this.drag) this.dimAround(Math.min(slot, this.drag.slot), Math.max(slot, this.drag.slot));
-    const { phases, ops, memory } = this.data;
-    const phase = phases[Math.min(slot, this.slots - 1)];
-    const facts = [phase, ops && counted(ops[slot], "op"), memory?.[slot] && size(memory[slot])];
+    const { phases, stages, ops, memory } = this.data;
+    const names = [phases, stages].map((band) => band?.[Math.min(slot, this.slots - 1)]);
+    const facts = [...names, ops && counted(ops[slot], "op"), memory?.[slot] && size(memory[slot])];
     this.readout.textContent = `At ${duration(slot * this.slotSeconds)}: ${facts.filter(Boolean).join(", ")}`;
   }
 
@@ -115,13 +115,16 @@ class Timeline {
   draw() {
     const { width } = this.svg.getBoundingClientRect();
     this.x = vendor.scaleLinear([0, this.slots], [58, width - 14]);
-    this.bottom = BAND_HEIGHT;
+    this.top = this.bottom = this.data.stages ? 2 * BAND_HEIGHT + 1 : BAND_HEIGHT;
     const lanes = TIMELINE_LANES.filter(({ key }) => this.data[key]).map((lane) => this.lane(lane));
     const seconds = vendor.scaleLinear([0, this.data.seconds], this.x.range());
     this.dimmer = shape("g", { class: "dimmer" });
     this.svg.setAttribute("height", this.bottom + 20);
     this.svg.replaceChildren(
-      ...runsOf(this.data.phases).map((run) => this.phase(run)),
+      ...runsOf(this.data.phases).map((run) => this.band(run, "phase", 0)),
+      ...runsOf(this.data.stages ?? [])
+        .filter(({ value }) => value)
+        .map((run) => this.band(run, "stage", BAND_HEIGHT + 1)),
       ...stallsOf(this.blame).map((run) => this.stall(run)),
       ...lanes,
       xAxis(seconds, seconds.ticks(width / 110), this.bottom, (tick) => `${tickText(tick)} s`),
@@ -130,21 +133,22 @@ class Timeline {
     this.dimAround(...this.selected);
   }
 
-  phase({ value, first, end }) {
-    const box = { ...this.span(first, end), height: BAND_HEIGHT };
-    const band = shape("rect", { ...box, fill: this.colours.get(value) ?? "gray" });
+  band({ value, first, end }, kind, y) {
+    const box = { ...this.span(first, end), y, height: BAND_HEIGHT };
+    const fill = this.colours.get(this.data.phases[first]) ?? "gray";
     const fits = box.width > 7 * value.length + 10;
-    const label = shape("text", { x: box.x + 6, y: 15 }, fits ? value : "");
-    return shape("g", { class: "phase", "data-run": `[${first},${end}]` }, band, label);
+    const label = shape("text", { x: box.x + 6, y: y + 15 }, fits ? value : "");
+    const run = { class: kind, "data-run": `[${first},${end}]` };
+    return shape("g", run, shape("rect", { ...box, fill }), label);
   }
 
   stall({ value, first, end }) {
-    const box = { ...this.span(first, end), y: BAND_HEIGHT, height: this.bottom - BAND_HEIGHT };
+    const box = { ...this.span(first, end), y: this.top, height: this.bottom - this.top };
     const blamed = this.blame.slice(first, end).filter((one) => one === value).length;
     const steady = blamed > 0.85 * (end - first);
     const label = `Finding ${value}${steady ? "" : ", on and off"}`;
     const text = box.width > 9 * label.length && box.height ? label : "";
-    const place = { x: box.x + box.width / 2, y: BAND_HEIGHT + 17, "text-anchor": "middle" };
+    const place = { x: box.x + box.width / 2, y: this.top + 17, "text-anchor": "middle" };
     const run = { class: steady ? "stall" : "stall on-and-off", "data-run": `[${first},${end}]` };
     return shape("g", run, shape("rect", box), shape("text", place, text));
   }

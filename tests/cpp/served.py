@@ -1,0 +1,38 @@
+"""A small exported model, and predictors of it."""
+
+import zlib  # noqa: F401  On 2.6 it segfaults if it is imported after Paddle.
+
+import numpy
+import paddle
+
+IMAGE = numpy.linspace(-1, 1, 64, dtype="float32").reshape(1, 4, 4, 4)
+PROGRAM_SUFFIX = ".pdmodel" if paddle.__version__.startswith("2") else ".json"
+
+
+def convnet():
+    nn = paddle.nn
+    blocks = [nn.Sequential(nn.Conv2D(4, 4, 1), nn.BatchNorm2D(4), nn.ReLU()) for _ in range(3)]
+    return nn.Sequential(*blocks)
+
+
+def export(path):
+    net = convnet()
+    net.eval()
+    paddle.jit.save(net, str(path), [paddle.static.InputSpec(IMAGE.shape, "float32")])
+    return str(path)
+
+
+def config_of(path):
+    config = paddle.inference.Config(f"{path}{PROGRAM_SUFFIX}", f"{path}.pdiparams")
+    config.disable_glog_info()
+    return config
+
+
+def predict(predictor):
+    predictor.get_input_handle(predictor.get_input_names()[0]).copy_from_cpu(IMAGE)
+    predictor.run()
+    return predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu()
+
+
+def start(config):
+    return predict(paddle.inference.create_predictor(config))
