@@ -1,4 +1,4 @@
-"""The work that the overhead and size benchmarks time: `builds.py NAME SIZE`."""
+"""The work that the overhead, size and first-step benchmarks time: `builds.py NAME SIZE`."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "examples"))
 
 import numpy
+import paddle
 
 import run_classifier
-from static_graph import CPU, clipped_adam, dense, ops, static
+from static_graph import CPU, clipped_adam, dense, ops, seed, static
 
 
 def bert(layers: int) -> float:
@@ -41,7 +42,29 @@ def steps(count: int) -> float:
     return start
 
 
+def first_step(layers: int) -> float:
+    start = time.perf_counter()
+    seed(run_classifier.SEED)
+    loss = run_classifier.build_loss(layers)
+    run_classifier.optimize(loss)
+    run_classifier.train(loss, steps=1)
+    return start
+
+
+def traced_step(layers: int) -> float:
+    paddle.disable_static()
+    seed(run_classifier.SEED)
+    encoders = [paddle.nn.TransformerEncoderLayer(8, 2, 16) for _ in range(layers)]
+    net, tokens = paddle.nn.Sequential(*encoders), paddle.randn([2, 4, 8])
+    start = time.perf_counter()
+    loss = paddle.jit.to_static(net, full_graph=True)(tokens).abs().mean()
+    loss.backward()
+    print(f"step 1: loss {loss.item():.4f}")
+    return start
+
+
 if __name__ == "__main__":
-    began = {"bert": bert, "chain": chain, "steps": steps}[sys.argv[1]](int(sys.argv[2]))
+    builds = {build.__name__: build for build in (bert, chain, steps, first_step, traced_step)}
+    began = builds[sys.argv[1]](int(sys.argv[2]))
     print(f"seconds={time.perf_counter() - began}")
     print(*(line for line in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in line))

@@ -31,11 +31,11 @@ class Timing(NamedTuple):
     peak_bytes: int  # of the job
 
 
-def timed(tool: str, build: Sequence[str], folder: str) -> Timing:
+def timed(tool: str, build: Sequence[str], folder: str, options: Sequence[str] = ()) -> Timing:
     start = time.perf_counter()
     # py-spy's status is unreliable when its child ends, so the script's output decides.
     done = subprocess.run(
-        [*TOOLS[tool], str(BUILDS), *build], cwd=folder, capture_output=True, text=True
+        [*TOOLS[tool], *options, str(BUILDS), *build], cwd=folder, capture_output=True, text=True
     )
     process = time.perf_counter() - start
     printed = re.search(r"seconds=(\S+)\nVmHWM:\s*(\d+)", done.stdout)

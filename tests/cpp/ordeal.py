@@ -21,7 +21,7 @@ def errors():
     paddle.enable_static()
     try:
         with static.program_guard(static.Program()):
-            paddle.matmul(static.data("a", [2, 3]), static.data("b", [4, 5]))
+            paddle.add(static.data("a", [2, 3]), static.data("b", [4, 5]))
     except ValueError as error:
         yield str(error).count("InvalidArgument")
     paddle.disable_static()
@@ -33,9 +33,11 @@ def errors():
 
 def in_threads(count):
     outputs = []
-    predictors = [paddle.inference.create_predictor(served.config_of(path)) for _ in range(count)]
-    work = [lambda each=each: outputs.append(served.predict(each)) for each in predictors]
-    threads = [threading.Thread(target=each) for each in work]
+
+    def work():
+        outputs.append(served.start(served.config_of(path)))
+
+    threads = [threading.Thread(target=work) for _ in range(count)]
     for step in (threading.Thread.start, threading.Thread.join):
         for thread in threads:
             step(thread)

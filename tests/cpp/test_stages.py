@@ -34,7 +34,8 @@ def written():
 
 
 def builds(seen):
-    return [span for span in seen.build.process.spans if span.label == BUILDING]
+    """On 2.6, SOT uses the executor of PIR."""
+    return [s for s in seen.build.process.spans if s.label in (BUILDING, "BuildInstruction")]
 
 
 def test_a_first_run_is_split_into_its_stages(graph, record):
@@ -117,7 +118,7 @@ def test_the_first_forward_and_backward_compile_and_later_ones_do_not(eager, rec
     assert len(builds(seen)) == 2
     assert seen.build.stretches[-1].end <= last < seen.build.process.end - 0.05
     for span in seen.build.process.spans:
-        if span.label == ORDERING:
+        if span.label.endswith("DependencyBuilder::Build"):
             assert any(a <= span.start and span.end <= b for a, b, _ in seen.build.stretches)
 
 

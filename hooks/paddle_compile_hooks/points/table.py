@@ -34,6 +34,7 @@ REGULARIZATION = "regularization"
 UPDATE = "optimizer pass"
 COMPILE = "prepare the program"
 CREATE = "create the executor (passes, analysis)"
+_SOT_CACHE = "jit.sot.opcode_translator.executor.executor_cache:OpcodeExecutorCache"
 
 # fmt: off
 FLUID = (
@@ -101,7 +102,8 @@ LEGACY = (
     Point("jit.dy2static.partial_program:PartialProgramLayer._create_program", "to_static", "prepare the program", (2, 5)),
     Point("jit.dy2static.partial_program:PartialProgramLayer._append_backward_desc", "backward", "append_backward", (2, 5)),
     Point("jit.dy2static.partial_program:PartialProgramLayer._get_forward_backward_program_form", "to_static", "prepare the program", (2, 5)),
-    Point("jit.sot.opcode_translator.executor.executor_cache:OpcodeExecutorCache.translate", "to_static", "translate", (2, 6), describe="translated_frame"),
+    Point(f"{_SOT_CACHE}._cls.translate", "to_static", "translate", (2, 6), (3, 0), "translated_frame"),
+    Point(f"{_SOT_CACHE}.translate", "to_static", "translate", (3, 0), describe="translated_frame"),
 )
 
 PIR = (
