@@ -34,6 +34,7 @@ REGULARIZATION = "regularization"
 UPDATE = "optimizer pass"
 COMPILE = "prepare the program"
 CREATE = "create the executor (passes, analysis)"
+_SOT_CACHE = "jit.sot.opcode_translator.executor.executor_cache:OpcodeExecutorCache"
 
 # fmt: off
 FLUID = (
@@ -77,6 +78,7 @@ LEGACY = (
     Point("base.compiler:CompiledProgram._compile_data_parallel", "executor", CREATE),
     Point("base.dygraph.base:enable_dygraph", "construct", "disable_static", (2, 0), starts_building=False),
     Point("base.framework:_apply_pass", "rewrite", "pass", (2, 2), describe="legacy_pass", helper=True),
+    Point("base.core:apply_pass", "rewrite", "pass", (2, 2), describe="applied_pass", helper=True),
     Point("base.executor:_ExecutorCache._get_program_and_executor", "executor", COMPILE, (2, 4)),
     Point("base.executor:_StandaloneExecutor._create_new_executor", "executor", CREATE, (2, 2), describe="standalone"),
     Point("optimizer.optimizer:Optimizer.minimize", "optimizer", "minimize", (2, 0)),
@@ -92,13 +94,16 @@ LEGACY = (
     Point("distributed.transpiler.distribute_transpiler:DistributeTranspiler.transpile", "rewrite", "transpile", (2, 5)),
     Point("distributed.passes.pass_base:PassBase.apply", "rewrite", "pass", (2, 4), describe="distributed_pass", helper=True),
     Point("static.io:save_inference_model", "rewrite", "save_inference_model", (2, 0), helper=True, final=True),
+    Point("inference:create_predictor", "predictor", "create_predictor", (2, 0), describe="predictor", final=True),
     Point("jit.api:save", "to_static", "jit.save", (2, 5)),
+    Point("jit.api:load", "to_static", "jit.load", (2, 5)),
     Point("jit.dy2static.program_translator:ProgramCache._build_once", "to_static", "trace", (2, 5), describe="traced_function"),
     Point("jit.dy2static.program_translator:FunctionCache._convert", "to_static", "convert", (2, 5), describe="converted_function"),
     Point("jit.dy2static.partial_program:PartialProgramLayer._create_program", "to_static", "prepare the program", (2, 5)),
     Point("jit.dy2static.partial_program:PartialProgramLayer._append_backward_desc", "backward", "append_backward", (2, 5)),
     Point("jit.dy2static.partial_program:PartialProgramLayer._get_forward_backward_program_form", "to_static", "prepare the program", (2, 5)),
-    Point("jit.sot.opcode_translator.executor.executor_cache:OpcodeExecutorCache.translate", "to_static", "translate", (2, 6), describe="translated_frame"),
+    Point(f"{_SOT_CACHE}._cls.translate", "to_static", "translate", (2, 6), (3, 0), "translated_frame"),
+    Point(f"{_SOT_CACHE}.translate", "to_static", "translate", (3, 0), describe="translated_frame"),
 )
 
 PIR = (
@@ -111,8 +116,9 @@ PIR = (
     Point("base.core:deserialize_pir_program", "construct", "load", (3, 0), helper=True),
     Point("base.libpaddle.pir:Program.clone", "rewrite", "clone", (3, 0), helper=True),
     Point("base.libpaddle.pir:PassManager.run", "rewrite", "pass", (3, 0), describe="pass_manager", helper=True),
+    Point("base.core:PaddleInferPredictor.clone", "predictor", "Predictor.clone", (3, 0), final=True),
     Point("base.executor:_ExecutorCache._get_pir_program_and_executor", "executor", COMPILE, (3, 0)),
-    Point("inference:create_predictor", "rewrite", "create_predictor", (3, 0), final=True),
+    Point("jit.dy2static.pir_partial_program:PartialProgramLayer.__init__", "to_static", "prepare the program", (3, 0)),
     Point("jit.dy2static.pir_partial_program:PartialProgramLayer._create_program", "to_static", "prepare the program", (3, 0)),
     Point("jit.dy2static.pir_partial_program:PartialProgramLayer._append_backward_desc", "backward", "append_backward", (3, 0), (3, 1)),
     Point("jit.dy2static.pir_partial_program:PartialProgramLayer._append_backward", "backward", "append_backward", (3, 1)),
