@@ -1,0 +1,56 @@
+// What the C++ fixes share. docs/cpp-fixes.md tells why each one equals the code it replaces.
+//
+// A fix exports, for fixes/cpp/wiring.py:
+//   paddle_ROLE   a pointer that Python sets to one of Paddle's functions
+//   fixed_ROLE    the function that Python puts in that function's place, if any
+//   FIX_probe     whether the installed binary is as the fix expects
+//   FIX_referee   its comparisons with the original
+#pragma once
+
+#include <atomic>
+#include <cstdio>
+#include <string>
+#include <utility>
+
+// The fixes work inside Paddle's containers, so they are built only for the same standard library.
+#if defined(__GLIBCXX__) && _GLIBCXX_USE_CXX11_ABI && !defined(_GLIBCXX_DEBUG)
+#define HAS_PADDLES_CONTAINERS
+#endif
+
+// Decides when the original runs beside a fix, and counts the outcomes. Whenever both run, the
+// job gets the original's answer.
+struct Referee {
+    enum Schedule : long { NEVER, AT_POWERS_OF_TWO, ALWAYS } schedule = NEVER;
+    std::atomic<long> calls{0}, compared{0}, differences{0};
+
+    // A fix that has differed once is never trusted again.
+    bool wants_comparison() {
+        const long earlier = calls++;
+        if (schedule == ALWAYS || differences > 0) return true;
+        return schedule == AT_POWERS_OF_TWO && (earlier & (earlier + 1)) == 0;
+    }
+
+    void record(const char* fix, bool equal) {
+        ++compared;
+        if (!equal && differences++ == 0) {
+            std::fprintf(stderr, "paddle-compile-prof: %s stands down: it differed from Paddle\n", fix);
+        }
+    }
+};
+
+// A State that this thread can find for the length of one call into Paddle. Nothing that a fix
+// remembers outlives that call or is shared, so there is no lock for a fork to leave held.
+template <class State>
+class During : public State {
+  public:
+    During() : outer_(std::exchange(current_, this)) {}
+    ~During() { current_ = outer_; }
+    During(const During&) = delete;
+    During& operator=(const During&) = delete;
+
+    static State* current() { return current_; }
+
+  private:
+    static inline thread_local State* current_ = nullptr;
+    State* outer_;
+};

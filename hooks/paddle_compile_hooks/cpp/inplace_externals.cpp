@@ -1,0 +1,70 @@
+// inplace_pass walks a whole block for its external values at each op that could run in place.
+// The pass sets attributes and nothing else, which that walk never reads, so it is done once.
+#include "fixes.h"
+#ifdef HAS_PADDLES_CONTAINERS
+
+#include <set>
+
+#include "value_table.h"
+
+struct Pass {
+    struct Methods {
+        void (*destroy)(Pass*);
+        void (*destroy_and_free)(Pass*);
+    } * methods;
+    std::string name;
+};
+
+// Like a unique_ptr, this has a destructor, and so is returned through memory.
+struct OwnedPass {
+    Pass* pass;
+    ~OwnedPass() { pass->methods->destroy_and_free(pass); }
+};
+
+extern "C" {
+Referee inplace_externals_referee;
+bool (*paddle_run_pass)(Pass*, void* op, void* analyses, unsigned char level, bool verify);
+std::vector<Value> (*paddle_external_values)(const void* block);
+OwnedPass (*paddle_create_inplace_pass)(const std::set<std::string>& spared_values);
+}
+
+namespace {
+
+const char* const INPLACE_PASS = "inplace_pass";
+
+struct RunningPass {
+    bool keeps_operands = false;
+    std::unordered_map<const void*, std::vector<Value>> externals_by_block;
+};
+
+}  // namespace
+
+extern "C" {
+
+bool fixed_run_pass(Pass* pass, void* op, void* analyses, unsigned char level, bool verify) {
+    During<RunningPass> running;
+    running.keeps_operands = pass->name == INPLACE_PASS;
+    return paddle_run_pass(pass, op, analyses, level, verify);
+}
+
+std::vector<Value> fixed_external_values(const void* block) {
+    RunningPass* running = During<RunningPass>::current();
+    if (!running || !running->keeps_operands) return paddle_external_values(block);
+    const auto known = running->externals_by_block.find(block);
+    if (known == running->externals_by_block.end()) {
+        return running->externals_by_block[block] = paddle_external_values(block);
+    }
+    if (!inplace_externals_referee.wants_comparison()) return known->second;
+
+    std::vector<Value> theirs = paddle_external_values(block);
+    inplace_externals_referee.record("inplace-externals", known->second == theirs);
+    return theirs;
+}
+
+// The pass is known by its name.
+bool inplace_externals_probe() {
+    return paddle_create_inplace_pass({}).pass->name == INPLACE_PASS;
+}
+}
+
+#endif

@@ -1,0 +1,42 @@
+// The layout of Paddle's ValueExecutionInfo, which names each value and variable of an executor.
+#pragma once
+
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+// A pir::Value is one pointer, and is passed and compared as one.
+using Value = const void*;
+using Variable = const void*;
+
+// Like Paddle's, this hash is not noexcept. That makes libstdc++ keep each entry's hash in its node.
+struct ValueHash {
+    size_t operator()(Value value) const { return reinterpret_cast<size_t>(value); }
+};
+
+using ValueNames = std::unordered_map<Value, std::string, ValueHash>;
+
+struct ValueTable {
+    void* parent = nullptr;
+    void* scope = nullptr;
+    ValueNames value_names;
+    std::unordered_map<Variable, std::string> variable_names;
+    std::map<std::string, int> ids;
+    std::unordered_map<int, std::string> names_by_id;
+    std::vector<Variable> variables;
+
+    // A table for probes: two values share each variable. Paddle never follows these pointers.
+    static ValueTable sample() {
+        static const long objects[64] = {};
+        ValueTable table;
+        for (int id = 0; id < 32; ++id) {
+            const std::string name = "variable_" + std::to_string(id);
+            table.value_names[objects + id] = table.value_names[objects + 32 + id] = name;
+            table.variable_names[objects + id] = table.names_by_id[id] = name;
+            table.ids[name] = id;
+            table.variables.push_back(objects + id);
+        }
+        return table;
+    }
+};

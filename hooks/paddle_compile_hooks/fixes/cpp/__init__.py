@@ -1,0 +1,1 @@
+"""The fixes that replace C++ functions of Paddle's. Their code is in the C++ library."""

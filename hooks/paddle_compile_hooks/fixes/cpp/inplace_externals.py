@@ -1,0 +1,27 @@
+"""inplace_pass walks the whole block for each op. See cpp/inplace_externals.cpp."""
+
+from __future__ import annotations
+
+from paddle_compile_hooks.fixes.cpp.wiring import connect
+from paddle_compile_hooks.patching import Patches
+
+_CALLS = {
+    "create_inplace_pass": (
+        "_ZN3pir17CreateInplacePassERKSt3set"
+        "INSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt4lessIS6_ESaIS6_EE"
+    ),
+}
+_REPLACES = {
+    "external_values": "_ZN3pir20GetUsedExternalValueERKNS_5BlockE",
+    "run_pass": (
+        "_ZN3pir6detail11PassAdaptor7RunPassEPNS_4PassEPNS_9OperationENS_15AnalysisManagerEhb"
+    ),
+}
+
+
+def apply(patches: Patches) -> None:
+    connect(patches, "inplace-externals", _CALLS, _REPLACES)
+
+
+RELIES_ON = ()
+NEEDS_VERIFIED_COMMIT = True

@@ -1,0 +1,82 @@
+"""Connects a fix in the C++ library to Paddle, by the names that cpp/fixes.h describes."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Mapping
+
+from paddle_compile_hooks.cpp import library, slots
+from paddle_compile_hooks.fixes import StandDown
+from paddle_compile_hooks.fixes.cpp import referees
+from paddle_compile_hooks.fixes.cpp.referees import Referee, Schedule
+from paddle_compile_hooks.patching import Patches
+
+# The addresses of our functions that Paddle's calls may still reach.
+_reachable: set[int] = set()
+
+
+class _Redirection:
+    """A slot that knows whether it was restored.
+
+    It is not, if the timing layer has since chained onto our function. Chaining onto that layer
+    again would make the two call each other without end.
+    """
+
+    def __init__(self, slot: ctypes.c_void_p, ours: int) -> None:
+        self._slot, self._ours = slot, ours
+
+    @property
+    def value(self) -> int | None:
+        return self._slot.value
+
+    @value.setter
+    def value(self, address: int) -> None:
+        self._slot.value = address
+        if address == self._ours:
+            _reachable.add(self._ours)
+        else:
+            _reachable.discard(self._ours)
+
+
+def connect(
+    patches: Patches,
+    fix: str,
+    calls: Mapping[str, str],
+    replaces: Mapping[str, str],
+    schedule: Schedule = Schedule.AT_POWERS_OF_TWO,
+) -> None:
+    """Applies a fix, given Paddle's symbol for each role, if its probe of the binary succeeds.
+
+    Functions are replaced in the order given. The one that starts the fix's work comes last,
+    so that it is also the first to be restored.
+    """
+    prefix = fix.replace("-", "_")
+    try:
+        ours = library.load()
+        found = {role: slots.slot(symbol) for role, symbol in {**calls, **replaces}.items()}
+    except library.Unavailable as reason:
+        raise StandDown(str(reason)) from None
+    if not hasattr(ours, f"{prefix}_probe"):
+        raise StandDown("the C++ layer was built for another standard library than Paddle's")
+
+    addresses = {role: _address(ours, f"fixed_{role}") for role in replaces}
+    for role, slot in found.items():
+        if addresses.get(role) not in _reachable:
+            ctypes.c_void_p.in_dll(ours, f"paddle_{role}").value = slot.value
+    if not _passes_probe(ours, prefix):
+        raise StandDown("this build of Paddle did not answer a trial call as the verified one does")
+
+    referees.appoint(fix, Referee.in_dll(ours, f"{prefix}_referee"), schedule)
+    for role, address in addresses.items():
+        if address not in _reachable:
+            patches.set(_Redirection(found[role], address), "value", address)
+
+
+def _passes_probe(ours: ctypes.CDLL, prefix: str) -> bool:
+    probe = ours[f"{prefix}_probe"]
+    probe.restype = ctypes.c_bool
+    return bool(probe())
+
+
+def _address(ours: ctypes.CDLL, function: str) -> int:
+    return ctypes.addressof(ctypes.c_char.in_dll(ours, function))

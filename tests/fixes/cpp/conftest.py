@@ -1,0 +1,5 @@
+"""These modules use Paddle 2.6 or later as they are imported."""
+
+from support import is_release
+
+collect_ignore_glob = [] if is_release("2.6", "3") else ["test_*.py"]

@@ -1,0 +1,138 @@
+"""Small seeded programs with all that the executor's analyses must tell apart."""
+
+import random
+import zlib  # noqa: F401  (Paddle 2.6 breaks it unless it is imported first.)
+
+import numpy as np
+import paddle
+from paddle import static
+
+from support import is_release
+
+SHAPE = [4, 4]
+HAS_PIR = is_release("3")
+
+
+class Draft:
+    """A program that grows by a random step at a time. Every value has the same shape."""
+
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.layers = [paddle.nn.Linear(4, 4) for _ in range(self.random.randint(1, 3))]
+        self.values = []
+
+    @paddle.jit.not_to_static
+    def grow(self, x, steps):
+        self.values = [x, self.layers[0](x)]
+        for _ in range(self.random.randint(3, 14)):
+            self.values.append(self.random.choice(steps)(self))
+        return self.values[1] + self.values[-1] + self.pick()
+
+    def pick(self):
+        return self.random.choice(self.values)
+
+    def shared_weight(self):
+        return self.random.choice(self.layers)(self.pick())
+
+    def unary(self):
+        return self.random.choice([paddle.tanh, paddle.sin, paddle.nn.functional.relu])(self.pick())
+
+    def binary(self):
+        function = self.random.choice([paddle.add, paddle.subtract, paddle.multiply, paddle.matmul])
+        return function(self.pick(), self.pick())
+
+    def view(self):
+        value = self.pick()
+        if self.random.random() < 0.5:
+            return value.unsqueeze(0).squeeze(0)
+        return value.flatten().reshape(SHAPE)
+
+    def lists(self):
+        pieces = paddle.split(paddle.concat([self.pick(), self.pick()]), 2)
+        return paddle.add_n([*pieces, self.pick()])
+
+    def noise(self):
+        """Random ops are ordered by edges that are added after the others."""
+        return paddle.nn.functional.dropout(self.pick(), 0.25) + paddle.uniform(SHAPE)
+
+    def overwrite(self):
+        """Writes to a variable between two reads, one of them through a view."""
+        target = paddle.assign(self.pick().detach())
+        earlier = target.reshape([16]) * 2
+        if HAS_PIR and self.random.random() < 0.7:
+            paddle._C_ops.add_(target, self.pick().detach())
+        else:
+            paddle.assign(self.pick().detach(), target)
+        return (earlier.reshape(SHAPE) + target).detach()
+
+    def branch(self):
+        left, right = self.pick(), self.pick()
+        return static.nn.cond(
+            left.mean() > right.mean(), lambda: paddle.tanh(left) + right, lambda: left * right
+        )
+
+    def loop(self):
+        outer, limit = self.pick().detach(), self.random.randint(0, 3)
+        _, value = static.nn.while_loop(
+            lambda count, value: count < limit,
+            lambda count, value: [count + 1, paddle.tanh(value + outer) * 2],
+            [paddle.zeros([1], "int64"), paddle.assign(self.pick().detach())],
+        )
+        return value.detach()
+
+    def derivative(self):
+        """Minimizing the loss differentiates this once more."""
+        x = self.values[0] * self.random.random()
+        return static.gradients(paddle.tanh(x) * paddle.tanh(x), x)[0]
+
+    PLAIN = (shared_weight, unary, binary, view, lists, noise)
+    # With the rest, Paddle's threads race for shared buffers, and two bare runs can differ.
+    REPEATABLE = (*PLAIN, branch, derivative)
+    ALL = (*REPEATABLE, overwrite, loop)
+
+
+def run(seed, steps=Draft.ALL):
+    """Builds and runs one program, and returns what it computed."""
+    paddle.seed(seed)
+    x = np.random.RandomState(seed).uniform(-1, 1, SHAPE).astype("float32")
+    # This flag orders each op after the one before, by edges that are added late.
+    paddle.set_flags({"FLAGS_new_executor_sequential_run": seed % 7 == 6})
+    try:
+        with paddle.utils.unique_name.guard():
+            return _run_traced(seed, x) if seed % 10 == 9 else _run_static(seed, x, steps)
+    finally:
+        paddle.set_flags({"FLAGS_new_executor_sequential_run": False})
+
+
+def _run_static(seed, feed, steps):
+    main, startup = static.Program(), static.Program()
+    paddle.enable_static()
+    try:
+        with static.program_guard(main, startup), static.scope_guard(static.Scope()):
+            draft = Draft(seed)
+            x = static.data("x", SHAPE, "float32")
+            x.stop_gradient = False
+            loss = paddle.tanh(draft.grow(x, steps)).mean()
+            optimizer = draft.random.choice([paddle.optimizer.SGD, paddle.optimizer.AdamW])
+            clip = draft.random.choice([None, paddle.nn.ClipGradByGlobalNorm(1.0)])
+            optimizer(0.01, grad_clip=clip).minimize(loss)
+            fetches = [loss, *draft.random.sample(draft.values[1:], draft.random.randint(0, 3))]
+            executor = static.Executor(paddle.CPUPlace())
+            executor.run(startup)
+            return [each for _ in range(2) for each in executor.run(main, {"x": feed}, fetches)]
+    finally:
+        paddle.disable_static(paddle.CPUPlace())
+
+
+def _traced(x, draft):
+    return draft.grow(x, Draft.PLAIN), draft.values[-2]
+
+
+def _run_traced(seed, feed):
+    """A traced function's blocks take values from outside, and name each one that they keep."""
+    paddle.disable_static(paddle.CPUPlace())
+    draft = Draft(seed)
+    x = paddle.to_tensor(feed, stop_gradient=False)
+    result, other = paddle.jit.to_static(_traced, full_graph=True)(x, draft)
+    result.mean().backward()
+    return [result.numpy(), other.numpy(), x.grad.numpy()]
