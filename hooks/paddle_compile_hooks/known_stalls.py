@@ -93,6 +93,10 @@ STALLS = (
           "For each op, this pass collects again all values that the block uses from outside.", (3, 0)),
     Stall("dependency-pairs", ("C++:DependencyBuilder::Build", "C++:PirDependencyBuilder::Build"),
           "To order the ops, the executor keeps two lists of all pairs of them, at 16 bytes a pair.", (2, 6)),
+    Stall("rename-rescan", ("C++:BuildScope",),
+          "For each parameter and each named output, the executor walks the names of all values.", (3, 0)),
+    Stall("name-rescan", ("C++:ProgramInterpreter::Convert",),
+          "For each operand, the executor searches all variables for the name of an id.", (2, 6), (3, 0)),
     Stall("constant-folding", ("C++:constant_folding_pass",),
           "This pass makes and runs a whole executor for each op that it folds.", (3, 0)),
 )
