@@ -104,13 +104,14 @@ class Session:
         options, hooks = self.options, self._hooks
         with hooks.installing("describing Paddle"):
             paddle = capabilities.imported()
-            self._state(
-                records.Paddle(paddle.version, paddle.root, fixes.available(), paddle.release)
-            )
+            available = fixes.available(options.cpp)
+            self._state(records.Paddle(paddle.version, paddle.root, available, paddle.release))
         with hooks.installing("hiding our frames"):
             hide_our_frames(hooks.patches)
         with faults.contained("applying the fixes"):
-            fixes.install(options.fixes, hooks, lambda name: self._state(records.Fix(name)))
+            fixes.install(
+                options.fixes, hooks, lambda name: self._state(records.Fix(name)), options.cpp
+            )
         with hooks.installing("starting the hazard checks"):
             self._watch = hazards.Watch(hooks, self._hazard, options.gpu_arch)
         with faults.contained("starting the C++ layer"):

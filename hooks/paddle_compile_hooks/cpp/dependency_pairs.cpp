@@ -38,6 +38,9 @@ std::tuple<std::shared_ptr<Edges>, std::shared_ptr<Matrix>> (*paddle_graph)(Buil
 
 namespace {
 
+// On a larger graph, one comparison would bring back the stall.
+constexpr size_t AFFORDABLE_OPS = 500;
+
 void merge_row(std::vector<bool>& row, const std::vector<bool>& other) {
     auto* word = row.begin()._M_p;
     const auto* other_word = other.begin()._M_p;
@@ -117,7 +120,8 @@ const Edges& build(Build original, Builder& builder, void* instructions) {
         original(builder, instructions);
         torn = graph.is_torn();
     }
-    if (!torn && !dependency_pairs_referee.wants_comparison()) return *builder.edges;
+    const bool is_affordable = builder.op_count <= AFFORDABLE_OPS;
+    if (!torn && !dependency_pairs_referee.wants_comparison(is_affordable)) return *builder.edges;
 
     const Edges our_edges = std::exchange(*builder.edges, {});
     const Matrix our_matrix = std::exchange(*builder.precedes, {});
@@ -154,7 +158,7 @@ void fixed_shrink_edges(Builder& builder) {
 }
 
 // The graph is where Paddle has it, and one of 200 ops, with late edges, comes out the same.
-bool dependency_pairs_probe() {
+bool dependency_pairs_probe() try {
     constexpr size_t ops = 200;
     std::pair<Edges, Matrix> answers[2];
     for (const bool fixed : {false, true}) {
@@ -184,6 +188,8 @@ bool dependency_pairs_probe() {
         answers[fixed] = {*builder->edges, *builder->precedes};
     }
     return answers[0] == answers[1];
+} catch (...) {
+    return false;
 }
 }
 

@@ -20,20 +20,22 @@
 // Decides when the original runs beside a fix, and counts the outcomes. Whenever both run, the
 // job gets the original's answer.
 struct Referee {
-    enum Schedule : long { NEVER, AT_POWERS_OF_TWO, ALWAYS } schedule = NEVER;
-    std::atomic<long> calls{0}, compared{0}, differences{0};
+    std::atomic<long> checks_all{0}, calls{0}, compared{0}, differences{0};
 
+    // Every job compares calls 1, 2, 4, 8 and so on, since its wheel may be one that we never ran.
     // A fix that has differed once is never trusted again.
-    bool wants_comparison() {
+    bool wants_comparison(bool is_affordable = true) {
         const long earlier = calls++;
-        if (schedule == ALWAYS || differences > 0) return true;
-        return schedule == AT_POWERS_OF_TWO && (earlier & (earlier + 1)) == 0;
+        return checks_all || differences > 0 || (is_affordable && (earlier & (earlier + 1)) == 0);
     }
 
     void record(const char* fix, bool equal) {
         ++compared;
         if (!equal && differences++ == 0) {
-            std::fprintf(stderr, "paddle-compile-prof: %s stands down: it differed from Paddle\n", fix);
+            std::fprintf(stderr,
+                         "paddle-compile-prof: %s stands down: it differed from Paddle, whose "
+                         "answers are used from here on. Run again without this fix.\n",
+                         fix);
         }
     }
 };

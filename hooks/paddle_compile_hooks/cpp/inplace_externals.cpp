@@ -62,8 +62,10 @@ std::vector<Value> fixed_external_values(const void* block) {
 }
 
 // The pass is known by its name.
-bool inplace_externals_probe() {
+bool inplace_externals_probe() try {
     return paddle_create_inplace_pass({}).pass->name == INPLACE_PASS;
+} catch (...) {
+    return false;
 }
 }
 

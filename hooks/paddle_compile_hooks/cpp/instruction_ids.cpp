@@ -106,7 +106,7 @@ void fixed_set_outputs(void* instruction, const IdsByValue& ids) {
 }
 
 // Paddle can read a table that was built here.
-bool instruction_ids_probe() {
+bool instruction_ids_probe() try {
     const ValueTable table = ValueTable::sample();
     if (&paddle_value_names(table) != &table.value_names) return false;
     for (const auto& [value, name] : table.value_names) {
@@ -116,6 +116,8 @@ bool instruction_ids_probe() {
         if (paddle_name_of_variable(table, variable) != name) return false;
     }
     return true;
+} catch (...) {
+    return false;
 }
 }
 

@@ -64,7 +64,7 @@ std::string fixed_name_by_id(const VariableScope& scope, int id) {
 }
 
 // The map is where Paddle has it. Answers agree, for a repeated id and an unknown one too.
-bool name_rescan_probe() {
+bool name_rescan_probe() try {
     const VariableScope scope{{}, {{"a", 2}, {"b", 0}, {"c", 2}}};
     if (paddle_variable_count(scope) != scope.ids.size()) return false;
     NamesById names;
@@ -72,6 +72,8 @@ bool name_rescan_probe() {
         if (names.find(scope, id) != paddle_name_by_id(scope, id)) return false;
     }
     return true;
+} catch (...) {
+    return false;
 }
 }
 

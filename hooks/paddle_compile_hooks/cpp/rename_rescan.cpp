@@ -34,12 +34,14 @@ class NameIndex {
         }
     }
 
-    // The names are copies, since the caller's may be ones that this overwrites.
-    void rename(const std::string name, const std::string old_name) {
-        if (indexed_.size() != table->value_names.size() + table->variable_names.size()) {
-            for (auto& entry : table->value_names) note(entry.second);
-            for (auto& entry : table->variable_names) note(entry.second);
-        }
+    // Paddle's answer for such a name depends on when its walk overwrites it.
+    bool is_in_table(const std::string& name) {
+        complete();
+        return indexed_.count(const_cast<std::string*>(&name));
+    }
+
+    void rename(const std::string& name, const std::string& old_name) {
+        complete();
         for (std::string* holder : std::exchange(holders_[old_name], {})) {
             if (*holder == old_name) note(*holder = name);
         }
@@ -56,6 +58,12 @@ class NameIndex {
     }
 
   private:
+    void complete() {
+        if (indexed_.size() == table->value_names.size() + table->variable_names.size()) return;
+        for (auto& entry : table->value_names) note(entry.second);
+        for (auto& entry : table->variable_names) note(entry.second);
+    }
+
     void note(std::string& holder) {
         holders_[holder].insert(&holder);
         indexed_.insert(&holder);
@@ -106,6 +114,10 @@ void fixed_build_scope(void* block, void* prefix, void* config, ValueTable* tabl
 void fixed_rename(ValueTable& table, const std::string& name, const std::string& old_name) {
     NameIndex* index = index_of(table);
     if (!index) return paddle_rename(table, name, old_name);
+    if (index->is_in_table(old_name)) {
+        index->forget();
+        return paddle_rename(table, name, old_name);
+    }
     if (!rename_rescan_referee.wants_comparison()) return index->rename(name, old_name);
     rename_rescan_referee.record("rename-rescan", renames_alike(*index, name, old_name));
 }
@@ -124,13 +136,15 @@ void fixed_update_value(ValueTable& table, Value value, const std::string& name)
 
 // The table ends where Paddle's does. Renames agree: to a new name, to a taken one, to the same
 // one, and from an unknown one.
-bool rename_rescan_probe() {
+bool rename_rescan_probe() try {
     ValueTable table = ValueTable::sample();
     NameIndex index;
     index.table = &table;
     return &paddle_variables(table) == &table.variables &&
            renames_alike(index, "new", "variable_1") && renames_alike(index, "variable_2", "new") &&
            renames_alike(index, "variable_2", "variable_2") && renames_alike(index, "new", "none");
+} catch (...) {
+    return false;
 }
 }
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from paddle_compile_hooks import capabilities, faults
-from paddle_compile_hooks.cpp.library import Unavailable
+from paddle_compile_hooks.cpp import library
 from paddle_compile_hooks.fixes import verification
 from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.imports import ImportWatcher
@@ -43,13 +43,17 @@ def is_meant_for_this_paddle(name: str) -> bool:
     return capabilities.imported().is_among(BY_NAME[name].since, BY_NAME[name].before)
 
 
-def available() -> list[str]:
+def is_in_cpp(name: str) -> bool:
+    return _MODULES.get(name, "").startswith(f"{__name__}.cpp.")
+
+
+def available(cpp: bool = True) -> list[str]:
     """The fixes that would apply. Modules that are not imported yet are taken on trust."""
     meant = filter(is_meant_for_this_paddle, NAMES)
-    return [name for name in meant if verification.objection(name, module(name)) is None]
+    return [name for name in meant if _objection(name, cpp) is None]
 
 
-def install(choice: Choice, hooks: Hooks, applied: Callable[[str], None]) -> None:
+def install(choice: Choice, hooks: Hooks, applied: Callable[[str], None], cpp: bool = True) -> None:
     """Applies each fix once its modules are imported, and says of each other one why not."""
 
     def attempt(*names: str) -> None:
@@ -57,7 +61,7 @@ def install(choice: Choice, hooks: Hooks, applied: Callable[[str], None]) -> Non
         for name in names:
             try:
                 try_one(name)
-            except (StandDown, MissingTarget, Unavailable) as refusal:
+            except (StandDown, MissingTarget) as refusal:
                 refused.setdefault(str(refusal), []).append(name)
             except Exception as error:
                 refused.setdefault(f"{type(error).__name__}: {error}", []).append(name)
@@ -67,7 +71,7 @@ def install(choice: Choice, hooks: Hooks, applied: Callable[[str], None]) -> Non
             hooks.note(message)
 
     def try_one(name: str) -> None:
-        awaited = _awaited_module(name)
+        awaited = _awaited_module(name, cpp)
         if awaited is not None:
             hooks.imports.when_imported(awaited, lambda _: attempt(name))
             return
@@ -92,11 +96,22 @@ def install_alone(choice: Choice) -> Hooks:
     return hooks
 
 
-def _awaited_module(name: str) -> str | None:
+def _objection(name: str, cpp: bool) -> str | None:
+    if is_in_cpp(name):
+        if not cpp:
+            return "the C++ layer is turned off"
+        try:
+            library.load()
+        except library.Unavailable as reason:
+            return str(reason)
+    return verification.objection(name, module(name))
+
+
+def _awaited_module(name: str, cpp: bool) -> str | None:
     """Objections are raised at once, as far as the imported modules show any."""
     if not is_meant_for_this_paddle(name):
         raise StandDown(f"Paddle {capabilities.imported().version} has no such stall")
-    objection = verification.objection(name, module(name))
+    objection = _objection(name, cpp)
     if objection is not None:
         raise StandDown(objection)
     needed = filter(capabilities.imported().has, map(module_of, module(name).RELIES_ON))

@@ -4,25 +4,33 @@ import contextlib
 import os
 from unittest import mock
 
-from fixes import trial
-from paddle_compile_hooks.fixes.cpp import referees
-from support import is_release
+import pytest
 
-PIR_FIXES = ["instruction-ids", "inplace-externals", "dependency-pairs", "rename-rescan"]
-FIXES = PIR_FIXES if is_release("3") else ["dependency-pairs", "name-rescan"]
+from fixes import trial
+from paddle_compile_hooks import fixes
+from paddle_compile_hooks.fixes.cpp import referees
+
+FIXES = list(filter(fixes.is_in_cpp, trial.on_trial()))
+
+NEEDS_FIXES = [
+    pytest.mark.paddle("2.6", "3"),
+    pytest.mark.skipif(not FIXES, reason="no C++ fix is verified or on trial here"),
+]
+
+
+def zeroed_referees():
+    chosen = {name: referees.BY_FIX[name] for name in FIXES}
+    for referee in chosen.values():
+        referee.calls = referee.compared = referee.differences = 0
+    return chosen
 
 
 @contextlib.contextmanager
-def checked(names=FIXES):
+def checked():
     """Gives each fix's referee, with its counts at zero."""
-    with mock.patch.dict(os.environ, {referees.CHECKING_MODE: "1"}), trial.applied(names):
-        chosen = {name: referees.BY_FIX[name] for name in names}
-        for referee in chosen.values():
-            referee.calls = referee.compared = referee.differences = 0
-        yield chosen
+    with mock.patch.dict(os.environ, {referees.CHECKING_MODE: "1"}), trial.applied(FIXES):
+        yield zeroed_referees()
 
 
-def assert_no_difference(by_fix, in_at_least):
-    for name, referee in by_fix.items():
-        assert referee.differences == 0, name
-        assert referee.compared >= in_at_least, name
+def differing(by_fix):
+    return [name for name, referee in by_fix.items() if referee.differences]

@@ -1,7 +1,9 @@
 """Small seeded programs with all that the executor's analyses must tell apart."""
 
 import random
+import sys
 import zlib  # noqa: F401  (Paddle 2.6 breaks it unless it is imported first.)
+from unittest import mock
 
 import numpy as np
 import paddle
@@ -53,7 +55,8 @@ class Draft:
 
     def noise(self):
         """Random ops are ordered by edges that are added after the others."""
-        return paddle.nn.functional.dropout(self.pick(), 0.25) + paddle.uniform(SHAPE)
+        dropped = paddle.nn.functional.dropout(self.pick(), 0.25)
+        return dropped + paddle.uniform(SHAPE) * paddle.tanh(paddle.randn(SHAPE))
 
     def overwrite(self):
         """Writes to a variable between two reads, one of them through a view."""
@@ -85,26 +88,29 @@ class Draft:
         x = self.values[0] * self.random.random()
         return static.gradients(paddle.tanh(x) * paddle.tanh(x), x)[0]
 
-    PLAIN = (shared_weight, unary, binary, view, lists, noise)
-    # With the rest, Paddle's threads race for shared buffers, and two bare runs can differ.
-    REPEATABLE = (*PLAIN, branch, derivative)
-    ALL = (*REPEATABLE, overwrite, loop)
+    TRACEABLE = (shared_weight, unary, binary, view, lists, noise, branch)
+    ALL = (*TRACEABLE, derivative, overwrite, loop)
 
 
-def run(seed, steps=Draft.ALL):
-    """Builds and runs one program, and returns what it computed."""
+def run(seed, in_order=False):
+    """Builds and runs one program, and returns what it computed.
+
+    Unless its ops run in order, two runs on a bare Paddle can differ: its threads race.
+    """
     paddle.seed(seed)
     x = np.random.RandomState(seed).uniform(-1, 1, SHAPE).astype("float32")
     # This flag orders each op after the one before, by edges that are added late.
-    paddle.set_flags({"FLAGS_new_executor_sequential_run": seed % 7 == 6})
+    paddle.set_flags({"FLAGS_new_executor_sequential_run": in_order or seed % 7 == 6})
     try:
-        with paddle.utils.unique_name.guard():
-            return _run_traced(seed, x) if seed % 10 == 9 else _run_static(seed, x, steps)
+        # The stack that Paddle would store with each op is half the cost of a program.
+        short_stacks = mock.patch.object(sys, "tracebacklimit", 1, create=True)
+        with short_stacks, paddle.utils.unique_name.guard():
+            return _run_traced(seed, x) if seed % 10 == 9 else _run_static(seed, x)
     finally:
         paddle.set_flags({"FLAGS_new_executor_sequential_run": False})
 
 
-def _run_static(seed, feed, steps):
+def _run_static(seed, feed):
     main, startup = static.Program(), static.Program()
     paddle.enable_static()
     try:
@@ -112,7 +118,7 @@ def _run_static(seed, feed, steps):
             draft = Draft(seed)
             x = static.data("x", SHAPE, "float32")
             x.stop_gradient = False
-            loss = paddle.tanh(draft.grow(x, steps)).mean()
+            loss = paddle.tanh(draft.grow(x, Draft.ALL)).mean()
             optimizer = draft.random.choice([paddle.optimizer.SGD, paddle.optimizer.AdamW])
             clip = draft.random.choice([None, paddle.nn.ClipGradByGlobalNorm(1.0)])
             optimizer(0.01, grad_clip=clip).minimize(loss)
@@ -125,7 +131,7 @@ def _run_static(seed, feed, steps):
 
 
 def _traced(x, draft):
-    return draft.grow(x, Draft.PLAIN), draft.values[-2]
+    return draft.grow(x, Draft.TRACEABLE), draft.values[-2]
 
 
 def _run_traced(seed, feed):

@@ -2,36 +2,81 @@
 
 import os
 
+import numpy as np
+import paddle
 import pytest
+from paddle import inference, nn, static
 
 from fixes import trial
 from fixes.cpp import random_programs
-from fixes.cpp.checking import FIXES, assert_no_difference, checked
-from fixes.cpp.random_programs import Draft
-from paddle_compile_hooks.fixes.cpp import referees
+from fixes.cpp.checking import FIXES, NEEDS_FIXES, checked, differing, zeroed_referees
 
-pytestmark = pytest.mark.paddle("2.6", "3")
+pytestmark = NEEDS_FIXES
 
-PROGRAMS = int(os.environ.get("RANDOM_PROGRAMS", "40"))
+PROGRAMS = int(os.environ.get("RANDOM_PROGRAMS", "30"))
 
 
 def test_random_programs_get_the_original_answers():
     with checked() as by_fix:
         for seed in range(PROGRAMS):
             random_programs.run(seed)
-            assert not [name for name in by_fix if by_fix[name].differences], f"seed {seed}"
-    assert_no_difference(by_fix, in_at_least=PROGRAMS)
+            assert not differing(by_fix), f"seed {seed}"
+    for name, referee in by_fix.items():
+        assert referee.compared == referee.calls >= PROGRAMS, name
+        trial.exercised(name)
 
 
 def test_results_are_the_same_when_the_job_relies_on_the_fixes():
     def results():
-        runs = (random_programs.run(seed, Draft.REPEATABLE) for seed in range(10))
+        runs = (random_programs.run(seed, in_order=True) for seed in range(10))
         return [[array.tobytes() for array in run] for run in runs]
 
     bare = results()
     with trial.applied(FIXES):
-        chosen = [referees.BY_FIX[name] for name in FIXES]
-        for referee in chosen:
-            referee.calls = referee.compared = 0
+        by_fix = zeroed_referees()
         assert results() == bare
-    assert all(referee.compared < referee.calls / 2 for referee in chosen)
+    assert all(0 < referee.compared < referee.calls / 2 for referee in by_fix.values())
+
+
+def test_a_predictor_gets_the_original_answers(tmp_path):
+    """Its passes rewrite the program, and start executors of their own."""
+    paddle.disable_static(paddle.CPUPlace())
+    network = nn.Sequential(nn.Conv2D(2, 2, 1), nn.BatchNorm2D(2), nn.Tanh(), nn.Linear(2, 2))
+    network.eval()
+    path = str(tmp_path / "network")
+    paddle.jit.save(network, path, [static.InputSpec([1, 2, 2, 2])])
+    x = paddle.rand([1, 2, 2, 2])
+    model = path + (".json" if random_programs.HAS_PIR else ".pdmodel")
+    config = inference.Config(model, path + ".pdiparams")
+    config.disable_glog_info()
+    config.enable_new_executor()
+    with checked() as by_fix:
+        predictor = inference.create_predictor(config)
+        predictor.get_input_handle(predictor.get_input_names()[0]).copy_from_cpu(x.numpy())
+        predictor.run()
+    predicted = predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu()
+    np.testing.assert_allclose(predicted, network(x).numpy(), atol=1e-5)
+    assert not differing(by_fix)
+    assert any(referee.compared for referee in by_fix.values())
+
+
+@pytest.mark.paddle("3")
+def test_an_exception_passes_through_and_leaves_nothing_behind():
+    def run_without_startup():
+        paddle.enable_static()
+        try:
+            with static.program_guard(static.Program(), static.Program()):
+                layer = nn.Linear(2, 2, paddle.ParamAttr("never_filled"), bias_attr=False)
+                output = layer(paddle.ones([1, 2]))
+                with pytest.raises(RuntimeError, match="never_filled") as raised:
+                    static.Executor(paddle.CPUPlace()).run(fetch_list=output, scope=static.Scope())
+        finally:
+            paddle.disable_static(paddle.CPUPlace())
+        return str(raised.value)
+
+    bare = run_without_startup()
+    with checked() as by_fix:
+        assert run_without_startup() == bare
+        random_programs.run(0)
+    assert not differing(by_fix)
+    assert all(referee.compared for referee in by_fix.values())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from paddle_compile_hooks.fixes.cpp.referees import Schedule
 from paddle_compile_hooks.fixes.cpp.wiring import connect
 from paddle_compile_hooks.patching import Patches
 
@@ -23,8 +22,7 @@ _REPLACES = {
 
 
 def apply(patches: Patches) -> None:
-    # One comparison would cost the whole stall, and the probe has compared whole graphs.
-    connect(patches, "dependency-pairs", _CALLS, _REPLACES, Schedule.NEVER)
+    connect(patches, "dependency-pairs", _CALLS, _REPLACES)
 
 
 RELIES_ON = ()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import ctypes
-import enum
 import os
 
 from paddle_compile_hooks import faults
@@ -12,30 +11,21 @@ from paddle_compile_hooks import faults
 CHECKING_MODE = "PADDLE_COMPILE_PROF_CHECK_FIXES"
 
 
-class Schedule(enum.IntEnum):
-    """The calls at which the original runs beside the fix."""
-
-    NEVER = 0
-    AT_POWERS_OF_TWO = 1
-    ALWAYS = 2
-
-
 class Referee(ctypes.Structure):
     """As in cpp/fixes.h."""
 
     _fields_ = tuple(
-        (field, ctypes.c_long) for field in ("schedule", "calls", "compared", "differences")
+        (field, ctypes.c_long) for field in ("checks_all", "calls", "compared", "differences")
     )
 
 
 BY_FIX: dict[str, Referee] = {}
 
 
-def appoint(fix: str, referee: Referee, schedule: Schedule) -> None:
+def appoint(fix: str, referee: Referee) -> None:
     BY_FIX[fix] = referee
-    referee.schedule = schedule
-    if os.environ.get(CHECKING_MODE) == "1":
-        referee.schedule = Schedule.ALWAYS
+    referee.checks_all = os.environ.get(CHECKING_MODE) == "1"
+    if referee.checks_all:
         atexit.unregister(_say_totals)
         atexit.register(_say_totals)
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import ctypes
 from typing import Mapping
 
+from paddle_compile_hooks import capabilities
 from paddle_compile_hooks.cpp import library, slots
 from paddle_compile_hooks.fixes import StandDown
-from paddle_compile_hooks.fixes.cpp import referees
-from paddle_compile_hooks.fixes.cpp.referees import Referee, Schedule
+from paddle_compile_hooks.fixes.cpp import referees, reviewed
 from paddle_compile_hooks.patching import Patches
 
 # The addresses of our functions that Paddle's calls may still reach.
@@ -43,13 +43,15 @@ def connect(
     fix: str,
     calls: Mapping[str, str],
     replaces: Mapping[str, str],
-    schedule: Schedule = Schedule.AT_POWERS_OF_TWO,
 ) -> None:
     """Applies a fix, given Paddle's symbol for each role, if its probe of the binary succeeds.
 
     Functions are replaced in the order given. The one that starts the fix's work comes last,
     so that it is also the first to be restored.
     """
+    commit = capabilities.imported().commit
+    if commit not in reviewed.COMMITS.values():
+        raise StandDown(f"the C++ of Paddle's commit {commit[:8]} has not been reviewed")
     prefix = fix.replace("-", "_")
     try:
         ours = library.load()
@@ -66,7 +68,7 @@ def connect(
     if not _passes_probe(ours, prefix):
         raise StandDown("this build of Paddle did not answer a trial call as the verified one does")
 
-    referees.appoint(fix, Referee.in_dll(ours, f"{prefix}_referee"), schedule)
+    referees.appoint(fix, referees.Referee.in_dll(ours, f"{prefix}_referee"))
     for role, address in addresses.items():
         if address not in _reachable:
             patches.set(_Redirection(found[role], address), "value", address)

@@ -1,0 +1,88 @@
+"""When the C++ fixes apply, when they stand down, and that they are undone."""
+
+import pytest
+
+import profiler
+from fixes.cpp import random_programs
+from fixes.cpp.checking import FIXES, NEEDS_FIXES
+from paddle_compile_hooks import capabilities, fixes
+from paddle_compile_hooks.cpp import library
+from paddle_compile_hooks.fixes import verification
+from paddle_compile_hooks.fixes.cpp import referees, reviewed
+
+pytestmark = NEEDS_FIXES
+
+
+@pytest.fixture(autouse=True)
+def verified(monkeypatch):
+    """The record of this release, which tools/verify_fixes.py has yet to write during a trial."""
+    release = {"commit": capabilities.imported().commit, "fixes": FIXES, "digests": {}}
+    monkeypatch.setattr(verification, "releases", lambda: {"this": release})
+    yield release
+    profiler.disable()
+
+
+def at_work():
+    """The fixes that Paddle calls as it compiles a program."""
+
+    def calls(name):
+        return referees.BY_FIX[name].calls if name in referees.BY_FIX else 0
+
+    before = {name: calls(name) for name in FIXES}
+    random_programs.run(1)
+    return [name for name in FIXES if calls(name) > before[name]]
+
+
+def assert_all_stand_down(capfd, reason):
+    assert at_work() == []
+    said = capfd.readouterr().err
+    assert f"not applying {', '.join(FIXES)}: {reason}" in said
+
+
+def test_they_apply_with_no_profiling_and_are_undone():
+    profiler.apply_fixes(only=FIXES)
+    assert at_work() == FIXES
+    profiler.disable()
+    assert at_work() == []
+
+
+@pytest.mark.parametrize("name", FIXES)
+def test_each_is_skipped_by_name(name):
+    profiler.apply_fixes(only=FIXES, skip=[name])
+    assert at_work() == [other for other in FIXES if other != name]
+
+
+@pytest.mark.parametrize("applied_before", [False, True])
+def test_they_share_slots_with_the_timing_layer(tmp_path, applied_before):
+    if applied_before:
+        profiler.apply_fixes(only=FIXES)
+    with profiler.profile(tmp_path, fix=FIXES, quiet=True):
+        assert at_work() == FIXES
+    assert "DependencyBuilder::Build" in (tmp_path / "report.json").read_text()
+    assert at_work() == (FIXES if applied_before else [])
+
+
+def test_no_cpp_leaves_them_out(tmp_path, capfd):
+    with profiler.profile(tmp_path, fix=FIXES, cpp=False, quiet=True):
+        assert_all_stand_down(capfd, "the C++ layer is turned off")
+    assert (fixes.available(), fixes.available(cpp=False)) == (FIXES, [])
+
+
+def test_they_are_not_available_without_our_library(monkeypatch, tmp_path, capfd):
+    monkeypatch.setattr(library, "FILE", tmp_path / "missing.so")
+    monkeypatch.setattr(library, "load", library.load.__wrapped__)
+    assert fixes.available() == []
+    profiler.apply_fixes(only=FIXES)
+    assert_all_stand_down(capfd, "this install has no C++ layer")
+
+
+def test_they_stand_down_on_a_commit_that_is_not_verified(verified, capfd):
+    verified["commit"] = "another"
+    profiler.apply_fixes(only=FIXES)
+    assert_all_stand_down(capfd, "not verified against Paddle")
+
+
+def test_they_are_not_even_tried_on_a_commit_that_is_not_reviewed(monkeypatch, capfd):
+    monkeypatch.setattr(reviewed, "COMMITS", {})
+    profiler.apply_fixes(only=FIXES)
+    assert_all_stand_down(capfd, "the C++ of Paddle's commit")
