@@ -84,7 +84,7 @@ STALLS = (
     Stall("marker-rescan", (f"{_TO_STATIC}/pir_partial_program.py:attach_preserved_name",),
           "to_static walks the block twice for each marker op that it appends.", (3, 0)),
     Stall("method-reconversion", (f"{_TO_STATIC}/program_translator.py:convert_with_cache", "base/dygraph/dygraph_to_static/program_translator.py:convert_with_cache"),
-          "Paddle's cache of converted functions forgets a method as soon as it has been called.", (2, 0), (3, 0)),
+          "Paddle's cache of converted functions forgets a method as soon as it has been called.", (2, 0)),
     Stall("parameter-pruning", (f"{_TO_STATIC}/partial_program.py:_prune_unused_params", "base/dygraph/dygraph_to_static/partial_program.py:_prune_unused_params"),
           "For each parameter, to_static searches the ops for one that uses it.", (2, 0), (3, 0)),
     Stall("instruction-ids", ("C++:BuildInstruction",),
@@ -99,6 +99,12 @@ STALLS = (
           "For each operand, the executor searches all variables for the name of an id.", (2, 6), (3, 0)),
     Stall("constant-folding", ("C++:constant_folding_pass",),
           "This pass makes and runs a whole executor for each op that it folds.", (3, 0)),
+    Stall("library-relisting", (f"{_TO_STATIC}/convert_call_func.py:is_unsupported",),
+          "For each call in converted code, to_static lists and searches all functions of numpy and other libraries.", (2, 6)),
+    Stall("frame-collection", ("jit/sot/opcode_translator/executor/executor_cache.py:start_translate:gc.collect()",),
+          "SOT collects the garbage of the whole process after each frame that it translates.", (2, 6)),
+    Stall("warning-stack", ("base/layers/math_op_patch.py:__impl__:inspect.stack()",),
+          "An operator whose right side has an unknown batch size reads the source of the whole stack, to name its caller in a warning.", (2, 0), (3, 0)),
 )
 # fmt: on
 

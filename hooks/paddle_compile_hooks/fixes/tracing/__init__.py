@@ -1,0 +1,1 @@
+"""Fixes of `to_static` and SOT, for Paddle 2 and 3."""
