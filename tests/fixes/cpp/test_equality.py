@@ -23,7 +23,6 @@ def test_random_programs_get_the_original_answers():
             assert not differing(by_fix), f"seed {seed}"
     for name, referee in by_fix.items():
         assert referee.compared == referee.calls >= PROGRAMS, name
-        trial.exercised(name)
 
 
 def test_results_are_the_same_when_the_job_relies_on_the_fixes():
