@@ -39,6 +39,17 @@ class Hooks:
         part = f"watching {target}"
         self.add(target, lambda original: around(original, part, enter_if_active, leave), False)
 
+    def until(self, target: str, is_done: Callable[[], bool]) -> None:
+        """Asks after each call of a method, and then takes the hook off, so that steps don't pay."""
+
+        def leave(state: object, result: object, error: BaseException | None) -> None:
+            if error is None and self.active and is_done():
+                own.undo()
+
+        own, part = self.patches.nested(), f"watching {target}"
+        with self.installing(part, expected=False):
+            own.wrap(target, lambda original: around(original, part, lambda *_: True, leave))
+
     @contextlib.contextmanager
     def installing(self, part: str, expected: bool = True) -> Iterator[None]:
         """The patches of the block stand or fall together."""

@@ -7,6 +7,7 @@ This file runs at the start of every Python process of a job, so it imports next
 from __future__ import annotations
 
 import sys
+from time import monotonic_ns as clock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,6 +22,9 @@ class ImportWatcher:
     """A `sys.meta_path` finder that finds nothing itself."""
 
     def __init__(self) -> None:
+        self.began = clock()
+        # Until Paddle is there: each outermost package, and when it first and last sought a module.
+        self.packages: list[tuple[str, int, int]] = []
         self._before: dict[str, list[Callable[[], None]]] = {}
         self._after: dict[str, list[Callback]] = {}
 
@@ -62,6 +66,8 @@ class ImportWatcher:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        if "paddle" in self._after:
+            self._note_package(name.partition(".")[0])
         if name not in self._after:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
@@ -77,8 +83,18 @@ class ImportWatcher:
         for prepare in self._before.pop(name, []):
             prepare()
         loader.exec_module(module)
+        if name == "paddle":
+            self._note_package(name)
         for callback in self._after.pop(name, []):
             callback(module)
+
+    def _note_package(self, name: str) -> None:
+        start = now = clock()
+        if self.packages:
+            spec = getattr(sys.modules.get(self.packages[-1][0]), "__spec__", None)
+            if getattr(spec, "_initializing", False):
+                name, start, _ = self.packages.pop()
+        self.packages.append((name, start, now))
 
 
 class _NotifyingLoader:

@@ -83,6 +83,12 @@ class Patches:
         # Searched anew, since modules that are imported meanwhile take the replacement by name.
         self._undoing.append(lambda: _rebind({id(new): old for old, new in pairs}))
 
+    def nested(self) -> Patches:
+        """Patches that are undone with these, unless they are undone before."""
+        inner = Patches()
+        self._undoing.append(inner.undo)
+        return inner
+
     @contextlib.contextmanager
     def all_or_nothing(self) -> Iterator[None]:
         kept = len(self._undoing)

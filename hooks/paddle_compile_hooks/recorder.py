@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import itertools
+import os
 import sys
 import threading
 from threading import get_ident
@@ -53,6 +54,7 @@ class Recorder:
         self.journal.before_flush.append(self._emit_progress)
         self.symbols = records.Symbols(self.journal.emit)
         self.builder: int | None = None  # the thread that is building, if one is
+        self.is_starting = True  # until the first step
         self.totals: dict[str, float] = {}
         self.thread.spans.clear()
         self._sites: dict[tuple[int, int], tuple[int, object]] = {}
@@ -148,7 +150,16 @@ class Recorder:
 
     def announce_thread(self) -> None:
         """Tells the sidecar which thread to watch."""
-        self.emit(records.Thread(clock(), get_ident(), _thread_state()))
+        task = int(os.path.basename(os.readlink("/proc/thread-self")))
+        self.emit(records.Thread(clock(), get_ident(), _thread_state(), task))
+
+    def gave_result(self, kind: str) -> None:
+        """A backward pass is the first result only if no step follows it."""
+        if self.is_starting:
+            self.is_starting = kind != records.STEP
+            self.emit(records.Result(kind, clock()))
+        if self.builder is None:
+            self.stop_building()
 
     def stop_building(self) -> None:
         self.settle()

@@ -34,10 +34,19 @@ RUN = "run"  # `Executor.run`
 LAZY_EXECUTOR = "lazy executor"  # makes one that builds its instructions during its first run
 CONVERSION = "conversion"  # of one function by `to_static`
 TRACE = "trace"  # a miss in the cache of `to_static` or SOT
+EXPORT = "export"
+AWAITING_PEERS = "awaiting peers"
 PREDICTOR = "predictor"  # makes one
 PASS = "pass"  # this and the next two are in C++
 STAGE = "stage"
 STAGE_THAT_EXECUTES = "stage that executes"  # it runs each op as it prepares it
+
+# The names of preludes.
+PYTHON, BEFORE_PROFILING, PROFILER = "starting Python", "before profiling", "this profiler"
+IMPORT = "import "  # and the package's name
+
+# What may be a job's first result.
+STEP, BACKWARD = "step", "backward"  # a step is a run, an update, a prediction or an export
 
 Site = Tuple[str, int, str]  # file, line and function
 
@@ -57,13 +66,18 @@ class Detail(NamedTuple):
     ops: int | None = None
     feed: Sequence[str] = ()
     fetch: int | None = None  # a hash of the list
+    scope: int | None = None
+    outline: int | None = None  # a hash of the ops' types and the feeds' shapes
     step: bool = False  # it trains, and is no startup program's
     memory_growth: int | None = None
-    # Of a trace.
-    cache: int | None = None
+    # Of a trace or an export.
+    cache: int | None = None  # the object that it is for
     cached: int = 0
     guards: Sequence[str] = ()
-    graph_breaks: Sequence[str] = ()
+    by_sot: bool = False
+    graph_breaks: Sequence[str] = ()  # why SOT stopped short of the frame's end
+    broke_at: int | None = None
+    stays_eager: bool = False  # SOT made no graph of the frame
     # Of a pass: the name, calls and time of each stage that it started.
     inside: Sequence[tuple[str, int, int]] = ()
 
@@ -82,6 +96,7 @@ class Process(NamedTuple):
     cwd: str
     start: int
     attached: bool = False
+    launch: int | None = None  # from when its start is accounted for
 
 
 class Paddle(NamedTuple):
@@ -95,10 +110,37 @@ class Fix(NamedTuple):
     name: str
 
 
+class Prelude(NamedTuple):
+    """A piece of the start that no sampler can see."""
+
+    name: str
+    start: int
+    end: int
+
+
+class Result(NamedTuple):
+    kind: str
+    time: int
+
+
+class Collections(NamedTuple):
+    times: Sequence[tuple[int, int]]  # the start and end of each collection of garbage
+
+
+class Unrolled(NamedTuple):
+    id: int
+    site: int
+    start: int
+    end: int
+    turns: int
+    unbounded: bool  # it walks a tensor whose first dimension is unknown
+
+
 class Thread(NamedTuple):
     time: int
     id: int
     state: int  # the address of its `PyThreadState`
+    task: int | None = None  # the kernel's id of it
 
 
 class Progress(NamedTuple):
@@ -243,6 +285,15 @@ class Memory(NamedTuple):
     waited: int | None  # for a free core, in all
 
 
+class Blocked(NamedTuple):
+    """The thread slept, and no other worked for it."""
+
+    start: int
+    end: int
+    on_disk: bool
+    child: str | None  # the name of the newest process that it had started
+
+
 class Source(NamedTuple):
     file: str
     lines: dict[str, str]
@@ -258,6 +309,7 @@ Emit = Callable[[Record], None]
 _TYPES = (
     *(Process, Paddle, Fix, Thread, Progress, Begin, Finish, WarmRun, Block, Tensor, Ops, Dropped),
     *(Rewired, Rescan, Hazard, End, Frame, Stack, Sampler, Samples, Probe, Memory, Source, Note),
+    *(Prelude, Result, Collections, Unrolled, Blocked),
 )
 KINDS: dict[Any, str] = {t: re.sub(r"\B([A-Z])", r"-\1", t.__name__).lower() for t in _TYPES}
 AS_OBJECTS = (Process, Paddle, Hazard)  # written with the names of their fields

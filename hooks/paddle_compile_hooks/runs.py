@@ -122,6 +122,8 @@ class Runs:
                 ops=size_of(program) or None if hasattr(program, "global_block") else None,
                 feed=sorted(feed) if isinstance(feed, dict) else (),
                 fetch=hash(tuple(map(_fetch_key, _listed(run.argument("fetch_list"))))),
+                scope=id(run.argument("scope") or self._static.global_scope()),
+                outline=_outline(program, feed),
                 step=run.step,
             )
             run.span = self._recorder.begin("executor", "Executor.run", detail, run.start)
@@ -134,6 +136,7 @@ class Runs:
         if run.step:
             self._cold = (id(self._program(run)), run.span.id)
             self._recorder.stop_building()
+            self._recorder.gave_result(records.STEP)
 
     def _time_warm_run(self, run: Run, program: int, span: int) -> None:
         """A run that compiles nothing shows how much of the run before it was executing."""
@@ -172,6 +175,16 @@ def _fetch_key(target: Any) -> Any:
     if hasattr(target, "hash"):
         return target.hash()
     return target if isinstance(target, str) else getattr(target, "name", id(target))
+
+
+def _outline(program: Any, feed: Any) -> int | None:
+    """Equal for programs that were built alike, whatever their variables are called."""
+    if not hasattr(program, "global_block"):
+        return None
+    is_legacy, ops = hasattr(program, "desc"), program.global_block().ops
+    fed = feed.values() if isinstance(feed, dict) else ()
+    shapes = [each.shape for each in fed if isinstance(getattr(each, "shape", None), tuple)]
+    return hash((*(op.type if is_legacy else op.name() for op in ops), *shapes))
 
 
 def _resident_bytes() -> int:

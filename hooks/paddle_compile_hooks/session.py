@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Iterator
 
 from paddle_compile_hooks import capabilities, faults, fixes, hazards, records
+from paddle_compile_hooks.collector import Collector
 from paddle_compile_hooks.companion import Companion
 from paddle_compile_hooks.cpp import stages
 from paddle_compile_hooks.cpp.library import Unavailable
@@ -19,8 +20,9 @@ from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.imports import ImportWatcher
 from paddle_compile_hooks.inprocess_sampler import InProcessSampler
 from paddle_compile_hooks.op_stacks import hide_our_frames
-from paddle_compile_hooks.options import Options, rank
+from paddle_compile_hooks.options import ENVIRONMENT_VARIABLE, Options, rank
 from paddle_compile_hooks.points import installer
+from paddle_compile_hooks.prelude import Prelude
 from paddle_compile_hooks.recorder import Recorder
 from paddle_compile_hooks.runs import Runs
 
@@ -35,6 +37,8 @@ class Session:
         self.recorder = Recorder()
         self.folder: str | None = None
         self._hooks = Hooks(imports, self._note)
+        self._prelude = Prelude(imports, ENVIRONMENT_VARIABLE in os.environ)
+        self._collector = Collector(self.recorder)
         self._opened = self._has_paddle = False
         self._companion: Companion | None = None
         self._sampler: InProcessSampler | None = None
@@ -51,20 +55,21 @@ class Session:
     def open(self) -> None:
         """Starts the capture and the sidecar. A helper process waits until it builds something."""
         self._opened = True
-        with faults.contained("starting the capture"):
+        with faults.contained("starting the capture"), self._prelude.setting_up():
             host = platform.node()
             name = f"{host}-{os.getpid()}-{os.urandom(2).hex()}"
             folder = os.path.join(self.options.directory, records.CAPTURE_FOLDER, name)
             os.makedirs(folder)
             header = records.Process(
                 records.FORMAT, records.VERSION, platform.python_version(), host, os.getpid(),
-                rank(), getattr(sys, "argv", []), os.getcwd(), clock(),
+                rank(), getattr(sys, "argv", []), os.getcwd(), clock(), launch=self._prelude.launch,
             )  # fmt: skip
             self.recorder.journal.events[:0] = [header, *self._facts]
             self.recorder.announce_thread()
             self.recorder.journal.open(os.path.join(folder, records.JOB_FILE))
             self.folder = folder
             self._companion = Companion(folder, self.options)
+            self._collector.resume()
         if self.folder is None:
             self.recorder.active = False
         if "multiprocessing.util" in sys.modules:  # its children leave without `atexit`
@@ -88,6 +93,7 @@ class Session:
             if self._timing is not None:
                 self.recorder.count("stages", self._timing.close())
         self.recorder.active = False
+        self._collector.pause()
         self.recorder.journal.close(records.End(end, self.recorder.totals))
         self._hooks.close()
 
@@ -101,6 +107,13 @@ class Session:
                 self.recorder.finish(span, records.Detail())
 
     def _install(self, module: ModuleType) -> None:
+        with self._prelude.setting_up():
+            self._hook_paddle()
+        self._has_paddle = True
+        if self._opened:
+            self._begin_measuring()
+
+    def _hook_paddle(self) -> None:
         options, hooks = self.options, self._hooks
         with hooks.installing("describing Paddle"):
             paddle = capabilities.imported()
@@ -118,9 +131,6 @@ class Session:
         with faults.contained("hooking Paddle"):
             runs = Runs(self.recorder, options.stop_after, self.stop)
             installer.install(hooks, self.recorder, runs, self._watch, self._timing)
-        self._has_paddle = True
-        if self._opened:
-            self._begin_measuring()
 
     def _start_layer(self) -> None:
         if self.options.cpp and capabilities.imported().is_among(stages.SINCE):
@@ -137,26 +147,34 @@ class Session:
         if self._timing is not None:
             with faults.contained("starting the C++ layer"):
                 self._timing.write_to(self.folder)
-        with faults.contained("starting the sampler"):
-            companion, self._companion = self._companion, None
-            reason = companion.why_not_sampling() if companion else "there is no sidecar process"
-            if self.options.sampler == "py-spy":
-                if reason is None:
-                    return
-                faults.say(f"sampling with pyinstrument, which is slower: {reason}")
-                self._note(f"py-spy could not be used: {reason}")
-            self._sampler = InProcessSampler(self.recorder)
-            self.recorder.emit(records.Sampler("pyinstrument", False))
+        with faults.contained("starting the sampler"), self._prelude.setting_up():
+            self._start_sampler()
+        for piece in self._prelude.take():
+            self.recorder.emit(piece)
+
+    def _start_sampler(self) -> None:
+        companion, self._companion = self._companion, None
+        reason = companion.why_not_sampling() if companion else "there is no sidecar process"
+        if self.options.sampler == "py-spy":
+            if reason is None:
+                return
+            faults.say(f"sampling with pyinstrument, which is slower: {reason}")
+            self._note(f"py-spy could not be used: {reason}")
+        self._sampler = InProcessSampler(self.recorder)
+        self.recorder.emit(records.Sampler("pyinstrument", False))
 
     def _building(self) -> None:
         if not self._opened:
             self.open()
         if self._sampler is not None:
             self._sampler.resume()
+        self._collector.resume()
 
     def _idle(self) -> None:
         if self._sampler is not None:
             self._sampler.pause()
+        if not self.recorder.is_starting:
+            self._collector.pause()
 
     def _hazard(self, hazard: records.Hazard) -> None:
         if not self._opened:
@@ -175,6 +193,8 @@ class Session:
     def _after_fork(self) -> None:
         if current is self:
             self._idle()
+            self._collector.pause()
+            self._prelude.after_fork()
             self.recorder.journal.after_fork()
             self.recorder.restart()
             self._opened = False

@@ -81,6 +81,7 @@ class Span:
     finished: bool = True
     detail: Detail = field(default_factory=Detail)
     caller: Frame | None = None
+    broke_at: Frame | None = None
     warm_seconds: float | None = None  # of a run: what the next run of its program took
 
     @property
@@ -129,6 +130,23 @@ class Rescan(NamedTuple):
     largest: int
 
 
+class Unrolled(NamedTuple):
+    """One run of a Python loop while a program was being built."""
+
+    site: Frame
+    start: float
+    end: float
+    turns: int
+    unbounded: bool  # it walks a tensor whose first dimension is unknown
+
+
+class Blocked(NamedTuple):
+    start: float
+    end: float
+    on_disk: bool
+    child: str | None
+
+
 class Hazard(NamedTuple):
     rule: str
     title: str
@@ -155,7 +173,13 @@ class Process:
     cpp_is_timed: bool = False
     attached: bool = False
     complete: bool = False
+    launch: float | None = None  # before 0, as a rule
     end: float = 0.0
+    preludes: list[tuple[float, float, str]] = field(default_factory=list)
+    results: dict[str, float] = field(default_factory=dict)  # when each kind first came
+    collections: list[tuple[float, float]] = field(default_factory=list)  # of garbage
+    blocked: list[Blocked] = field(default_factory=list)
+    unrolled: list[Unrolled] = field(default_factory=list)
     ops: list[Op] = field(default_factory=list)
     rewired: dict[int, list[tuple[int, list[str], list[str]]]] = field(default_factory=dict)
     spans: list[Span] = field(default_factory=list)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from paddle_compile_hooks import records
-from profiler.capture.model import Hazard, Loop, Op, Probe, Process, Rescan, Sample, Span
+from profiler.capture.model import Blocked, Hazard, Loop, Op, Probe, Process, Rescan, Sample, Span, Unrolled
 from profiler.capture.record_file import RecordFile
 from profiler.capture.symbols import SymbolTable
 
@@ -50,6 +50,7 @@ class _Reader:
         self._value_names: dict[int, str] = {}
         self._dropped: set[int] = set()
         self._rescans: dict[int, Rescan] = {}
+        self._unrolled: dict[int, Unrolled] = {}
         self._hazards: dict[str, Hazard] = {}
 
     def read(self, file: RecordFile) -> None:
@@ -78,6 +79,7 @@ class _Reader:
                 span.end = max(process.end, span.start)
         _adopt_stages(process.spans)
         process.rescans = list(self._rescans.values())
+        process.unrolled = list(self._unrolled.values())
         process.hazards = list(self._hazards.values())
         return process
 
@@ -94,6 +96,7 @@ class _Reader:
         process.versions = {"paddle-compile-prof": header.version}
         if header.python:
             process.versions["python"] = header.python
+        process.launch = None if header.launch is None else self._time(header.launch)
         self._symbols.cwd = header.cwd
 
     def _on_paddle(self, paddle: records.Paddle) -> None:
@@ -168,6 +171,7 @@ class _Reader:
         span = self._spans[finish.span]
         span.end, span.finished = self._time(finish.time), True
         span.detail = span.detail._replace(**finish.detail.stated())
+        span.broke_at = self._symbols.frame(finish.detail.broke_at)
 
     def _on_warm_run(self, run: records.WarmRun) -> None:
         if run.span in self._spans:  # it may be the parent's, after a fork
@@ -178,6 +182,23 @@ class _Reader:
             r.accessor, self._symbols.frames[r.caller], self._time(r.start), self._time(r.end),
             r.calls, r.resized, r.spent / 1e9, r.smallest, r.largest,
         )  # fmt: skip
+
+    def _on_unrolled(self, loop: records.Unrolled) -> None:
+        site, start, end = self._symbols.frames[loop.site], *map(self._time, loop[2:4])
+        self._unrolled[loop.id] = Unrolled(site, start, end, loop.turns, loop.unbounded)
+
+    def _on_prelude(self, piece: records.Prelude) -> None:
+        self._process.preludes.append((self._time(piece.start), self._time(piece.end), piece.name))
+
+    def _on_result(self, result: records.Result) -> None:
+        self._process.results.setdefault(result.kind, self._time(result.time))
+
+    def _on_collections(self, collections: records.Collections) -> None:
+        self._process.collections += [(self._time(a), self._time(b)) for a, b in collections.times]
+
+    def _on_blocked(self, blocked: records.Blocked) -> None:
+        start, end = self._time(blocked.start), self._time(blocked.end)
+        self._process.blocked.append(Blocked(start, end, blocked.on_disk, blocked.child))
 
     def _on_hazard(self, h: records.Hazard) -> None:
         culprit, site = (at and self._symbols.located(*at) for at in (h.culprit, h.user_site))

@@ -24,12 +24,12 @@ def _watch_for_paddle(options_text: str) -> None:
 
         with faults.contained("starting the profiler"):
             from paddle_compile_hooks import session
-            from paddle_compile_hooks.options import Options
+            from paddle_compile_hooks.options import Options, rank
 
             options = Options.loads(options_text)
             recording = session.Session(options, imports)
             atexit.register(recording.stop)
-            if parent == options.command_pid:
+            if parent == options.command_pid or rank() is not None:
                 recording.open()
 
     imports.before_import("paddle", start)

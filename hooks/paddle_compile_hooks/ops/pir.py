@@ -6,6 +6,7 @@ ops a call made; they are found from the call's results and from the insertion p
 
 from __future__ import annotations
 
+import functools
 import types
 from time import monotonic_ns as clock
 from typing import Any, Iterator
@@ -65,7 +66,9 @@ class PirOps:
                     patches.set(cell, "cell_contents", pairs[id(cell.cell_contents)][1])
         for name in VALUE_BUILDERS:
             if hasattr(pir.Value, name):
-                patches.set(pir.Value, name, self._timed(getattr(pir.Value, name)))
+                # `to_static` converts any method that does not say that it is Paddle's.
+                method = getattr(pir.Value, name)
+                patches.set(pir.Value, name, functools.wraps(method)(self._timed(method)))
         for owner, name in REBUILDERS:
             method = getattr(getattr(pir, owner, None), name, None)
             if method is not None:

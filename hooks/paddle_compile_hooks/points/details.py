@@ -1,6 +1,6 @@
 """What a span notes about its call, so that the analysis can say why it happened.
 
-Each takes the call's arguments. What only the result tells is in `CONCLUSIONS`.
+Each takes the call's arguments.
 """
 
 from __future__ import annotations
@@ -8,11 +8,9 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from paddle_compile_hooks.records import CONVERSION, LAZY_EXECUTOR, PASS, PREDICTOR, TRACE, Detail
+from paddle_compile_hooks.points.sot import MAX_TEXT, plain_name
+from paddle_compile_hooks.records import AWAITING_PEERS, CONVERSION, EXPORT, LAZY_EXECUTOR, PASS, PREDICTOR, TRACE, Detail
 from paddle_compile_hooks.wrappers import Arguments
-
-MAX_TEXT = 200
-MAX_CLAUSES = 200
 
 
 def standalone(args: Arguments) -> Detail:
@@ -57,23 +55,22 @@ def traced_function(args: Arguments) -> Detail:
     )
 
 
+def exported(args: Arguments) -> Detail:
+    model = args[0] if args else None
+    name = getattr(model, "__name__", type(model).__name__)
+    return Detail(EXPORT, subject=name, cache=None if model is None else id(model))
+
+
+def peers(args: Arguments) -> Detail:
+    return Detail(AWAITING_PEERS, subject=", ".join(map(str, args[0]))[:MAX_TEXT])
+
+
 def translated_frame(args: Arguments) -> Detail:
     cache, code = args[0].cache, args[1].f_code
     # Compiling a method once for each of several objects is no recompile.
     owner = id(args[1].f_locals.get("self", code))
-    return Detail(
-        TRACE, subject=code.co_name, where=_where(code), cache=owner, cached=int(code in cache)
-    )
-
-
-def _guards(result: Any) -> Detail:
-    """The clause that failed is the one in which this guard differs from the last."""
-    text = getattr(result[1], "inlined_expr", None) or getattr(result[1], "expr", "")
-    clauses = text.replace("lambda frame: ", "").split(" and ")
-    return Detail(guards=[clause[:MAX_TEXT] for clause in clauses[:MAX_CLAUSES]])
-
-
-CONCLUSIONS = {"translated_frame": _guards}
+    detail = Detail(TRACE, subject=plain_name(code), where=_where(code), by_sot=True)
+    return detail._replace(cache=owner, cached=int(code in cache))
 
 
 def _about(role: str, function: Any) -> Detail:

@@ -12,13 +12,14 @@ from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.ops.legacy import LegacyOps
 from paddle_compile_hooks.ops.pir import PirOps
 from paddle_compile_hooks.ops.pir_reader import PirReader
+from paddle_compile_hooks.points import sot
 from paddle_compile_hooks.points.spans import Spans
-from paddle_compile_hooks.points.table import ACCESSORS, POINTS
+from paddle_compile_hooks.points.table import ACCESSORS, POINTS, RESULTS
 from paddle_compile_hooks.recorder import Recorder
 from paddle_compile_hooks.rescans import Measure, Rescans
 from paddle_compile_hooks.runs import Runs
+from paddle_compile_hooks.unrolling import Unrolling
 
-GRAPH_BREAKS = "jit.sot.utils.info_collector:BreakGraphReasonInfo.collect_break_graph_reason"
 EAGER_CONTEXT = "_functional_dygraph_context_manager"  # set until `enable_static()`
 
 _MEASURES: dict[str, Measure] = {
@@ -44,13 +45,16 @@ def install(
         # PIR's ops keep their own ids, and one process may build both kinds.
         legacy = readers[False] = LegacyOps(recorder, framework, 10**9 * paddle.has_pir, watch)
         legacy.install(hooks.patches)
-    spans, rescans = Spans(recorder, runs), Rescans(recorder)
     if paddle.has_pir:
         with hooks.installing("hooking PIR's ops"):
             reader = readers[True] = PirReader(recorder, watch, timing)
             PirOps(recorder, reader, framework).install(hooks.patches)
-        hooks.add(f"paddle.{GRAPH_BREAKS}", spans.noting_graph_breaks)
+    translations = sot.Translations(recorder)
+    if paddle.is_among(sot.SINCE):
+        translations.install(hooks)
+    Unrolling(recorder).install(hooks)
 
+    spans, rescans = Spans(recorder, runs, translations), Rescans(recorder)
     runs.install(hooks)
     for point in POINTS:
         if paddle.is_among(point.since, point.before):
@@ -61,3 +65,13 @@ def install(
             number = id if owner.endswith("Desc") else ops.block_number
             count = functools.partial(rescans.counted, name, _MEASURES[owner], number)
             hooks.add(f"paddle.{target}", count)
+    for target, kind in RESULTS.items():
+        hooks.until(f"paddle.{target}", functools.partial(_is_result, recorder, kind))
+
+
+def _is_result(recorder: Recorder, kind: str) -> bool:
+    """The optimizer's method also builds a static graph's update."""
+    is_result = not any(span.phase == "optimizer" for span in recorder.thread.spans)
+    if is_result:
+        recorder.gave_result(kind)
+    return is_result

@@ -8,40 +8,32 @@ from typing import Any
 from paddle_compile_hooks import faults
 from paddle_compile_hooks.origins import HOOKS_ROOT
 from paddle_compile_hooks.points import details
+from paddle_compile_hooks.points.sot import Translations
 from paddle_compile_hooks.points.table import Point
 from paddle_compile_hooks.recorder import OpenSpan, Recorder
-from paddle_compile_hooks.records import PASS, Detail
+from paddle_compile_hooks.records import EXPORT, PASS, STEP, Detail
 from paddle_compile_hooks.runs import Runs
 from paddle_compile_hooks.user_sites import site_of
 from paddle_compile_hooks.wrappers import Arguments, Function, Keywords, around
 
-MAX_GRAPH_BREAKS = 20  # for each translated frame
-
 
 class Spans:
-    def __init__(self, recorder: Recorder, runs: Runs) -> None:
+    def __init__(self, recorder: Recorder, runs: Runs, translations: Translations) -> None:
         self._recorder = recorder
         self._runs = runs
-        self._graph_breaks: list[str] = []
+        self._translations = translations
 
     def spanning(self, original: Function, point: Point) -> Function:
-        def enter(args: Arguments, kwargs: Keywords) -> tuple[OpenSpan, Point] | None:
+        def enter(args: Arguments, kwargs: Keywords) -> tuple[OpenSpan, Point, Detail] | None:
             phase = self._phase(point)
             if phase is None:
                 return None
             detail = self._describe(point, args)
             label = detail.subject if detail.role == PASS else None
             span = self._recorder.begin(phase, label or point.label, detail)
-            return None if span is None else (span, point)
+            return None if span is None else (span, point, detail)
 
         return around(original, f"the hook on {point.target}", enter, self._leave)
-
-    def noting_graph_breaks(self, original: Function) -> Function:
-        def enter(args: Arguments, kwargs: Keywords) -> None:
-            if len(self._graph_breaks) < MAX_GRAPH_BREAKS:
-                self._graph_breaks.append(" ".join(str(args[0]).split())[: details.MAX_TEXT])
-
-        return around(original, "noting graph breaks", enter)
 
     def _phase(self, point: Point) -> str | None:
         """None where the call is no part of compiling."""
@@ -69,13 +61,14 @@ class Spans:
             return Detail()
 
     def _leave(
-        self, state: tuple[OpenSpan, Point], result: Any, error: BaseException | None
+        self, state: tuple[OpenSpan, Point, Detail], result: Any, error: BaseException | None
     ) -> None:
-        span, point = state
-        detail, conclude = Detail(), details.CONCLUSIONS.get(point.describe or "")
+        span, point, began = state
+        detail = Detail()
         try:
-            if conclude is not None and error is None:
-                detail = conclude(result)._replace(graph_breaks=self._graph_breaks[:])
-                self._graph_breaks.clear()
+            if began.by_sot:
+                detail = self._translations.conclusion(result)
         finally:
             self._recorder.finish(span, detail._replace(final=point.final))
+        if began.role == EXPORT and error is None:
+            self._recorder.gave_result(STEP)

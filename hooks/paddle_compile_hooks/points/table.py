@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from paddle_compile_hooks.capabilities import EVER, NEVER, Release
+from paddle_compile_hooks.records import BACKWARD, STEP
 
 
 class Point(NamedTuple):
@@ -58,7 +59,7 @@ FLUID = (
     Point("base.executor:Executor._add_feed_fetch_ops", "executor", COMPILE, before=(2, 4)),
     Point("base.executor:_add_feed_fetch_ops", "executor", COMPILE, (2, 4), (2, 6)),
     Point("base.dygraph.jit:TracedLayer.trace", "to_static", "TracedLayer.trace", before=(2, 5)),
-    Point("base.dygraph.jit:save", "to_static", "jit.save", (2, 0), (2, 5)),
+    Point("base.dygraph.jit:save", "to_static", "jit.save", (2, 0), (2, 5), "exported"),
     Point("base.dygraph.dygraph_to_static.program_translator:ProgramCache._build_once", "to_static", "trace", (2, 0), (2, 5), "traced_function"),
     Point("base.dygraph.dygraph_to_static.program_translator:FunctionCache._convert", "to_static", "convert", (2, 0), (2, 5), "converted_function"),
     Point("base.dygraph.dygraph_to_static.program_translator:ProgramCache._build_once", "to_static", "trace", (1, 8), (2, 0)),
@@ -94,8 +95,10 @@ LEGACY = (
     Point("distributed.transpiler.distribute_transpiler:DistributeTranspiler.transpile", "rewrite", "transpile", (2, 5)),
     Point("distributed.passes.pass_base:PassBase.apply", "rewrite", "pass", (2, 4), describe="distributed_pass", helper=True),
     Point("static.io:save_inference_model", "rewrite", "save_inference_model", (2, 0), helper=True, final=True),
+    Point("static.io:save", "rewrite", "static.save", (2, 5), helper=True, final=True),
+    Point("distributed.fleet.base.private_helper_function:wait_server_ready", "rewrite", "wait for peers", (2, 5), (3, 0), "peers", helper=True, starts_building=False),
     Point("inference:create_predictor", "predictor", "create_predictor", (2, 0), describe="predictor", final=True),
-    Point("jit.api:save", "to_static", "jit.save", (2, 5)),
+    Point("jit.api:save", "to_static", "jit.save", (2, 5), describe="exported"),
     Point("jit.api:load", "to_static", "jit.load", (2, 5)),
     Point("jit.dy2static.program_translator:ProgramCache._build_once", "to_static", "trace", (2, 5), describe="traced_function"),
     Point("jit.dy2static.program_translator:FunctionCache._convert", "to_static", "convert", (2, 5), describe="converted_function"),
@@ -147,6 +150,13 @@ ACCESSORS = (
     Accessor("base.libpaddle.pir:Program.clone", "Program.clone()", (3, 0)),
     Accessor("base.libpaddle.pir:Program.__str__", "str(program)", (3, 0)),
 )
+
+# Besides `Executor.run`, a method after whose first call the job has a result.
+RESULTS = {
+    "base.core:PaddleInferPredictor.run": STEP,
+    "optimizer.optimizer:Optimizer._apply_optimize": STEP,
+    "base.core:eager.Tensor.backward": BACKWARD,
+}
 # fmt: on
 
 # These only pass a call on to an accessor; the loop that a person would change is in their caller.

@@ -1,0 +1,99 @@
+"""How each of SOT's translations ends: its guards, and where and why its graph broke.
+
+What SOT cannot trace breaks the graph of every frame on the way there, in turn. Each of those
+breaks is put down to the innermost line, since that is the one to change.
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+from types import CodeType
+from typing import Any
+
+from paddle_compile_hooks import capabilities
+from paddle_compile_hooks.hooking import Hooks
+from paddle_compile_hooks.origins import HOOKS_ROOT, PADDLE
+from paddle_compile_hooks.recorder import Recorder
+from paddle_compile_hooks.records import Detail
+from paddle_compile_hooks.user_sites import Site, origin_of
+from paddle_compile_hooks.wrappers import Arguments, Keywords
+
+SINCE = (2, 6)
+MAX_TEXT = 200
+MAX_CLAUSES = 200
+
+_EXECUTORS = "paddle.jit.sot.opcode_translator.executor.opcode_executor"
+_ERRORS = "paddle.jit.sot.utils.exceptions"
+_BRANCHES = ("_break_graph_when_if", "_break_graph_in_jump")
+_CALLS_AND_LOOPS = (
+    *("_break_graph_when_call", "_break_graph_when_for_loop"),
+    *("_break_graph_in_call", "_break_graph_in_for_loop"),
+)
+
+
+class Translations:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._cause: tuple[Site, str] | None = None
+        self._has_broken = False
+
+    def install(self, hooks: Hooks) -> None:
+        hooks.imports.when_imported(_EXECUTORS, _skip_our_frames)
+        hooks.watch(f"{_ERRORS}:BreakGraphError.__init__", self._raising)
+        hooks.watch(f"{_ERRORS}:FallbackError.__init__", self._raising)
+        for name in _BRANCHES:
+            hooks.watch(f"{_EXECUTORS}:OpcodeExecutor.{name}", self._branching)
+        for name in _CALLS_AND_LOOPS:
+            hooks.watch(f"{_EXECUTORS}:OpcodeExecutor.{name}", self._breaking)
+
+    def conclusion(self, result: Any) -> Detail:
+        """The clause that failed is the one in which this guard differs from the last."""
+        cause = self._cause if self._has_broken else None
+        self._cause, self._has_broken = None, False
+        if result is None:
+            return Detail()
+        text = getattr(result[1], "inlined_expr", None) or getattr(result[1], "expr", "")
+        clauses = text.replace("lambda frame: ", "").split(" and ")[:MAX_CLAUSES]
+        return Detail(
+            guards=[clause[:MAX_TEXT] for clause in clauses],
+            graph_breaks=[cause[1]] if cause else (),
+            broke_at=cause and self._recorder.symbols.frame(cause[0]),
+            stays_eager=result[0].code is None,
+        )
+
+    def _raising(self, args: Arguments, kwargs: Keywords) -> None:
+        error, reason = args[0], next(iter((*args[1:], *kwargs.values())), "")
+        self._has_broken |= "Fallback" in type(error).__name__
+        if type(sys.exc_info()[1]).__module__ != _ERRORS or self._cause is None:
+            kind = type(error if isinstance(reason, str) else reason).__name__
+            self._note(f"{kind}: {reason}")
+
+    def _branching(self, args: Arguments, kwargs: Keywords) -> None:
+        self._has_broken = True
+        self._note("DataDependencyControlFlowBreak")
+
+    def _breaking(self, args: Arguments, kwargs: Keywords) -> None:
+        self._has_broken = True
+
+    def _note(self, reason: str) -> None:
+        sites = [_site_of(each) for each in sys.modules[_EXECUTORS].OpcodeExecutorBase.call_stack]
+        outside = [site for site in sites if origin_of[site.file] != PADDLE]
+        if sites:
+            self._cause = (outside or sites)[-1], " ".join(reason.split())[:MAX_TEXT]
+
+
+def plain_name(code: CodeType) -> str:
+    """SOT names what follows a break in `forward` like `$resume_3@forward_af1a0`."""
+    return re.sub(r"^.*@(.+?)(?:_[0-9a-f]{5})*$", r"\1", code.co_name)
+
+
+def _site_of(executor: Any) -> Site:
+    code = executor.vframe.code if hasattr(executor, "vframe") else executor._code
+    line = executor._current_line if executor._current_line > 0 else code.co_firstlineno
+    return Site(code.co_filename, line, plain_name(code))
+
+
+def _skip_our_frames(module: object) -> None:
+    """Or SOT would translate the wrappers that eager code calls. This cannot be undone."""
+    capabilities.module("paddle.base.core").eval_frame_skip_file_prefix((HOOKS_ROOT,))

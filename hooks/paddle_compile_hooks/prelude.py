@@ -1,0 +1,55 @@
+"""What the job did before a sampler could see it: Python's own start, imports, and our set-up."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from time import monotonic_ns as clock
+from typing import Iterator
+
+from paddle_compile_hooks import records
+from paddle_compile_hooks.imports import ImportWatcher
+
+_is_first_recording = True
+
+
+class Prelude:
+    def __init__(self, imports: ImportWatcher, under_command: bool) -> None:
+        global _is_first_recording
+        self._imports = imports
+        self.launch = _process_start() if _is_first_recording else imports.began
+        _is_first_recording = False
+        name = records.PYTHON if under_command else records.BEFORE_PROFILING
+        self._pieces = [records.Prelude(name, self.launch, imports.began)]
+
+    def after_fork(self) -> None:
+        self.launch = clock()
+        self._pieces.clear()
+        self._imports.packages.clear()
+
+    @contextlib.contextmanager
+    def setting_up(self) -> Iterator[None]:
+        start = clock()
+        try:
+            yield
+        finally:
+            self._pieces.append(records.Prelude(records.PROFILER, start, clock()))
+
+    def take(self) -> list[records.Prelude]:
+        """Once Paddle is imported. Where pieces overlap, the first one counts."""
+        imported = [
+            records.Prelude(records.IMPORT + name, start, end)
+            for name, start, end in self._imports.packages
+        ]
+        pieces, self._pieces = [*self._pieces, *imported], []
+        self._imports.packages.clear()
+        return pieces
+
+
+def _process_start() -> int:
+    """The kernel counts it in ticks since the boot."""
+    with open("/proc/self/stat", "rb") as file:
+        ticks = int(file.read().rpartition(b")")[2].split()[19])
+    age = time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
+    return clock() - int(max(age, 0) * 1e9)
