@@ -40,7 +40,7 @@ class Hooks:
         self.add(target, lambda original: around(original, part, enter_if_active, leave), False)
 
     def until(self, target: str, is_done: Callable[[], bool]) -> None:
-        """Asks after each call of a method, and then takes the hook off, so that steps don't pay."""
+        """Asks after each call of a method, then takes the hook off, so that steps don't pay."""
 
         def leave(state: object, result: object, error: BaseException | None) -> None:
             if error is None and self.active and is_done():

@@ -26,7 +26,10 @@ _PYTHON_LOOPS = (
     ("paddle.base.dygraph.dygraph_to_static.convert_operators:_run_py_while", (2, 4), (2, 5)),
 )
 # A comprehension or `list(x)` walks a tensor through these, until an IndexError.
-_ROWS = ("paddle.base.framework:Variable.__getitem__", "paddle.base.libpaddle.pir:Value.__getitem__")
+_ROWS = (
+    "paddle.base.framework:Variable.__getitem__",
+    "paddle.base.libpaddle.pir:Value.__getitem__",
+)
 
 
 class _Loop:

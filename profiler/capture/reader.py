@@ -7,7 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from paddle_compile_hooks import records
-from profiler.capture.model import Blocked, Hazard, Loop, Op, Probe, Process, Rescan, Sample, Span, Unrolled
+from profiler.capture.model import (
+    Blocked,
+    Hazard,
+    Loop,
+    Op,
+    Probe,
+    Process,
+    Rescan,
+    Sample,
+    Span,
+    Unrolled,
+)
 from profiler.capture.record_file import RecordFile
 from profiler.capture.symbols import SymbolTable
 

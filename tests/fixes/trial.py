@@ -56,7 +56,7 @@ class _Witnessed(Patches):
         self._name = None
         own_tests = f"tests/fixes/{fix.__package__.rpartition('.')[2]}/"
         if not self._is_watched and os.environ["PYTEST_CURRENT_TEST"].startswith(own_tests):
-            _note(name)
+            exercised(name)
 
     def wrap(self, target, wrap):
         super().wrap(target, lambda original: self._noting(wrap(original)))
@@ -74,11 +74,12 @@ class _Witnessed(Patches):
         if name is None:
             return function
         self._is_watched = True
-        return around(function, name, lambda args, kwargs: _note(name))
+        return around(function, name, lambda args, kwargs: exercised(name))
 
 
-def _note(name):
-    if name not in _exercised:
+def exercised(name):
+    """A test calls this itself once it has seen the effect of a fix that `_Witnessed` cannot."""
+    if name not in _exercised and "FIXES_EXERCISED" in os.environ:
         _exercised.add(name)
         Path(os.environ["FIXES_EXERCISED"], name).touch()
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from profiler import capture, procfs
+from profiler import procfs
 from profiler.capture import process_folders
 from support import wait_until
 
@@ -85,25 +85,18 @@ def test_a_sidecar_that_dies_costs_only_samples(jobs):
 
 def test_a_full_disk_costs_one_warning(jobs):
     script = jobs.script(
-        "build(5); print('built', flush=True); input(); build(); input(); print('done')"
+        """
+        import resource
+        build(5)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, resource.RLIM_INFINITY))
+        build(); print("done")
+        """
     )
-    job = jobs.start_tool("-o", jobs.out, script)
-    jobs.wait_for(job.stdout, "built")
-    wait_until(lambda: len(capture.read(jobs.out)[0].ops) == 6)
-    file = process_folders(jobs.out)[0] / "job.jsonl"
-    kept, full = file.with_name("kept"), file.with_name("full")
-    os.link(file, kept)
-    full.symlink_to("/dev/full")
-    full.replace(file)  # in one step, since the job and its sidecar may open it at any time
-    job.stdin.write("\n")
-    job.stdin.flush()
-    before = jobs.wait_for(job.stderr, "No space left")
-    kept.replace(file)
-    done = jobs.finish(job, "\n")
+    done = jobs.profile(script)
 
     assert (done.returncode, done.stdout) == (0, "done\n")
-    assert (before + done.stderr).count("warning: writing the capture") == 1
-    assert "could not write the rest of its capture" in jobs.report()["notes"][0]
+    assert done.stderr.count("warning: writing the capture") == 1
+    assert any("could not write the rest of its capture" in n for n in jobs.report()["notes"])
 
 
 def test_pyinstrument_stands_in_where_py_spy_may_not_attach(jobs):

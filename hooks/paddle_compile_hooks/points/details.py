@@ -9,7 +9,16 @@ import os
 from typing import Any
 
 from paddle_compile_hooks.points.sot import MAX_TEXT, plain_name
-from paddle_compile_hooks.records import AWAITING_PEERS, CONVERSION, EXPORT, LAZY_EXECUTOR, PASS, PREDICTOR, TRACE, Detail
+from paddle_compile_hooks.records import (
+    AWAITING_PEERS,
+    CONVERSION,
+    EXPORT,
+    LAZY_EXECUTOR,
+    PASS,
+    PREDICTOR,
+    TRACE,
+    Detail,
+)
 from paddle_compile_hooks.wrappers import Arguments
 
 

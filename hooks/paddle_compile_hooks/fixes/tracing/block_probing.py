@@ -1,4 +1,4 @@
-"""to_static lists the values of a program several times, and each time asks every op for its blocks.
+"""to_static lists a program's values several times, and each time asks every op for its blocks.
 
 That makes a C++ iterator, which ends by throwing an exception. Blocks lie in regions, and only
 control flow has any, so the fix asks no other op.

@@ -1,7 +1,7 @@
 """to_static renames each named value, and each renaming searches the block's keyword arguments.
 
 The backward program has one for each parameter and each value kept from the forward pass. Nearly
-all values have the wanted name already, and no other. Paddle then edits nothing, so it is not asked.
+all values have the wanted name already, and no other. Paddle would edit nothing, and is not asked.
 """
 
 from __future__ import annotations
