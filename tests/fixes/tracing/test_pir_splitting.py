@@ -123,8 +123,8 @@ def test_only_values_that_need_it_are_renamed():
 @needs("block-probing")
 def test_the_same_values_are_listed_and_only_control_flow_is_asked_for_blocks():
     def run():
-        x, asked = paddle.ones([1, 2]), []
-        program = whole_graph(Aliased()).forward.get_concrete_program(x)[0].main_program
+        x, asked, net = paddle.ones([1, 2]), [], whole_graph(Aliased())
+        program = net.forward.get_concrete_program(x)[0].main_program
         with recording(pir.Operation, "blocks", lambda op: asked.append(op.name())):
             values = RunnableProgram._get_program_all_values(program)
         return [value.get_defining_op().name() for value in values], asked
