@@ -78,8 +78,10 @@ def profile(output: str | Path | None = None, **options: Any) -> Iterator[Result
     assert _recording is not None
     try:
         yield _recording.result
-    finally:
-        _finish_recording()
+    except BaseException as error:
+        _finish_recording(error)
+        raise
+    _finish_recording()
 
 
 @contextlib.contextmanager
@@ -110,7 +112,14 @@ def apply_fixes(only: Sequence[str] = (), skip: Sequence[str] = ()) -> None:
     _fixes = fixes.install_alone(choice)
 
 
-def _finish_recording() -> Result | None:
+def load_ipython_extension(shell: Any) -> None:
+    """What `%load_ext profiler` calls. It adds `%%compile_prof`."""
+    from profiler.magic import compile_prof
+
+    shell.register_magic_function(compile_prof, "cell")
+
+
+def _finish_recording(error: BaseException | None = None) -> Result | None:
     global _recording
     recording, _recording = _recording, None
-    return None if recording is None else recording.finish()
+    return None if recording is None else recording.finish(error)

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from paddle_compile_hooks import faults, session
 from paddle_compile_hooks.imports import ImportWatcher
-from paddle_compile_hooks.options import ENVIRONMENT_VARIABLE, Options, rank
+from paddle_compile_hooks.options import ENVIRONMENT_VARIABLE, Options, is_worker, rank
 from profiler import reports
-from profiler.capture import directory
+from profiler.capture import directory, liveness
 from profiler.result import Result
 
 PARENT_VARIABLE = "PADDLE_COMPILE_PROF_PARENT"
@@ -20,50 +20,45 @@ PARENT_VARIABLE = "PADDLE_COMPILE_PROF_PARENT"
 
 class Recording:
     def __init__(self, output: str | Path | None, options: Options) -> None:
-        self._pid = os.getpid()
         self._session: session.Session | None = None
-        self._is_owner = False
+        self._owner: int | None = None  # the process that writes the reports, if it is this one
         if ENVIRONMENT_VARIABLE in os.environ:
             faults.say("the command is profiling this script already, with its own options")
             options = Options.loads(os.environ[ENVIRONMENT_VARIABLE])
-        elif PARENT_VARIABLE in os.environ and "__mp_main__" in sys.modules and _is_worker():
+        elif PARENT_VARIABLE in os.environ and "__mp_main__" in sys.modules and is_worker():
             # A spawned worker runs the script's top again, and joins its parent's capture.
             options = Options.loads(os.environ[PARENT_VARIABLE])
             self._session = session.Session(options, ImportWatcher())
         else:
             folder = directory.prepare(output or _shared_by_ranks(), rank())
-            options = options._replace(directory=str(folder))
-            os.environ[PARENT_VARIABLE] = options._replace(command_pid=self._pid).dumps()
-            self._session, self._is_owner = session.Session(options, ImportWatcher()), True
+            options, self._owner = options._replace(directory=str(folder)), os.getpid()
+            os.environ[PARENT_VARIABLE] = options._replace(command_pid=self._owner).dumps()
+            self._session = session.Session(options, ImportWatcher())
+            self._session.before_exec = self.finish
             self._session.open()
         self.result = Result(Path(options.directory))
         self._quiet = options.quiet or bool(rank())
         atexit.register(self._at_exit)
 
-    def finish(self) -> Result:
+    def finish(self, error: BaseException | None = None) -> Result:
+        """`error` is what has ended the profiled code. No fault of ours is raised."""
         atexit.unregister(self._at_exit)
         recording = self._session or session.current
-        if recording is not None:
-            recording.stop()
-            directory.wait_for_sidecars([Path(recording.folder)] if recording.folder else [])
-        if self._is_owner and self._pid == os.getpid():
-            os.environ.pop(PARENT_VARIABLE, None)
-            self.result._analysis = reports.publish(self.result.directory, self._quiet)
-        else:
-            self.result._analysis = reports.load(self.result.directory)
+        with faults.contained("writing the reports"):
+            if recording is not None:
+                recording.stop(error)
+                liveness.wait_for_sidecars([Path(recording.folder)] if recording.folder else [])
+            if self._owner == os.getpid():
+                os.environ.pop(PARENT_VARIABLE, None)
+                self.result._analysis = reports.publish(self.result.directory, self._quiet)
+        self.result._is_recording = False
         return self.result
 
     def _at_exit(self) -> None:
-        if not self._is_owner or self._pid != os.getpid():
-            if self._session is not None:
-                self._session.stop()
-            return
-        with faults.contained("writing the reports"):
+        if self._session is not None:
+            self._session.stop_at_exit()
+        if self._owner == os.getpid():
             self.finish()
-
-
-def _is_worker() -> bool:
-    return bool(sys.modules["multiprocessing"].current_process().name != "MainProcess")
 
 
 def _shared_by_ranks() -> str | None:

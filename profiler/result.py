@@ -20,6 +20,7 @@ class Result:
     def __init__(self, directory: Path, profile: Profile | None = None) -> None:
         self.directory = directory
         self._analysis = profile
+        self._is_recording = profile is None
         self._graph: networkx.DiGraph[Any] | None = None
 
     @property
@@ -42,16 +43,20 @@ class Result:
 
     @property
     def _profile(self) -> Profile:
-        if self._analysis is None:
+        from profiler import reports
+
+        if self._is_recording:
             raise ProfilerError("there is no result until the `with` block has ended")
+        if self._analysis is None:
+            self._analysis = reports.load(self.directory)
         return self._analysis
 
     def __repr__(self) -> str:
         from profiler.analysis.wording import verdict
 
-        return f"<Result: {verdict(self._analysis) if self._analysis else 'still recording'}>"
+        return f"<Result: {'still recording' if self._is_recording else verdict(self._profile)}>"
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         from profiler.reports.html import notebook
 
-        return notebook(self._profile)
+        return None if self._is_recording else notebook(self._profile)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from typing import Sequence
 
 from paddle_compile_hooks import fixes
-from paddle_compile_hooks.options import SAMPLERS, STOP_POINTS, Choice, Options
+from paddle_compile_hooks.options import PATH_VARIABLES, SAMPLERS, STOP_POINTS, Choice, Options
 from profiler.errors import ProfilerError
 
 
@@ -41,6 +42,7 @@ def checked_options(
     return Options(
         directory="",
         python=sys.executable,
+        python_paths=[(name, os.environ[name]) for name in PATH_VARIABLES if name in os.environ],
         fixes=chosen_fixes(fix, skip_fix),
         stop_after=stop_after,
         sampler=sampler,

@@ -8,17 +8,25 @@ import fcntl
 import os
 import select
 import subprocess
+import sys
 
 from paddle_compile_hooks import records
-from paddle_compile_hooks.options import ENVIRONMENT_VARIABLE, Options
+from paddle_compile_hooks.options import ENVIRONMENT_VARIABLE, PATH_VARIABLES, Options
 
 READY = b"ready"
 STARTUP_SECONDS = 10
+SHORT_LIFE_SECONDS = 0.3
 _PR_SET_PTRACER = 0x59616D61
+
+# The shell exits at once, so the sidecar is no child for the script's `os.wait()`.
+_AT_ONCE = '"$@" >/dev/null & echo $!'
+_IF_STILL_ALIVE = (
+    f'(sleep {SHORT_LIFE_SECONDS}; [ -d /proc/$PPID ] && exec "$@") >/dev/null & echo $!'
+)
 
 
 class Companion:
-    def __init__(self, folder: str, options: Options) -> None:
+    def __init__(self, folder: str, options: Options, may_end_soon: bool) -> None:
         with contextlib.ExitStack() as opened:
             # The sidecar inherits this lock, so it is held for just as long as the sidecar lives.
             lock = opened.enter_context(open(os.path.join(folder, records.SIDECAR_FILE), "ab"))
@@ -28,15 +36,17 @@ class Companion:
             memory = opened.enter_context(open(_own_memory(), "rb"))
             self._answer, answer_end = os.pipe()
             opened.callback(os.close, answer_end)
-            descriptors = (memory.fileno(), answer_end, lock.fileno())
+            descriptors = [
+                _copy(each, opened) for each in (memory.fileno(), answer_end, lock.fileno())
+            ]
             sidecar = [options.python, "-m", "paddle_compile_hooks.entry", folder, options.dumps()]
-            # The shell exits at once, so the sidecar is no child for the script's `os.wait()`.
             started = subprocess.run(
-                ["/bin/sh", "-c", '"$@" >/dev/null & echo $!', "sh", *sidecar, str(os.getpid()),
-                 *map(str, descriptors[:2])],
+                ["/bin/sh", "-c", _IF_STILL_ALIVE if may_end_soon else _AT_ONCE, "sh",
+                 *sidecar, str(os.getpid()), *map(str, descriptors[:2])],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
-                env={k: v for k, v in os.environ.items() if k != ENVIRONMENT_VARIABLE},
+                stderr=None if sys.__stderr__ else subprocess.DEVNULL,
+                env=_environment(options),
                 cwd="/",
                 pass_fds=descriptors,
                 start_new_session=True,
@@ -45,16 +55,32 @@ class Companion:
         ctypes.CDLL(None).prctl(_PR_SET_PTRACER, ctypes.c_ulong(int(started.stdout)), 0, 0, 0)
 
     def why_not_sampling(self) -> str | None:
-        """Waits until py-spy has attached, or has failed to. To be called once."""
+        """Waits until py-spy has attached, or has failed to. Call this or `leave`, once."""
         try:
             readable = select.poll()
             readable.register(self._answer)
             answer = os.read(self._answer, 4096) if readable.poll(STARTUP_SECONDS * 1000) else b""
         finally:
-            os.close(self._answer)
+            self.leave()
         if answer == READY:
             return None
         return answer.decode("utf-8", "replace") or "the sidecar process did not start"
+
+    def leave(self) -> None:
+        os.close(self._answer)
+
+
+def _copy(descriptor: int, opened: contextlib.ExitStack) -> int:
+    """Above 2: a job whose standard streams are closed gives their numbers to other files."""
+    copy = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3)
+    opened.callback(os.close, copy)
+    return copy
+
+
+def _environment(options: Options) -> dict[str, str]:
+    """The job may have set Python's paths for another Python, or past our packages."""
+    kept = {k: v for k, v in os.environ.items() if k not in (ENVIRONMENT_VARIABLE, *PATH_VARIABLES)}
+    return {**kept, **dict(options.python_paths)}
 
 
 def _own_memory() -> str:

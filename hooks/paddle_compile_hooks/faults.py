@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import signal
+import sys
 import traceback
 from typing import Callable, Iterator
 
@@ -17,8 +17,14 @@ _reported: set[str] = set()
 
 def say(message: str) -> None:
     """Writes a line to standard error, past any `sys.stderr` that the script has put there."""
-    with contextlib.suppress(OSError):
-        os.write(2, f"{PREFIX}{message}\n".encode("utf-8", "replace"))
+    write_to_standard_error(f"{PREFIX}{message}\n")
+
+
+def write_to_standard_error(text: str) -> None:
+    """Unbuffered: text left in the buffer of a broken pipe would change the exit status."""
+    if sys.__stderr__ is not None:  # else descriptor 2 may be some file of the script's
+        with contextlib.suppress(OSError), open(2, "wb", closefd=False) as stream:
+            stream.write(text.encode(sys.__stderr__.encoding, "backslashreplace"))
 
 
 def report(part: str, error: BaseException) -> None:

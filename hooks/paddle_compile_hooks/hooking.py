@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from time import monotonic_ns as clock
 from typing import Any, Callable, Iterator
 
 from paddle_compile_hooks import capabilities, faults
@@ -39,16 +40,19 @@ class Hooks:
         part = f"watching {target}"
         self.add(target, lambda original: around(original, part, enter_if_active, leave), False)
 
-    def until(self, target: str, is_done: Callable[[], bool]) -> None:
-        """Asks after each call of a method, then takes the hook off, so that steps don't pay."""
+    def until(self, target: str, is_done: Callable[[int], bool]) -> None:
+        """Asks after each call of a method, given when that began, until the answer is yes.
 
-        def leave(state: object, result: object, error: BaseException | None) -> None:
-            if error is None and self.active and is_done():
+        The hook then comes off, so that steps do not pay for it.
+        """
+
+        def leave(start: int, result: object, error: BaseException | None) -> None:
+            if error is None and self.active and is_done(start):
                 own.undo()
 
         own, part = self.patches.nested(), f"watching {target}"
         with self.installing(part, expected=False):
-            own.wrap(target, lambda original: around(original, part, lambda *_: True, leave))
+            own.wrap(target, lambda original: around(original, part, lambda *_: clock(), leave))
 
     @contextlib.contextmanager
     def installing(self, part: str, expected: bool = True) -> Iterator[None]:

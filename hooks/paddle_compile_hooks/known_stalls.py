@@ -12,9 +12,9 @@ from paddle_compile_hooks.capabilities import EVER, NEVER, Release
 
 
 class Remedy(NamedTuple):
-    """What helps a predictor that starts slowly. Each was run on the releases that it names."""
+    """What helps where there is no fix. Each was run on releases among those that it names."""
 
-    about: str  # a pattern for the pass or stage, or `ANY_START`, or `MADE_AGAIN`
+    about: str  # a pattern for a predictor's pass or stage, or one of the subjects below
     advice: str  # `{name}` is the pass's
     since: Release = EVER
     before: Release = NEVER
@@ -120,7 +120,8 @@ STALLS = (
           "An operator whose right side has an unknown batch size reads the source of the whole stack, to name its caller in a warning.", (2, 0), (3, 0)),
 )
 
-ANY_START, MADE_AGAIN = "any start", "made again"
+ANY_START, MADE_AGAIN = "any start", "made again"  # of a predictor
+FILLED, OVERWRITTEN, OVERWRITTEN_IN_A_PROGRAM = "filled", "overwritten", "overwritten in a program"
 _DELETE = '`config.delete_pass("{name}")` leaves the pass out; check what that does to the speed of each prediction.'
 
 # Only passes that optimise may be deleted: without some others the predictor cannot run. On 3.x
@@ -133,6 +134,10 @@ REMEDIES = (
     Remedy(ANY_START, "On a CPU, `config.disable_mkldnn()` leaves out most passes; check what that does to the speed of each prediction. Saving the optimised model does not shorten the start on this release.", (3, 0)),
     Remedy(MADE_AGAIN, "Make the predictor once and keep it. For several threads, give each `predictor.clone()`, which shares the optimised program and its weights.", before=(3, 0)),
     Remedy(MADE_AGAIN, "Make the predictor once and keep it. For several threads, keep one for each: on this release `predictor.clone()` optimises the model again.", (3, 0)),
+    Remedy(OVERWRITTEN, "Make the model inside `with paddle.LazyGuard():`, which fills nothing, and then call `set_state_dict`. Call `initialize()` on any parameter that the checkpoint lacks.", (3, 1)),
+    Remedy(OVERWRITTEN, "Make the model inside `with paddle.LazyGuard():`, which fills nothing. Then give each entry of `model.state_dict()` its array with `entry.get_tensor().set(array, place)`; `set_state_dict` cannot on this release.", (2, 6), (3, 1)),
+    Remedy(f"{OVERWRITTEN}|{OVERWRITTEN_IN_A_PROGRAM}", "When a checkpoint will be loaded, give the weights that it holds a `Constant` initializer."),
+    Remedy(FILLED, "Fill the weights once and save them, so that later runs can load them. On a CPU, `Uniform` fills several times faster than `Normal` or `TruncatedNormal`."),
 )
 # fmt: on
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 from typing import NamedTuple, Sequence
 
 ENVIRONMENT_VARIABLE = "PADDLE_COMPILE_PROF_OPTIONS"
+PATH_VARIABLES = ("PYTHONPATH", "PYTHONHOME")
 SAMPLERS = ("py-spy", "pyinstrument")
 STOP_POINTS = ("build", "first-step")
 
@@ -22,6 +24,7 @@ class Choice(NamedTuple):
 class Options(NamedTuple):
     directory: str
     python: str  # the interpreter that has the profiler's dependencies
+    python_paths: Sequence[tuple[str, str]] = ()  # the name and value of its `PATH_VARIABLES`
     fixes: Choice = Choice()
     stop_after: str | None = None
     sampler: str = "py-spy"
@@ -30,6 +33,7 @@ class Options(NamedTuple):
     gpu_arch: float | None = None
     quiet: bool = False
     command_pid: int | None = None  # the process that writes the reports, unless the job does
+    command_launch: int | None = None
 
     def dumps(self) -> str:
         return json.dumps(self._asdict())
@@ -44,3 +48,9 @@ def rank() -> int | None:
     """This process's rank, where a launcher has started several."""
     given = os.environ.get("PADDLE_TRAINER_ID", "")
     return int(given) if given.isdigit() else None
+
+
+def is_worker() -> bool:
+    """Whether `multiprocessing` has started this process."""
+    process = sys.modules.get("multiprocessing.process")
+    return process is not None and process.current_process().name != "MainProcess"

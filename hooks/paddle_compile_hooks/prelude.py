@@ -10,18 +10,24 @@ from typing import Iterator
 
 from paddle_compile_hooks import records
 from paddle_compile_hooks.imports import ImportWatcher
+from paddle_compile_hooks.options import ENVIRONMENT_VARIABLE, Options
 
 _is_first_recording = True
 
 
 class Prelude:
-    def __init__(self, imports: ImportWatcher, under_command: bool) -> None:
+    def __init__(self, imports: ImportWatcher, options: Options) -> None:
         global _is_first_recording
         self._imports = imports
-        self.launch = _process_start() if _is_first_recording else imports.began
+        self.launch = process_start() if _is_first_recording else imports.began
         _is_first_recording = False
-        name = records.PYTHON if under_command else records.BEFORE_PROFILING
+        name = records.PYTHON if ENVIRONMENT_VARIABLE in os.environ else records.BEFORE_PROFILING
         self._pieces = [records.Prelude(name, self.launch, imports.began)]
+        if options.command_launch and options.command_pid == os.getppid():
+            self._pieces.append(
+                records.Prelude(records.PROFILER, options.command_launch, self.launch)
+            )
+            self.launch = options.command_launch
 
     def after_fork(self) -> None:
         self.launch = clock()
@@ -47,9 +53,12 @@ class Prelude:
         return pieces
 
 
-def _process_start() -> int:
-    """The kernel counts it in ticks since the boot."""
+def process_age() -> float:
+    """In seconds. The kernel has the start in ticks since the boot."""
     with open("/proc/self/stat", "rb") as file:
         ticks = int(file.read().rpartition(b")")[2].split()[19])
-    age = time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
-    return clock() - int(max(age, 0) * 1e9)
+    return max(time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK"), 0)
+
+
+def process_start() -> int:
+    return clock() - int(process_age() * 1e9)

@@ -24,6 +24,7 @@ _thread_state = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_Get", ctypes.
 class OpenSpan(NamedTuple):
     id: int
     phase: str
+    start: int
 
 
 class ThreadState(threading.local):
@@ -45,6 +46,7 @@ class Recorder:
         self.on_idle: list[Callable[[], None]] = []
         self.on_settle: list[Callable[[], None]] = []  # a piece of building is over
         self.on_restart: list[Callable[[], None]] = []
+        self.eager_ops = itertools.count()  # each `next` is one; nothing else is as cheap
         self._numbers = itertools.count()
         self.restart()
 
@@ -121,8 +123,8 @@ class Recorder:
         if self.builder != get_ident():
             self.start_building()
         spans = self.thread.spans
-        span, parent = OpenSpan(self.new_number(), phase), spans[-1].id if spans else None
         site, start = self.user_site(), start or clock()
+        span, parent = OpenSpan(self.new_number(), phase, start), spans[-1].id if spans else None
         self.emit(records.Begin(span.id, parent, get_ident(), phase, label, start, site, detail))
         spans.append(span)
         self._spans += 1
@@ -153,11 +155,11 @@ class Recorder:
         task = int(os.path.basename(os.readlink("/proc/thread-self")))
         self.emit(records.Thread(clock(), get_ident(), _thread_state(), task))
 
-    def gave_result(self, kind: str) -> None:
+    def gave_result(self, kind: str, start: int) -> None:
         """A backward pass is the first result only if no step follows it."""
         if self.is_starting:
             self.is_starting = kind != records.STEP
-            self.emit(records.Result(kind, clock()))
+            self.emit(records.Result(kind, start, clock()))
         if self.builder is None:
             self.stop_building()
 

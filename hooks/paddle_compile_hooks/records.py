@@ -17,6 +17,7 @@ CAPTURE_FOLDER = "capture"
 JOB_FILE = "job.jsonl"
 SIDECAR_FILE = "sidecar.jsonl"
 CPP_FILE = "cpp.jsonl"  # only `begin` and `finish`, written by cpp/timing.cpp
+EXIT_FILE = "exit.jsonl"  # only `exit`, written by the command
 WRITE_FAILED_FILE = "write-failed"
 
 # Past these limits only totals are kept, so that the capture of an endless job stays bounded.
@@ -48,6 +49,11 @@ IMPORT = "import "  # and the package's name
 # What may be a job's first result.
 STEP, BACKWARD = "step", "backward"  # a step is a run, an update, a prediction or an export
 
+# How a job ends, from the best to the worst.
+ENDINGS = FINISHED, RUNNING, INTERRUPTED, KILLED, FAILED = (
+    "finished", "running", "interrupted", "killed", "failed",
+)  # fmt: skip
+
 Site = Tuple[str, int, str]  # file, line and function
 
 
@@ -77,6 +83,7 @@ class Detail(NamedTuple):
     by_sot: bool = False
     graph_breaks: Sequence[str] = ()  # why SOT stopped short of the frame's end
     broke_at: int | None = None
+    follows_break: bool = False  # but for a break, it would be a part of its caller's graph
     stays_eager: bool = False  # SOT made no graph of the frame
     # Of a pass: the name, calls and time of each stage that it started.
     inside: Sequence[tuple[str, int, int]] = ()
@@ -97,6 +104,8 @@ class Process(NamedTuple):
     start: int
     attached: bool = False
     launch: int | None = None  # from when its start is accounted for
+    command: int | None = None  # the pid of the command that profiles it
+    is_helper: bool = False  # of another process of the job, which may end it at will
 
 
 class Paddle(NamedTuple):
@@ -120,7 +129,29 @@ class Prelude(NamedTuple):
 
 class Result(NamedTuple):
     kind: str
+    start: int  # of the call that gave it
+    end: int
+
+
+class TracedCall(NamedTuple):
+    """A call of a function under SOT, in which something was translated."""
+
+    start: int
+    end: int
+    eager_ops: int | None  # those called as functions; a tensor's operators are not seen
+
+
+class Pause(NamedTuple):
+    """A notebook's kernel begins, or ceases, to wait for the next cell."""
+
     time: int
+    begins: bool
+
+
+class Cell(NamedTuple):
+    file: str  # as Python knows it
+    number: int | None
+    texts: str  # a file with the `source` of each cell, for as long as the job lives
 
 
 class Collections(NamedTuple):
@@ -240,6 +271,13 @@ class Hazard(NamedTuple):
 class End(NamedTuple):
     time: int
     totals: dict[str, float]
+    ending: str = FINISHED
+    error: str | None = None  # the type of the exception that ended it
+
+
+class Exit(NamedTuple):
+    pid: int  # of the process that the command has started
+    status: int  # negative for a signal
 
 
 class Frame(NamedTuple):
@@ -309,7 +347,7 @@ Emit = Callable[[Record], None]
 _TYPES = (
     *(Process, Paddle, Fix, Thread, Progress, Begin, Finish, WarmRun, Block, Tensor, Ops, Dropped),
     *(Rewired, Rescan, Hazard, End, Frame, Stack, Sampler, Samples, Probe, Memory, Source, Note),
-    *(Prelude, Result, Collections, Unrolled, Blocked),
+    *(Prelude, Result, Collections, Unrolled, Blocked, TracedCall, Pause, Cell, Exit),
 )
 KINDS: dict[Any, str] = {t: re.sub(r"\B([A-Z])", r"-\1", t.__name__).lower() for t in _TYPES}
 AS_OBJECTS = (Process, Paddle, Hazard)  # written with the names of their fields

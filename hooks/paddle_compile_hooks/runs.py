@@ -136,7 +136,7 @@ class Runs:
         if run.step:
             self._cold = (id(self._program(run)), run.span.id)
             self._recorder.stop_building()
-            self._recorder.gave_result(records.STEP)
+            self._recorder.gave_result(records.STEP, run.start)
 
     def _time_warm_run(self, run: Run, program: int, span: int) -> None:
         """A run that compiles nothing shows how much of the run before it was executing."""

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import os
 import platform
 import sys
 from time import monotonic_ns as clock
 from types import ModuleType
-from typing import Iterator
+from typing import Callable, Iterator
 
-from paddle_compile_hooks import capabilities, faults, fixes, hazards, records
+from paddle_compile_hooks import capabilities, faults, fixes, hazards, notebook, records
 from paddle_compile_hooks.collector import Collector
 from paddle_compile_hooks.companion import Companion
 from paddle_compile_hooks.cpp import stages
@@ -20,11 +21,12 @@ from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.imports import ImportWatcher
 from paddle_compile_hooks.inprocess_sampler import InProcessSampler
 from paddle_compile_hooks.op_stacks import hide_our_frames
-from paddle_compile_hooks.options import ENVIRONMENT_VARIABLE, Options, rank
+from paddle_compile_hooks.options import Options, is_worker, rank
 from paddle_compile_hooks.points import installer
 from paddle_compile_hooks.prelude import Prelude
 from paddle_compile_hooks.recorder import Recorder
 from paddle_compile_hooks.runs import Runs
+from paddle_compile_hooks.wrappers import Function, around
 
 current: Session | None = None
 
@@ -37,9 +39,13 @@ class Session:
         self.recorder = Recorder()
         self.folder: str | None = None
         self._hooks = Hooks(imports, self._note)
-        self._prelude = Prelude(imports, ENVIRONMENT_VARIABLE in os.environ)
+        self._prelude = Prelude(imports, options)
         self._collector = Collector(self.recorder)
-        self._opened = self._has_paddle = False
+        self._opened = self._has_paddle = self._is_forked = False
+        self._trusts_py_spy = options.sampler == "py-spy"
+        self._earlier_error = getattr(sys, "last_value", None)
+        self._notebook: notebook.Notebook | None = None
+        self.before_exec: Callable[[], object] = self.stop
         self._companion: Companion | None = None
         self._sampler: InProcessSampler | None = None
         self._watch: hazards.Watch | None = None
@@ -52,35 +58,46 @@ class Session:
         os.register_at_fork(after_in_child=self._after_fork)
         imports.when_paddle_is_ready(self._install)
 
+    def is_a_helper(self) -> bool:
+        """Whether a process that is being recorded has started this one, and not as a rank."""
+        parent = glob.escape(self._folder_of(os.getppid()))
+        return is_worker() or (rank() is None and bool(glob.glob(f"{parent}*")))
+
     def open(self) -> None:
         """Starts the capture and the sidecar. A helper process waits until it builds something."""
         self._opened = True
         with faults.contained("starting the capture"), self._prelude.setting_up():
-            host = platform.node()
-            name = f"{host}-{os.getpid()}-{os.urandom(2).hex()}"
-            folder = os.path.join(self.options.directory, records.CAPTURE_FOLDER, name)
+            folder = self._folder_of(os.getpid()) + os.urandom(2).hex()
             os.makedirs(folder)
             header = records.Process(
-                records.FORMAT, records.VERSION, platform.python_version(), host, os.getpid(),
-                rank(), getattr(sys, "argv", []), os.getcwd(), clock(), launch=self._prelude.launch,
+                records.FORMAT, records.VERSION, platform.python_version(), platform.node(),
+                os.getpid(), rank(), getattr(sys, "argv", []), os.getcwd(), clock(),
+                launch=self._prelude.launch, command=self.options.command_pid,
+                is_helper=self._is_forked or self.is_a_helper(),
             )  # fmt: skip
             self.recorder.journal.events[:0] = [header, *self._facts]
             self.recorder.announce_thread()
             self.recorder.journal.open(os.path.join(folder, records.JOB_FILE))
             self.folder = folder
-            self._companion = Companion(folder, self.options)
+            self._companion = Companion(folder, self.options, may_end_soon=self._is_forked)
             self._collector.resume()
+        if notebook.shell() is not None and not self._is_forked:
+            with self._hooks.installing(notebook.PART):
+                self._notebook = notebook.Notebook(self.recorder, self._hooks.patches)
         if self.folder is None:
             self.recorder.active = False
-        if "multiprocessing.util" in sys.modules:  # its children leave without `atexit`
-            util = sys.modules["multiprocessing.util"]
-            if util.process.current_process().name != "MainProcess":
-                util.Finalize(None, self.stop, exitpriority=0)
+        if is_worker():  # it leaves without `atexit`
+            sys.modules["multiprocessing.util"].Finalize(None, self._stop_worker, exitpriority=0)
         if self._has_paddle:
             self._begin_measuring()
 
-    def stop(self) -> None:
-        """Ends the capture and restores Paddle."""
+    def stop_at_exit(self) -> None:
+        """Python keeps an exception that nothing caught. A shell keeps every one, and goes on."""
+        error = getattr(sys, "last_value", None)
+        self.stop(None if error is self._earlier_error or self._notebook else error)
+
+    def stop(self, error: BaseException | None = None) -> None:
+        """Ends the capture and restores Paddle. `error` is what has ended the job, if anything."""
         global current
         if current is not self:
             return
@@ -90,12 +107,15 @@ class Session:
             self.recorder.stop_building()
             if self._watch is not None:
                 self._watch.close()
+            if self._notebook is not None:
+                self._notebook.close()
             if self._timing is not None:
                 self.recorder.count("stages", self._timing.close())
         self.recorder.active = False
         self._collector.pause()
-        self.recorder.journal.close(records.End(end, self.recorder.totals))
-        self._hooks.close()
+        self.recorder.journal.close(records.End(end, self.recorder.totals, *_ending(error)))
+        with faults.contained("restoring Paddle"):
+            self._hooks.close()
 
     @contextlib.contextmanager
     def phase(self, name: str) -> Iterator[None]:
@@ -105,6 +125,14 @@ class Session:
         finally:
             if span is not None:
                 self.recorder.finish(span, records.Detail())
+
+    def _folder_of(self, pid: int) -> str:
+        """How the name of its capture begins."""
+        captures = os.path.join(self.options.directory, records.CAPTURE_FOLDER)
+        return os.path.join(captures, f"{platform.node()}-{pid}-")
+
+    def _stop_worker(self) -> None:
+        self.stop(sys.exc_info()[1])
 
     def _install(self, module: ModuleType) -> None:
         with self._prelude.setting_up():
@@ -129,9 +157,15 @@ class Session:
             self._watch = hazards.Watch(hooks, self._hazard, options.gpu_arch)
         with faults.contained("starting the C++ layer"):
             self._start_layer()
+        for target in ("os:execv", "os:execve"):  # the rest of their family call these
+            with hooks.installing(f"hooking {target}"):
+                hooks.patches.wrap(target, self._ending_first)
         with faults.contained("hooking Paddle"):
             runs = Runs(self.recorder, options.stop_after, self.stop)
             installer.install(hooks, self.recorder, runs, self._watch, self._timing)
+
+    def _ending_first(self, replace_process: Function) -> Function:
+        return around(replace_process, "ending the capture", lambda *_: self.before_exec())
 
     def _start_layer(self) -> None:
         if self.options.cpp and capabilities.imported().is_among(stages.SINCE):
@@ -155,10 +189,16 @@ class Session:
 
     def _start_sampler(self) -> None:
         companion, self._companion = self._companion, None
-        reason = companion.why_not_sampling() if companion else "there is no sidecar process"
-        if self.options.sampler == "py-spy":
+        reason: str | None = "there is no sidecar process"
+        if companion is not None and self._is_forked:
+            reason = None  # py-spy fares as it did with the parent, so nothing is waited for
+            companion.leave()
+        elif companion is not None:
+            reason = companion.why_not_sampling()
+        if self._trusts_py_spy:
             if reason is None:
                 return
+            self._trusts_py_spy = False
             faults.say(f"sampling with pyinstrument, which is slower: {reason}")
             self._note(f"py-spy could not be used: {reason}")
         self._sampler = InProcessSampler(self.recorder)
@@ -198,5 +238,12 @@ class Session:
             self._prelude.after_fork()
             self.recorder.journal.after_fork()
             self.recorder.restart()
-            self._opened = False
-            self.folder = self._companion = self._sampler = None
+            self._opened, self._is_forked, self.before_exec = False, True, self.stop
+            self.folder = self._companion = self._sampler = self._notebook = None
+
+
+def _ending(error: BaseException | None) -> tuple[str, str | None]:
+    if error is None or (isinstance(error, SystemExit) and not error.code):
+        return records.FINISHED, None
+    is_ctrl_c = isinstance(error, KeyboardInterrupt)
+    return records.INTERRUPTED if is_ctrl_c else records.FAILED, type(error).__name__

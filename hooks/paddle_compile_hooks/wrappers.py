@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import sys
+from types import ModuleType
 from typing import Any, Callable, Dict, Optional, Tuple
 
 from paddle_compile_hooks import faults
@@ -95,5 +96,7 @@ def as_builtin(wrapper: Function, original: Function) -> Function:
     if name not in _definitions:
         doc = (original.__doc__ or "").encode()
         _definitions[name] = _MethodDef(name.encode(), _CALL_SELF, _TAKES_ARGS_AND_KEYWORDS, doc)
-    builtin: Function = _new_builtin(_definitions[name], wrapper, original.__module__)
+    # Only a builtin whose `self` is a module prints and pickles as a function, by its name.
+    caller = type("Caller", (ModuleType,), {"__call__": staticmethod(wrapper)})(name)
+    builtin: Function = _new_builtin(_definitions[name], caller, original.__module__)
     return builtin

@@ -8,7 +8,7 @@ from typing import Iterator, Mapping, Sequence
 
 from paddle_compile_hooks.known_stalls import REMEDIES, STALLS, Remedy, Stall
 from paddle_compile_hooks.origins import PADDLE
-from profiler.analysis.findings import HAZARD, SLOW, Finding
+from profiler.analysis.findings import COLLECTION_RULE, HAZARD, SLOW, Finding
 from profiler.analysis.samples import tally
 from profiler.capture.model import CPP, Frame, Process, Sample
 
@@ -32,7 +32,8 @@ def with_advice(finding: Finding, samples: Sequence[Sample], process: Process) -
 
 def _may_be_known(finding: Finding, culprit: Frame) -> bool:
     """Hazards and recompiles bring their own cause."""
-    is_paddles = culprit.origin == PADDLE and finding.kind != HAZARD and not finding.rule
+    is_paddles = culprit.origin == PADDLE and finding.kind != HAZARD
+    is_paddles &= finding.rule in (None, COLLECTION_RULE)
     return is_paddles or culprit.file == CPP
 
 
@@ -50,7 +51,7 @@ def stall_in(samples: Sequence[Sample], process: Process) -> Stall | None:
     return None
 
 
-def predictor_advice(process: Process, *subjects: str) -> str:
+def remedy_for(process: Process, *subjects: str) -> str:
     """What helps on this release, for the first subject that has a remedy."""
     return next(
         remedy.advice.format(name=subject)

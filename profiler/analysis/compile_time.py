@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import collections
-from typing import Dict, Iterable, Iterator, List, NamedTuple, Optional
+from typing import Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence
 
 from paddle_compile_hooks.origins import PADDLE
 from paddle_compile_hooks.points.table import POINTS
@@ -76,7 +76,7 @@ def compiling_in(run: Span, children: Children) -> list[Interval]:
     return merged([(run.start, hooked_end), *_only_compiling(stages), *mixed * run.detail.step])
 
 
-def stretches_of(process: Process) -> list[Stretch]:
+def stretches_of(process: Process, waiting: Sequence[Interval] = ()) -> list[Stretch]:
     if process.attached:
         return _joined(Stretch(s.start, s.end, _phase_of_stack(s.stack)) for s in process.samples)
     children = children_of(process.spans)
@@ -85,6 +85,7 @@ def stretches_of(process: Process) -> list[Stretch]:
     in_runs = [interval for run in runs for interval in compiling_in(run, children)]
     building = without(_building(process, children), holes)
     compiling = merged([*building, *in_runs, *_only_compiling(process.spans)])
+    compiling = without(compiling, merged([*waiting, *process.pauses]))
     pieces = innermost_spans(process.spans)
     return _joined(
         Stretch(start, end, piece.span.phase if piece.span else "construct")
@@ -93,18 +94,24 @@ def stretches_of(process: Process) -> list[Stretch]:
     )
 
 
-def samples_within(process: Process, stretches: list[Stretch]) -> list[Sample]:
-    """The samples of compile time, cut where the phase changes."""
+def clean_samples(process: Process) -> list[Sample]:
+    """Whole stacks without our frames, from when the job was at work."""
     cleaned: dict[int, Stack] = {}
-    within = []
-    for sample in _untorn(process.samples):
+    for sample in process.samples:
         if id(sample.stack) not in cleaned:
             cleaned[id(sample.stack)] = without_our_frames(sample.stack)
-        stack = cleaned[id(sample.stack)]
-        if stack:
-            pieces = cut((sample.start, sample.end), stretches)
-            within += [Sample(start, end, stack, piece.phase) for start, end, piece in pieces]
-    return within
+    samples = [Sample(s.start, s.end, cleaned[id(s.stack)]) for s in _untorn(process.samples)]
+    at_work = without([(float("-inf"), float("inf"))], process.pauses)
+    return within([sample for sample in samples if sample.stack], [(*t, "") for t in at_work])
+
+
+def within(samples: Iterable[Sample], named: Sequence[tuple[float, float, str]]) -> list[Sample]:
+    """The samples of some stretches, cut at their edges. Each has that name as its phase."""
+    return [
+        Sample(start, end, sample.stack, piece[2])
+        for sample in samples
+        for start, end, piece in cut(sample[:2], named)
+    ]
 
 
 def _building(process: Process, children: Children) -> list[Interval]:

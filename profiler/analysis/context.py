@@ -17,7 +17,7 @@ MAX_SOURCE_LINES = 16
 
 
 def in_context(accusation: Accusation, case: Case) -> Finding:
-    finding, samples = accusation
+    finding, samples = accusation.finding, accusation.samples
     culprit = finding.culprit
     paths = (
         tally((_path(sample.stack, culprit), sample.seconds) for sample in samples)
@@ -31,7 +31,9 @@ def in_context(accusation: Accusation, case: Case) -> Finding:
         path = path[path.index(user_site) :]
     return dataclasses.replace(
         finding,
-        phase=finding.phase or heaviest((sample.phase, sample.seconds) for sample in samples),
+        phase=finding.phase
+        or heaviest((sample.phase, sample.seconds) for sample in samples)
+        or None,
         user_site=user_site,
         path=path,
         source=_source(case, culprit, samples) if culprit else (),

@@ -13,6 +13,8 @@ REPEATED_WORK = "repeated-work"
 SLOW = "slow"
 KINDS = (HAZARD, SUPERLINEAR, REPEATED_WORK, SLOW)
 
+COLLECTION_RULE = "garbage-collection"
+
 
 class SourceLine(NamedTuple):
     number: int
@@ -46,6 +48,7 @@ class Finding:
     path: Stack = ()  # from the user's line down to the culprit
     source: tuple[SourceLine, ...] = ()
     plot: Plot | None = None
+    is_compiling: bool = True  # whether its seconds are compile time
     processes: tuple[str, ...] = ()  # where it was found, the slowest first
 
     def to_json(self) -> dict[str, Any]:

@@ -5,10 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from paddle_compile_hooks.origins import NATIVE
+from paddle_compile_hooks.records import FINISHED
 from profiler.analysis.findings import Finding
-from profiler.capture.model import Frame, Op, Process, Sample
+from profiler.capture.model import Frame, Op, Process, Sample, Span
 
 PHASES = ("construct", "backward", "optimizer", "rewrite", "to_static", "executor", "predictor")
+
+COLLECTING = "garbage collection"
+COLLECTOR = Frame("Python", 0, COLLECTING, NATIVE)  # ends each stack that the collector interrupts
 
 
 class Stretch(NamedTuple):
@@ -54,6 +59,53 @@ class Pass(NamedTuple):
     seconds: float  # without the stages that it calls
 
 
+class Startup(NamedTuple):
+    """From the job's launch to its first result or, if it had none, to its end."""
+
+    seconds: float
+    has_result: bool
+    parts: dict[str, float]  # they add up to `seconds`
+    pieces: list[tuple[float, float, str]]  # when each part ran, in order
+
+
+class GraphBreak(NamedTuple):
+    site: Frame | None
+    reason: str
+    message: str  # SOT's own
+    count: int  # type: ignore[assignment]
+    eager_functions: list[str]  # those that it left with no graph at all
+    translations: list[Span]  # those that it made necessary
+
+    @property
+    def seconds(self) -> float:
+        return sum(span.seconds for span in self.translations)
+
+
+class Retrace(NamedTuple):
+    function: str
+    spans: list[Span]  # all but the first
+    change: str
+
+    @property
+    def seconds(self) -> float:
+        return sum(span.seconds for span in self.spans)
+
+
+class Tracing(NamedTuple):
+    """What `to_static` made of the job's functions."""
+
+    graphs: int
+    compiled_ops: int
+    eager_ops: int | None  # at least so many, in the same calls under SOT
+    breaks: list[GraphBreak]  # these two: the costliest first
+    retraces: list[Retrace]
+
+
+class Ending(NamedTuple):
+    kind: str = FINISHED
+    cause: str | None = None  # an exception's type, a signal or an exit status
+
+
 @dataclass
 class Build:
     """The analysis of one process."""
@@ -72,7 +124,13 @@ class Build:
     op_sites: list[OpGroup] = field(default_factory=list)
     first_runs: list[FirstRun] = field(default_factory=list)
     passes: list[Pass] = field(default_factory=list)  # the costliest first
+    startup: Startup | None = None
+    tracing: Tracing | None = None
     findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def startup_seconds(self) -> float:
+        return self.startup.seconds if self.startup else 0.0
 
     @property
     def label(self) -> str:
@@ -88,8 +146,9 @@ class Profile:
     findings: list[Finding]  # equal findings of several processes are merged
     notes: list[str]  # what is missing, and why
     complete: bool
+    ending: Ending = field(default_factory=Ending)
 
     @property
     def slowest(self) -> Build:
         """The build that the headline figures are of."""
-        return max(self.builds, key=lambda build: build.compile_seconds)
+        return max(self.builds, key=lambda build: (build.compile_seconds, build.startup_seconds))

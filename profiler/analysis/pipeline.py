@@ -4,14 +4,27 @@ from __future__ import annotations
 
 import dataclasses
 
-from paddle_compile_hooks.records import MAX_OPS, MAX_RUNS, MAX_SPANS
-from profiler.analysis import advice, compile_time, dataflow, first_runs, groups, stages, wording
+from paddle_compile_hooks.records import KILLED, MAX_OPS, MAX_RUNS, MAX_SPANS
+from profiler.analysis import (
+    advice,
+    compile_time,
+    dataflow,
+    first_runs,
+    groups,
+    stages,
+    waits,
+    wording,
+)
 from profiler.analysis.case import Accusation, Case
 from profiler.analysis.context import in_context
 from profiler.analysis.detectors import DETECTORS
+from profiler.analysis.endings import ending_of
 from profiler.analysis.findings import HAZARD, SUPERLINEAR, Finding, ranked
+from profiler.analysis.garbage import with_collector
+from profiler.analysis.graph_breaks import tracing_of
 from profiler.analysis.model import PHASES, Build, Profile
 from profiler.analysis.samples import function_of, seconds_in, tally
+from profiler.analysis.startup import startup_of
 from profiler.capture.model import Process, Sample
 
 MIN_SAMPLED_SHARE = 0.8
@@ -21,31 +34,41 @@ NEARBY_LINES_ACROSS_RANKS = 20  # each blames the costliest line of a stall, whi
 
 
 def profile_of(processes: list[Process]) -> Profile:
-    # A launcher imports Paddle and builds nothing.
-    builders = [p for p in processes if p.ops or p.spans or p.hazards] or processes[:1]
+    # A launcher imports Paddle and does nothing with it.
+    builders = [
+        p for p in processes if p.ops or p.spans or p.hazards or p.results or p.rank is not None
+    ]
+    builders = builders or [max(processes, key=lambda process: process.end)]
     builds = [build_of(p) for p in sorted(builders, key=lambda p: (p.rank is None, p.rank or 0))]
     notes = [note for process in processes for note in process.notes]
     for build in builds:
         prefix = f"{build.label}: " if len(builds) > 1 else ""
         notes += [prefix + note for note in _gaps_in(build)]
     complete = all(build.process.complete for build in builds)
-    return Profile(builds, _merged(builds), list(dict.fromkeys(notes)), complete)
+    return Profile(
+        builds, _merged(builds), list(dict.fromkeys(notes)), complete, ending_of(processes)
+    )
 
 
 def build_of(process: Process) -> Build:
-    build = Build(process, compile_time.stretches_of(process), ops=dataflow.final_ops(process))
+    samples = compile_time.clean_samples(process)
+    blocked = waits.waits_among(samples, process)
+    stretches = compile_time.stretches_of(process, waits.long_waits(blocked))
+    build = Build(process, stretches, ops=dataflow.final_ops(process), tracing=tracing_of(process))
     seconds = tally((phase, end - start) for start, end, phase in build.stretches)
     build.phases = {phase: seconds[phase] for phase in (*PHASES, *seconds) if phase in seconds}
     build.compile_seconds = sum(build.phases.values())
-    sampled = compile_time.samples_within(process, build.stretches)
-    build.samples = stages.with_stages(sampled, process, build.stretches)
+    compiling = stages.with_stages(compile_time.within(samples, stretches), process, stretches)
+    build.samples = with_collector(compiling, process)
+    build.startup = startup_of(build, samples, blocked)
+    starting = compile_time.within(samples, build.startup.pieces if build.startup else ())
     build.passes = stages.passes_of(process)
     build.edges = dataflow.edges_of(build.ops, process)
     children = compile_time.children_of(process.spans)
     runs = first_runs.first_compiles(build)
     build.first_runs = [first_runs.first_run(run, build, children) for run in runs]
 
-    build.findings, superlinear = _findings(build)
+    build.findings, superlinear = _findings(Case(build, starting, blocked))
     build.op_types, build.op_sites = groups.by_type(build), groups.by_site(build)
     build.series = groups.series_of(build, superlinear)
     inferred = [g.infer_shape_seconds for g in build.op_types if g.infer_shape_seconds is not None]
@@ -55,12 +78,11 @@ def build_of(process: Process) -> Build:
     return build
 
 
-def _findings(build: Build) -> tuple[list[Finding], list[Sample]]:
-    case = Case(build)
+def _findings(case: Case) -> tuple[list[Finding], list[Sample]]:
     accusations: list[Accusation] = []
     for detect in DETECTORS:
         for accusation in list(detect(case)):
-            case.settle(accusation.samples)
+            case.settle(accusation)
             same = next(
                 (a for a in accusations if _is_one_stall(a.finding, accusation.finding)), None
             )
@@ -69,7 +91,7 @@ def _findings(build: Build) -> tuple[list[Finding], list[Sample]]:
             else:
                 accusations[accusations.index(same)] = _joined(same, accusation)
     findings = [
-        advice.with_advice(in_context(a, case), a.samples, build.process) for a in accusations
+        advice.with_advice(in_context(a, case), a.samples, case.build.process) for a in accusations
     ]
     superlinear = [s for a in accusations if a.finding.kind == SUPERLINEAR for s in a.samples]
     return ranked(findings), superlinear
@@ -127,8 +149,8 @@ def _merged(builds: list[Build]) -> list[Finding]:
 
 def _gaps_in(build: Build) -> list[str]:
     process, totals, notes = build.process, build.process.totals, []
-    if not process.complete:
-        notes.append("the capture has no end: the job was killed, or is still running")
+    if process.ending == KILLED:
+        notes.append("the capture has no end, so the job's last moments may be missing")
     sampled, total = seconds_in(build.samples), build.compile_seconds
     if total >= 1 and sampled < MIN_SAMPLED_SHARE * total:
         notes.append(

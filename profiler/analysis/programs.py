@@ -7,6 +7,7 @@ import itertools
 import re
 from typing import NamedTuple, Sequence
 
+from paddle_compile_hooks.records import FINISHED
 from profiler.analysis.dataflow import in_program_order
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.wording import counted
@@ -39,6 +40,8 @@ class _Form(NamedTuple):
 def sameness(before: Profile, after: Profile) -> Sameness:
     for name, profile in (("before", before), ("after", after)):
         lack = next(filter(None, map(_lack, profile.builds)), None)
+        if lack is None and profile.ending.kind != FINISHED:
+            lack = f"was cut short ({profile.ending.kind})"
         if lack:
             return Sameness(None, f"the run {name} {lack}")
     if len(before.builds) != len(after.builds):

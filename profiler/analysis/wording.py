@@ -2,9 +2,24 @@
 
 from __future__ import annotations
 
-from profiler.analysis.findings import HAZARD, REPEATED_WORK, SUPERLINEAR
-from profiler.analysis.model import Profile
+from paddle_compile_hooks.records import FAILED, FINISHED, INTERRUPTED, KILLED, RUNNING
+from profiler.analysis.findings import COLLECTION_RULE, HAZARD, REPEATED_WORK, SUPERLINEAR
+from profiler.analysis.model import GraphBreak, Profile, Startup, Tracing
 from profiler.capture.model import CPP, Frame
+
+_CAUSES: dict[str | None, str] = {
+    SUPERLINEAR: "superlinear work",
+    REPEATED_WORK: "repeated work",
+    COLLECTION_RULE: "garbage collection",
+    "unrolled-loop": "an unrolled loop",
+    "graph-break": "graph breaks, most of all",
+}
+_ENDINGS = {
+    FAILED: "The job failed",
+    INTERRUPTED: "The job was interrupted",
+    KILLED: "The job was killed",
+    RUNNING: "The job is still running",
+}
 
 
 def duration(seconds: float | None) -> str:
@@ -44,8 +59,34 @@ def name_of(frame: Frame) -> str:
     return f"Line {frame.line} of {frame.file}" if frame.function == "<module>" else frame.function
 
 
+def coverage(tracing: Tracing) -> str:
+    """How much ran compiled."""
+    compiled = f"{counted(tracing.compiled_ops, 'op')} ran in {counted(tracing.graphs, 'graph')}"
+    eager = tracing.eager_ops
+    return f"{compiled}, and at least {eager:,} ran eagerly." if eager else f"{compiled}."
+
+
+def why_it_broke(each: GraphBreak) -> str:
+    eager = ", ".join(each.eager_functions)
+    return f"{each.reason}; all of {eager} runs eagerly" if eager else each.reason
+
+
+def startup_heading(startup: Startup) -> str:
+    until = "to the first result" if startup.has_result else "on, with no step or prediction"
+    return f"{duration(startup.seconds)} from launch {until}"
+
+
 def verdict(profile: Profile) -> str:
-    """The whole report in one sentence."""
+    """The whole report in one sentence, after one on how the job ended, unless it finished."""
+    kind, cause = profile.ending
+    if kind == FINISHED:
+        return _conclusion(profile, "Nothing to fix")
+    ending = _ENDINGS[kind] + (f" ({cause})" if cause else "")
+    all_clear = "No stall so far" if kind == RUNNING else "No stall before that"
+    return f"{ending}. {_conclusion(profile, all_clear)}"
+
+
+def _conclusion(profile: Profile, all_clear: str) -> str:
     build = profile.slowest
     total = build.compile_seconds
     if not profile.findings:
@@ -54,11 +95,12 @@ def verdict(profile: Profile) -> str:
         built = f"{counted(len(build.ops), 'op')} compiled in {duration(total)}"
         if total >= 1 and not build.samples:
             return f"{built}; without stack samples a stall cannot be ruled out."
-        return f"Nothing to fix{'' if profile.complete else ' so far'}: {built}."
+        return f"{all_clear}: {built}."
     first = profile.findings[0]
     if first.kind == HAZARD or first.seconds is None:
         return f"{first.title}."
-    cause = {SUPERLINEAR: "superlinear work", REPEATED_WORK: "repeated work"}.get(first.kind)
+    if not first.is_compiling:
+        return f"{first.title}: {duration(first.seconds)}."
     where = (
         f"{first.culprit.function} ({first.culprit.place})"
         if first.culprit
@@ -66,5 +108,6 @@ def verdict(profile: Profile) -> str:
     )
     if first.rule == "first-run" and not (first.culprit and first.culprit.file == CPP):
         where = "compiling in the first Executor.run"
+    cause = _CAUSES.get(first.kind) or _CAUSES.get(first.rule)
     went = f"went to {cause} in {where}" if cause else f"went to {where}"
     return f"{duration(min(first.seconds, total))} of {duration(total)} of compile time {went}."

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple, Tuple
 
-from paddle_compile_hooks.records import PASS, STAGE, STAGE_THAT_EXECUTES, Detail
+from paddle_compile_hooks.records import FINISHED, PASS, STAGE, STAGE_THAT_EXECUTES, Detail, Exit
 
 CPP = "C++"  # the file of the frame that stands for a pass or a stage
 
@@ -140,6 +140,12 @@ class Unrolled(NamedTuple):
     unbounded: bool  # it walks a tensor whose first dimension is unknown
 
 
+class TracedCall(NamedTuple):
+    start: float
+    end: float
+    eager_ops: int | None
+
+
 class Blocked(NamedTuple):
     start: float
     end: float
@@ -173,10 +179,16 @@ class Process:
     cpp_is_timed: bool = False
     attached: bool = False
     complete: bool = False
+    ending: str = FINISHED
+    error: str | None = None  # the type of the exception that ended it
+    exit: Exit | None = None  # of the command's job, of which it may be only a part
+    is_helper: bool = False
     launch: float | None = None  # before 0, as a rule
     end: float = 0.0
     preludes: list[tuple[float, float, str]] = field(default_factory=list)
-    results: dict[str, float] = field(default_factory=dict)  # when each kind first came
+    results: dict[str, tuple[float, float]] = field(default_factory=dict)  # each kind's first call
+    traced_calls: list[TracedCall] = field(default_factory=list)
+    pauses: list[tuple[float, float]] = field(default_factory=list)  # between a notebook's cells
     collections: list[tuple[float, float]] = field(default_factory=list)  # of garbage
     blocked: list[Blocked] = field(default_factory=list)
     unrolled: list[Unrolled] = field(default_factory=list)

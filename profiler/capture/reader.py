@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import collections
+import math
 from pathlib import Path
 from typing import Any
 
 from paddle_compile_hooks import records
+from profiler.capture.liveness import is_running
 from profiler.capture.model import (
     Blocked,
     Hazard,
@@ -17,6 +19,7 @@ from profiler.capture.model import (
     Rescan,
     Sample,
     Span,
+    TracedCall,
     Unrolled,
 )
 from profiler.capture.record_file import RecordFile
@@ -35,10 +38,12 @@ def read_process(folder: Path) -> Process:
     reader.read(RecordFile(folder / records.JOB_FILE))
     if not reader.started:
         raise NotStarted
-    for name in (records.CPP_FILE, records.SIDECAR_FILE):
+    for name in (records.CPP_FILE, records.SIDECAR_FILE, records.EXIT_FILE):
         if (folder / name).exists():
             reader.read(RecordFile(folder / name))
     process = reader.finish()
+    if not process.complete:
+        process.ending = records.RUNNING if is_running(folder) else records.KILLED
     process.cpp_is_timed = (folder / records.CPP_FILE).exists()
     if (folder / records.WRITE_FAILED_FILE).exists():
         process.notes.append("the job could not write the rest of its capture; was the disk full?")
@@ -108,7 +113,7 @@ class _Reader:
         if header.python:
             process.versions["python"] = header.python
         process.launch = None if header.launch is None else self._time(header.launch)
-        self._symbols.cwd = header.cwd
+        process.is_helper, self._symbols.cwd = header.is_helper, header.cwd
 
     def _on_paddle(self, paddle: records.Paddle) -> None:
         self._process.versions["paddle"] = paddle.version
@@ -202,7 +207,23 @@ class _Reader:
         self._process.preludes.append((self._time(piece.start), self._time(piece.end), piece.name))
 
     def _on_result(self, result: records.Result) -> None:
-        self._process.results.setdefault(result.kind, self._time(result.time))
+        call = self._time(result.start), self._time(result.end)
+        self._process.results.setdefault(result.kind, call)
+
+    def _on_traced_call(self, call: records.TracedCall) -> None:
+        start, end = self._time(call.start), self._time(call.end)
+        self._process.traced_calls.append(TracedCall(start, end, call.eager_ops))
+
+    def _on_pause(self, pause: records.Pause) -> None:
+        pauses, time = self._process.pauses, self._time(pause.time)
+        is_paused = bool(pauses) and pauses[-1][1] == math.inf
+        if pause.begins and not is_paused:
+            pauses.append((time, math.inf))
+        elif is_paused and not pause.begins:
+            pauses[-1] = pauses[-1][0], time
+
+    def _on_cell(self, cell: records.Cell) -> None:
+        self._symbols.add_cell(cell)
 
     def _on_collections(self, collections: records.Collections) -> None:
         self._process.collections += [(self._time(a), self._time(b)) for a, b in collections.times]
@@ -229,6 +250,10 @@ class _Reader:
     def _on_end(self, end: records.End) -> None:
         process = self._process
         process.end, process.totals, process.complete = self._time(end.time), end.totals, True
+        process.ending, process.error = end.ending, end.error
+
+    def _on_exit(self, record: records.Exit) -> None:
+        self._process.exit = record
 
     def _on_sampler(self, sampler: records.Sampler) -> None:
         self._process.sampler, self._process.native = sampler

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from paddle_compile_hooks import origins
+from paddle_compile_hooks import origins, records
 from profiler.capture.model import Frame, Stack
 
+CELL = "Cell In"  # how IPython names one in a traceback
 COMPREHENSIONS = frozenset({"<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>"})
 
 
@@ -12,14 +13,18 @@ class SymbolTable:
     def __init__(self) -> None:
         self.cwd = ""
         self.paddle_root: str | None = None
+        self._cells: dict[str, str] = {}
         self.frames: dict[int, Frame] = {}
         self.stacks: dict[int | None, Stack] = {None: ()}
 
     def forget_numbers(self) -> None:
         self.frames, self.stacks = {}, {None: ()}
 
+    def add_cell(self, cell: records.Cell) -> None:
+        self._cells[cell.file] = f"{CELL}[{cell.number or '?'}]"
+
     def located(self, file: str, line: int, function: str) -> Frame:
-        place = origins.place(file, self.cwd, self.paddle_root)
+        place = origins.place(self._cells.get(file, file), self.cwd, self.paddle_root)
         # From Python 3.11 py-spy gives qualified names, and the hooks and probes give plain ones.
         name = function if place.origin == origins.NATIVE else function.rpartition(".")[2]
         return Frame(place.file, int(line), name, place.origin)
@@ -36,6 +41,8 @@ class SymbolTable:
 
 def pushed(stack: Stack, frame: Frame) -> Stack:
     """A comprehension is part of the function around it, as it is from Python 3.12."""
+    if frame.file.startswith(CELL) and frame.function == "<module>":
+        return (frame,)  # all above it is the kernel's
     if frame.function in COMPREHENSIONS:
         for depth in reversed(range(len(stack))):
             if stack[depth].file == frame.file:

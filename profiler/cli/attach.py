@@ -31,5 +31,5 @@ def run(args: argparse.Namespace) -> int:
         attaching.capture(args.pid, args.seconds, folder)
     finally:
         directory.remove_if_unused(folder)
-    reports.publish(folder, quiet=False, to_stdout=True)
+    reports.publish(folder, quiet=False, beside_a_job=False)
     return 0

@@ -11,6 +11,8 @@ import signal
 import subprocess
 from typing import Iterator, Mapping, Sequence
 
+from paddle_compile_hooks.records import Exit
+
 RELAYED = (
     signal.SIGHUP,
     signal.SIGINT,
@@ -23,8 +25,7 @@ WITNESS_SECONDS = 0.1
 _PR_SET_PDEATHSIG = 1
 
 
-def run(command: Sequence[str], environment: Mapping[str, str]) -> int:
-    """The job's status, negative for a signal."""
+def run(command: Sequence[str], environment: Mapping[str, str]) -> Exit:
     with _witness() as witnessed:
         job = subprocess.Popen(
             command, env=environment, close_fds=False, preexec_fn=_die_with_parent
@@ -38,7 +39,7 @@ def run(command: Sequence[str], environment: Mapping[str, str]) -> int:
 
         before = {number: signal.signal(number, relay) for number in RELAYED}
         try:
-            return job.wait()
+            return Exit(job.pid, job.wait())
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)

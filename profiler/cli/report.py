@@ -18,5 +18,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    profile = reports.publish(args.directory, args.quiet, to_stdout=True)
+    profile = reports.publish(args.directory, args.quiet, beside_a_job=False)
     return fail_on.status(args.fail_on, profile.findings)

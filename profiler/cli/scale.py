@@ -15,10 +15,9 @@ from typing import TYPE_CHECKING, Mapping, Sequence
 from paddle_compile_hooks import faults
 from paddle_compile_hooks.options import SAMPLERS, STOP_POINTS, Options
 from paddle_compile_hooks.records import CAPTURE_FOLDER
-from profiler import capture, reports
+from profiler import reports
 from profiler.capture import directory
-from profiler.cli import child, output
-from profiler.cli.run import check_target, job_environment
+from profiler.cli import job, output
 from profiler.errors import ProfilerError
 from profiler.settings import checked_options
 
@@ -37,7 +36,7 @@ JSON_FILE, HTML_FILE = "scale.json", "scale.html"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s --sizes A,B,C [options] (script.py | -m module) arguments with {n}"
+    parser.usage = f"%(prog)s --sizes A,B,C [options] {job.USAGE} arguments with {{n}}"
     add = parser.add_argument
     add("--sizes", metavar="A,B,C", type=_sizes, required=True, help="each takes the place of {n}")
     add(
@@ -115,33 +114,27 @@ def _sizes(text: str) -> list[int]:
 
 
 def _commands(target: list[str], is_module: bool, sizes: Sequence[int]) -> dict[int, list[str]]:
-    target = target[1:] if target[:1] == ["--"] else target
     commands = {}
     for size in sizes:
         filled = [argument.replace(PLACEHOLDER, str(size)) for argument in target]
-        check_target(filled, is_module)
+        commands[size] = job.command_of(filled, is_module)
         if filled == target:
             raise ProfilerError("no argument holds {n}; put it where the size goes: --layers {n}")
-        commands[size] = [sys.executable, *(["-m"] if is_module else []), *filled]
     return commands
 
 
 def _capture(command: Sequence[str], folder: Path, options: Options) -> Profile:
     """A run like any other. One that fails still gets its reports."""
     folder = directory.prepare(folder)
-    options = options._replace(directory=str(folder), command_pid=os.getpid())
-    status = child.run(command, job_environment(options))
-    processes = capture.process_folders(folder)
-    directory.wait_for_sidecars([each for each in processes if directory.has_died_here(each)])
-    profile = reports.publish(folder, quiet=True) if processes else None
-    directory.remove_if_unused(folder)
+    status, is_recorded = job.run(command, folder, options)
+    profile = reports.publish(folder, quiet=True) if is_recorded else None
     if status < 0:
         names = {number.value: number.name for number in signal.Signals}
         raise ProfilerError(f"the script was ended by {names.get(-status, f'signal {-status}')}")
     if status:
         raise ProfilerError(f"the script exited with status {status}")
     if profile is None or not profile.slowest.compile_seconds:
-        raise ProfilerError("the script built no graph")
+        raise ProfilerError("the script built no graph" if profile else job.NOTHING_RECORDED)
     return profile
 
 

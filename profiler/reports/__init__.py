@@ -8,8 +8,9 @@ import importlib
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Iterator
+from typing import TYPE_CHECKING, Callable, ContextManager, Iterator
 
+from paddle_compile_hooks import faults
 from profiler.errors import ProfilerError
 
 if TYPE_CHECKING:
@@ -34,19 +35,33 @@ def load(directory: Path) -> Profile:
         return analysis.analyse(capture.read(directory))
 
 
-def publish(directory: Path, quiet: bool, to_stdout: bool = False) -> Profile:
-    """Analyses the capture, prints the first screen and writes each report beside the capture."""
+def publish(directory: Path, quiet: bool, beside_a_job: bool = True) -> Profile:
+    """Analyses the capture, prints the first screen and writes each report beside the capture.
+
+    A report that fails costs no other. Beside a job that is a warning, and elsewhere an error.
+    """
     from profiler.reports import terminal
 
-    console = terminal.make_console(sys.stdout if to_stdout else sys.stderr)
+    stream, failures = sys.stderr if beside_a_job else sys.stdout, []
+    shielded: Callable[[str], ContextManager[object]]
+    shielded = faults.contained if beside_a_job else contextlib.nullcontext
     with _no_garbage_collection():
         profile = load(directory)
         if not quiet:
-            terminal.print_profile(profile, console)
+            with shielded("printing the summary"):
+                terminal.show(stream, lambda console: terminal.print_profile(profile, console))
         for name, module in OUTPUTS.items():
-            write(directory / name, importlib.import_module(f"{__name__}.{module}").render(profile))
-    if not quiet:
-        terminal.print_location(directory, console)
+            try:
+                text = importlib.import_module(f"{__name__}.{module}").render(profile)
+                write(directory / name, text)
+            except Exception as error:
+                failures.append((name, error))
+    if failures:
+        with shielded(f"writing {', '.join(name for name, _ in failures)}"):
+            raise failures[0][1]
+    if not quiet and "report.html" not in dict(failures):
+        with shielded("printing the summary"):
+            terminal.show(stream, lambda console: terminal.print_location(directory, console))
     return profile
 
 

@@ -9,9 +9,10 @@ from profiler.analysis.comparison import Change, Comparison, FindingChange, verd
 from profiler.analysis.findings import frame_json
 from profiler.analysis.programs import COMPARED, Sameness
 from profiler.analysis.wording import duration
+from profiler.reports.colours import phase_colours
 from profiler.reports.digest import Digest, Listing
 from profiler.reports.html.differential import differential_calls
-from profiler.reports.html.page import phase_colours, render_template
+from profiler.reports.html.page import render_template
 
 SCHEMA = 1
 PRINTED_ROWS = 6

@@ -7,7 +7,8 @@ from typing import Container, Iterator, NamedTuple
 from profiler.analysis.calltree import PHASE, Call, call_tree, history, label, timed_findings
 from profiler.analysis.model import Profile
 from profiler.capture.model import Frame
-from profiler.reports.html.page import phase_colours, render_template
+from profiler.reports.colours import phase_colours
+from profiler.reports.html.page import render_template
 
 NARROWEST = 1 / 4000  # of the whole width; a narrower call is left in its caller
 

@@ -6,7 +6,16 @@ import json
 from typing import Any
 
 from profiler.analysis.findings import frame_json
-from profiler.analysis.model import Build, FirstRun, OpGroup, Pass, Profile
+from profiler.analysis.model import (
+    Build,
+    FirstRun,
+    GraphBreak,
+    OpGroup,
+    Pass,
+    Profile,
+    Startup,
+    Tracing,
+)
 
 SCHEMA = 1
 MAX_ROWS = 200
@@ -21,11 +30,14 @@ def summary(profile: Profile) -> dict[str, Any]:
     build = profile.slowest
     process = build.process
     passes = [_pass(each) for each in build.passes[:MAX_ROWS]]
+    breaks = build.tracing.breaks if build.tracing else []
     return {
         "schema": SCHEMA,
         "complete": profile.complete,
+        "ending": profile.ending.kind,
         "versions": process.versions,
         "sampler": process.sampler,
+        "startup": build.startup and _startup(build.startup),
         "compile_seconds": build.compile_seconds,
         "phases": build.phases,
         "infer_shape_seconds": build.infer_shape_seconds,
@@ -37,11 +49,41 @@ def summary(profile: Profile) -> dict[str, Any]:
         "series": [_series(group) for group in build.series[:MAX_ROWS]],
         "first_runs": [_first_run(run) for run in build.first_runs[:MAX_ROWS]],
         "passes": passes if passes or process.cpp_is_timed else None,
+        "graph_breaks": None if process.attached else [_break(each) for each in breaks[:MAX_ROWS]],
+        "tracing": build.tracing and _tracing(build.tracing),
         "processes": [
             {"name": b.label, "rank": b.process.rank, "compile_seconds": b.compile_seconds}
             for b in sorted(profile.builds, key=lambda b: -b.compile_seconds)
         ],
         "notes": profile.notes,
+    }
+
+
+def _startup(startup: Startup) -> dict[str, Any]:
+    parts = [{"name": name, "seconds": seconds} for name, seconds in startup.parts.items()]
+    return {"seconds": startup.seconds, "has_result": startup.has_result, "parts": parts}
+
+
+def _break(each: GraphBreak) -> dict[str, Any]:
+    return {
+        "site": frame_json(each.site),
+        "reason": each.reason,
+        "count": each.count,
+        "seconds": each.seconds,
+        "eager_functions": each.eager_functions,
+    }
+
+
+def _tracing(tracing: Tracing) -> dict[str, Any]:
+    retraces = [
+        {"function": r.function, "count": len(r.spans), "seconds": r.seconds, "change": r.change}
+        for r in tracing.retraces[:MAX_ROWS]
+    ]
+    return {
+        "graphs": tracing.graphs,
+        "compiled_ops": tracing.compiled_ops,
+        "eager_ops": tracing.eager_ops,
+        "retraces": retraces,
     }
 
 

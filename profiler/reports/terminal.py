@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import io
+import itertools
+import sys
 import textwrap
 from pathlib import Path
-from typing import IO, Sequence
+from typing import IO, Callable, Sequence
 
-from rich.console import Console, RenderableType
+from rich.columns import Columns
+from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from paddle_compile_hooks import faults
+from paddle_compile_hooks.records import FINISHED
 from profiler.analysis import wording
 from profiler.analysis.findings import HAZARD, REPEATED_WORK, SUPERLINEAR, Finding
-from profiler.analysis.model import Build, OpGroup, Profile
+from profiler.analysis.model import Build, OpGroup, Profile, Startup, Tracing
 from profiler.analysis.stages import costly_passes
+from profiler.reports.colours import startup_colours
 from profiler.reports.escaping import one_line
 
 MAX_FINDINGS = 5
@@ -22,30 +29,55 @@ MAX_ROWS = 5
 OWN_ROWS = 2
 BAR_WIDTH = 30
 PIPED_WIDTH = 120
+STARTUP_BAR_WIDTH = 76
+MIN_PART_SHARE = 0.02
+PART_MARKS = "#=%+@*x~o:"  # where there are no colours to tell the parts apart
 
 _COLOURS = {HAZARD: "red", SUPERLINEAR: "red", REPEATED_WORK: "yellow"}
 
 
-def make_console(stream: IO[str]) -> Console:
-    width = None if stream.isatty() else PIPED_WIDTH
+def make_console(stream: IO[str] | None) -> Console:
+    """A script's `sys.stderr` may be None, or a logger with nothing but `write`."""
+    is_terminal = getattr(stream, "isatty", bool)()
     return Console(
-        file=stream, width=width, markup=False, highlight=False, emoji=False, force_jupyter=False
-    )
+        file=stream, width=None if is_terminal else PIPED_WIDTH,
+        markup=False, highlight=False, emoji=False, force_jupyter=False,
+    )  # fmt: skip
+
+
+def show(stream: IO[str] | None, print_to: Callable[[Console], None]) -> None:
+    """Rich must not do the writing: at a broken pipe it ends the process."""
+    console = make_console(stream)
+    console.begin_capture()
+    print_to(console)
+    console.file = io.StringIO()
+    text = console.end_capture()
+    if stream is None or stream is sys.__stderr__:
+        faults.write_to_standard_error(text)
+    else:
+        stream.write(text)
 
 
 def print_profile(profile: Profile, console: Console) -> None:
     build = profile.slowest
     print_plainly(console, as_text(_heading(profile), "dim"), top=1)
-    print_plainly(
-        console, as_text(wording.verdict(profile), "bold" if profile.findings else "bold green")
-    )
+    is_well = not profile.findings and profile.ending.kind == FINISHED
+    print_plainly(console, as_text(wording.verdict(profile), "bold green" if is_well else "bold"))
+    if build.startup:
+        print_plainly(console, as_text(wording.startup_heading(build.startup), "bold"), 2, top=1)
+        print_plainly(console, _startup(build.startup, console), indent=2)
     if build.compile_seconds:
-        print_plainly(console, _phases(build, bars=console.is_terminal), indent=2, top=1)
+        compiling = f"{wording.duration(build.compile_seconds)} of compile time"
+        print_plainly(console, as_text(compiling, "bold"), indent=2, top=1)
+        print_plainly(console, _phases(build, bars=console.is_terminal), indent=2)
     print_findings(profile.findings[:MAX_FINDINGS], console)
     if len(profile.findings) > MAX_FINDINGS:
         more = wording.counted(len(profile.findings) - MAX_FINDINGS, "smaller finding")
         print_plainly(console, as_text(f"The reports have {more}."), top=1)
-    is_slow = any(finding.kind != HAZARD for finding in profile.findings)
+    if build.tracing and build.tracing.breaks:
+        print_plainly(console, _break_table(build.tracing), top=1)
+        print_plainly(console, as_text(wording.coverage(build.tracing)))
+    is_slow = any(finding.kind != HAZARD and finding.is_compiling for finding in profile.findings)
     if is_slow and costly_passes(build):
         print_plainly(console, _pass_table(build), top=1)
     if is_slow and build.ops:
@@ -110,6 +142,42 @@ def _heading(profile: Profile) -> str:
     if len(profile.builds) > 1:
         facts.append(f"{build.label} is the slowest of {len(profile.builds)}")
     return " · ".join(facts)
+
+
+def _startup(startup: Startup, console: Console) -> Group:
+    """One bar, and its legend. The parts that are too thin to draw stand together."""
+    least, colours = MIN_PART_SHARE * startup.seconds, startup_colours(startup.parts)
+    parts = {name: seconds for name, seconds in startup.parts.items() if seconds >= least}
+    rest = sum(seconds for seconds in startup.parts.values() if seconds < least)
+    parts.update({"smaller parts": rest} if rest else {})
+    has_colours = console.color_system and console.encoding.startswith("utf")
+    marks = itertools.cycle("█" if has_colours else PART_MARKS)
+    bar, legend, width = Text(), [], min(STARTUP_BAR_WIDTH, console.width - 4)
+    for (name, seconds), until in zip(parts.items(), itertools.accumulate(parts.values())):
+        mark, colour = next(marks), colours.get(name, "dim")
+        bar.append(mark * (round(width * until / startup.seconds) - len(bar)), colour)
+        legend.append(
+            Text.assemble((mark, colour), as_text(f" {name} {wording.duration(seconds)}"))
+        )
+    return Group(bar, Columns(legend, padding=(0, 3)))
+
+
+def _break_table(tracing: Tracing) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for name in ("Graph breaks", "why"):
+        table.add_column(name, overflow="fold")
+    for name in ("count", "cost"):
+        table.add_column(name, justify="right", no_wrap=True)
+    for each in tracing.breaks[:MAX_ROWS]:
+        site = each.site and f"{Path(each.site.file).name}:{each.site.line}"
+        cells = (
+            site or "-",
+            wording.why_it_broke(each),
+            f"{each.count:,}",
+            wording.duration(each.seconds),
+        )
+        table.add_row(*map(as_text, cells))
+    return table
 
 
 def _phases(build: Build, bars: bool) -> Table:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import bisect
+import contextlib
+import linecache
 import time
 from pathlib import Path
 
 from paddle_compile_hooks import records
 from profiler.capture.record_file import RecordFile
+from profiler.errors import ProfilerError
 
 
 class Follower:
@@ -22,10 +25,15 @@ class Follower:
         self.ops = 0
         self.last_op: str | None = None
         self.changed_at = time.monotonic()  # when the job last made progress
-        self.thread_state = 0
+        self.thread_state = self.task = 0
+        self.has_result = self.is_paused = False
+        self.endless: records.Unrolled | None = None
+        self.cells: list[records.Cell] = []
+        self.sites: dict[int, records.Site] = {}
         self.lines_named: list[tuple[str, int]] = []  # for the caller to empty
         self._file = RecordFile(folder / records.JOB_FILE, (records.Ops, records.Rewired))
         self._cpp_file = RecordFile(folder / records.CPP_FILE)
+        self._cell_file: RecordFile | None = None
         self._write_failed = folder / records.WRITE_FAILED_FILE
         self._switch_times: list[int] = []
         self._threads: list[int] = []
@@ -65,6 +73,15 @@ class Follower:
             self._open_stages.pop(record.span, None)
         self.changed_at = time.monotonic()
 
+    def _read_cells(self, cell: records.Cell) -> None:
+        """Puts their text where Python looks for source, as IPython does in the job."""
+        self.cells.append(cell)
+        self._cell_file = self._cell_file or RecordFile(Path(cell.texts))
+        with contextlib.suppress(ProfilerError):  # the job has ended
+            for source in self._cell_file.read():
+                assert isinstance(source, records.Source)
+                linecache.cache[source.file] = (0, None, list(source.lines.values()), source.file)
+
     def _switch(self, instant: int, thread: int) -> None:
         index = bisect.bisect(self._switch_times, instant)
         self._switch_times.insert(index, instant)
@@ -77,7 +94,7 @@ class Follower:
             self.paddle_root, self.changed_at = record.root, time.monotonic()
         elif isinstance(record, records.Thread):
             self._switch(record.time, record.id)
-            self.thread_state = record.state
+            self.thread_state, self.task = record.state, record.task or 0
         elif isinstance(record, records.Progress):
             self.changed_at = max(self.changed_at, record.time / 1e9)
             self._in_python, self.ops, self.last_op = record.building, record.ops, record.last_op
@@ -88,7 +105,16 @@ class Follower:
         elif isinstance(record, records.Finish):
             self._open_spans.pop(record.span, None)
         elif isinstance(record, records.Frame):
+            self.sites[record.id] = record.file, record.line, record.function
             self.lines_named.append((record.file, record.line))
+        elif isinstance(record, records.Result):
+            self.has_result |= record.kind == records.STEP
+        elif isinstance(record, records.Unrolled) and record.unbounded:
+            self.endless = record
+        elif isinstance(record, records.Pause):
+            self.is_paused, self.changed_at = record.begins, time.monotonic()
+        elif isinstance(record, records.Cell):
+            self._read_cells(record)
         elif isinstance(record, records.Hazard):
             self.lines_named += [site[:2] for site in (record.culprit, record.user_site) if site]
         elif isinstance(record, records.End):

@@ -1,4 +1,4 @@
-"""The sidecar's loop: samples the job while it builds, and speaks when the job cannot."""
+"""The sidecar's loop: samples the job while it starts or builds, and speaks when the job cannot."""
 
 from __future__ import annotations
 
@@ -13,17 +13,22 @@ from paddle_compile_hooks import faults, records
 from paddle_compile_hooks.companion import READY
 from paddle_compile_hooks.options import Options
 from profiler import procfs, reports
+from profiler.analysis import activities
+from profiler.capture.liveness import HEARTBEAT_SECONDS
 from profiler.sidecar.follower import Follower
 from profiler.sidecar.loops import LoopReader, UnsupportedInterpreter
 from profiler.sidecar.notice import Notice
 from profiler.sidecar.pyspy import FULL_RATE, PySpy, RawSample, SamplerFailed
+from profiler.sidecar.sleeps import Sleeps
 from profiler.sidecar.writer import Writer
 
 TICK_SECONDS = 0.015
 IDLE_TICK_SECONDS = 0.05
 FLUSH_SECONDS = 0.2
 SLOW_FLUSH_SECONDS = 0.8
-AWAIT_FIRST_OP_SECONDS = 10  # after `import paddle`; later, sampling resumes when building does
+# A start is sampled until the first step. A dynamic job that only predicts never takes one.
+LONGEST_START_SECONDS = 1800
+AFTER_A_MODEL_CALL_SECONDS = 20
 LINGER_SECONDS = 0.5  # a first call's stages come in a row, and py-spy takes a while to start
 STEADY_SECONDS = 5
 FULL_RATE_SECONDS = 120  # then the rate falls, so that a stall of hours leaves a small capture
@@ -40,7 +45,7 @@ def main(arguments: list[str]) -> int:
 
 class Sidecar:
     def __init__(self, folder: Path, options: Options, pid: int, memory: int, answer: int) -> None:
-        self._directory = folder.parent.parent
+        self._folder = folder
         self._options = options
         self._pid = pid
         self._answer: int | None = answer
@@ -52,9 +57,11 @@ class Sidecar:
         self._notice = None if options.quiet else Notice(self._job)
         self._spy = PySpy(pid, options.native) if options.sampler == "py-spy" else None
         self._loops = self._loop_reader(memory)
-        self._building_seconds = 0.0
+        self._sleeps = Sleeps(pid, self._writer.emit)
+        self._building_seconds = self._starting_seconds = 0.0
+        self._start_limit: float = LONGEST_START_SECONDS
         self._reported_seconds: float | None = None
-        self._next_probe = self._next_flush = 0.0
+        self._next_probe = self._next_flush = self._next_heartbeat = 0.0
 
     def run(self) -> None:
         if self._spy is None:
@@ -66,6 +73,7 @@ class Sidecar:
             if self._notice is not None:
                 self._notice.clear()
             self._job.catch_up()
+            self._sleeps.close()
             if self._spy is not None:
                 self._keep(self._spy.finish())
             self._flush()
@@ -77,13 +85,18 @@ class Sidecar:
         job, began = self._job, time.monotonic()
         job.catch_up()
         quiet_for = began - job.changed_at
-        awaited = job.first_built_at is None and (
-            not job.paddle_root or quiet_for < AWAIT_FIRST_OP_SECONDS
-        )
-        watching = job.building or awaited or quiet_for < LINGER_SECONDS
+        is_starting = not job.has_result and self._starting_seconds < self._start_limit
+        watching = job.building or (is_starting and not job.is_paused)
+        watching |= quiet_for < LINGER_SECONDS
         slowdown = max(self._building_seconds / FULL_RATE_SECONDS, 1)
+        if not job.building and quiet_for > LINGER_SECONDS:
+            slowdown = max(slowdown, self._starting_seconds / FULL_RATE_SECONDS)
         rate = max(int(FULL_RATE / slowdown), LOWEST_RATE)
         self._sample(watching, rate)
+        if watching and job.paddle_root:
+            self._sleeps.look(job.task)
+        else:
+            self._sleeps.close()
         if job.building and began >= self._next_probe:
             self._next_probe = began + 1 / rate
             self._probe()
@@ -95,13 +108,18 @@ class Sidecar:
                 self._writer.emit(records.Memory(time.monotonic_ns(), resident, waited))
             self._flush()
         if self._notice is not None:
-            self._notice.update(began)
-        if not watching and quiet_for > STEADY_SECONDS and self._has_news():
+            self._notice.update(began, is_starting and self._start_limit == LONGEST_START_SECONDS)
+        if began >= self._next_heartbeat:
+            self._next_heartbeat = began + HEARTBEAT_SECONDS
+            os.utime(self._folder / records.SIDECAR_FILE)
+        if not job.building and quiet_for > STEADY_SECONDS and self._has_news():
             self._reported_seconds = self._building_seconds
             self._report("compiling is over, and the job runs on")
         time.sleep(TICK_SECONDS if watching else IDLE_TICK_SECONDS)
         if job.building:
             self._building_seconds += time.monotonic() - began
+        elif watching:
+            self._starting_seconds += time.monotonic() - began
 
     def _has_news(self) -> bool:
         """A job that compiles a little after each epoch is not reported on after each."""
@@ -131,12 +149,10 @@ class Sidecar:
 
     def _keep(self, samples: list[RawSample]) -> None:
         """Other threads only wait for the one that builds, or load data."""
-        job = self._job
-        if job.first_built_at is None:
-            return
-        kept = [
-            s for s in samples if s.end > job.first_built_at and s.thread == job.builder_at(s.end)
-        ]
+        kept = [s for s in samples if s.thread == self._job.builder_at(s.end)]
+        if any(activities.calls_a_model(sample.stack) for sample in kept):
+            soon = self._starting_seconds + AFTER_A_MODEL_CALL_SECONDS
+            self._start_limit = min(self._start_limit, soon)
         self._writer.add_samples(kept)
         if kept and self._notice is not None:
             self._notice.saw_samples(kept)
@@ -151,7 +167,10 @@ class Sidecar:
     def _loop_reader(self, memory: int) -> LoopReader | None:
         try:
             if self._job.python.split(".")[:2] != list(platform.python_version_tuple()[:2]):
-                raise UnsupportedInterpreter("the job runs another Python than the profiler")
+                raise UnsupportedInterpreter(
+                    f"install paddle-compile-prof for the job's Python {self._job.python}, and "
+                    "run that copy"
+                )
             return LoopReader(memory)
         except UnsupportedInterpreter as error:
             self._writer.emit(records.Note(f"the job's loops could not be read: {error}"))
@@ -176,9 +195,10 @@ class Sidecar:
             return
         try:
             with faults.contained("writing the reports"):
-                quiet = self._options.quiet or bool(self._job.rank)  # the first rank speaks for all
+                quiet = self._options.quiet or self._job.is_paused
+                quiet |= bool(self._job.rank)  # the first rank speaks for all
                 if not quiet:
                     faults.say(occasion)
-                reports.publish(self._directory, quiet)
+                reports.publish(self._folder.parent.parent, quiet)
         finally:
             os._exit(0)

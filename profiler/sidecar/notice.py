@@ -5,11 +5,18 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING
 
-from paddle_compile_hooks import faults
+from paddle_compile_hooks import faults, records
 from paddle_compile_hooks.origins import USER
-from profiler.analysis import wording
+from profiler.analysis import activities, wording
+from profiler.analysis.detectors.unrolled import ENDLESS_ADVICE, ENDLESS_CAUSE
 from profiler.analysis.forecast import Forecast, Forecaster
-from profiler.analysis.samples import dominant_frame, function_of, user_site_in, without_our_frames
+from profiler.analysis.samples import (
+    dominant_frame,
+    function_of,
+    heaviest,
+    user_site_in,
+    without_our_frames,
+)
 from profiler.capture.model import Frame, Loop, Sample
 from profiler.capture.symbols import SymbolTable, pushed
 from profiler.reports.escaping import one_line
@@ -21,6 +28,8 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 STALL_SECONDS = 3
+SLOW_START_SECONDS = 15  # outside a build, where a pause is more often as it should be
+ENDLESS_TURNS = 300
 FIRST_PAUSE_SECONDS = 10  # between two lines in a log file; it doubles
 LONGEST_PAUSE_SECONDS = 600
 
@@ -36,21 +45,28 @@ class Notice:
         self._on_terminal = sys.stderr.isatty()  # while the bar shows, `sys.stderr` is rich's proxy
         self._stall_start: float | None = None
         self._next_line = self._pause = 0.0
+        self._warned_of: int | None = None
 
     def saw_samples(self, samples: list[RawSample]) -> None:
         self._samples = samples
 
     def saw_loops(self, now: float, running: list[RunningLoop]) -> None:
-        self._symbols.paddle_root = self._job.paddle_root
         locate = self._symbols.located
         loops = [Loop(locate(r.file, r.line, r.function), r.last_line, *r[4:]) for r in running]
         self._forecaster.observe(now, loops)
 
-    def update(self, now: float) -> None:
+    def update(self, now: float, is_starting: bool) -> None:
         job = self._job
+        self._symbols.paddle_root = job.paddle_root
+        while job.cells:
+            self._symbols.add_cell(job.cells.pop())
+        if job.endless and job.endless.turns >= ENDLESS_TURNS and job.endless.id != self._warned_of:
+            self._warn_of(job.endless)
         if self._stall_start != job.changed_at:
             self.clear()
-        if not job.building or now - job.changed_at < STALL_SECONDS:
+        if job.is_paused or not (job.building or (is_starting and job.paddle_root)):
+            return
+        if now - job.changed_at < (STALL_SECONDS if job.building else SLOW_START_SECONDS):
             return
         forecast = self._forecaster.forecast(since=job.changed_at)
         if self._stall_start is None:
@@ -62,7 +78,7 @@ class Notice:
         # With --native, the samples of a stall come some seconds after its start.
         is_placed = forecast or self._recent_samples() or now - job.changed_at > 3 * STALL_SECONDS
         if now >= self._next_line and self._bar is None and is_placed:
-            faults.say(self._line(now - job.changed_at, forecast))
+            self._say(self._line(now - job.changed_at, forecast))
             self._next_line = now + self._pause
             self._pause = min(2 * self._pause, LONGEST_PAUSE_SECONDS)
         if forecast is not None and self._on_terminal:
@@ -73,9 +89,23 @@ class Notice:
             self._bar.stop()
         self._bar = self._stall_start = None
 
+    def _warn_of(self, loop: records.Unrolled) -> None:
+        self._warned_of, site = loop.id, self._symbols.located(*self._job.sites[loop.site])
+        so_far = f"{loop.turns:,} turns and {self._job.ops:,} ops so far"
+        self._say(f"the loop at {site} will never end ({so_far}). {ENDLESS_CAUSE} {ENDLESS_ADVICE}")
+
+    def _say(self, line: str) -> None:
+        rank = "" if self._job.rank is None else f"rank {self._job.rank}: "
+        faults.say(one_line(rank + line))
+
     def _line(self, seconds: float, forecast: Forecast | None) -> str:
         job, samples = self._job, self._located_samples()
         parts = [f"no op built for {seconds:.0f} s ({job.activity})"]
+        if not job.building:
+            parts = [f"no result yet, and nothing compiled for {seconds:.0f} s"]
+        awaited = heaviest((activities.awaited_in(s.stack), s.seconds) for s in samples)
+        if awaited is not None:
+            parts.append(f"waiting for {awaited.what}")
         if job.stage is not None:
             parts.append(f"in {job.stage}, in C++")
             forecast = None  # that of a loop around the call would say nothing of the stage
@@ -94,8 +124,7 @@ class Notice:
             parts.append(
                 f"{forecast.loop.position:,} of {forecast.loop.length:,}, {_left(forecast)}"
             )
-        rank = "" if job.rank is None else f"rank {job.rank}: "
-        return one_line(rank + "; ".join(parts))
+        return "; ".join(parts)
 
     def _recent_samples(self) -> list[RawSample]:
         return [sample for sample in self._samples if sample.end / 1e9 > self._job.changed_at + 1]

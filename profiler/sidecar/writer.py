@@ -43,9 +43,10 @@ class Writer:
 
     def save_source(self, file: str, line: int) -> None:
         """Only the lines around, so that a capture reveals no more of a file than a report does."""
-        if not line or not file.endswith(".py"):
+        is_cell = file in linecache.cache
+        if not line or not (is_cell or file.endswith(".py")):
             return
-        texts = _lines_of(os.path.join(self._cwd, file))
+        texts = _lines_of(file if is_cell else os.path.join(self._cwd, file))
         wanted = texts.keys() & range(line - CONTEXT_LINES, line + CONTEXT_LINES + 1)
         if origins.place(file, "").origin == origins.PADDLE:  # they tell one stall from another
             wanted.update(enclosing_lines(line, texts))

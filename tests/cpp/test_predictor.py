@@ -6,7 +6,7 @@ import numpy
 import pytest
 
 from paddle_compile_hooks.known_stalls import ANY_START, MADE_AGAIN
-from profiler.analysis.advice import predictor_advice
+from profiler.analysis.advice import remedy_for
 from profiler.analysis.detectors import predictors
 from support import is_release
 
@@ -51,7 +51,7 @@ def test_each_part_of_the_start_is_named(started):
 
 def test_each_pass_that_we_advise_to_delete_can_be_deleted(started):
     expected, build = started()
-    advice = [predictor_advice(build.process, name, ANY_START) for name in passes_in(build)]
+    advice = [remedy_for(build.process, name, ANY_START) for name in passes_in(build)]
     advised = set(re.findall(r'delete_pass\("(\w+)"\)', " ".join(advice)))
 
     output, without = started(lambda config: [config.delete_pass(name) for name in advised])
@@ -66,7 +66,7 @@ def test_the_saved_model_skips_the_passes(started, tmp_path):
     expected, build = started(lambda config: config.enable_save_optim_model(True))
     output, again = started(lambda config: config.switch_ir_optim(False), tmp_path / "_optimized")
 
-    assert "enable_save_optim_model" in predictor_advice(build.process, ANY_START)
+    assert "enable_save_optim_model" in remedy_for(build.process, ANY_START)
     assert not any(name.endswith("fuse_pass") for name in passes_in(again))
     numpy.testing.assert_allclose(output, expected, atol=1e-5)
 
@@ -76,7 +76,7 @@ def test_most_passes_go_with_onednn(started):
     expected, build = started()
     output, without = started(lambda config: config.disable_mkldnn())
 
-    assert "disable_mkldnn()" in predictor_advice(build.process, ANY_START)
+    assert "disable_mkldnn()" in remedy_for(build.process, ANY_START)
     assert len(passes_in(without)) < len(passes_in(build)) / 2
     numpy.testing.assert_allclose(output, expected, atol=1e-5)
 
@@ -87,7 +87,7 @@ def test_a_clone_is_advised_only_where_it_saves_the_passes(served, record, eager
         served.predict(predictor.clone())
 
     optimises_again = "constant_folding_pass" in passes_in(seen.build)
-    assert optimises_again == ("again" in predictor_advice(seen.build.process, MADE_AGAIN)) == PIR
+    assert optimises_again == ("again" in remedy_for(seen.build.process, MADE_AGAIN)) == PIR
     assert list(seen.build.phases) == ["predictor"]
 
 

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from profiler.cli import run
+from profiler.cli import job
 
 
 def assert_refused(done, cause):
@@ -48,8 +48,8 @@ def test_no_paddle(monkeypatch):
     monkeypatch.setattr("sys.path", [])
     monkeypatch.delitem(sys.modules, "paddle", raising=False)
 
-    with pytest.raises(run.ProfilerError, match="Paddle is not installed"):
-        run.check_target([__file__], is_module=False)
+    with pytest.raises(job.ProfilerError, match="Paddle is not installed"):
+        job.command_of([__file__], is_module=False)
 
 
 def test_a_script_without_paddle_leaves_no_folder(jobs):

@@ -80,7 +80,7 @@ class PirOps:
 
     def _timed(self, builder: Function) -> Function:
         """Not `around`: eager mode calls these too, and an op takes little time."""
-        counter, record = self._counter, self._record_call
+        counter, record, eager_ops = self._counter, self._record_call, self._recorder.eager_ops
 
         def timed(*args: Any, **kwargs: Any) -> Any:
             before = counter.value
@@ -95,6 +95,8 @@ class PirOps:
                     record(before, start, clock() - start, result, args)
                 except Exception as fault:
                     faults.report(PART, fault)
+            else:
+                next(eager_ops)
             return result
 
         return timed

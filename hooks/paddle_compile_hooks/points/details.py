@@ -6,9 +6,10 @@ Each takes the call's arguments.
 from __future__ import annotations
 
 import os
+import sys
 from typing import Any
 
-from paddle_compile_hooks.points.sot import MAX_TEXT, plain_name
+from paddle_compile_hooks.points.sot import MAX_TEXT, follows_break, plain_name
 from paddle_compile_hooks.records import (
     AWAITING_PEERS,
     CONVERSION,
@@ -79,7 +80,8 @@ def translated_frame(args: Arguments) -> Detail:
     # Compiling a method once for each of several objects is no recompile.
     owner = id(args[1].f_locals.get("self", code))
     detail = Detail(TRACE, subject=plain_name(code), where=_where(code), by_sot=True)
-    return detail._replace(cache=owner, cached=int(code in cache))
+    follows = follows_break(sys._getframe())
+    return detail._replace(cache=owner, cached=int(code in cache), follows_break=follows)
 
 
 def _about(role: str, function: Any) -> Detail:

@@ -69,9 +69,9 @@ def install(
         hooks.until(f"paddle.{target}", functools.partial(_is_result, recorder, kind))
 
 
-def _is_result(recorder: Recorder, kind: str) -> bool:
+def _is_result(recorder: Recorder, kind: str, start: int) -> bool:
     """The optimizer's method also builds a static graph's update."""
     is_result = not any(span.phase == "optimizer" for span in recorder.thread.spans)
     if is_result:
-        recorder.gave_result(kind)
+        recorder.gave_result(kind, start)
     return is_result

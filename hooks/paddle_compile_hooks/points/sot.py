@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import re
 import sys
-from types import CodeType
+from time import monotonic_ns as clock
+from types import CodeType, FrameType
 from typing import Any
 
 from paddle_compile_hooks import capabilities
 from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.origins import HOOKS_ROOT, PADDLE
 from paddle_compile_hooks.recorder import Recorder
-from paddle_compile_hooks.records import Detail
+from paddle_compile_hooks.records import Detail, TracedCall
 from paddle_compile_hooks.user_sites import Site, origin_of
 from paddle_compile_hooks.wrappers import Arguments, Keywords
 
@@ -25,6 +26,7 @@ MAX_CLAUSES = 200
 
 _EXECUTORS = "paddle.jit.sot.opcode_translator.executor.opcode_executor"
 _ERRORS = "paddle.jit.sot.utils.exceptions"
+_CALL = "paddle.jit.dy2static.program_translator:SymbolicStaticFunction._perform_call"
 _BRANCHES = ("_break_graph_when_if", "_break_graph_in_jump")
 _CALLS_AND_LOOPS = (
     *("_break_graph_when_call", "_break_graph_when_for_loop"),
@@ -37,9 +39,11 @@ class Translations:
         self._recorder = recorder
         self._cause: tuple[Site, str] | None = None
         self._has_broken = False
+        self._translated = 0
 
     def install(self, hooks: Hooks) -> None:
         hooks.imports.when_imported(_EXECUTORS, _skip_our_frames)
+        hooks.watch(_CALL, self._calling, self._called)
         hooks.watch(f"{_ERRORS}:BreakGraphError.__init__", self._raising)
         hooks.watch(f"{_ERRORS}:FallbackError.__init__", self._raising)
         for name in _BRANCHES:
@@ -51,6 +55,7 @@ class Translations:
         """The clause that failed is the one in which this guard differs from the last."""
         cause = self._cause if self._has_broken else None
         self._cause, self._has_broken = None, False
+        self._translated += 1
         if result is None:
             return Detail()
         text = getattr(result[1], "inlined_expr", None) or getattr(result[1], "expr", "")
@@ -61,6 +66,16 @@ class Translations:
             broke_at=cause and self._recorder.symbols.frame(cause[0]),
             stays_eager=result[0].code is None,
         )
+
+    def _calling(self, args: Arguments, kwargs: Keywords) -> tuple[int, int, int]:
+        return self._translated, clock(), next(self._recorder.eager_ops)
+
+    def _called(self, before: tuple[int, int, int], result: object, error: object) -> None:
+        translated, start, eager_ops = before
+        if translated != self._translated:
+            since = next(self._recorder.eager_ops) - eager_ops - 1
+            are_counted = capabilities.imported().has_pir
+            self._recorder.emit(TracedCall(start, clock(), since if are_counted else None))
 
     def _raising(self, args: Arguments, kwargs: Keywords) -> None:
         error, reason = args[0], next(iter((*args[1:], *kwargs.values())), "")
@@ -86,6 +101,13 @@ class Translations:
 def plain_name(code: CodeType) -> str:
     """SOT names what follows a break in `forward` like `$resume_3@forward_af1a0`."""
     return re.sub(r"^.*@(.+?)(?:_[0-9a-f]{5})*$", r"\1", code.co_name)
+
+
+def follows_break(frame: FrameType | None) -> bool:
+    """Code that SOT has written, whose names begin with #, calls a frame only across a break."""
+    while frame is not None and not frame.f_code.co_name.startswith("#"):
+        frame = frame.f_back
+    return frame is not None
 
 
 def _site_of(executor: Any) -> Site:

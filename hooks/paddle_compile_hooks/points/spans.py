@@ -71,4 +71,4 @@ class Spans:
         finally:
             self._recorder.finish(span, detail._replace(final=point.final))
         if began.role == EXPORT and error is None:
-            self._recorder.gave_result(STEP)
+            self._recorder.gave_result(STEP, span.start)

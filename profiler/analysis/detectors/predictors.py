@@ -8,7 +8,7 @@ from typing import Iterator
 from paddle_compile_hooks.known_stalls import ANY_START, MADE_AGAIN
 from paddle_compile_hooks.records import PREDICTOR
 from profiler.analysis import wording
-from profiler.analysis.advice import predictor_advice
+from profiler.analysis.advice import remedy_for
 from profiler.analysis.case import Accusation, Case
 from profiler.analysis.findings import REPEATED_WORK, SLOW, Finding, Plot
 from profiler.analysis.intervals import cut
@@ -50,7 +50,7 @@ def detect_repeats(case: Case) -> Iterator[Accusation]:
                 f"{files} was loaded and optimised again {wording.counted(len(again), 'time')}, "
                 f"at {wording.duration(sum(costs) / len(costs))} each."
             ),
-            advice=predictor_advice(case.build.process, MADE_AGAIN),
+            advice=remedy_for(case.build.process, MADE_AGAIN),
             plot=Plot("bars", "predictor", "seconds", tuple(enumerate(costs, 2))),
         )
         samples = (sample for life in lives for _, _, sample in cut(life, case.samples))
@@ -78,7 +78,7 @@ def detect_slow(case: Case) -> Iterator[Accusation]:
             if named
             else "It is all in C++, whose passes were not timed in this run."
         ),
-        advice=predictor_advice(case.build.process, ANY_START),
+        advice=remedy_for(case.build.process, ANY_START),
     )
     yield Accusation(finding, samples)
 

@@ -17,7 +17,7 @@ MIN_REPEATS = 10
 
 def detect(case: Case) -> Iterator[Accusation]:
     conversions = collections.defaultdict(list)
-    for span in case.build.process.spans:
+    for span in case.spans:
         if span.detail.role == CONVERSION and span.detail.where:
             conversions[span.detail.where].append(span)
     repeated = [spans for spans in conversions.values() if len(spans) > 1]

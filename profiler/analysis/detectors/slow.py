@@ -24,7 +24,7 @@ MIN_SECONDS = 1.0
 MIN_SHARE = 0.1
 LONG_GAP_SECONDS = 0.2  # between two ops; a shorter one is part of building the next
 
-OWN_ADVICE = "This is the script's own work or waiting. Cache it, or move it out of the build."
+OWN_ADVICE = "This is the script's own work. Cache it, or move it out of the build."
 PADDLE_ADVICE = "`paddle-compile-prof scale` shows how this grows with the model."
 
 

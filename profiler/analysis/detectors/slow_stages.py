@@ -8,7 +8,7 @@ from typing import Iterator, Sequence
 from paddle_compile_hooks.known_stalls import ANY_START
 from paddle_compile_hooks.records import STAGE_THAT_EXECUTES
 from profiler.analysis import wording
-from profiler.analysis.advice import predictor_advice
+from profiler.analysis.advice import remedy_for
 from profiler.analysis.case import Accusation, Case
 from profiler.analysis.detectors.slow import PADDLE_ADVICE
 from profiler.analysis.detectors.slow_executor import ADVICE as EXECUTOR_ADVICE
@@ -70,5 +70,5 @@ def _evidence(spans: Sequence[Span], longest: Span) -> str:
 
 def _advice(name: str, phase: str, process: Process) -> str:
     if phase == "predictor":
-        return predictor_advice(process, name, ANY_START)
+        return remedy_for(process, name, ANY_START)
     return EXECUTOR_ADVICE if phase == "executor" else PADDLE_ADVICE

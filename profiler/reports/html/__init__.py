@@ -8,9 +8,10 @@ from typing import Sequence
 from profiler.analysis.calltree import without_decorators
 from profiler.analysis.findings import SourceLine
 from profiler.analysis.model import Profile
+from profiler.reports.colours import phase_colours, startup_colours
 from profiler.reports.escaping import one_line
 from profiler.reports.html.markdown import summary
-from profiler.reports.html.page import phase_colours, render_template
+from profiler.reports.html.page import render_template
 from profiler.reports.html.views import choose_views
 
 
@@ -23,6 +24,7 @@ def render(profile: Profile) -> str:
         views=shown,
         left_out=left_out,
         colours=colours,
+        startup_colours=startup_colours,
         dedented=_dedented,
         without_decorators=without_decorators,
         markdown=summary(profile),

@@ -8,10 +8,18 @@ from typing import Iterator
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import Profile
 from profiler.analysis.stages import costly_passes
-from profiler.analysis.wording import counted, duration, share, verdict
+from profiler.analysis.wording import (
+    counted,
+    duration,
+    share,
+    startup_heading,
+    verdict,
+    why_it_broke,
+)
 from profiler.reports.escaping import one_line
 
 MOST_FINDINGS = 10
+MOST_PARTS = 5
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>&|~#@$]")
 
@@ -71,6 +79,12 @@ def _facts(profile: Profile) -> Iterator[str]:
         yield f"The figures are of {plain(build.label)}, the slowest of {len(profile.builds)}."
     if not profile.complete:
         yield f"The capture is incomplete: it covers the job's first {duration(process.end)}."
+    if build.startup:
+        parts = sorted(build.startup.parts.items(), key=lambda part: -part[1])[:MOST_PARTS]
+        named = ", ".join(f"{plain(name)} {duration(seconds)}" for name, seconds in parts)
+        yield f"{startup_heading(build.startup)}; the most: {named}"
+    for each in build.tracing.breaks[:MOST_PARTS] if build.tracing else ():
+        yield f"Graph break at {code(str(each.site))}: {_prose(why_it_broke(each))}"
     if build.ops:
         estimate = " (an estimate)" if build.infer_shape_estimated else ""
         inference = duration(build.infer_shape_seconds) + estimate

@@ -1,0 +1,73 @@
+"""A function that costs little in each call and much in all: a library's, or to_static's."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Iterator, Sequence
+
+from paddle_compile_hooks.origins import LIBRARY, NATIVE, PADDLE, USER
+from profiler.analysis import wording
+from profiler.analysis.case import Accusation, Case
+from profiler.analysis.detectors.slow import PADDLE_ADVICE
+from profiler.analysis.findings import SLOW, Finding
+from profiler.analysis.intervals import merged
+from profiler.analysis.samples import function_of, heaviest, innermost, seconds_in, tally
+from profiler.capture.model import CPP, Frame, Sample, Stack
+
+MIN_SECONDS = 0.5
+MIN_SHARE = 0.08
+MIN_PIECES = 10
+
+OWN_ADVICE = "Call it once and keep the result, or call it less often."
+
+
+def detect(case: Case) -> Iterator[Accusation]:
+    least = max(MIN_SECONDS, MIN_SHARE * case.build.compile_seconds)
+    callees = {stack: _callees(stack) for stack in {sample.stack for sample in case.samples}}
+    samples = [sample for sample in case.samples if callees[sample.stack]]
+    while True:
+        spent = tally((callee, s.seconds) for s in samples for callee in callees[s.stack])
+        # A caller has all the time of its callees, so the least that is enough is the deepest.
+        enough = [callee for callee, seconds in spent.items() if seconds >= least]
+        if not enough:
+            return
+        callee = enough[-1]
+        inside = [sample for sample in samples if callee in callees[sample.stack]]
+        samples = [sample for sample in samples if callee not in callees[sample.stack]]
+        pieces = len(merged(sample[:2] for sample in inside))
+        if pieces >= MIN_PIECES:
+            frames = [(callees[sample.stack][callee], sample) for sample in inside]
+            yield Accusation(_finding(frames, pieces), inside)
+
+
+def _callees(stack: Stack) -> dict[object, Frame]:
+    """Those that call nothing of the model's and build no op, by function, outermost first."""
+    if any(frame.file == CPP for frame in stack):
+        return {}
+    python = [frame for frame in stack if frame.origin != NATIVE]
+    tail = list(itertools.takewhile(_is_helper, reversed(python)))[::-1]
+    in_library = list(itertools.takewhile(lambda frame: frame.origin == LIBRARY, reversed(tail)))
+    helpers = [frame for frame in tail if frame.origin == PADDLE] + in_library[-1:]
+    return {function_of(frame): frame for frame in helpers}
+
+
+def _is_helper(frame: Frame) -> bool:
+    is_converted = frame.file.startswith("to_static/")
+    return frame.file.startswith("paddle/jit/") or (frame.origin == LIBRARY and not is_converted)
+
+
+def _finding(frames: Sequence[tuple[Frame, Sample]], pieces: int) -> Finding:
+    callee = frames[0][0]
+    lines = [
+        (frame if callee.origin == PADDLE else innermost(s.stack, USER, PADDLE), s.seconds)
+        for frame, s in frames
+    ]
+    culprit = heaviest(lines)
+    return Finding(
+        kind=SLOW,
+        title=f"{callee.function} ({callee.file}) takes little time in each call, and much in all",
+        seconds=seconds_in(sample for _, sample in frames),
+        culprit=culprit,
+        evidence=f"The samples found it at work on {wording.counted(pieces, 'separate occasion')}.",
+        advice=OWN_ADVICE if culprit and culprit.origin == USER else PADDLE_ADVICE,
+    )

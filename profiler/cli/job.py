@@ -1,0 +1,79 @@
+"""The job that `run` and `scale` start: a script, a module or any command."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+from typing import Sequence
+
+from paddle_compile_hooks.options import ENVIRONMENT_VARIABLE, Options
+from paddle_compile_hooks.origins import HOOKS_ROOT
+from profiler.capture import directory
+from profiler.cli import child
+from profiler.errors import ProfilerError
+
+USAGE = "(script.py | -m module | command)"
+
+NOTHING_RECORDED = (
+    "nothing was profiled: the job did not import Paddle, or did so in a Python that could not be "
+    "followed. That is one older than 3.7, one on another host or in a container, or one that has "
+    "lost PYTHONPATH and needs `pip install paddle-compile-prof` for itself"
+)
+
+# A program, or a script that names an interpreter other than any Python on PATH.
+_NOT_FOR_OUR_PYTHON = re.compile(rb"\x7fELF|#!(?!\s*/usr/bin/env\s+python)")
+
+
+def command_of(target: Sequence[str], is_module: bool, unbuffered: bool = False) -> list[str]:
+    """A script or a module is given to our own Python. Anything else is run as it stands."""
+    words = list(target[1:] if target[:1] == ["--"] else target)
+    if not words:
+        raise ProfilerError("name a script, a command, or -m and a module (see --help)")
+    if is_module or _is_python_script(Path(words[0])):
+        _check_for_paddle("." if is_module else os.path.dirname(words[0]))
+        return [sys.executable, *["-u"] * unbuffered, *["-m"] * is_module, *words]
+    program = shutil.which(words[0]) or shutil.which(words[0], path=os.path.dirname(sys.executable))
+    if program is None and os.path.isfile(words[0]):
+        raise ProfilerError(f"{words[0]} cannot be run by that name; try `bash {words[0]}`")
+    if program is None:
+        kind = "script" if words[0].endswith(".py") else "script or command"
+        raise ProfilerError(f"there is no {kind} {words[0]}")
+    return [*["env", "PYTHONUNBUFFERED=1"] * unbuffered, program, *words[1:]]
+
+
+def run(command: Sequence[str], folder: Path, options: Options) -> tuple[int, bool]:
+    """The job's status, and whether any of its processes was recorded."""
+    options = options._replace(directory=str(folder), command_pid=os.getpid())
+    path = filter(None, (os.path.join(HOOKS_ROOT, "bootstrap"), os.environ.get("PYTHONPATH")))
+    followed = {ENVIRONMENT_VARIABLE: options.dumps(), "PYTHONPATH": os.pathsep.join(path)}
+    try:
+        ended = child.run(command, {**os.environ, **followed})
+    except OSError as error:
+        directory.remove_if_unused(folder)
+        raise ProfilerError(f"cannot run {command[0]}: {error.strerror}") from error
+    is_recorded = directory.conclude(folder, ended)
+    directory.remove_if_unused(folder)
+    return ended.status, is_recorded
+
+
+def _is_python_script(path: Path) -> bool:
+    if path.is_dir():
+        return (path / "__main__.py").exists()
+    if not os.access(path, os.R_OK) or path.suffix == ".sh":
+        return False
+    if path.suffix == ".py" or not (path.is_file() and os.access(path, os.X_OK)):
+        return True
+    with open(path, "rb") as file:
+        return not _NOT_FOR_OUR_PYTHON.match(file.readline(200))
+
+
+def _check_for_paddle(beside: str) -> None:
+    if not Path(beside, "paddle").is_dir() and importlib.util.find_spec("paddle") is None:
+        raise ProfilerError(
+            f"Paddle is not installed for {sys.executable}; install your build of it, or this "
+            "package's cpu extra, or name the Python that has it before the script"
+        )

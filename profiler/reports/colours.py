@@ -1,0 +1,43 @@
+"""The colours of phases, and of the other parts of a job's start."""
+
+from __future__ import annotations
+
+from itertools import cycle
+from typing import Iterable
+
+from paddle_compile_hooks.records import BEFORE_PROFILING, IMPORT, PROFILER, PYTHON
+from profiler.analysis import activities
+from profiler.analysis.model import COLLECTING, PHASES
+from profiler.analysis.startup import UNNAMED, WAITING
+
+# White text is legible on each, and none is the red that marks a culprit.
+_PHASES = dict(
+    zip(PHASES, ("#2f6fd0", "#7d55c7", "#b26a00", "#4b8423", "#a8489a", "#0c8276", "#56689a"))
+)
+_OWN_PHASES = ("#1a7fa0", "#857500", "#8a6248", "#6b6f76")
+
+# Paler than the phases, so that compile time stands out in the bar.
+_IMPORTS = ("#8fa3b8", "#b4c2d1")
+_PARTS = {
+    **dict.fromkeys((PYTHON, BEFORE_PROFILING, UNNAMED), "#cfd3d8"),
+    PROFILER: "#9aa0a6",
+    activities.FILLING: "#e6b45e",
+    activities.LOADING: "#d9c98a",
+    activities.DATA: "#7cc4d8",
+    activities.FIRST_STEP: "#79c79a",
+    activities.SCRIPT: "#b9a5de",
+    COLLECTING: "#c99a82",
+    WAITING: "#eb9aa4",
+}
+
+
+def phase_colours(phases: Iterable[str]) -> dict[str, str]:
+    """A colour for each of these phases, in their order."""
+    spare = cycle(_OWN_PHASES)
+    return {phase: _PHASES.get(phase) or next(spare) for phase in dict.fromkeys(phases)}
+
+
+def startup_colours(parts: Iterable[str]) -> dict[str, str]:
+    imports = [name for name in parts if name.startswith(IMPORT)]
+    known = {**_PARTS, **dict(zip(imports, cycle(_IMPORTS)))}
+    return {**known, **phase_colours(name for name in parts if name not in known)}
