@@ -92,9 +92,15 @@ class ImportWatcher:
         start = now = clock()
         if self.packages:
             spec = getattr(sys.modules.get(self.packages[-1][0]), "__spec__", None)
-            if getattr(spec, "_initializing", False):
+            if getattr(spec, "_initializing", False) and _is_a_library(spec):
                 name, start, _ = self.packages.pop()
         self.packages.append((name, start, now))
+
+
+def _is_a_library(spec: Any) -> bool:
+    """What a library imports is part of its cost. A module of the user's is only a list of them."""
+    origin = spec.origin or ""
+    return spec.name == "paddle" or "-packages/" in origin or "/lib/python3" in origin
 
 
 class _NotifyingLoader:

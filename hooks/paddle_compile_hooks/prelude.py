@@ -48,7 +48,11 @@ class Prelude:
             records.Prelude(records.IMPORT + name, start, end)
             for name, start, end in self._imports.packages
         ]
-        pieces, self._pieces = [*self._pieces, *imported], []
+        between = [
+            records.Prelude(records.BEFORE_PADDLE, self._imports.began, last.end)
+            for last in imported[-1:]
+        ]
+        pieces, self._pieces = [*self._pieces, *imported, *between], []
         self._imports.packages.clear()
         return pieces
 

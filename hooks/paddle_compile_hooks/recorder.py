@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import hashlib
 import itertools
 import os
 import sys
@@ -17,6 +18,8 @@ from paddle_compile_hooks.records import MAX_OPS, MAX_SPANS, Detail
 from paddle_compile_hooks.user_sites import site_of, user_frame
 
 Context = Tuple[Optional[int], Optional[int]]  # the user's line, and the innermost span
+
+MAX_ATTRIBUTES_LENGTH = 400
 
 _thread_state = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_Get", ctypes.pythonapi))
 
@@ -61,6 +64,7 @@ class Recorder:
         self.thread.spans.clear()
         self._sites: dict[tuple[int, int], tuple[int, object]] = {}
         self.tensors: dict[Any, int] = {}
+        self._attributes: dict[str, int] = {}
         self._ops = self._spans = 0
         self._last_op: str | None = None
         self._progress: object = None
@@ -107,6 +111,17 @@ class Recorder:
         """Numbers a shape and dtype, which `tensors` then has under `key`."""
         number = self.tensors[key] = self.new_number()
         self.emit(records.Tensor(number, shape, dtype))
+        return number
+
+    def attributes(self, text: str) -> int:
+        """Numbers the text of an op's attributes."""
+        if len(text) > MAX_ATTRIBUTES_LENGTH:
+            digest = hashlib.sha1(text.encode("utf-8", "replace")).hexdigest()
+            text = f"{text[:MAX_ATTRIBUTES_LENGTH]}… ({digest[:8]})"
+        number = self._attributes.get(text)
+        if number is None:
+            number = self._attributes[text] = self.new_number()
+            self.emit(records.Attributes(number, text))
         return number
 
     def add_op(self, row: records.Op) -> None:

@@ -44,6 +44,7 @@ STAGE_THAT_EXECUTES = "stage that executes"  # it runs each op as it prepares it
 
 # The names of preludes.
 PYTHON, BEFORE_PROFILING, PROFILER = "starting Python", "before profiling", "this profiler"
+BEFORE_PADDLE = "the script, before Paddle"
 IMPORT = "import "  # and the package's name
 
 # What may be a job's first result.
@@ -215,6 +216,11 @@ class Tensor(NamedTuple):
     dtype: str | None
 
 
+class Attributes(NamedTuple):
+    id: int
+    text: str  # a long one ends in a digest of the whole
+
+
 class Op(NamedTuple):
     id: int
     type: str
@@ -229,6 +235,7 @@ class Op(NamedTuple):
     inputs: Sequence[Any]  # names, or in PIR addresses
     outputs: Sequence[Any]
     tensors: Sequence[int | None]
+    attributes: int | None = None
 
 
 class Ops(NamedTuple):
@@ -347,7 +354,7 @@ Emit = Callable[[Record], None]
 _TYPES = (
     *(Process, Paddle, Fix, Thread, Progress, Begin, Finish, WarmRun, Block, Tensor, Ops, Dropped),
     *(Rewired, Rescan, Hazard, End, Frame, Stack, Sampler, Samples, Probe, Memory, Source, Note),
-    *(Prelude, Result, Collections, Unrolled, Blocked, TracedCall, Pause, Cell, Exit),
+    *(Prelude, Result, Collections, Unrolled, Blocked, TracedCall, Pause, Cell, Exit, Attributes),
 )
 KINDS: dict[Any, str] = {t: re.sub(r"\B([A-Z])", r"-\1", t.__name__).lower() for t in _TYPES}
 AS_OBJECTS = (Process, Paddle, Hazard)  # written with the names of their fields

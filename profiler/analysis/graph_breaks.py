@@ -14,11 +14,12 @@ from profiler.capture.model import Frame, Process, Span
 # fmt: off
 _PLAIN_WORDS = {
     r"ControlFlowBreak|simulate control flow|want call fn|_jump": "an `if` or a loop tests a tensor's value",
-    r"Not support builtin function: (?:__)?(float|int|bool)\b": "`{0}()` needs a tensor's value",
-    r"Not support builtin function: (\w+)": "SOT cannot trace the builtin `{0}` on these arguments",
+    r"Not support builtin function: (?:__|<class ')?(float|int|bool)": "`{0}()` needs a tensor's value",
+    r"Not support builtin function: (?:<\w+ '?|<built-in function )?([\w.]+)": "SOT cannot trace `{0}` on these arguments",
     r"Not support NumPy API: (\S+)": "SOT cannot trace NumPy's `{0}`",
     r"Not support Paddle\w* API: (\S+)|breakgraph by unsupport function: (\S+)": "SOT cannot trace Paddle's `{0}`",
     r"(?i)\b(numpy|item|tolist)\b.*(?:tensor|method)|Tensor(?:Variable)?\.(numpy|item|tolist)": "`.{0}()` needs a tensor's value",
+    r"break_graph_tensor_method|get_py_value": "the code needs a tensor's or an array's value",
     r"Random function (\S+)": "`{0}` draws a random number in Python",
     r"DynamicShapeBreak|dynamic shape": "the code needs a size that is known only as it runs",
     r"DataDependencyOperationBreak": "the code needs a tensor's value",
@@ -102,4 +103,5 @@ def _change(before: Span, after: Span) -> str:
 def _plain_guard(guard: str) -> str:
     """SOT numbers the objects that a guard refers to anew each time."""
     guard = re.sub(r"frame\.f_(?:locals|globals)\['(\w+)'\]", r"\1", guard)
+    guard = re.sub(r"\w*resume_\d+_stack\w*(\[\d+\])?", "the value at a break", guard)
     return re.sub(r"(?<=[a-zA-Z])_\d+\b", "", guard)

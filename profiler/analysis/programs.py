@@ -13,11 +13,16 @@ from profiler.analysis.model import Build, Profile
 from profiler.analysis.wording import counted
 from profiler.capture.model import Op
 
-COMPARED = "Op types, order, operands, shapes and dtypes are compared; attributes are not."
+COMPARED = (
+    "Op types, order, operands, shapes and dtypes are compared, and attributes as each op was "
+    "built, where both captures hold them."
+)
 MAX_NAMED_OPERANDS = 4
 
 # Legacy Paddle lists their operands in the order of a set, which differs from process to process.
 _UNORDERED = re.compile(r"(?:while|conditional_block|recurrent)(?:_grad)?")
+# Addresses, and the numbers in a name: one process gives out other ones than the next.
+_ARBITRARY = re.compile(r"0x[0-9a-f]+|(?<=[A-Za-z@_]_)\d+|(?<=_id:)\d+")
 _NUMBERING = re.compile(r"\d+|^%.*")
 
 
@@ -35,6 +40,7 @@ class _Form(NamedTuple):
     outputs: tuple[tuple[str, int], ...]
     shapes: object
     dtypes: object
+    attributes: object
 
 
 def sameness(before: Profile, after: Profile) -> Sameness:
@@ -76,6 +82,7 @@ def _programs(build: Build) -> list[list[Op]]:
 def _sorted(op: Op) -> Op:
     order = sorted(range(len(op.outputs)), key=op.outputs.__getitem__)
     return op._replace(
+        attributes=op.attributes and "",
         inputs=tuple(sorted(op.inputs)),
         outputs=tuple(op.outputs[index] for index in order),
         shapes=tuple(op.shapes[index] for index in order),
@@ -85,7 +92,9 @@ def _sorted(op: Op) -> Op:
 
 def _difference(before: list[list[Op]], after: list[list[Op]]) -> str | None:
     for number, (old, new) in enumerate(zip(before, after), 1):
-        for index, (was, now) in enumerate(itertools.zip_longest(_forms(old), _forms(new))):
+        in_full = old[0].attributes is not None and new[0].attributes is not None
+        pairs = itertools.zip_longest(_forms(old, in_full), _forms(new, in_full))
+        for index, (was, now) in enumerate(pairs):
             if was == now:
                 continue
             if was is None or now is None:
@@ -99,7 +108,7 @@ def _difference(before: list[list[Op]], after: list[list[Op]]) -> str | None:
     return None
 
 
-def _forms(ops: Sequence[Op]) -> list[_Form]:
+def _forms(ops: Sequence[Op], with_attributes: bool) -> list[_Form]:
     """A variable is known by when it first appears, and by its name without the numbers."""
     blocks: dict[int, int] = {}
     variables: dict[str, tuple[str, int]] = {}
@@ -118,6 +127,7 @@ def _forms(ops: Sequence[Op]) -> list[_Form]:
             known(op.outputs),
             op.shapes,
             op.dtypes,
+            with_attributes and _ARBITRARY.sub("", op.attributes or ""),
         )
         for op in ops
     ]
@@ -128,6 +138,10 @@ def _change(field: str, old: Op, new: Op) -> str:
         return f"was {old.type} and is {new.type}"
     if field == "block":
         return f"is {new.type} in another block"
+    if field == "attributes":
+        before, after = (set(re.split(r",(?=\w+:)", op.attributes or "")) for op in (old, new))
+        was, now = _listed(sorted(before - after)), _listed(sorted(after - before))
+        return f"is {new.type}, which had {was} and has {now}"
     was, now = (_listed(getattr(op, field)) for op in (old, new))
     return f"is {new.type}, whose {field} were {was} and are {now}"
 

@@ -64,6 +64,7 @@ class Op(NamedTuple):
     shapes: tuple[tuple[int, ...] | None, ...]  # one for each output
     dtypes: tuple[str | None, ...]
     span_role: str | None = None  # of the innermost span
+    attributes: str | None = None  # as they were when it was built
 
 
 @dataclass

@@ -62,6 +62,7 @@ class _Reader:
         self._activities: dict[int | None, tuple[str, str, str | None]]
         self._activities = {None: _NO_SPAN, records.EAGER_SPAN: _EAGER_SPAN}
         self._tensors: dict[int | None, tuple[Any, Any]] = {None: (None, None)}
+        self._attributes: dict[int | None, str | None] = {None: None}
         self._programs: dict[int, int] = {}
         self._value_names: dict[int, str] = {}
         self._dropped: set[int] = set()
@@ -131,6 +132,9 @@ class _Reader:
         shape = None if tensor.shape is None else tuple(tensor.shape)
         self._tensors[tensor.id] = (shape, tensor.dtype)
 
+    def _on_attributes(self, attributes: records.Attributes) -> None:
+        self._attributes[attributes.id] = attributes.text
+
     def _on_block(self, block: records.Block) -> None:
         self._programs[block.id] = block.program
 
@@ -158,6 +162,7 @@ class _Reader:
                     shapes=tuple([tensor[0] for tensor in tensors]),
                     dtypes=tuple([tensor[1] for tensor in tensors]),
                     span_role=role,
+                    attributes=self._attributes[op.attributes],
                 )
             )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from pathlib import Path
 from typing import Any, Iterable, Iterator
@@ -54,7 +55,7 @@ class RecordFile:
         if record_type in records.AS_OBJECTS:
             return record_type(**last)
         if record_type in records.ROWS:
-            last = list(map(records.ROWS[record_type]._make, last))
+            last = list(itertools.starmap(records.ROWS[record_type], last))
         elif record_type is records.Begin and self._format == 1:
             last = _with_role(records.Begin(*fields).label, **last)
         elif record_type in (records.Begin, records.Finish):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import cycle
 from typing import Iterable
 
-from paddle_compile_hooks.records import BEFORE_PROFILING, IMPORT, PROFILER, PYTHON
+from paddle_compile_hooks.records import BEFORE_PADDLE, BEFORE_PROFILING, IMPORT, PROFILER, PYTHON
 from profiler.analysis import activities
 from profiler.analysis.model import COLLECTING, PHASES
 from profiler.analysis.startup import UNNAMED, WAITING
@@ -25,7 +25,7 @@ _PARTS = {
     activities.LOADING: "#d9c98a",
     activities.DATA: "#7cc4d8",
     activities.FIRST_STEP: "#79c79a",
-    activities.SCRIPT: "#b9a5de",
+    **dict.fromkeys((activities.SCRIPT, BEFORE_PADDLE), "#b9a5de"),
     COLLECTING: "#c99a82",
     WAITING: "#eb9aa4",
 }

@@ -225,7 +225,7 @@ def _facts(finding: Finding) -> Table:
     facts = {
         "Your line": finding.user_site != finding.culprit and finding.user_site,
         "Last op": finding.last_op,
-        "Seen": finding.kind == HAZARD and (finding.count or 0) > 1 and f"{finding.count:,} times",
+        "Seen": not finding.seconds and (finding.count or 0) > 1 and f"{finding.count:,} times",
         "Found in": ", ".join(finding.processes),
         "Evidence": finding.evidence,
         "What to do": finding.advice,

@@ -25,6 +25,8 @@ from paddle_compile_hooks.wrappers import Function, leave_traceback
 MAX_SNAPSHOTS = 4  # of one block; a job that rewrites it on every step would fill the disk
 
 _TENSOR_KINDS = ("LOD_TENSOR", "DENSE_TENSOR", "SELECTED_ROWS")
+# These tell where an op was built, not what it does.
+_NO_SETTINGS = frozenset({"op_callstack", "op_namescope", "op_role_var"})
 _DTYPES = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "float64"}
 
 
@@ -134,7 +136,8 @@ class LegacyOps:
         tensors = [self._tensor(block, name) for name in outputs]
         recorder.add_op(
             records.Op(number, kind, start, spent, inferring, notes.number, len(block.ops) + 1,
-                       *context, scope, desc.input_arg_names(), outputs, tensors)
+                       *context, scope, desc.input_arg_names(), outputs, tensors,
+                       recorder.attributes(_attributes_of(desc)))
         )  # fmt: skip
         if self._watch is not None and kind in self._watch.op_types:
             self._watch.on_op(op)
@@ -175,3 +178,10 @@ class LegacyOps:
                 if id(desc) in numbers
             ]
             self._recorder.emit(records.Rewired(notes.number, rows))
+
+
+def _attributes_of(desc: Any) -> str:
+    """But for its blocks, whose ops are recorded in their turn."""
+    names = sorted(set(desc.attr_names()) - _NO_SETTINGS)
+    values = ((name, desc.attr(name)) for name in names if "block" not in name)
+    return ",".join([f"{name}:{value!r}" for name, value in values])

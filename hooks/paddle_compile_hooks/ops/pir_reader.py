@@ -61,10 +61,15 @@ class PirReader:
         inferring = (self._inference_of(number) or None) if self._inference_of else None
         recorder.add_op(
             records.Op(number, kind, start, spent, inferring, block_number, size, site, span,
-                       scope, inputs, outputs, tensors)
+                       scope, inputs, outputs, tensors, recorder.attributes(_attributes_of(op)))
         )  # fmt: skip
         if self._watch is not None and kind in self._watch.op_types:
             self._watch.on_op(op)
+
+
+def _attributes_of(op: Any) -> str:
+    """As Paddle prints them, which is several times quicker than asking for them."""
+    return "" if op.num_regions() else str(op).partition(" {")[2].rpartition("} :")[0]
 
 
 def _parse(text: str) -> tuple[list[int] | None, str | None]:

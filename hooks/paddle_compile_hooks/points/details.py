@@ -9,7 +9,8 @@ import os
 import sys
 from typing import Any
 
-from paddle_compile_hooks.points.sot import MAX_TEXT, follows_break, plain_name
+from paddle_compile_hooks.points.sot import MAX_TEXT, follows_break
+from paddle_compile_hooks.points.sot_lines import plain_name
 from paddle_compile_hooks.records import (
     AWAITING_PEERS,
     CONVERSION,

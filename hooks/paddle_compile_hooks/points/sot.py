@@ -6,15 +6,15 @@ breaks is put down to the innermost line, since that is the one to change.
 
 from __future__ import annotations
 
-import re
 import sys
 from time import monotonic_ns as clock
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 
 from paddle_compile_hooks import capabilities
 from paddle_compile_hooks.hooking import Hooks
-from paddle_compile_hooks.origins import HOOKS_ROOT, PADDLE
+from paddle_compile_hooks.origins import HOOKS_ROOT, LIBRARY, USER
+from paddle_compile_hooks.points.sot_lines import SotLines
 from paddle_compile_hooks.recorder import Recorder
 from paddle_compile_hooks.records import Detail, TracedCall
 from paddle_compile_hooks.user_sites import Site, origin_of
@@ -40,6 +40,7 @@ class Translations:
         self._cause: tuple[Site, str] | None = None
         self._has_broken = False
         self._translated = 0
+        self._lines = SotLines()
 
     def install(self, hooks: Hooks) -> None:
         hooks.imports.when_imported(_EXECUTORS, _skip_our_frames)
@@ -92,15 +93,11 @@ class Translations:
         self._has_broken = True
 
     def _note(self, reason: str) -> None:
-        sites = [_site_of(each) for each in sys.modules[_EXECUTORS].OpcodeExecutorBase.call_stack]
-        outside = [site for site in sites if origin_of[site.file] != PADDLE]
+        base = getattr(sys.modules.get(_EXECUTORS), "OpcodeExecutorBase", None)
+        sites = [self._lines.site_of(executor) for executor in base.call_stack] if base else []
+        outside = [site for site in sites if _is_of_the_model(site.file)]
         if sites:
             self._cause = (outside or sites)[-1], " ".join(reason.split())[:MAX_TEXT]
-
-
-def plain_name(code: CodeType) -> str:
-    """SOT names what follows a break in `forward` like `$resume_3@forward_af1a0`."""
-    return re.sub(r"^.*@(.+?)(?:_[0-9a-f]{5})*$", r"\1", code.co_name)
 
 
 def follows_break(frame: FrameType | None) -> bool:
@@ -110,10 +107,10 @@ def follows_break(frame: FrameType | None) -> bool:
     return frame is not None
 
 
-def _site_of(executor: Any) -> Site:
-    code = executor.vframe.code if hasattr(executor, "vframe") else executor._code
-    line = executor._current_line if executor._current_line > 0 else code.co_firstlineno
-    return Site(code.co_filename, line, plain_name(code))
+def _is_of_the_model(file: str) -> bool:
+    """A suite's code is, though it is installed. NumPy's and Python's own are not."""
+    is_suite = origin_of[file] == LIBRARY and "-packages/" in file and "/numpy/" not in file
+    return is_suite or origin_of[file] == USER
 
 
 def _skip_our_frames(module: object) -> None:

@@ -70,7 +70,7 @@ def _accusation(
         count=turns,
         culprit=loops[0].site,
         user_site=loops[0].site,
-        evidence=f"{turns:,} turns added {ops:,} ops, {each} each. {cause}",
+        evidence=f"{turns:,} turns added {ops:,} ops, {each} a turn. {cause}",
         advice=advice,
     )
     return Accusation(finding, samples)

@@ -68,8 +68,16 @@ def decorated(self, x):
     return x + 1
 
 
+def calls_its_method(self, x):
+    return self.method(x)
+
+
 def network(forward, depth=3):
-    cell = type("Cell", (paddle.nn.Layer,), {"forward": forward, "module": sys.modules[__name__]})
+    """Paddle 3.0 converts a sublayer's `forward` only once, so that calls another method."""
+    members = {"forward": calls_its_method, "method": forward, "module": sys.modules[__name__]}
+    if not is_release("3.0"):
+        members["forward"] = forward
+    cell = type("Cell", (paddle.nn.Layer,), members)
     cells = [cell() for _ in range(depth)]
     for each in cells:
         each.is_last = each is cells[-1]
