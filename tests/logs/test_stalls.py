@@ -51,6 +51,14 @@ def test_a_pause_after_clipping_is_timed(findings_in, before, after, seconds):
     assert "each of 12 parameters" in finding.title
 
 
+@pytest.mark.parametrize("rest", ["", built(["adam"], "0707 10:08:03")], ids=["stops", "pauses"])
+def test_a_log_that_fits_a_known_stall_proves_no_growth(findings_in, rest):
+    [finding] = findings_in(built(CLIPPING) + rest)
+    assert finding.kind == "slow"
+    assert "likely" in finding.title
+    assert "To confirm it, run the job as `paddle-compile-prof" in finding.advice
+
+
 def test_a_pause_among_clippings_ops_is_not_the_rescan(findings_in):
     assert findings_in(built(CLIPPING) + built(["elementwise_mul", "adam"], "0707 10:00:02")) == []
 

@@ -9,13 +9,14 @@ from typing import Collection, Iterator
 from paddle_compile_hooks import origins
 from paddle_compile_hooks.known_stalls import BY_NAME
 from profiler.analysis.advice import FIX_ADVICE
-from profiler.analysis.findings import SLOW, SUPERLINEAR, Finding
+from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.logs.op_series import Gap, Series, Timeline
 from profiler.analysis.wording import counted, duration
 from profiler.capture.model import Frame
 
 CLIP_PAUSE_SECONDS = 0.5
 OTHER_PAUSE_SECONDS = 5.0  # a shorter one may be an import
+CONFIRM_ADVICE = "To confirm it, run the job as `paddle-compile-prof script.py`."
 
 _NUMBER = re.compile(r"elementwise_mul_(\d{1,9})")
 _CLIP = BY_NAME["clip-rescan"]
@@ -60,15 +61,18 @@ def _parameters(series: Series) -> str:
 def _clip_rescan(series: Series, seconds: float | None) -> Finding:
     silence = "stops" if seconds is None else f"is silent for {duration(seconds)}"
     return Finding(
-        kind=SUPERLINEAR,
+        kind=SLOW,  # a log has one size, so it cannot show growth
         rule=_CLIP.name,
-        title=f"Gradient clipping rescans the graph for each of {_parameters(series)}",
+        title=f"Gradient clipping likely rescans the graph for each of {_parameters(series)}",
         evidence=(
             f"The log {silence} after {series.last_output or series.op}. Global-norm clipping "
             "builds one such op for each parameter. What comes next in Paddle 1.7 is a loop that "
-            "builds no op and logs nothing, and whose time is cubic in a large model."
+            "builds no op and logs nothing. The log fits that stall, but does not show what ran."
         ),
-        advice=f"The job is not hung, only slow. {_CLIP.cause} {FIX_ADVICE}",
+        advice=(
+            f"{CONFIRM_ADVICE} If it names {_FUNCTION}, the job is not hung, only slow. "
+            f"{_CLIP.cause} {FIX_ADVICE}"
+        ),
         phase="optimizer",
         seconds=seconds,
         culprit=_RESCAN,
