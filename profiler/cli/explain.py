@@ -7,20 +7,20 @@ import io
 import json
 import os
 import sys
-from typing import TYPE_CHECKING, Iterator
+from typing import TYPE_CHECKING, Any, Iterator
 
 from profiler.errors import ProfilerError
 
 if TYPE_CHECKING:
+    from rich.table import Table
+
     from profiler.analysis.logs import Explanation
     from profiler.analysis.logs.op_series import Timeline
 
 SUMMARY = "explain a stall or a crash from its log; needs no Paddle"
 
-_NOTHING = (
-    "Nothing recognised: the log has no Paddle error, signal or compile stall that this tool "
-    "knows. To log a build's ops, run the job with GLOG_vmodule=op_desc=10 (Paddle 3: GLOG_v=4)."
-)
+_NO_CAUSE = "Nothing recognised: no known failure or stall fits this log."
+_HOW_TO_LOG = "To log a build's ops, run the job with GLOG_vmodule=op_desc=10 (Paddle 3: GLOG_v=4)."
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
 
     explanation = explain(_read(args.log))
     if args.json:
-        print(json.dumps({"findings": [f.to_json() for f in explanation.findings]}, indent=2))
+        print(json.dumps(_to_json(explanation), indent=2))
     else:
         _print(explanation)
     return 0
@@ -73,18 +73,53 @@ def _with_progress(file: io.BufferedReader, name: str) -> Iterator[str]:
             progress.update(task, completed=file.tell() if size else 0)
 
 
+def _to_json(explanation: Explanation) -> dict[str, Any]:
+    from profiler.analysis.findings import frame_json
+
+    error = explanation.other_error
+    return {
+        "findings": [finding.to_json() for finding in explanation.findings],
+        "stage": explanation.stage,
+        "other_error": error and {**error._asdict(), "user_site": frame_json(error.user_site)},
+    }
+
+
 def _print(explanation: Explanation) -> None:
-    from profiler.reports.terminal import make_console, print_findings
+    from profiler.reports.terminal import as_text, make_console, print_findings, print_plainly
 
     console = make_console(sys.stdout)
     if explanation.timeline:
         console.print("\n".join(_summary(explanation.timeline)))
+    facts = _last_facts(explanation)
     if explanation.findings:
         print_findings(explanation.findings, console)
-    elif explanation.timeline:
-        console.print("Nothing recognised: no stall and no failure.")
+        if explanation.other_error:
+            print_plainly(console, as_text("The log also has an error of no known kind."), top=1)
     else:
-        console.print(_NOTHING)
+        console.print(_NO_CAUSE if facts.rows else f"{_NO_CAUSE} {_HOW_TO_LOG}")
+    if facts.rows:
+        print_plainly(console, facts, indent=3, top=1)
+
+
+def _last_facts(explanation: Explanation) -> Table:
+    from rich.table import Table
+
+    from profiler.reports.terminal import as_text
+
+    error = explanation.other_error
+    facts = {
+        "Innermost error": error and error.innermost,
+        "Which led to": error and error.outermost,
+        "Your last line": error and error.user_site,
+        "Stage reached": explanation.stage,
+    }
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="dim", no_wrap=True)
+    table.add_column(overflow="fold")
+    for name, fact in facts.items():
+        if fact:
+            table.add_row(name, as_text(str(fact)))
+    return table
 
 
 def _summary(timeline: Timeline) -> Iterator[str]:

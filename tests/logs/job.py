@@ -44,4 +44,36 @@ def clip():
         paddle.optimizer.SGD(0.1, grad_clip=paddle.nn.ClipGradByGlobalNorm(1.0)).minimize(loss)
 
 
-{"lookup": lookup, "reshape": reshape, "clip": clip}[sys.argv[1]]()
+def label():
+    scores, labels = static.data("scores", [None, 3]), static.data("labels", [None, 1], "int64")
+    loss = (static.layers if OLD else paddle.nn.functional).cross_entropy(scores, labels)
+    run(loss, scores=np.ones((1, 3), "float32"), labels=np.array([[9]], "int64"))
+
+
+def converted():
+    def widths(pixels):
+        return {}[len(pixels.shape)]
+
+    paddle.disable_static()
+    whole = {"full_graph": True} if paddle.__version__ >= "2.6" else {}
+    paddle.jit.to_static(widths, **whole)(paddle.ones([2]))
+
+
+def loader():
+    def sample(*_):
+        return [np.array([int("seven")])]
+
+    feeds = [static.data("words", [None, 1], "int64")]
+    if OLD:
+        batches = static.io.DataLoader.from_generator(feeds, capacity=1)
+        batches.set_sample_generator(lambda: map(sample, [0]), 1, places=static.CPUPlace())
+    else:
+        paddle.disable_static()
+        members = {"__getitem__": sample, "__len__": lambda _: 1}
+        batches = paddle.io.DataLoader(
+            type("Words", (paddle.io.Dataset,), members)(), num_workers=1
+        )
+    list(batches())
+
+
+globals()[sys.argv[1]]()

@@ -27,7 +27,23 @@ def output(tmp_path, capsys):
 def test_json(output, samples):
     [finding] = json.loads(output(samples["made-old-gpu"], "--json"))["findings"]
     assert finding["user_site"] == {"file": "nets/tower.py", "line": 12, "function": "tower"}
-    assert json.loads(output(samples["2.6-clip"], "--json")) == {"findings": []}
+    assert json.loads(output(samples["2.6-clip"], "--json")) == {
+        "findings": [],
+        "stage": "building the graph",
+        "other_error": None,
+    }
+
+
+def test_an_error_of_no_known_kind(output):
+    log = 'loss: 0.5\nTraceback (most recent call last):\n File "a.py", line 4, in f\nKeyError: [b]'
+    assert output(log).endswith(
+        "Innermost error KeyError: [b] Your last line a.py:4 in f Stage reached running steps"
+    )
+    assert json.loads(output(log, "--json"))["other_error"] == {
+        "innermost": "KeyError: [b]",
+        "outermost": None,
+        "user_site": {"file": "a.py", "line": 4, "function": "f"},
+    }
 
 
 def test_a_compile_log_is_summed_up(output, samples):

@@ -13,7 +13,7 @@ def built(ops, at="0707 10:00:00", thread=5):
 @pytest.mark.parametrize("sample", ["1.7-clip", "2.6-clip", "3.3-clip"])
 def test_a_healthy_build_has_ops_and_no_finding(samples, sample):
     log = samples[sample]
-    findings, timeline = explain([log])
+    findings, timeline, *_ = explain([log])
     assert findings == []
     assert timeline.ops == log.count("infer shape on") + log.count("Start build") > 10
 

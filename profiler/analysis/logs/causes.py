@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from typing import Iterable, Iterator, NamedTuple
 
 from profiler.analysis.logs.failure import Failure
+from profiler.analysis.logs.known_failures import AFTER_ASSERTION, KNOWN_FAILURES, KnownFailure
 from profiler.analysis.wording import counted, size
 
 GRPC_LIMIT_BYTES = 2**31 - 1
@@ -21,11 +22,14 @@ class Cause(NamedTuple):
     title: str
     evidence: str
     advice: str
+    effects: str | None = None  # these two as in `KnownFailure`
+    secondhand: bool = False
 
 
 def settled_cause(failure: Failure) -> Cause | None:
-    causes = (detect(failure) for detect in (_rpc_size, _gpu_arch, _short_batch, _id_range))
-    return next(filter(None, causes), None)
+    """Causes that take some arithmetic are functions here, and the rest are rows of a table."""
+    detectors = _rpc_size, _gpu_arch, _short_batch, _id_range, _known_by_wording
+    return next(filter(None, (detect(failure) for detect in detectors)), None)
 
 
 def negative_values(failure: Failure) -> str:
@@ -39,6 +43,35 @@ def negative_values(failure: Failure) -> str:
 def _first(text: str, *patterns: str) -> str | None:
     matches = (re.search(pattern, text) for pattern in patterns)
     return next((match[1] for match in matches if match), None)
+
+
+def _known_by_wording(failure: Failure) -> Cause | None:
+    wording, trail = failure.wording, failure.trail
+    for known in KNOWN_FAILURES:
+        is_said = any(phrase in wording for phrase in known.phrases) or any(
+            re.search(pattern, wording) for pattern in known.wordings
+        )
+        if is_said and all(re.search(pattern, trail) for pattern in known.under):
+            facts = _facts(known, failure)
+            title = next(_filled(known.titles, facts))
+            evidence = " ".join(_filled(known.evidence, facts))
+            return Cause(known.rule, title, evidence, known.advice, known.effects, known.secondhand)
+    return None
+
+
+def _facts(known: KnownFailure, failure: Failure) -> dict[str, str]:
+    facts = {"exception": failure.exception or "an error"}
+    for pattern in (*known.wordings, *known.facts):
+        found = re.search(pattern, failure.wording)
+        if found:
+            facts.update(found.groupdict())
+    return facts
+
+
+def _filled(sentences: Iterable[str], facts: dict[str, str]) -> Iterator[str]:
+    for sentence in sentences:
+        if facts.keys() >= set(re.findall(r"{(\w+)}", sentence)):
+            yield sentence.format_map(facts)
 
 
 def _rpc_size(failure: Failure) -> Cause | None:
@@ -150,7 +183,7 @@ def _id_range(failure: Failure) -> Cause | None:
         )
     else:
         return None
-    return Cause("id-range", title, evidence, _ID_ADVICE)
+    return Cause("id-range", title, evidence, _ID_ADVICE, AFTER_ASSERTION)
 
 
 def _bad_id(text: str, target: str) -> tuple[str, str]:

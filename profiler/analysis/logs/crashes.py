@@ -9,10 +9,11 @@ from paddle_compile_hooks import origins
 from profiler.analysis.findings import HAZARD, Finding
 from profiler.analysis.logs import causes, suspects
 from profiler.analysis.logs.failure import Failure, user_frames
+from profiler.analysis.logs.known_failures import GPU_FAULT
+from profiler.analysis.logs.message import shortened
 from profiler.capture.model import Frame
 
 MAX_FAILURES = 100  # distinct ones; the first are the causes of the rest
-QUOTED_CHARS = 500
 
 
 @dataclass
@@ -26,7 +27,11 @@ class _Crash:
 
     @property
     def gpu_fault(self) -> bool:
-        return not self.cause and bool(suspects.GPU_FAULT.search(self.failure.text))
+        return not self.cause and bool(re.search(GPU_FAULT, self.failure.text))
+
+    @property
+    def secondhand(self) -> bool:
+        return bool(self.cause and self.cause.secondhand)
 
     @property
     def rule(self) -> str:
@@ -42,33 +47,31 @@ class Crashes:
     def __init__(self) -> None:
         self._crashes: dict[tuple[object, ...], _Crash] = {}
 
-    def add(self, failure: Failure) -> None:
+    def add(self, failure: Failure) -> bool:
+        """Returns whether it is a failure that a finding can be made of."""
         crash = _Crash(failure, causes.settled_cause(failure))
         if not (crash.cause or crash.gpu_fault or _is_paddles(failure)):
-            return
-        key = (
-            failure.location or _wording(failure),
-            failure.named_op,
-            *user_frames(failure.built_by)[:1],
-        )
+            return False
+        key = _identity(crash)
         if key not in self._crashes and len(self._crashes) >= MAX_FAILURES:
-            return
+            return True
         known = self._crashes.setdefault(key, crash)
         if _detail(crash) > _detail(known):
             known.failure, known.cause = failure, crash.cause
         known.count += 1
         known.ranks[failure.rank] = None
+        return True
 
     def failed_ops(self) -> set[str | None]:
         return {crash.failure.op for crash in self._crashes.values()}
 
     def findings(self) -> list[Finding]:
-        """Those with a settled cause first."""
-        crashes = sorted(self._crashes.values(), key=lambda crash: not crash.cause)
+        """Those with a settled cause first, and what was only a warning last."""
+        crashes = sorted(self._crashes.values(), key=lambda c: (c.failure.is_warning, not c.cause))
         return [
-            _finding(crash)
+            _finding(crash, [other.failure for other in crashes if _follows(other, crash)])
             for crash in crashes
-            if not any(_follows(crash, other) for other in crashes if other is not crash)
+            if not any(_follows(crash, other) for other in crashes)
         ]
 
 
@@ -79,6 +82,15 @@ def _is_paddles(failure: Failure) -> bool:
         return bool(failure.from_paddle or a_check or failure.location or failure.named_op)
     cpp_stack = any("::" in function for function in failure.functions)
     return bool(failure.signal or failure.named_op or cpp_stack)
+
+
+def _identity(crash: _Crash) -> tuple[object, ...]:
+    """What the repeats of a failure have in common."""
+    failure = crash.failure
+    if crash.cause and crash.secondhand:
+        return (crash.cause.title,)
+    built_at = user_frames(failure.built_by)[:1]
+    return (failure.location or _wording(failure), failure.named_op, *built_at)
 
 
 def _wording(failure: Failure) -> tuple[object, ...]:
@@ -98,11 +110,19 @@ def _detail(crash: _Crash) -> tuple[bool, ...]:
 def _follows(crash: _Crash, other: _Crash) -> bool:
     """Whether `crash` is an effect or a poorer account of `other`."""
     failure, fuller = crash.failure, _detail(other) > _detail(crash)
+    if crash is other or _is_effect(other, crash):
+        return False
+    if _is_effect(crash, other):
+        # Where a GPU's fault is the lookup's own, it has the user's line.
+        return not (crash.gpu_fault and causes.LOOKUP.search(failure.named_op or ""))
+    if other.failure.is_warning:  # the job went on, so it explains no other error
+        return False
     if not crash.cause and failure.signal in ("SIGABRT", "SIGTERM"):
         return other.failure.signal not in (failure.signal, "SIGTERM")
-    if crash.gpu_fault and other.rule == "id-range":
-        # A kernel's failed assertion. Where the fault is the lookup's, it has the user's line.
-        return not causes.LOOKUP.search(failure.named_op or "")
+    if crash.secondhand or other.secondhand:
+        return not other.secondhand and (
+            bool(other.cause) or other.failure.signal not in ("SIGABRT", "SIGTERM")
+        )
     if failure.named_op or failure.built_by or not fuller:
         return False
     same_cause = crash.rule == other.rule if crash.cause else crash.gpu_fault and other.gpu_fault
@@ -110,14 +130,26 @@ def _follows(crash: _Crash, other: _Crash) -> bool:
     return quoted_in_prose or _wording(failure) == _wording(other.failure)
 
 
-def _finding(crash: _Crash) -> Finding:
+def _is_effect(crash: _Crash, other: _Crash) -> bool:
+    effects = other.cause and other.cause.effects
+    if not effects or (crash.cause and crash.rule != other.rule):
+        return False
+    return bool(re.search(effects, crash.failure.wording)) and not re.search(
+        effects, other.failure.wording
+    )
+
+
+def _finding(crash: _Crash, effects: list[Failure]) -> Finding:
     failure, cause = crash.failure, crash.cause
     users = user_frames(failure.stack)
+    later = [] if users else [site for e in effects[::-1] for site in user_frames(e.stack)[:1]]
     evidence = (
         _quotation(failure),
         causes.negative_values(failure),
         cause.evidence if cause else "",
+        "That is only a warning: the job went on." if failure.is_warning and not effects else "",
         _whereabouts(failure),
+        f"The job stopped later, under {later[0]}." if later else "",
         f"C++ frames, innermost first: {', '.join(failure.functions)}."
         if failure.functions
         else "",
@@ -132,7 +164,7 @@ def _finding(crash: _Crash) -> Finding:
         evidence="\n".join(filter(None, evidence)) or "The log gives no more than that.",
         advice=cause.advice if cause else suspects.advice(failure),
         culprit=culprit,
-        user_site=users[0] if users else None,
+        user_site=next(iter(users or later), None),
         count=crash.count,
         processes=tuple(filter(None, crash.ranks)),
     )
@@ -154,13 +186,13 @@ def _quotation(failure: Failure) -> str:
     if not failure.message:
         return f"The signal was {failure.signal}." if failure.signal else ""
     message = failure.message + (f" [{failure.hint}]" if failure.hint else "")
-    return f'The log says: "{message[:QUOTED_CHARS]}{"…" if len(message) > QUOTED_CHARS else ""}"'
+    return f'The log says: "{shortened(message)}"'
 
 
 def _whereabouts(failure: Failure) -> str:
     lines = ", called from ".join(map(str, user_frames(failure.stack)[:3]))
     if not lines:
         return ""
-    if failure.stack is failure.built_by:
+    if failure.stack is failure.built_by and (failure.op or not failure.is_converted):
         return f"The op was built at {lines}."
     return f"It was raised under {lines}."

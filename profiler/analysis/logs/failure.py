@@ -19,6 +19,11 @@ class Failure:
     rank: str = ""
     message: str = ""
     hint: str = ""
+    exception: str | None = None  # the Python type
+    is_warning: bool = False
+    is_chained: bool = False  # it was raised while the one before was handled
+    is_converted: bool = False  # `to_static` rewrote its traceback
+    last_source: str = ""  # what follows the last Python frame: its line of code
     from_paddle: bool = False  # otherwise the message may be any exception's, or prose
     location: tuple[str, int] | None = None  # the C++ line that raised
     named_op: str | None = None
@@ -36,6 +41,30 @@ class Failure:
     @property
     def text(self) -> str:
         return f"{self.message} {self.hint}"
+
+    @property
+    def error(self) -> str:
+        """As Python prints it."""
+        return ": ".join(filter(None, (self.exception, self.message)))
+
+    @property
+    def wording(self) -> str:
+        """What patterns for a failure are matched with."""
+        return " ".join(filter(None, (self.message or self.exception, self.hint, self.signal)))
+
+    @property
+    def trail(self) -> str:
+        """Where it happened, a line for each clue, for patterns to search."""
+        lines = [f"{frame.file} {frame.function}" for frame in self.run_by]
+        lines += [f"in C++ {function}" for function in self.native]
+        lines.append(self.last_source)
+        if self.is_converted:
+            lines.append("In transformed code")
+        if self.location:
+            lines.append(f"raised at {self.location[0]}")
+        elif self.exception and not (self.from_paddle or self.named_op):
+            lines.append("raised in Python")
+        return "\n".join(lines)
 
     @property
     def functions(self) -> list[str]:
@@ -61,6 +90,10 @@ class Failure:
     def stack(self) -> list[Frame]:
         """The one that built the op where the log has it, since that is the line to change."""
         return self.built_by if user_frames(self.built_by) else self.run_by
+
+    def forget_traceback(self) -> None:
+        self.run_by.clear()
+        self.last_source = ""
 
 
 def user_frames(stack: list[Frame]) -> list[Frame]:

@@ -17,6 +17,7 @@ _OLD_OR_WINDOWS_LIBRARY = re.compile(
 _PADDLE_NATIVE = re.compile(r"^.*(paddle/(?:fluid|phi|pten|common|pir|cinn)/.+)")
 
 _NUMBERED = re.compile(r"(?:(?<!\S)\d{1,3}\s+|\d{1,3} {2,})(?=[A-Za-z_])")
+_NOT_PROSE = re.compile(r"::|_|^[a-z]+[A-Z]|^(?:in|de)flate$")  # as "2 GPUs" is
 _TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
 _DECORATION = re.compile(r"\(anonymous namespace\)::|\[abi:\w+\]")
 _SYMBOL = re.compile(r"[A-Za-z_][\w:~]*")
@@ -51,7 +52,7 @@ def python_frame(path: str, line: int, function: str | None) -> Frame:
         found = pattern.search(path)
         if found:
             return Frame(found[1], line, function, owner)
-    generated = path.startswith(("<frozen ", "<decorator-gen", "</"))
+    generated = path.startswith(("<frozen ", "<decorator-gen", "</", "<string>"))
     return Frame(path, line, function, origins.LIBRARY if generated else origins.USER)
 
 
@@ -63,7 +64,7 @@ def native_file(path: str) -> str:
 def numbered_functions(text: str) -> list[str]:
     """The functions of a stack that Paddle printed as `0 a::f(int)`, `1 a::g()`."""
     names = map(function_name, _NUMBERED.split(text)[1:])
-    return [name for name in names if "::" in name or "_" in name]  # "2 GPUs" is prose
+    return [name for name in names if _NOT_PROSE.search(name)]
 
 
 def function_name(frame: str) -> str:

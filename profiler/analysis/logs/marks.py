@@ -6,6 +6,8 @@ import re
 from enum import Enum, auto
 from typing import Match, NamedTuple, Pattern
 
+from profiler.analysis.logs.known_failures import KNOWN_FAILURES
+
 MAX_MARK_CHARS = 1000  # every pattern keeps within this, which keeps the time linear
 
 
@@ -26,6 +28,28 @@ class Kind(Enum):
     NATIVE_FRAME = auto()
     DEBUGGER = auto()
     CAPABILITY = auto()
+    CHAIN = auto()  # the next exception was raised while the last was handled
+    PASS = auto()
+    ENGINE = auto()
+    PREDICTOR_READY = auto()
+    RETRY = auto()
+    CONNECTED = auto()
+    EXECUTOR = auto()
+    STEP = auto()
+
+
+# These tell how far the job got, and are no part of a failure.
+MILESTONES = frozenset(
+    (
+        Kind.PASS,
+        Kind.ENGINE,
+        Kind.PREDICTOR_READY,
+        Kind.RETRY,
+        Kind.CONNECTED,
+        Kind.EXECUTOR,
+        Kind.STEP,
+    )
+)
 
 
 class _Mark(NamedTuple):
@@ -50,6 +74,7 @@ _PYTHON_FRAME = (
     r'File ["“](?P<file>[^"”\n]{1,400})["”],\s{1,8}line\s{1,8}(?P<line>\d{1,7})'
     r"(?:,?\s{1,8}in {1,8}(?P<function><\w{1,20}>|\w{1,200}))?"
 )
+_WORDS = r"(?:[A-Z][a-z\d]{0,20}){1,8}"
 _RULER = r"(?:\s{0,80}-{4,80})?"
 
 # Of two marks at one place, the earlier row wins.
@@ -101,8 +126,14 @@ _MARKS = (
     _mark(Kind.MESSAGE, "Error Message Summary:", rf"Error Message Summary:{_RULER}\s{{0,80}}"),
     _mark(Kind.MESSAGE, "Error:", rf"{_ERROR_TYPE}Error:"),
     _mark(Kind.MESSAGE, ") ", rf"\({_ERROR_TYPE}\) "),
-    _mark(Kind.EXCEPTION, "Error: ", r"Error: (?<=[a-zS]Error: )"),
-    _mark(Kind.EXCEPTION, "Exception: "),
+    _mark(Kind.EXCEPTION, "Error: ", rf"(?P<type>{_WORDS}Error): "),
+    _mark(Kind.EXCEPTION, "Exception: ", rf"(?P<type>(?:{_WORDS})?Exception): "),
+    # Those with no message differ from a line of source only in standing alone.
+    _mark(Kind.EXCEPTION, "Error", rf"\n {{0,4}}(?P<bare>{_WORDS}Error)(?=\n|\Z)"),
+    _mark(Kind.EXCEPTION, "StopIteration", r"\n(?P<bare>StopIteration)\b"),
+    _mark(Kind.EXCEPTION, "KeyboardInterrupt", r"\n(?P<bare>KeyboardInterrupt)\b(?! +Traceback)"),
+    _mark(Kind.CHAIN, "During handling of the above exception"),
+    _mark(Kind.CHAIN, "The above exception was the direct cause"),
     _mark(Kind.RUN_STACK, "Traceback (most recent call last)"),
     _mark(Kind.BUILD_STACK, " code:", r"In (?:user|transformed) code:"),
     _mark(Kind.BUILD_STACK, "Compile Traceback (most recent call last)"),
@@ -149,6 +180,19 @@ _MARKS = (
     _mark(Kind.SYMPTOM, "Enforce failed."),
     _mark(Kind.SYMPTOM, "Check failed:"),
     _mark(Kind.SYMPTOM, "The number", r"The number(?:\(\d{1,9}\))? of samples"),
+    _mark(Kind.SYMPTOM, "Container rank", r"Container rank \d{1,6} status failed"),
+    *(_mark(Kind.SYMPTOM, phrase) for known in KNOWN_FAILURES for phrase in known.phrases),
+    _mark(Kind.PASS, "Running ", r"Running (?:analysis|P?IR pass) \[(?P<name>[\w.-]{1,100})\]"),
+    _mark(Kind.ENGINE, "Prepare TRT engine"),
+    _mark(Kind.PREDICTOR_READY, "== ", r"== (?:optimize end|p?ir optimization completed) =="),
+    _mark(Kind.RETRY, "not ready endpoints", r"not ready endpoints:(?P<peers>[^\]\n]{0,800})"),
+    _mark(Kind.RETRY, "Retry to connect to", r"Retry to connect to (?P<peers>\S{1,110})"),
+    _mark(Kind.RETRY, " times with reason", r"connect addr=(?P<peers>\S{1,110}) failed"),
+    _mark(Kind.RETRY, "Waiting peer", r"Waiting peer (?:start|ready)"),
+    _mark(Kind.CONNECTED, "Successfully connected to"),
+    _mark(Kind.CONNECTED, "Run Pod:"),
+    _mark(Kind.EXECUTOR, "Executor is Running"),
+    _mark(Kind.STEP, "loss", r"loss(?:[:=] ?| )-?(?:\d{1,9}\.\d|nan)"),
 )
 
 

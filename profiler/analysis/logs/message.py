@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from profiler.analysis.logs.frames import native_file
 
+QUOTED_CHARS = 500
+
 _LOCATION = re.compile(r"\(?\bat\s[\[(]?([^\s\[\]()]{1,300}\.(?:cc|cu|cpp|h|hpp)):(\d{1,7})[\])]")
 _HINT = re.compile(r"\[Hint: ?")
 _LINE_END = re.compile(r"\n|```|\*\*\*|-{4}")
@@ -32,6 +34,14 @@ def parse_message(raw: str) -> Message:
         _one_line("".join(hints)).rstrip("]"),
         (native_file(place[1]), int(place[2])) if place else None,
     )
+
+
+def is_whole(raw: str) -> bool:
+    return bool(_LOCATION.search(raw))
+
+
+def shortened(message: str) -> str:
+    return message if len(message) <= QUOTED_CHARS else f"{message[:QUOTED_CHARS]}…"
 
 
 def _first_line(raw: str) -> str:

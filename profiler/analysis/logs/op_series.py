@@ -7,6 +7,7 @@ from collections import Counter, deque
 from dataclasses import dataclass, replace
 from typing import Match, NamedTuple
 
+from profiler.analysis.logs.clock import clock, seconds_between
 from profiler.analysis.logs.failure import snake_case
 from profiler.analysis.logs.records import Record
 
@@ -25,7 +26,6 @@ _LINE = re.compile(
 _EXECUTOR_FILE = re.compile(r"executor|interpreter")
 _RUN_OPS = ("feed", "fetch", "fetch_v2")  # the executor adds these, long after the build
 _CLIP_SCALE_OPS = ["elementwise_max", "elementwise_div", "elementwise_mul"]
-_DAYS_BEFORE_MONTH = (0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334)
 
 
 @dataclass
@@ -57,13 +57,13 @@ class Timeline:
         self.gaps: list[Gap] = []
         self.last: Series | None = None  # None once the program runs
         self._recent: deque[str] = deque(maxlen=len(_CLIP_SCALE_OPS))
-        self._stamp = _clock(stamp)
+        self._stamp = clock(stamp)
         self._elapsed = 0.0
         self._silence = 0.0  # the longest since the last op
 
     def read(self, stamp: Match[str], line: Match[str] | None) -> None:
-        now = _clock(stamp)
-        step = _seconds_between(self._stamp, now)
+        now = clock(stamp)
+        step = seconds_between(self._stamp, now)
         self._stamp = now
         self._elapsed += step
         self._silence = max(self._silence, step)
@@ -148,21 +148,3 @@ class Timelines:
         for timeline in self._threads.values():
             timeline.finish()
         return [timeline for timeline in self._threads.values() if timeline.ops]
-
-
-def _clock(stamp: Match[str]) -> tuple[str, float]:
-    time = stamp["time"]
-    return stamp["date"], int(time[:2]) * 3600 + int(time[3:5]) * 60 + float(time[6:])
-
-
-def _seconds_between(before: tuple[str, float], after: tuple[str, float]) -> float:
-    """A stamp has no year. Time that runs backwards, as where two logs were joined, counts as 0."""
-    days = 0
-    if before[0] != after[0]:
-        days = (_day_of_year(after[0]) - _day_of_year(before[0])) % 365
-        days += before[0] == "0229"  # which has the same number as 1 March
-    return max(days * 86400 + after[1] - before[1], 0.0) if days < 180 else 0.0
-
-
-def _day_of_year(date: str) -> int:
-    return _DAYS_BEFORE_MONTH[(int(date[:2]) - 1) % 12] + int(date[2:])

@@ -24,17 +24,22 @@ _FILE, _FUNCTION, _ = _CLIP.places[0].replace("base/", "paddle/fluid/").split(":
 _RESCAN = Frame(_FILE, _CLIP.line, _FUNCTION, origins.PADDLE)
 
 
-def find_stalls(timelines: list[Timeline], failed_ops: Collection[str | None]) -> list[Finding]:
+def find_stalls(
+    timelines: list[Timeline], failed_ops: Collection[str | None]
+) -> list[tuple[Finding, str]]:
+    """Each with its rank."""
+    return [(stall, t.rank) for t in timelines for stall in _stalls(t, failed_ops)]
+
+
+def merged(stalls: list[tuple[Finding, str]]) -> list[Finding]:
     """A stall that several ranks share is one finding, with the slowest rank's figures."""
-    found = [(s, t.rank) for t in timelines for s in _stalls(t, failed_ops)]
-    found.sort(key=lambda item: -(item[0].seconds or 0))
-    merged: dict[tuple[str | None, str | None], Finding] = {}
-    for stall, rank in found:
-        key = stall.rule, stall.last_op
-        known = merged.setdefault(key, stall)
+    findings: dict[tuple[object, ...], Finding] = {}
+    for stall, rank in sorted(stalls, key=lambda item: -(item[0].seconds or 0)):
+        key = stall.rule, stall.last_op, stall.culprit
+        known = findings.setdefault(key, stall)
         if rank and rank not in known.processes:
-            merged[key] = replace(known, processes=(*known.processes, rank))
-    return list(merged.values())
+            findings[key] = replace(known, processes=(*known.processes, rank))
+    return list(findings.values())
 
 
 def _stalls(timeline: Timeline, failed_ops: Collection[str | None]) -> Iterator[Finding]:

@@ -11,11 +11,12 @@ from typing import Callable, ClassVar, TypeVar
 
 from profiler.analysis.logs import frames
 from profiler.analysis.logs.failure import Failure
-from profiler.analysis.logs.marks import Kind
-from profiler.analysis.logs.message import parse_message
+from profiler.analysis.logs.marks import MILESTONES, Kind
+from profiler.analysis.logs.message import is_whole, parse_message
 from profiler.analysis.logs.records import MAX_RECORD_CHARS, Record
 
 MAX_FRAMES = 200
+MAX_SOURCE_CHARS = 600  # a notebook shows the lines around it too
 
 T = TypeVar("T")
 
@@ -38,7 +39,7 @@ _NAME_OF_AN_ID = re.compile(
     r"(?:^|_)(?:ids?|idx|index|rows?|keys?|(?:fea)?signs?)(?:_|$)|[a-z]Id", re.ASCII
 )
 _GDB_PLACE = re.compile(r"\)\s+at (\S{1,300}):(\d{1,7})")
-_ERROR_NAME = re.compile(r"[\s-]*(?:Error: )?\w+")
+_NO_WORDS_YET = re.compile(r"[\s-]*(?:Error: )?")
 _WRAPPER_OPS = ("pd_kernel.", "run_program")
 
 
@@ -48,6 +49,7 @@ class FailureReader:
         self._failure = Failure(rank)
         self._message: str | None = None  # while more of it may follow
         self._stack: Record | None = None  # the heading of the stack being read
+        self._opens_warning = False  # the last record was a warning's stamp, and no more
 
     def read(self, record: Record) -> None:
         kind, mark, tail = record
@@ -55,9 +57,12 @@ class FailureReader:
             self._read_other_thread(tail)
         elif self._is_in_message(kind):
             self._message = f"{self._message}{mark[0]}{tail}"
+        elif kind in MILESTONES:
+            self._read_other_thread(tail)
         else:
             self._end_message()
             self._HANDLERS[kind](self, record)
+        self._opens_warning = kind is Kind.GLOG and mark["level"] == "W" and not tail.strip(" ")
 
     def finish(self) -> None:
         self._end_message()
@@ -86,9 +91,12 @@ class FailureReader:
         if message is None or len(message) >= MAX_RECORD_CHARS:
             return False
         if kind is Kind.EXCEPTION:  # as in "Error: ShapeError: ..."
-            return from_paddle and bool(_ERROR_NAME.fullmatch(message))
-        # Only Paddle's own messages run over several lines.
-        return kind in (Kind.SYMPTOM, Kind.HUGE_NUMBER) and (from_paddle or "\n" not in message)
+            return from_paddle and bool(_NO_WORDS_YET.fullmatch(message))
+        if kind is Kind.STEP:
+            return "\n" not in message
+        if kind not in (Kind.SYMPTOM, Kind.HUGE_NUMBER) or self._opens_warning or is_whole(message):
+            return False
+        return from_paddle or "\n" not in message  # only Paddle's own run over several lines
 
     def _begin_message(self, record: Record) -> None:
         kind, mark, tail = record
@@ -96,13 +104,27 @@ class FailureReader:
         self._failure.from_paddle |= kind not in (Kind.EXCEPTION, Kind.SYMPTOM)
         if kind in (Kind.GLOG, Kind.ASSERTION):
             self._failure.location = frames.native_file(mark["file"]), int(mark["line"])
-            self._failure.run_by.clear()  # an earlier exception's: C++ prints no traceback
+            self._failure.forget_traceback()  # an earlier exception's: C++ prints none
+        if kind is Kind.SYMPTOM:
+            self._failure.is_warning = self._opens_warning
         self._message = mark[0] + tail if kind is Kind.SYMPTOM else tail
+
+    def _read_exception(self, record: Record) -> None:
+        self._begin_message(record)
+        self._failure.exception = record.mark[record.mark.lastgroup or 0]
+        if record.mark.lastgroup == "bare":
+            self._message = None
+            self.finish()
+
+    def _read_chain(self, record: Record) -> None:
+        self.finish()
+        self._failure.is_chained = True
 
     def _end_message(self) -> None:
         if self._message is not None:
             failure = self._failure
-            failure.message, failure.hint, location = parse_message(self._message)
+            raw = self._message.lstrip() if failure.from_paddle else self._message
+            failure.message, failure.hint, location = parse_message(raw)
             failure.location = location or failure.location
             self._message = None
 
@@ -119,7 +141,7 @@ class FailureReader:
         stack_is_anothers = record.kind is Kind.SIGNAL_THEN_STACK and failure.native
         if failure.message or failure.signal not in (None, signal) or stack_is_anothers:
             self.finish()
-        self._failure.run_by.clear()  # an earlier exception's: a signal leaves no traceback
+        self._failure.forget_traceback()  # an earlier exception's: a signal leaves none
         self._failure.signal = signal
         self._failure.sent_by_itself |= bool(_OWN_SIGNAL.search(record.tail[:200]))
 
@@ -127,8 +149,9 @@ class FailureReader:
         if record.kind is not Kind.NATIVE_STACK or record.mark[0].startswith("C++"):
             self._begin_if_complete()
         self._stack = record
+        self._failure.is_converted |= "transformed" in record.mark[0]
         if record.kind is Kind.RUN_STACK:
-            self._failure.run_by.clear()
+            self._failure.forget_traceback()
         self._read_numbered_frames(record.tail)
 
     def _in_stack(self, kind: Kind) -> bool:
@@ -150,6 +173,8 @@ class FailureReader:
         failure = self._failure
         frame = frames.python_frame(fields["file"], int(line), fields.get("function"))
         self._push(failure.built_by if self._in_stack(Kind.BUILD_STACK) else failure.run_by, frame)
+        if not self._in_stack(Kind.BUILD_STACK):
+            failure.last_source = record.tail[:MAX_SOURCE_CHARS]
         call = _OP_CALL.search(record.tail)
         failure.called_op = call[1] if call else None
 
@@ -185,7 +210,8 @@ class FailureReader:
         Kind.GLOG: _begin_message,
         Kind.MESSAGE: _begin_message,
         Kind.ASSERTION: _begin_message,
-        Kind.EXCEPTION: _begin_message,
+        Kind.EXCEPTION: _read_exception,
+        Kind.CHAIN: _read_chain,
         Kind.SYMPTOM: _begin_message,
         Kind.OP: _read_op,
         Kind.SIGNAL: _read_signal,

@@ -5,12 +5,11 @@ from __future__ import annotations
 import re
 
 from profiler.analysis.logs.failure import Failure
-
-GPU_FAULT = re.compile(r"illegal memory access|unspecified launch failure|device-side assert")
+from profiler.analysis.logs.known_failures import GPU_FAULT, NO_DATA, PREDICTOR_CALL
 
 _BY_MESSAGE = (
     (
-        GPU_FAULT.pattern,
+        GPU_FAULT,
         "The log cannot settle the cause, and a GPU reports a fault later than the op that made "
         "it. Likely causes: short-batch, if it needs several GPUs and comes at an epoch's end "
         "(check whether 0 < samples % batch size < GPUs, and drop the last batch); id-range, if it "
@@ -18,7 +17,7 @@ _BY_MESSAGE = (
         "feed). CUDA_LAUNCH_BLOCKING=1 makes the right op fail.",
     ),
     (
-        r"tensor shall not be nullptr|meta data must be valid|holds no memory|holder_ should not",
+        rf"tensor shall not be nullptr|meta data must be valid|{NO_DATA}",
         "The op met a tensor that holds no data, and the log cannot settle why. Likely causes: "
         "short-batch, if earlier steps ran (look for a feed with no rows); or, at the first step, "
         "an input that was not fed or a startup program that was not run.",
@@ -29,8 +28,9 @@ _BY_MESSAGE = (
         "The op has no half-precision kernel for the CPU. Use float32 there, or run it on a GPU.",
     ),
     (
-        r"no kernel image is available",
-        "This build of Paddle has no code for this GPU. Install one that has its architecture.",
+        r"to parse program_desc",
+        "The file is not a program that this Paddle can read. Check that it is whole, that the "
+        "graph's and the weights' files were not swapped, and that the same release exported it.",
     ),
     (
         r"[Oo]ut of memory|bad_alloc",
@@ -50,6 +50,11 @@ _BY_SIGNAL = {
 
 
 def advice(failure: Failure) -> str:
+    if re.search(NO_DATA, failure.text) and re.search(PREDICTOR_CALL, failure.trail):
+        return (
+            "A predictor's tensor held no data. Check that each input is set before the run, that "
+            "outputs are read after it, and that no other thread uses this predictor meanwhile."
+        )
     for pattern, text in _BY_MESSAGE:
         if re.search(pattern, failure.text):
             return text
