@@ -77,6 +77,7 @@ CASES = [
     ("onednn", "disable_mkldnn", "terminate called after throwing 'dnnl::error'\n what():  could not create a primitive"),
     ("onednn", "came from", "InvalidArgumentError: Wrong layout (at /paddle/paddle/fluid/operators/mkldnn/conv.cc:3)"),
     ("shared-predictor", "likely", raised(NO_DATA, "predictor.run()", THREAD + ' File "b.py", line 2, in f\n out.copy_to_cpu()\n')),
+    ("shared-predictor", "likely", f' File "site-packages/flask/app.py", line 9, in wsgi_app\n File "b.py", line 2, in f\n predictor.run()\n{NO_DATA}'),
     ("zlib-clash", "likely", signal_in("deflateReset")),
     ("peer-unreachable", "node2:81", raised(f"ValueError: (InvalidArgument) Network node2:81 cannot be connected.{AT}")),
     ("to-static", "raised TypeError", 'TypeError: In transformed code:\n File "net.py", line 3, in forward\n  f(x)\n\n    TypeError: no len'),

@@ -36,7 +36,8 @@ PREDICTOR_CALL = (
 IMPORTING_PADDLE = r"paddle/(?:fluid|base)/core\.py <module>"
 CONVERTED_CODE = r"In transformed code|/dygraph_to_static/|/dy2static/|/jit/sot/"
 
-_THREAD = r"\bthreading\.py|futures/thread\.py|socketserver\.py|anyio/|start_thread"
+# Flask serves each request on a thread, and cuts that thread's own frames from the traceback.
+_THREAD = r"\bthreading\.py|futures/thread\.py|socketserver\.py|anyio/|start_thread|flask/app\.py"
 _GENERATED_CODE = r"(?m)In transformed code|^to_static/|/tmp\w{6,8}\.py "  # 1.8 has no heading
 _NO_CORE = tuple(f"Can not import {core} core while" for core in ("paddle", "avx", "noavx"))
 _SIZE = r"[\d.]+ ?[kKMGT]?B"
@@ -53,7 +54,8 @@ _IMPORT_ADVICE = (
 _ONEDNN_ADVICE = (
     "Turn oneDNN off and run again: call `config.disable_mkldnn()`, or on older releases leave "
     "out `config.enable_mkldnn()`. PaddleOCR takes `enable_mkldnn=False`. Each prediction may be "
-    "slower, so try another release of Paddle too."
+    "slower, so try another release of Paddle too. If the error comes and goes, check that no two "
+    "threads share the predictor."
 )
 _IN_ONE_PROCESS = (
     "Run with `num_workers=0` (in Paddle 1.x, `use_multiprocess=False`) to read the data in the "
@@ -188,7 +190,10 @@ KNOWN_FAILURES = (
         ("The data loader stopped because of an earlier error",),
         f"Look further up the log for the first traceback. {_IN_ONE_PROCESS}",
         phrases=("Blocking queue is killed",),
-        wordings=(r"workers exit unexpectedly", r"DataLoader process .{0,40}exited"),
+        wordings=(
+            r"workers exit unexpectedly",
+            r"DataLoader (?:process .{0,40}exited|worker\S+ caught)",
+        ),
         secondhand=True,
     ),
     KnownFailure(
@@ -248,7 +253,7 @@ KNOWN_FAILURES = (
         "should go. Then keep a predictor for each thread.",
         wordings=(NO_DATA, r"Tensor's dimension is out of bound"),
         under=(PREDICTOR_CALL, _THREAD),
-        evidence=("The call came from a thread, and a predictor is not safe to share.",),
+        evidence=("A thread or a web server made the call, and a predictor is not safe to share.",),
     ),
     KnownFailure(
         "zlib-clash",
