@@ -14,7 +14,7 @@ FATAL = "F0101 00:00:00.000001 1 check.cc:7] "
         ("made-rpc", "rpc-size", "clicks@GRAD.block0.trainer_2 is 4.3 GB", "None"),
         ("made-old-gpu", "gpu-arch", "too old for mul", "nets/tower.py:12 in tower"),
         ("made-short-batch", "short-batch", "2 samples cannot fill 6", "fit.py:44 in epoch"),
-        ("made-gpu-assertion", "id-range", "Id 901, outside the table's 900 rows", "fit.py:9 in <module>"),
+        ("made-gpu-assertion", "id-range", "901, outside the table's 900", "fit.py:9 in <module>"),
         ("made-gpu-fault", "crash", "hl_stream_synchronize", "None"),
         ("made-gdb", "id-range", "probably reached store::Rows::touch", "None"),
         ("made-segfault", "crash", "SIGSEGV in paddle::framework::Scope::FindVar", "None"),

@@ -98,7 +98,7 @@ class PredictorStart:
             describe = self._engine_build if name == _TENSORRT_PASS else self._pass
             title, evidence, advice = describe(name, spent)
             if name == unfinished:
-                evidence = f"{evidence} The predictor never became ready. {_IF_NOT_CUT}".lstrip()
+                evidence = f"{evidence} The predictor is not ready yet. {_IF_NOT_CUT}".lstrip()
             yield Finding(
                 kind=SLOW,
                 rule="tensorrt-build" if name == _TENSORRT_PASS else "predictor-pass",
