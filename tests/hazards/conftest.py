@@ -83,10 +83,10 @@ class Job:
     def start(self):
         self.executor.run(self.static.default_startup_program())
 
-    def step(self, feed, fetch, program=None):
+    def step(self, feed, fetch, program=None, **options):
         """Returns Paddle's error, if any: the releases differ in what they let through."""
         try:
-            self.executor.run(program, feed=feed, fetch_list=[fetch])
+            self.executor.run(program, feed=feed, fetch_list=[fetch], **options)
         except Exception as error:
             return error
         return None

@@ -170,3 +170,65 @@ def test_a_hash_table_takes_any_id(job, ids, monkeypatch):
     monkeypatch.setattr(job.executor, "_run_impl", lambda **kwargs: None)
     job.step({"ids": column(2**40)}, out)
     assert job.hazards == []
+
+
+@pytest.mark.paddle("3")
+def test_an_embedding_that_scales_its_gradient(job, ids):
+    out = job.embedding(ids, scale_grad_by_freq=True)
+    job.start()
+    job.step({"ids": column(-1)}, out)
+    assert "the id -1," in job.only("id-range")["title"]
+
+
+@pytest.mark.parametrize("is_fed_itself", [False, True])
+def test_a_tensor_that_a_loop_grows_is_not_held_to_its_declared_shape(job, is_fed_itself):
+    ops, pad = job.ops, job.data("pad", [2, 4])
+    loop = ops.while_loop if is_release("1") else job.static.nn.while_loop
+    turns = ops.ones([1], "int64") * 3
+    _, grown = loop(
+        lambda turn, rows: turn < turns,
+        lambda turn, rows: [turn + 1, ops.concat([rows, pad])],
+        [ops.zeros([1], "int64"), job.data("start", [-1, 4]) if is_fed_itself else pad * 1.0],
+    )
+    out = ops.gather(grown if is_fed_itself else grown * 2, job.data("index", [-1], "int64"))
+    feed = dict.fromkeys(["pad", "start"][: 1 + is_fed_itself], np.ones((2, 4), "float32"))
+    assert job.step({**feed, "index": np.array([7])}, out) is None
+    assert job.hazards == []
+
+
+@pytest.mark.paddle("3")
+def test_a_feed_larger_than_declared_makes_larger_tensors(job):
+    out = job.ops.gather(job.data("x", [2, 4]) * 2, job.data("index", [-1], "int64"))
+    assert job.step({"x": np.ones((8, 4), "float32"), "index": np.array([7])}, out) is None
+    assert job.hazards == []
+
+
+def test_a_table_is_as_high_as_the_weights_that_were_loaded(job, ids):
+    out = job.embedding(ids)
+    job.start()
+    (table,) = job.program.global_block().all_parameters()
+    weights = job.static.global_scope().find_var(table.name).get_tensor()
+    weights.set(np.ones((20, 4), "float32"), job.cpu)
+    assert job.step({"ids": column(19)}, out) is None
+    assert job.hazards == []
+    job.step({"ids": column(20)}, out)
+    assert "from 0 to 19" in job.only("id-range")["evidence"]
+
+
+@pytest.mark.paddle("2", "3")
+def test_a_head_is_checked_unless_paddle_prunes_it(job, ids):
+    wanted, _ = job.embedding(ids), job.embedding(job.data("tags", [-1, 1], "int64"))
+    job.start()
+    has_failed = job.step({"ids": column(1), "tags": column(99)}, wanted, use_prune=True)
+    assert len(job.hazards) == bool(has_failed) == is_release("3")
+    job.step({"ids": column(10), "tags": column(1)}, wanted, use_prune=True)
+    assert "'ids'" in job.hazards[-1]["title"]
+
+
+@pytest.mark.paddle("2")
+def test_fetching_an_optimizers_ops_prunes_too(job, ids):
+    job.embedding(job.data("tags", [-1, 1], "int64"))
+    update = job.sgd().minimize(job.ops.mean(job.embedding(ids)))
+    job.start()
+    assert job.step({"ids": column(1), "tags": column(99)}, update) is None
+    assert job.hazards == []

@@ -27,6 +27,14 @@ def test_the_op_its_operands_and_its_line_are_named(job, inputs, source_at):
     assert hazard["count"] == 2
 
 
+def test_a_failure_after_routine_steps_is_named(job, inputs):
+    out = job.ops.concat(inputs, 1)
+    for _ in range(3):
+        assert job.step({"x": FEED["x"], "y": FEED["x"]}, out) is None
+    job.step(dict(FEED), out)
+    assert "Fed: x [3, 8], y [2, 8]" in job.only("op-failed")["evidence"]
+
+
 def test_a_line_that_built_several_ops_says_so(job, inputs):
     outs = [job.ops.concat([inputs[0], other], 1) for other in inputs]
     job.step(dict(FEED), outs[1])

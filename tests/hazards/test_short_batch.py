@@ -37,6 +37,27 @@ def test_one_empty_input_beside_a_full_one_is_no_empty_batch(job, declared):
     assert job.hazards == []
 
 
+def test_a_decoders_one_token_is_a_batch(job):
+    past, token = job.data("past", [-1, 3]), job.embedding(job.data("token", [1], "int64"))
+    job.ops.assign(past)
+    job.start()
+    assert job.step({"past": rows(0), "token": np.array([1])}, token) is None
+    assert job.hazards == []
+
+
+def test_a_cache_that_the_program_extends_may_begin_empty(job):
+    state = job.ops.reshape(job.data("state", [3]), [1, 3])
+    out = job.ops.concat([job.data("cache", [-1, 3]), state])
+    assert job.step({"cache": rows(0), "state": rows(1)[0]}, out) is None
+    assert job.hazards == []
+
+
+def test_features_that_are_joined_side_by_side_may_not_be_empty(job):
+    out = job.ops.concat([job.data("x", [-1, 3]), job.data("y", [-1, 3])], 1)
+    job.step({"x": rows(0), "y": rows(0)}, out)
+    job.only("short-batch")
+
+
 def test_an_input_of_fixed_size_does_not_hide_an_empty_batch(job):
     out = job.data("x", [-1, 3]) * job.data("scale", [1])
     job.step({"scale": np.ones(1, "float32"), "x": rows(0)}, out)
@@ -56,6 +77,12 @@ class TestSeveralDevices:
     def test_an_uneven_batch_is_accused_only_where_it_fails(self, job, loss, four_devices, samples):
         has_failed = job.step({"x": rows(samples)}, loss, four_devices) is not None
         assert len(job.hazards) == has_failed
+
+    def test_an_empty_input_goes_to_every_device(self, job):
+        out = job.ops.concat([job.data("x", [-1, 3]), job.data("boxes", [-1, 3])])
+        program = job.static.CompiledProgram(job.program).with_data_parallel(places=[job.cpu] * 2)
+        assert job.step({"x": rows(4), "boxes": rows(0)}, out, program) is None
+        assert job.hazards == []
 
     def test_a_lod_tensor_is_split_by_sequences(self, job, loss, four_devices):
         assert job.step({"x": job.tensor(rows(8), [4, 4])}, loss, four_devices) is not None

@@ -8,6 +8,7 @@ import pytest
 
 from paddle_compile_hooks import faults
 from paddle_compile_hooks.hazards import id_range
+from paddle_compile_hooks.hazards.plans import Plan
 
 pytestmark = pytest.mark.paddle
 
@@ -42,6 +43,15 @@ def test_a_program_is_planned_once(job, out, monkeypatch):
     for _ in range(3):
         job.step({"ids": np.array([[1]])}, out)
     assert len(graphs) == 1
+
+
+def test_only_an_unusual_step_is_looked_at_closely(job, out, monkeypatch):
+    job.step({"ids": np.array([[1]])}, out)
+    examined = []
+    monkeypatch.setattr(Plan, "check_step", lambda plan, running, feed: examined.append(feed))
+    for feed in ({"ids": np.array([[2]])}, BAD, {"ids": np.array([[3]])}):
+        job.step(feed, out)
+    assert [feed is BAD for feed in examined] == [True]
 
 
 def test_no_program_is_kept_alive(job, monkeypatch):

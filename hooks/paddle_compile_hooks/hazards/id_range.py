@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from paddle_compile_hooks import capabilities
 from paddle_compile_hooks.hazards.feeds import Feed, shape_of
-from paddle_compile_hooks.hazards.graphs import Graph, Op
+from paddle_compile_hooks.hazards.graphs import Graph, Op, Var, graph_of
 from paddle_compile_hooks.hazards.reporting import Hazard, Reporter, counted
 from paddle_compile_hooks.hazards.sources import Source, sources_of
 from paddle_compile_hooks.user_sites import Site
@@ -21,6 +21,8 @@ _EMBEDDINGS = {
     "fused_embedding_seq_pool": ("Ids", "W"),
     "distributed_lookup_table": ("Ids", "W"),
     "pd_op.embedding": ("x", "weight"),
+    "embedding_with_scaled_gradient": ("x", "weight"),
+    "pd_op.embedding_with_scaled_gradient": ("x", "weight"),
 }
 _GATHERS = {"gather": ("Index", "X"), "pd_op.gather": ("index", "x")}
 LOOKUPS = {**_EMBEDDINGS, **_GATHERS}
@@ -29,20 +31,40 @@ _NO_PADDING = -1
 _UNBOUNDED = 2**63
 
 
+class Running(NamedTuple):
+    """What an executor has been given, beside the feed."""
+
+    program: Any
+    scope: Any
+
+
 class Table(NamedTuple):
-    """What an op indexes. `height` is None where only the run tells it."""
+    """What an op indexes. `height` is as declared, and unbounded where that tells nothing."""
 
     name: str | None
     axis: int
-    height: int | None
+    height: int
+    is_computed: bool
     padding: int | None = None
     wraps: bool = False
 
     def height_in(self, feed: Feed) -> int:
-        shape = shape_of(feed[self.name]) if self.name in feed else ()
-        if self.axis < len(shape):
-            return shape[self.axis]
-        return _UNBOUNDED if self.height is None else self.height
+        is_fed = self.name in feed and not self.is_computed
+        return self._height_of(feed[str(self.name)]) if is_fed else self.height
+
+    def confirmed_height(self, feed: Feed, running: Running) -> int:
+        """Too slow for every step. Paddle holds neither loaded weights nor feeds to their shape."""
+        if self.is_computed:
+            return self.height if _is_as_declared(feed, graph_of(running.program)) else _UNBOUNDED
+        stored = self.name and self.name not in feed and running.scope.find_var(self.name)
+        if stored and stored.get_tensor()._is_initialized():
+            return self._height_of(stored.get_tensor())
+        return self.height_in(feed)
+
+    def _height_of(self, value: Any) -> int:
+        """Paddle 3 lets any index into an empty tensor."""
+        shape = shape_of(value)
+        return (shape[self.axis] or _UNBOUNDED) if self.axis < len(shape) else self.height
 
 
 class Lookup(NamedTuple):
@@ -72,8 +94,7 @@ def _embedding_table(op: Op) -> Table | None:
     if is_on_servers or op.attribute("is_distributed") or table.is_sparse or not table.shape:
         return None  # a hash table takes any id
     padding = op.attribute("padding_idx", _NO_PADDING)
-    height = table.shape[0] if table.shape[0] > 0 else None
-    return Table(table.name, 0, height, None if padding == _NO_PADDING else padding)
+    return _table_of(table, 0)._replace(padding=None if padding == _NO_PADDING else padding)
 
 
 def _gathered_table(op: Op) -> Table | None:
@@ -81,32 +102,64 @@ def _gathered_table(op: Op) -> Table | None:
     axis = op.attribute("axis", 0)
     if axis is None or not table.shape:
         return None
-    axis = int(axis) % len(table.shape)
-    height = table.shape[axis] if table.shape[axis] > 0 else None
-    return Table(table.name, axis, height, wraps=capabilities.imported().gather_wraps_negative_ids)
+    wraps = capabilities.imported().gather_wraps_negative_ids
+    return _table_of(table, int(axis) % len(table.shape))._replace(wraps=wraps)
 
 
-def check(reporter: Reporter, lookups: list[Lookup], feed: Feed, fed_at: Site | None) -> None:
+def _table_of(var: Var, axis: int) -> Table:
+    is_computed = var.producer() is not None
+    is_known = var.shape[axis] > 0 and not (is_computed and var.may_outgrow_its_shape)
+    return Table(var.name, axis, var.shape[axis] if is_known else _UNBOUNDED, is_computed)
+
+
+def _is_as_declared(feed: Feed, graph: Graph) -> bool:
+    for name, value in feed.items():
+        var = graph.input(str(name))
+        sizes = zip(var.shape if var else (), shape_of(value))
+        if any(0 <= declared != fed for declared, fed in sizes):
+            return False
+    return True
+
+
+def all_fit(lookups: list[Lookup], feed: Feed) -> bool:
+    for source, table, _, _ in lookups:
+        ids = source.read(feed)
+        if ids is not None and not _all_within(ids, table.height_in(feed), table.wraps):
+            return False
+    return True
+
+
+def check(
+    reporter: Reporter,
+    lookups: list[Lookup],
+    feed: Feed,
+    fed_at: Site | None,
+    running: Running | None,
+) -> None:
+    """`running` is None on a loader's thread, which must touch neither program nor scope."""
     for lookup in lookups:
         ids = lookup.source.read(feed)
         if ids is None:
             continue
         table = lookup.table
         height = table.height_in(feed)
-        lowest = -height if table.wraps else 0
-        if _all_within(ids, lowest, height):
+        if _all_within(ids, height, table.wraps):
             continue
+        if running is not None:
+            height = table.confirmed_height(feed, running)
+        lowest = -height if table.wraps else 0
         bad = ids[((ids < lowest) | (ids >= height)) & (ids != table.padding)]
         if bad.size:
             describe = functools.partial(_describe, lookup, ids.size, bad, height, fed_at)
             reporter.report(RULE, f"{lookup.source.feed}:{lookup.site}", describe)
 
 
-def _all_within(ids: Any, lowest: int, height: int) -> bool:
-    if lowest == 0 and ids.dtype.char == "l":
+def _all_within(ids: Any, height: int, wraps: bool) -> bool:
+    if not wraps and ids.dtype.char == "l":
         # Read as unsigned, a negative int64 is huge, so one pass tests both ends.
         unsigned = ids.view("L")
         return bool(unsigned.item(unsigned.argmax()) < height)
+    lowest = -height if wraps else 0
     return bool(lowest <= ids.min().item() and ids.max().item() < height)
 
 

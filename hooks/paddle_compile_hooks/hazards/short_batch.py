@@ -8,7 +8,7 @@ from typing import Any, Iterable, NamedTuple
 
 from paddle_compile_hooks import capabilities
 from paddle_compile_hooks.hazards.feeds import Feed, has_no_rows, samples_in, shape_of
-from paddle_compile_hooks.hazards.graphs import Graph
+from paddle_compile_hooks.hazards.graphs import Graph, Var
 from paddle_compile_hooks.hazards.reporting import Hazard, Reporter, counted
 from paddle_compile_hooks.user_sites import Site
 
@@ -44,6 +44,27 @@ def devices_to_fill(compiled: Any, executor: Any) -> int:
     return len(compiled._get_places(executor.place, compiled._places))
 
 
+class _Input(NamedTuple):
+    is_setting: bool
+    may_be_empty: bool
+
+
+def _is_setting(var: Var) -> bool:
+    """A float vector of fixed size, such as a scale. Integers may be a decoder's one token."""
+    return len(var.shape) == 1 and var.shape[0] > 0 and "float" in str(var.dtype)
+
+
+def _extended_inputs(graph: Graph) -> set[str | None]:
+    """The names of those to which the program adds rows, as to a cache that begins empty."""
+    joins = graph.ops(("concat", "pd_op.concat"), nested=True)
+    return {
+        var.name
+        for op in joins
+        for var in op.data_inputs()
+        if op.attribute("axis", 0) in (0, -len(var.shape))
+    }
+
+
 class Batches:
     """Checks the feeds of one program, once it has learnt of their inputs."""
 
@@ -51,27 +72,34 @@ class Batches:
         self.devices = devices
         self._reporter = reporter
         self._rounds_up = capabilities.imported().splits_batches_unevenly
-        self._declared_rows: dict[str, int] = {}
+        self._inputs: dict[str, _Input | None] = {}
 
     def knows_inputs(self, feed: Feed) -> bool:
-        return feed.keys() <= self._declared_rows.keys()
+        return feed.keys() <= self._inputs.keys()
 
     def learn_inputs(self, names: Iterable[str], graph: Graph) -> None:
-        """What is no data gets 0 rows: a learning rate, which is not split, or an unknown name."""
+        """What is no data gets None: a learning rate, which is not split, or an unknown name."""
+        extended = _extended_inputs(graph)
         for name in names:
             var = graph.input(str(name))
             if var is None or var.is_persistable or not var.shape:
-                self._declared_rows[name] = 0
+                self._inputs[name] = None
             else:
-                self._declared_rows[name] = var.shape[0]
+                self._inputs[name] = _Input(_is_setting(var), var.shape[0] == 0 or name in extended)
 
     def check_rows(self, feed: Feed, fed_at: Site | None = None) -> bool:
         """One empty input beside full ones is no empty batch: an image may have no boxes."""
-        rows = self._declared_rows
-        empty = [name for name in feed if rows[name] and has_no_rows(feed[name])]
-        full = [name for name in feed if rows[name] and name not in empty]
-        # A vector of fixed size is a setting, such as a scale, and no part of the batch.
-        if not empty or any(rows[name] < 0 or len(shape_of(feed[name])) > 1 for name in full):
+        empty = []
+        for name, value in feed.items():
+            known = self._inputs[name]
+            if known is None:
+                continue
+            if not has_no_rows(value):
+                if not known.is_setting:
+                    return False
+            elif not known.may_be_empty:
+                empty.append(name)
+        if not empty:
             return False
         name = empty[0]
         hazard = Hazard(
@@ -86,10 +114,10 @@ class Batches:
         return True
 
     def check_split(self, feed: Feed) -> bool:
-        """For one batch that Paddle divides among the devices."""
+        """For one batch that Paddle divides among the devices. An empty input goes to each."""
         for name, value in feed.items():
             samples = samples_in(value)
-            if self._declared_rows[name] and samples is not None and self._is_short(samples):
+            if self._inputs[name] and samples and self._is_short(samples):
                 evidence = f"{name!r} was fed {counted(samples, 'sample')}."
                 self._report_short(
                     f"A batch of {counted(samples, 'sample')}", evidence, self._filled_by(samples)

@@ -1,15 +1,18 @@
-"""Runs the checks around `Executor.run`. A healthy step pays for `_before_run` and little else."""
+"""Runs the checks around `Executor.run`. A routine step pays for one frame and a few look-ups."""
 
 from __future__ import annotations
 
+import functools
+import inspect
+import threading
 import weakref
-from typing import Any
+from typing import Any, Callable
 
-from paddle_compile_hooks import capabilities
+from paddle_compile_hooks import capabilities, faults
 from paddle_compile_hooks.hazards import op_failed
-from paddle_compile_hooks.hazards.feeds import has_no_rows
 from paddle_compile_hooks.hazards.gpu_arch import GpuArch
 from paddle_compile_hooks.hazards.graphs import graph_of, size_of
+from paddle_compile_hooks.hazards.id_range import Running
 from paddle_compile_hooks.hazards.plans import Plan
 from paddle_compile_hooks.hazards.reporting import Reporter
 from paddle_compile_hooks.hazards.rpc_size import RpcSize
@@ -21,7 +24,25 @@ from paddle_compile_hooks.wrappers import (
     Keywords,
     argument,
     around,
+    leave_traceback,
 )
+
+PART = "the hazard check of a step"
+
+
+class Step:
+    """One call of `Executor.run`. Pruning replaces its program and its feed."""
+
+    def __init__(self, executor: Any, given: Any, feed: Any, scope: Any) -> None:
+        self.executor = executor
+        self.given = given
+        self.feed = feed
+        self.scope = scope
+        self.is_explained = False  # by a short batch, should it fail
+
+    @property
+    def program(self) -> Any:
+        return _program_of(self.given)
 
 
 class Steps:
@@ -33,12 +54,12 @@ class Steps:
         self._epochs = epochs
         self._static = capabilities.imported().static
         self._plans: weakref.WeakKeyDictionary[Any, Plan] = weakref.WeakKeyDictionary()
+        self._awaiting_pruning: dict[int, Step] = {}  # by thread
+        self._last: tuple[Callable[[], Any], Plan | None] = (lambda: None, None)
 
     def install(self, hooks: Hooks) -> None:
-        def wrap(run: Function) -> Function:
-            return around(run, "the hazard check of a step", self._before_run, self._after_run)
-
-        hooks.add("paddle.base.executor:Executor.run", wrap)
+        hooks.add("paddle.base.executor:Executor.run", self._checked)
+        hooks.add("paddle.base.executor:Executor._update_feed", self._seeing_pruned, False)
         for name in ("train_from_dataset", "infer_from_dataset"):
             hooks.watch(f"paddle.base.executor:Executor.{name}", self._before_dataset)
 
@@ -46,46 +67,91 @@ class Steps:
         """A plan for a program that no executor has been given yet."""
         return Plan(self._reporter, self._rpc, graph_of(program), size_of(program), devices=1)
 
-    def _before_run(self, args: Arguments, kwargs: Keywords) -> Any:
-        """Calls little: after a step the caches are cold, and each call costs a microsecond."""
-        if not self.active:
-            return None
-        given = args[1] if len(args) > 1 else kwargs.get("program")
-        if given is None:
-            given = self._static.default_main_program()
-        program = getattr(given, "_program", given)
-        try:
-            size = size_of(program)
-        except AttributeError:  # a compiled Graph, or a mistake that Paddle will name
-            return None
-        plan = self._plans.get(given)
-        if plan is None or plan.size != size:
-            plan = self._plans[given] = self._plan(args[0], given, program, size)
-        feed = args[2] if len(args) > 2 else kwargs.get("feed")
-        if isinstance(feed, dict):
-            epoch = self._epochs.newest
-            if epoch is not None and feed:
-                self._epochs.newest = None
-                plan.batches.foretell(epoch, feed)
-            if plan.is_idle:
-                for value in feed.values():
-                    if not getattr(value, "size", 0) and has_no_rows(value):
-                        break
-                else:
-                    return program, feed
-        elif not isinstance(feed, (list, tuple)) or not all(isinstance(f, dict) for f in feed):
-            return program, None
-        return None if plan.check_step(program, feed) else (program, feed)
+    def _checked(self, original: Function) -> Function:
+        """Not `around`: after a step the caches are cold, and each call costs a microsecond."""
+        static = self._static
+        later_parameters = list(inspect.signature(original).parameters)[3:]
 
-    def _after_run(self, state: Any, result: Any, error: BaseException | None) -> None:
-        if isinstance(error, Exception):
-            program, feed = state
-            op_failed.report(self._reporter, error, program, feed)
+        @functools.wraps(original)
+        def run(
+            executor: Any, program: Any = None, feed: Any = None, *args: Any, **kwargs: Any
+        ) -> Any:
+            given = static.default_main_program() if program is None else program
+            step = None
+            try:
+                if not self._is_routine(given, feed) and self.active:
+                    options = dict(zip(later_parameters, args), **kwargs) if args else kwargs
+                    step = self._begin(executor, given, feed, options)
+            except Exception as fault:
+                faults.report(PART, fault)
+            try:
+                return original(executor, program, feed, *args, **kwargs)
+            except BaseException as error:
+                with faults.contained(PART):
+                    self._failed(step or Step(executor, given, feed, None), error)
+                leave_traceback()
+                raise
+
+        return run
+
+    def _is_routine(self, given: Any, feed: Any) -> bool:
+        """Whether it is the last program again, with a feed that is plainly in order."""
+        last, plan = self._last
+        if plan is None or last() is not given or self._epochs.newest is not None:
+            return False
+        return size_of(getattr(given, "_program", given)) == plan.size and plan.passes(feed)
+
+    def _seeing_pruned(self, update_feed: Function) -> Function:
+        """Paddle calls this class method with the pruned program, before any of its ops runs."""
+
+        def enter(args: Arguments, kwargs: Keywords) -> Step | None:
+            step = self._awaiting_pruning.pop(threading.get_ident(), None)
+            if step is not None:
+                step.given = args[0]
+            return step
+
+        def leave(step: Step, feed: Any, error: BaseException | None) -> None:
+            if error is None:
+                step.feed = feed
+                self._check(step)
+
+        return staticmethod(around(update_feed, PART, enter, leave))
+
+    def _begin(self, executor: Any, given: Any, feed: Any, options: Keywords) -> Step:
+        step = Step(executor, given, feed, options.get("scope"))
+        if _is_pruned(step.program, options):
+            self._awaiting_pruning[threading.get_ident()] = step
+        else:
+            self._check(step)
+        return step
+
+    def _check(self, step: Step) -> None:
+        given, program, feed = step.given, step.program, step.feed
+        if not hasattr(program, "global_block"):  # a Graph, or a mistake that Paddle will name
+            return
+        plan, size = self._plans.get(given), size_of(program)
+        if plan is None or plan.size != size:
+            plan = self._plans[given] = self._plan(step.executor, given, program, size)
+        self._last = weakref.ref(given), plan
+        epoch = self._epochs.newest
+        if epoch is not None and isinstance(feed, dict) and feed:
+            self._epochs.newest = None
+            plan.batches.foretell(epoch, feed)
+        if _is_feed(feed):
+            scope = self._static.global_scope() if step.scope is None else step.scope
+            step.is_explained = plan.check_step(Running(program, scope), feed)
+
+    def _failed(self, step: Step, error: BaseException) -> None:
+        self._awaiting_pruning.pop(threading.get_ident(), None)
+        can_be_read = self.active and hasattr(step.program, "global_block")
+        if can_be_read and isinstance(error, Exception) and not step.is_explained:
+            feed = step.feed if _is_feed(step.feed) else None
+            op_failed.report(self._reporter, error, step.program, feed)
 
     def _before_dataset(self, args: Arguments, kwargs: Keywords) -> None:
         """C++ reads the batches, so only what the graph tells can be checked."""
         given = argument(args, kwargs, 1, "program") or self._static.default_main_program()
-        program = getattr(given, "_program", given)
+        program = _program_of(given)
         if hasattr(program, "global_block"):
             self._plan(args[0], given, program, size_of(program))
             self._rpc.report_thresholds()
@@ -94,3 +160,27 @@ class Steps:
         graph = graph_of(program)
         self._gpu.check_graph(graph, executor.place)
         return Plan(self._reporter, self._rpc, graph, size, devices_to_fill(given, executor))
+
+
+def _program_of(given: Any) -> Any:
+    """A `CompiledProgram` holds one."""
+    return getattr(given, "_program", given)
+
+
+def _is_feed(feed: Any) -> bool:
+    if isinstance(feed, (list, tuple)):
+        return all(isinstance(part, dict) for part in feed)
+    return isinstance(feed, dict)
+
+
+def _is_pruned(program: Any, options: Keywords) -> bool:
+    """Only a legacy Program is: on request, or where an optimizer's op is fetched."""
+    return hasattr(program, "desc") and bool(
+        options.get("use_prune") or _holds_an_op(options.get("fetch_list"))
+    )
+
+
+def _holds_an_op(fetched: Any) -> bool:
+    if isinstance(fetched, (list, tuple)):
+        return any(map(_holds_an_op, fetched))
+    return type(fetched).__name__ == "Operator"

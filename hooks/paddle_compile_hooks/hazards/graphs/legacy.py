@@ -9,6 +9,8 @@ from paddle_compile_hooks.hazards.graphs.model import Graph, Op, Var, dtype_name
 
 _TENSOR_KINDS = ("LOD_TENSOR", "DENSE_TENSOR", "SELECTED_ROWS")
 _INPUT_OPS = ("feed", "read")
+# Their outputs are declared as in one branch or one turn of a loop, or as the user says.
+_UNINFERRED_OPS = ("while", "conditional_block", "recurrent", "read_from_array", "py_func")
 
 
 class LegacyBlock:
@@ -17,21 +19,33 @@ class LegacyBlock:
     def __init__(self, block: Any) -> None:
         self.desc = block.desc
         self._writers: dict[str, list[int]] | None = None
+        self._first_uninferred: int | None = None
 
     def ops(self, types: Container[str] | None = None) -> list[Op]:
         descs = enumerate(map(self.desc.op, range(self.desc.op_size())))
         return [LegacyOp(self, op, i) for i, op in descs if types is None or op.type() in types]
 
-    def last_writer(self, name: str, before: int) -> int | None:
-        """The index of the op whose output the op at `before` reads under this name."""
+    def writers(self, name: str) -> list[int]:
         if self._writers is None:
             self._writers = {}
             for index in range(self.desc.op_size()):
                 for output in self.desc.op(index).output_arg_names():
                     self._writers.setdefault(output, []).append(index)
-        writers = self._writers.get(name, [])
+        return self._writers.get(name, [])
+
+    def last_writer(self, name: str, before: int) -> int | None:
+        """The index of the op whose output the op at `before` reads under this name."""
+        writers = self.writers(name)
         position = bisect.bisect_left(writers, before)
         return writers[position - 1] if position else None
+
+    def first_uninferred(self) -> int:
+        """The index of the op from which on declared shapes may be wrong."""
+        if self._first_uninferred is None:
+            size = self.desc.op_size()
+            found = (i for i in range(size) if self.desc.op(i).type() in _UNINFERRED_OPS)
+            self._first_uninferred = next(found, size)
+        return self._first_uninferred
 
 
 class LegacyVar(Var):
@@ -65,6 +79,12 @@ class LegacyVar(Var):
     @property
     def is_persistable(self) -> bool:
         return self._desc is not None and self._desc.persistable()
+
+    @property
+    def may_outgrow_its_shape(self) -> bool:
+        """A name has one declared shape, however many ops write to it."""
+        writers = self._block.writers(self._name)
+        return len(writers) > 1 or any(i >= self._block.first_uninferred() for i in writers)
 
     def producer(self) -> Op | None:
         index = self._block.last_writer(self._name, self._read_at)

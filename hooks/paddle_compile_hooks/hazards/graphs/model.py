@@ -54,6 +54,11 @@ class Var(ABC):
         """Whether it may no longer hold what its producer gave it."""
         return False
 
+    @property
+    def may_outgrow_its_shape(self) -> bool:
+        """Whether the run may give it another shape than the one that was inferred for it."""
+        return self.may_be_overwritten
+
     @abstractmethod
     def producer(self) -> Op | None:
         """None for what comes from outside: a feed, a loader or a parameter."""
