@@ -180,19 +180,26 @@ def test_an_embedding_that_scales_its_gradient(job, ids):
     assert "the id -1," in job.only("id-range")["title"]
 
 
-@pytest.mark.parametrize("is_fed_itself", [False, True])
-def test_a_tensor_that_a_loop_grows_is_not_held_to_its_declared_shape(job, is_fed_itself):
+def test_a_tensor_that_a_loop_grows_is_not_held_to_its_declared_shape(job):
     ops, pad = job.ops, job.data("pad", [2, 4])
     loop = ops.while_loop if is_release("1") else job.static.nn.while_loop
     turns = ops.ones([1], "int64") * 3
     _, grown = loop(
         lambda turn, rows: turn < turns,
         lambda turn, rows: [turn + 1, ops.concat([rows, pad])],
-        [ops.zeros([1], "int64"), job.data("start", [-1, 4]) if is_fed_itself else pad * 1.0],
+        [ops.zeros([1], "int64"), pad * 1.0],
     )
-    out = ops.gather(grown if is_fed_itself else grown * 2, job.data("index", [-1], "int64"))
-    feed = dict.fromkeys(["pad", "start"][: 1 + is_fed_itself], np.ones((2, 4), "float32"))
-    assert job.step({**feed, "index": np.array([7])}, out) is None
+    out = ops.gather(grown * 2, job.data("index", [-1], "int64"))
+    assert job.step({"pad": np.ones((2, 4), "float32"), "index": np.array([7])}, out) is None
+    assert job.hazards == []
+
+
+@pytest.mark.paddle("1", "2")
+def test_an_input_that_the_program_overwrites_is_not_held_to_its_fed_shape(job):
+    rows = job.data("rows", [-1, 4])
+    job.ops.assign(job.ops.concat([rows, rows]), rows)
+    out = job.ops.gather(rows, job.data("index", [-1], "int64"))
+    assert job.step({"rows": np.ones((2, 4), "float32"), "index": np.array([3])}, out) is None
     assert job.hazards == []
 
 

@@ -52,7 +52,9 @@ def test_a_cache_that_the_program_extends_may_begin_empty(job):
     assert job.hazards == []
 
 
-def test_features_that_are_joined_side_by_side_may_not_be_empty(job):
+def test_features_that_are_joined_side_by_side_may_not_be_empty(job, monkeypatch):
+    for inner in ("_run_impl", "_run_pir_impl"):  # the op would end the process
+        monkeypatch.setattr(job.executor, inner, lambda **kwargs: None, raising=False)
     out = job.ops.concat([job.data("x", [-1, 3]), job.data("y", [-1, 3])], 1)
     job.step({"x": rows(0), "y": rows(0)}, out)
     job.only("short-batch")
