@@ -8,6 +8,7 @@ from typing import Iterable, Iterator, NamedTuple
 from paddle_compile_hooks.origins import LIBRARY, PADDLE, USER
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import PHASES, Build, Profile
+from profiler.analysis.samples import function_of, tally
 from profiler.capture.model import Frame, Sample, Stack
 
 PHASE = "phase"  # the origin of the frame that stands for a phase
@@ -84,7 +85,7 @@ def call_tree(
     The user's code gets a node for each line, and other code one for each function. The lines of
     a finding's loop get a node of their own, whose frame is the finding's culprit.
     """
-    loops = {line: finding.culprit for finding in findings for line in _blamed_lines(finding)}
+    loops = {line: finding.culprit for finding in findings for line in _blamed_lines(finding, past)}
 
     @lru_cache(maxsize=None)
     def merged(frame: Frame) -> Frame:
@@ -130,11 +131,34 @@ def timed_findings(profile: Profile, build: Build) -> dict[int, Finding]:
     }
 
 
-def _blamed_lines(finding: Finding) -> list[Frame]:
-    if finding.culprit is None:
+def stacks_of(finding: Finding, build: Build, past: History) -> dict[int, float]:
+    """The finding's seconds in each stack. Empty but for the process that its figures are of.
+
+    They never add up to more than the finding's own, which may have been timed and not sampled.
+    """
+    if finding.processes and finding.processes[0] != build.label:
+        return {}
+    starts = finding.sample_starts.intersection(sample.start for sample in build.samples)
+    seconds = tally((stack, end - start) for start, end, stack in past.intervals if start in starts)
+    sampled = sum(seconds.values())
+    if not sampled or not finding.seconds:
+        return {}
+    scale = min(finding.seconds / sampled, 1)
+    return {stack: spent * scale for stack, spent in seconds.items()}
+
+
+def _blamed_lines(finding: Finding, past: History) -> list[Frame]:
+    """Those of the culprit's function at which the finding's time was spent."""
+    culprit = finding.culprit
+    if culprit is None:
         return []
-    lines = [finding.culprit.line, *(line.number for line in finding.source if line.seconds)]
-    return [finding.culprit._replace(line=line) for line in lines]
+    lines = {culprit.line, *(line.number for line in finding.source if line.seconds)}
+    for stack in {stack for start, _, stack in past.intervals if start in finding.sample_starts}:
+        calls = [
+            frame for frame in past.stacks[stack] if function_of(frame) == function_of(culprit)
+        ]
+        lines.update(frame.line for frame in calls[-1:])
+    return [culprit._replace(line=line) for line in lines]
 
 
 def _gaps(build: Build) -> Iterator[Sample]:

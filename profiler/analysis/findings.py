@@ -47,6 +47,7 @@ class Finding:
     source: tuple[SourceLine, ...] = ()
     plot: Plot | None = None
     processes: tuple[str, ...] = ()  # where it was found, the slowest first
+    sample_starts: frozenset[float] = frozenset()  # of its samples, in the slowest process
 
     def to_json(self) -> dict[str, Any]:
         """The form that `report.json` and `explain --json` share."""

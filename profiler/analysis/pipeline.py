@@ -69,7 +69,11 @@ def _findings(build: Build) -> tuple[list[Finding], list[Sample]]:
             else:
                 accusations[accusations.index(same)] = _joined(same, accusation)
     findings = [
-        advice.with_advice(in_context(a, case), a.samples, build.process) for a in accusations
+        dataclasses.replace(
+            advice.with_advice(in_context(a, case), a.samples, build.process),
+            sample_starts=frozenset(sample.start for sample in a.samples),
+        )
+        for a in accusations
     ]
     superlinear = [s for a in accusations if a.finding.kind == SUPERLINEAR for s in a.samples]
     return ranked(findings), superlinear

@@ -1,6 +1,7 @@
 """Drives the pages as a user would. The `visit` fixture fails on any console error."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -12,7 +13,29 @@ from reports import made_up
 pytestmark = pytest.mark.browser
 
 CULPRIT = "append_gradient_clip_ops (paddle/fluid/clip.py:535)"
+ALL_ATTRS = "all_attrs (paddle/fluid/framework.py)"
 EXECUTOR = "run (paddle/fluid/executor.py)"
+
+
+def with_samples(profile, is_accused=lambda stack: made_up.CLIP.function in str(stack)):
+    """Gives the one finding its samples, which leave out the ops that the culprit builds."""
+    starts = frozenset(
+        sample.start
+        for sample in profile.slowest.samples
+        if is_accused(sample.stack) and made_up.APPEND_OP not in sample.stack
+    )
+    profile.findings = [replace(profile.findings[0], sample_starts=starts)]
+    return profile
+
+
+def under_many_callers(seconds):
+    """A culprit that takes 1 s under each of four lines, and half of that in a callee."""
+    job, callee = made_up.training(), made_up.paddle("framework.py", 2100, "all_attrs")
+    for line in range(4):
+        stack = made_up.MODEL._replace(line=100 + line), made_up.CLIP
+        job.spend(0.5, "construct", *stack)
+        job.spend(0.5, "construct", *stack, callee)
+    return with_samples(made_up.profile_of(job, findings=[made_up.clip_finding(seconds)]))
 
 
 @pytest.fixture
@@ -124,7 +147,7 @@ def test_a_culprit_that_shares_its_stretch_is_marked_so(visit):
 
 
 def test_following_a_finding_opens_its_rank_at_its_frame(visit):
-    page = visit(html.render(made_up.two_ranks()))
+    page = visit(html.render(with_samples(made_up.two_ranks())))
     page.click("#processes >> text=rank 0")
     wait_for_share(page, EXECUTOR, 1 / 2)
     page.click("text=Show in the flame graph")
@@ -133,11 +156,54 @@ def test_following_a_finding_opens_its_rank_at_its_frame(visit):
     assert 0 < frame(page, CULPRIT).bounding_box()["y"] < 800
 
 
-def test_a_finding_without_a_culprit_leads_to_its_phase(visit):
-    finding = made_up.clip_finding(2, culprit=None, phase="executor", source=(), path=())
-    page = visit(html.render(made_up.profile_of(made_up.training(), findings=[finding])))
+@pytest.mark.parametrize(("seconds", "sampled_share"), [(4, 1), (3, 1), (5, 4 / 5)])
+def test_following_a_finding_merges_all_of_its_time(visit, seconds, sampled_share):
+    page = visit(html.render(under_many_callers(seconds)))
     page.click("text=Show in the flame graph")
+    wait_for_share(page, CULPRIT, sampled_share)
+    wait_for_share(page, ALL_ATTRS, sampled_share / 2)
+    frame(page, "finding 1").dispatch_event("mouseover")
+    assert readout(page) == f"{seconds}.0 s, 100%: finding 1"
+    page.click("text=Show all time")
+    wait_for_share(page, EXECUTOR, 2 / 8)
+
+
+def test_the_inverted_view_merges_a_callee_and_shows_its_callers(visit):
+    page = visit(html.render(under_many_callers(4)))
+    page.click("text=By callee")
+    wait_for_share(page, ALL_ATTRS, 2 / 8)
+    frame(page, ALL_ATTRS).click()
+    wait_for_share(page, "main (train.py:103)", 1 / 4)
+    page.click("text=Show in the flame graph")
+    wait_for_share(page, ALL_ATTRS, 1 / 2)
+    page.click("text=By caller")
+    wait_for_share(page, CULPRIT, 1)
+
+
+def test_a_finding_without_a_culprit_shows_its_whole_stacks(visit):
+    finding = made_up.clip_finding(2, culprit=None, phase="executor", source=(), path=())
+    profile = made_up.profile_of(made_up.training(), findings=[finding])
+    page = visit(html.render(with_samples(profile, lambda stack: made_up.RUN in stack)))
+    page.click("text=Show in the flame graph")
+    wait_for_share(page, "executor", 1)
     wait_for_share(page, EXECUTOR, 1)
+
+
+def test_a_finding_outside_compile_time_has_no_link(visit):
+    finding = made_up.clip_finding(2, sample_starts=frozenset([0.5]))
+    page = visit(html.render(made_up.profile_of(made_up.training(), findings=[finding])))
+    assert page.locator(".finding").count() == 1
+    assert page.locator("text=Show in the flame graph").count() == 0
+
+
+def test_the_timelines_last_label_is_whole(visit):
+    job = made_up.Job()
+    job.spend(1000, "construct", made_up.MODEL)
+    page = visit(html.render(made_up.profile_of(job)))
+    last = page.locator("#timeline .axis text").last
+    assert last.text_content() == "1,000 s"
+    label, chart = last.bounding_box(), page.locator("#timeline svg").bounding_box()
+    assert label["x"] + label["width"] <= chart["x"] + chart["width"]
 
 
 def test_tables_sort_and_search(page):
@@ -198,7 +264,10 @@ def test_the_scripts_word_figures_as_python_does(page):
 
 def test_the_users_names_stay_text(visit):
     name = one_line(made_up.HOSTILE)
-    page = visit(html.render(made_up.hostile()))
+    profile = made_up.hostile()
+    starts = frozenset(sample.start for sample in profile.slowest.samples)
+    profile.findings = [replace(profile.findings[0], sample_starts=starts)]
+    page = visit(html.render(profile))
     page.click("text=Show in the flame graph")
     page.select_option("#process", label=name)
     page.click(".picture button >> nth=0")
@@ -211,7 +280,8 @@ def test_the_users_names_stay_text(visit):
 
 
 def test_the_page_works_in_a_notebook(visit):
-    notebook = visit("<meta charset=utf-8><h1>Notes</h1>" + html.notebook(made_up.stalled()))
+    profile = with_samples(made_up.stalled())
+    notebook = visit("<meta charset=utf-8><h1>Notes</h1>" + html.notebook(profile))
     page = notebook.frames[1]
     page.click("text=Show in the flame graph")
     wait_for_share(page, CULPRIT, 1)
@@ -228,6 +298,8 @@ def test_a_hundred_thousand_ops_fit_in_five_megabytes(visit):
     assert len(text.encode()) < 5_000_000
     page = visit(text)
     wait_for_share(page, "backward", 1 / 3)
+    page.click("text=By callee")
+    assert readout(page).startswith("The top row")
     counts = re.findall(r"([\d,]+) ops", page.inner_text(".picture"))
     assert sum(int(count.replace(",", "")) for count in counts) == 100_000
     for _ in range(12):  # no group is too large to open

@@ -1,7 +1,17 @@
+from dataclasses import replace
+
 import pytest
 
-from profiler.analysis.calltree import call_tree, history, label, timed_findings, without_decorators
+from profiler.analysis.calltree import (
+    call_tree,
+    history,
+    label,
+    stacks_of,
+    timed_findings,
+    without_decorators,
+)
 from profiler.analysis.model import Build, Stretch
+from profiler.analysis.pipeline import build_of
 from profiler.capture.model import Frame, Process, Sample
 from reports import made_up
 
@@ -50,9 +60,27 @@ def test_a_findings_loop_is_set_apart_from_the_rest_of_its_function():
     assert seconds_of(root, function + ")") == pytest.approx(0.5)
 
 
+def test_a_findings_samples_are_blamed_outside_its_source_lines_too():
+    build = made_up.stalled().slowest
+    starts = frozenset(s.start for s in build.samples if made_up.CLIP._replace(line=537) in s.stack)
+    finding = made_up.clip_finding(9, source=(), sample_starts=starts)
+    root = call_tree(history(build), [finding]).root
+    assert seconds_of(root, label(made_up.CLIP)) == pytest.approx(9)
+
+
 def test_a_finding_is_not_held_against_another_rank():
     profile = made_up.two_ranks()
     assert [list(timed_findings(profile, build)) for build in profile.builds] == [[], [1]]
+
+
+def test_the_stacks_of_a_detected_finding_add_up_to_its_seconds():
+    job = made_up.training(stall=12)
+    process = replace(job.done().process, samples=job.build.samples, release=(1, 7))
+    build = build_of(process)
+    past = history(build)
+    assert build.findings
+    for finding in build.findings:
+        assert sum(stacks_of(finding, build, past).values()) == pytest.approx(finding.seconds)
 
 
 def test_unsampled_time_stays_in_its_phase():

@@ -1,13 +1,15 @@
-"""The flame graph's data: the call tree, and each call's own time in each slot of the timeline."""
+"""The flame graph's data: the call tree, and each call's own time by slot and by finding."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from typing import Any, Mapping
 
-from profiler.analysis.calltree import Call, History, call_tree, history, label
+from profiler.analysis.calltree import Call, History, call_tree, history, label, stacks_of
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import Build
+from profiler.analysis.samples import function_of, tally
+from profiler.capture.model import Frame
 from profiler.reports.escaping import one_line
 from profiler.reports.html.packing import microseconds, numbering, pack
 from profiler.reports.html.timeline import CompileClock
@@ -34,16 +36,38 @@ def stack_data(
         cells = _cells(past, owners, clock, slots)
 
     frames = numbering()
+    call_frames = pack(frames[call.frame] for call in numbers)
+    followed = {}
+    for number, finding in findings.items():
+        own = tally(
+            (owners[stack], time) for stack, time in stacks_of(finding, build, past).items()
+        )
+        if own:
+            followed[number] = _finding_data(finding, own, frames)
+
     blamed = defaultdict(list)
     for number, finding in findings.items():
         blamed[finding.culprit].append(number)
     return {
         "slots": slots,
         "callers": pack(numbers[call.parent or root] for call in numbers),
-        "calls": pack(frames[call.frame] for call in numbers),
+        "calls": call_frames,
         "frames": [(one_line(label(f)), f.origin, blamed.get(f, ())) for f in frames],
         "cells": pack(n for cell, time in cells.items() for n in (*cell, microseconds(time))),
+        "findings": followed,
     }, len(every) - len(numbers)
+
+
+def _finding_data(
+    finding: Finding, own: dict[int, float], frames: dict[Frame, int]
+) -> dict[str, Any]:
+    """`tops` are the frames of the culprit's function, at which the stacks are merged."""
+    culprit = finding.culprit and function_of(finding.culprit)
+    return {
+        "seconds": finding.seconds,
+        "tops": [number for frame, number in frames.items() if function_of(frame) == culprit],
+        "times": pack(n for call, time in own.items() for n in (call, microseconds(time))),
+    }
 
 
 def _nearest(call: Call, numbers: dict[Call, int]) -> int:

@@ -27,6 +27,11 @@ class View(NamedTuple):
     rows: int  # of each table
     data: dict[str, Any]  # for the scripts
 
+    @property
+    def followed(self) -> list[int]:
+        """The numbers of the findings that its flame graph can show."""
+        return list(self.data["stacks"]["findings"])
+
 
 def choose_views(profile: Profile) -> tuple[list[View], list[str]]:
     """The slowest processes' views, the slowest first, and a sentence for each thing left out."""
@@ -55,7 +60,6 @@ def _view(profile: Profile, build: Build, ops: int, parts: int) -> tuple[View, l
     graph = op_graph_data(build.ops[:ops], build.edges, MOST_OPERAND_CHARACTERS // parts)
     rows = MOST_TABLE_ROWS // parts
     data = {
-        "findings": list(findings),
         "timeline": timeline_data(build, clock, stacks["slots"]),
         "stacks": stacks,
         "graph": graph,

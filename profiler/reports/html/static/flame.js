@@ -35,19 +35,13 @@ class FlameGraph {
     onWidth(this.canvas, () => this.chart.width(this.canvas.clientWidth).zoomTo(this.zoomed));
   }
 
-  show(tree) {
+  show(tree, hint = FLAME_HINT) {
+    this.hint = hint;
     this.canvas.replaceChildren();
     const selection = vendor.select(this.canvas).datum(tree);
     selection.call(this.chart.width(this.canvas.clientWidth));
     this.root = this.zoomed = selection.datum();
     this.decorate();
-  }
-
-  /** Zooms to the widest call that passes the test, and says whether there was one. */
-  zoomTo(test) {
-    const node = widest(this.root.descendants().filter((node) => test(node.data)));
-    if (node) this.chart.zoomTo(node);
-    return Boolean(node);
   }
 
   press(event) {
@@ -89,8 +83,7 @@ class FlameGraph {
       const found = `Matches: ${duration(seconds)}, ${share(seconds, this.root.data.value)}`;
       this.readout.textContent = seconds ? found : "No frame matches.";
     } else {
-      this.readout.textContent =
-        this.zoomed === this.root ? FLAME_HINT : this.describe(this.zoomed);
+      this.readout.textContent = this.zoomed === this.root ? this.hint : this.describe(this.zoomed);
     }
   }
 }

@@ -1,15 +1,20 @@
 // Draws every `figure.plot` (see the `plot` macro), and lends its axes to other charts.
 "use strict";
 
+const CHARACTER_WIDTH = 7; // at the most, in an axis's label
+
 function tickText(value) {
   const notation = Math.abs(value) >= 1e6 ? "compact" : "standard";
   return value.toLocaleString("en", { notation, maximumSignificantDigits: 4 });
 }
 
-/** Labels along the bottom, at the height `y`. */
-function xAxis(x, ticks, y, text = tickText) {
-  const label = (tick) =>
-    shape("text", { x: x(tick), y: y + 15, "text-anchor": "middle" }, text(tick));
+/** Labels along the bottom, at the height `y`. One that would cross `width` ends there. */
+function xAxis(x, ticks, y, width, text = tickText) {
+  const label = (tick) => {
+    const fits = x(tick) + (CHARACTER_WIDTH * text(tick).length) / 2 <= width;
+    const place = { x: fits ? x(tick) : width - 1, "text-anchor": fits ? "middle" : "end" };
+    return shape("text", { ...place, y: y + 15 }, text(tick));
+  };
   return shape("g", { class: "axis" }, ...ticks.map(label));
 }
 
@@ -67,7 +72,7 @@ function drawPlot(svg, series) {
     shape("g", { class: "marks", style: `color:${colour}` }, ...PLOT_MARKS[style](points, x, y));
   svg.replaceChildren(
     yAxis(y, ticksFor(y, 3, ys), x),
-    xAxis(x, ticksFor(x, 5, xs), y.range()[0]),
+    xAxis(x, ticksFor(x, 5, xs), y.range()[0], width),
     ...series.map(marks),
   );
 }

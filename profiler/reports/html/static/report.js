@@ -1,10 +1,49 @@
 // Joins the parts of report.html. A section with nothing to show is not in the page.
 "use strict";
 
+const INVERTED_HINT =
+  "The top row is where the time was spent, and callers hang below their callees. " +
+  "Click a frame to zoom.";
+
+/** The flame graph of some of the compile time, by caller or by callee. */
+class FlameSection {
+  constructor(section, onShowAll) {
+    this.graph = new FlameGraph(section.querySelector(".flame"), describeCall);
+    this.caption = section.querySelector("#stretch");
+    this.inverted = false;
+    this.directions = ["By caller", "By callee"].map((name) => element("button", {}, name));
+    for (const [index, button] of this.directions.entries()) {
+      button.addEventListener("click", () => {
+        this.inverted = index === 1;
+        this.draw();
+      });
+    }
+    this.showAll = element("button", {}, "Show all time");
+    this.showAll.addEventListener("click", onShowAll);
+    const group = { class: "switch", role: "group", "aria-label": "Merge the stacks" };
+    this.graph.searchBox.before(this.showAll, element("div", group, ...this.directions));
+  }
+
+  /** `caption` says which time it is, and is empty for all. `treeOf(inverted)` gives its tree. */
+  show(caption, treeOf) {
+    this.caption.textContent = caption;
+    this.showAll.hidden = !caption;
+    this.treeOf = treeOf;
+    this.draw();
+  }
+
+  draw() {
+    for (const [index, button] of this.directions.entries()) {
+      button.setAttribute("aria-pressed", this.inverted === (index === 1));
+    }
+    this.graph.show(this.treeOf(this.inverted), this.inverted ? INVERTED_HINT : FLAME_HINT);
+  }
+}
+
 const phaseColours = new Map(pageData.colours);
 const part = (id, make) => document.getElementById(id) && make(document.getElementById(id));
 
-const flame = part("flame-graph", (container) => new FlameGraph(container, describeCall));
+const flame = part("flame", (section) => new FlameSection(section, showAllTime));
 const timeline = part("timeline", (section) => new Timeline(section, phaseColours, showStretch));
 const opGraph = part("graph", (section) => new OpGraph(section, phaseColours));
 const processMenu = document.getElementById("process");
@@ -18,10 +57,12 @@ function describeCall(call, root) {
 function showStretch(first, end) {
   const [from, to] = [first, end].map((slot) => duration(slot * timeline.slotSeconds));
   const whole = end - first === timeline.slots;
-  document.getElementById("stretch").textContent = whole
-    ? ""
-    : `from ${first ? from : "the start"} to ${to}`;
-  flame.show(stacks.tree(first, end));
+  const caption = whole ? "" : `from ${first ? from : "the start"} to ${to}`;
+  flame.show(caption, (inverted) => stacks.stretchTree(first, end, inverted));
+}
+
+function showAllTime() {
+  timeline.select(0, timeline.slots);
 }
 
 function showProcess(index) {
@@ -42,18 +83,12 @@ function showProcess(index) {
   opGraph?.show(build.graph);
 }
 
-/** Zooms to a finding's culprit or, if no sample caught it, to its phase. */
-function followFinding(number, phase) {
-  showProcess(
-    Math.max(
-      0,
-      pageData.builds.findIndex((build) => build.findings.includes(number)),
-    ),
-  );
-  if (!flame.zoomTo((call) => call.findings.includes(number))) {
-    flame.zoomTo((call) => call.origin === "phase" && call.name === phase);
-  }
-  requestAnimationFrame(() => flame.canvas.focus({ preventScroll: true }));
+/** Shows all of a finding's time, in the process that its figures are of. */
+function followFinding(number) {
+  showProcess(pageData.builds.findIndex((build) => number in build.stacks.findings));
+  const caption = `of finding ${number}: ${duration(stacks.findings[number].seconds)}`;
+  flame.show(caption, (inverted) => stacks.findingTree(number, inverted));
+  requestAnimationFrame(() => flame.graph.canvas.focus({ preventScroll: true }));
 }
 
 function showOpTable(name) {
@@ -69,7 +104,7 @@ function onClick(selector, act) {
     node.addEventListener("click", () => act(node));
 }
 
-onClick("[data-finding]", ({ dataset }) => followFinding(Number(dataset.finding), dataset.phase));
+onClick("[data-finding]", ({ dataset }) => followFinding(Number(dataset.finding)));
 onClick("[data-choose]", ({ dataset }) => showProcess(Number(dataset.choose)));
 onClick("#ops .switch button", ({ value }) => showOpTable(value));
 processMenu?.addEventListener("change", () => showProcess(Number(processMenu.value)));

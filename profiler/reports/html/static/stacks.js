@@ -1,19 +1,29 @@
-// One process's sampled time by slot and call, as stacks.py wrote it.
+// One process's sampled time by slot and call, as flame_data.py wrote it.
 "use strict";
 
 const ORIGIN_LOOKS = { paddle: "tinted", library: "faint", native: "faint" };
+const NO_ONE_PHASE = "#6e7781";
+const UNSAMPLED = {
+  name: "timed, but in no sample of compile time",
+  origin: "library",
+  findings: [],
+  hue: NO_ONE_PHASE,
+};
+const LEAST_UNSAMPLED_SHARE = 0.001; // less is rounding
 
 class Stacks {
   constructor(data, colours) {
     this.slots = data.slots;
+    this.findings = data.findings;
     this.cells = unpack(data.cells);
     this.callers = unpack(data.callers); // a caller comes before its callees
     this.calls = [];
     for (const [index, frame] of unpack(data.calls).entries()) {
       const [name, origin, findings] = data.frames[frame];
-      const caller = this.calls[this.callers[index]] ?? { hue: "#6e7781" };
+      const caller = this.calls[this.callers[index]] ?? { hue: NO_ONE_PHASE };
       const hue = (origin === "phase" && colours.get(name)) || caller.hue;
-      this.calls.push({ name, origin, findings, hue, within: findings[0] ?? caller.within });
+      const within = findings[0] ?? caller.within;
+      this.calls.push({ frame, name, origin, findings, hue, within });
     }
   }
 
@@ -23,20 +33,43 @@ class Stacks {
       visit(cells[at], cells[at + 1], cells[at + 2] / 1e6);
   }
 
-  /** The call tree of the slots from `first` up to but not including `end`, for a FlameGraph. */
-  tree(first, end) {
-    const nodes = this.calls.map(({ name, origin, findings, hue }) => ({
-      name,
-      origin,
-      findings,
-      colour: findings.length ? "var(--culprit)" : hue,
-      look: (!findings.length && ORIGIN_LOOKS[origin]) || "solid",
-      value: 0,
-      children: [],
-    }));
+  /** The time of the slots from `first` up to but not including `end`, for a FlameGraph. */
+  stretchTree(first, end, inverted) {
+    const own = this.calls.map(() => 0);
     this.forEachCell((slot, call, seconds) => {
-      if (first <= slot && slot < end) nodes[call].value += seconds;
+      if (first <= slot && slot < end) own[call] += seconds;
     });
+    if (!inverted) return this.callTree(own);
+    const paths = own.flatMap((seconds, call) => (seconds ? [[this.pathUp(call), seconds]] : []));
+    return mergedTree(this.calls[0], paths);
+  }
+
+  /** All of a finding's time: from its culprit down, whoever called that, or else inverted. */
+  findingTree(number, inverted) {
+    const { seconds, tops, times } = this.findings[number];
+    const numbers = unpack(times);
+    const paths = [];
+    let rest = seconds;
+    for (let at = 0; at < numbers.length; at += 2) {
+      const path = this.pathUp(numbers[at]);
+      const toCulprit = path.findIndex((call) => tops.includes(call.frame)) + 1 || path.length;
+      paths.push([inverted ? path : path.slice(0, toCulprit).reverse(), numbers[at + 1] / 1e6]);
+      rest -= numbers[at + 1] / 1e6;
+    }
+    if (rest > LEAST_UNSAMPLED_SHARE * seconds) paths.push([[UNSAMPLED], rest]);
+    return mergedTree({ ...this.calls[0], name: `finding ${number}` }, paths);
+  }
+
+  /** A call and its callers, up to its phase. */
+  pathUp(call) {
+    const path = [];
+    for (; call > 0; call = this.callers[call]) path.push(this.calls[call]);
+    return path;
+  }
+
+  /** The calls as they were made, given each one's own seconds. */
+  callTree(own) {
+    const nodes = this.calls.map((call, index) => flameNode(call, own[index]));
     for (let call = nodes.length - 1; call > 0; call--) {
       if (nodes[call].value === 0) continue;
       nodes[this.callers[call]].value += nodes[call].value;
@@ -54,4 +87,37 @@ class Stacks {
     });
     return slots.map((times) => [...times].sort((a, b) => b[1] - a[1])[0]?.[0] ?? 0);
   }
+}
+
+function flameNode({ name, origin, findings, hue }, value) {
+  return {
+    name,
+    findings,
+    colour: findings.length ? "var(--culprit)" : hue,
+    look: (!findings.length && ORIGIN_LOOKS[origin]) || "solid",
+    value,
+    children: [],
+  };
+}
+
+/** Merges [calls, seconds] pairs under `top` as far as their frames agree, the widest first. */
+function mergedTree(top, paths) {
+  const root = flameNode(top, 0);
+  const rows = new Map(); // each node's children, by frame
+  for (const [calls, seconds] of paths) {
+    let node = root;
+    node.value += seconds;
+    for (const call of calls) {
+      if (!rows.has(node)) rows.set(node, new Map());
+      const row = rows.get(node);
+      if (!row.has(call.frame)) row.set(call.frame, flameNode(call, 0));
+      node = row.get(call.frame);
+      node.value += seconds;
+      if (!call.findings.length && node.colour !== call.hue) node.colour = NO_ONE_PHASE;
+    }
+  }
+  for (const [node, row] of rows) {
+    node.children = [...row.values()].sort((a, b) => b.value - a.value);
+  }
+  return root;
 }

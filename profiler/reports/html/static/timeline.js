@@ -118,6 +118,7 @@ class Timeline {
     this.top = this.bottom = this.data.stages ? 2 * BAND_HEIGHT + 1 : BAND_HEIGHT;
     const lanes = TIMELINE_LANES.filter(({ key }) => this.data[key]).map((lane) => this.lane(lane));
     const seconds = vendor.scaleLinear([0, this.data.seconds], this.x.range());
+    const ticks = seconds.ticks(width / 110);
     this.dimmer = shape("g", { class: "dimmer" });
     this.svg.setAttribute("height", this.bottom + 20);
     this.svg.replaceChildren(
@@ -127,7 +128,7 @@ class Timeline {
         .map((run) => this.band(run, "stage", BAND_HEIGHT + 1)),
       ...stallsOf(this.blame).map((run) => this.stall(run)),
       ...lanes,
-      xAxis(seconds, seconds.ticks(width / 110), this.bottom, (tick) => `${tickText(tick)} s`),
+      xAxis(seconds, ticks, this.bottom, width, (tick) => `${tickText(tick)} s`),
       this.dimmer,
     );
     this.dimAround(...this.selected);
