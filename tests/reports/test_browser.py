@@ -189,10 +189,10 @@ def test_a_finding_without_a_culprit_shows_its_whole_stacks(visit):
     wait_for_share(page, EXECUTOR, 1)
 
 
-def test_a_finding_outside_compile_time_has_no_link(visit):
-    finding = made_up.clip_finding(2, sample_starts=frozenset([0.5]))
+def test_a_finding_outside_compile_time_has_no_link_and_no_share(visit):
+    finding = made_up.clip_finding(2, is_compiling=False, sample_starts=frozenset([0.5]))
     page = visit(html.render(made_up.profile_of(made_up.training(), findings=[finding])))
-    assert page.locator(".finding").count() == 1
+    assert page.inner_text(".finding .cost") == "2.0 s outside compile time"
     assert page.locator("text=Show in the flame graph").count() == 0
 
 
