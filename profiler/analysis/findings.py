@@ -50,6 +50,7 @@ class Finding:
     plot: Plot | None = None
     is_compiling: bool = True  # whether its seconds are compile time
     processes: tuple[str, ...] = ()  # where it was found, the slowest first
+    sample_starts: frozenset[float] = frozenset()  # of its samples, in the slowest process
 
     def to_json(self) -> dict[str, Any]:
         """The form that `report.json` and `explain --json` share."""

@@ -91,7 +91,11 @@ def _findings(case: Case) -> tuple[list[Finding], list[Sample]]:
             else:
                 accusations[accusations.index(same)] = _joined(same, accusation)
     findings = [
-        advice.with_advice(in_context(a, case), a.samples, case.build.process) for a in accusations
+        dataclasses.replace(
+            advice.with_advice(in_context(a, case), a.samples, case.build.process),
+            sample_starts=frozenset(sample.start for sample in a.samples),
+        )
+        for a in accusations
     ]
     superlinear = [s for a in accusations if a.finding.kind == SUPERLINEAR for s in a.samples]
     return ranked(findings), superlinear
