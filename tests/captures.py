@@ -5,7 +5,7 @@ import random
 
 from paddle_compile_hooks import records
 from profiler.analysis import analyse
-from profiler.capture.model import Frame, Loop, Op, Probe, Process, Sample, Span
+from profiler.capture.model import Blocked, Frame, Loop, Op, Probe, Process, Sample, Span
 
 MAIN = Frame("train.py", 40, "main")
 SAMPLE_SECONDS = 0.01
@@ -13,6 +13,10 @@ SAMPLE_SECONDS = 0.01
 
 def paddle_frame(function, line, file="paddle/base/framework.py"):
     return Frame(file, line, function, "paddle")
+
+
+def library_frame(function, file, line=1):
+    return Frame(file, line, function, "library")
 
 
 APPEND = paddle_frame("append_op", 10)
@@ -42,6 +46,14 @@ class Script:
             if loops:
                 running = loops(self._random) if callable(loops) else loops
                 self.process.probes.append(Probe(start, tuple(running)))
+
+    def sleep(self, seconds, *stack, on_disk=False, child=None):
+        self.process.blocked.append(Blocked(self.now, self.now + seconds, on_disk, child))
+        self.work(seconds, *stack)
+
+    def collect(self, seconds, *stack):
+        self.process.collections.append((self.now, self.now + seconds))
+        self.work(seconds, *stack)
 
     def op(self, kind="tanh", seconds=2e-4, inputs=(), outputs=(), site=MAIN):
         ops, span = self.process.ops, self._spans[-1] if self._spans else None

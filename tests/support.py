@@ -2,10 +2,12 @@
 
 import importlib.util
 import re
+import sys
 import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+COMMAND = str(Path(sys.executable).with_name("paddle-compile-prof"))
 PATIENCE_SECONDS = 240  # only so that a broken test ends; no test that passes comes near it
 
 

@@ -55,6 +55,9 @@ ENDINGS = FINISHED, RUNNING, INTERRUPTED, KILLED, FAILED = (
     "finished", "running", "interrupted", "killed", "failed",
 )  # fmt: skip
 
+# In attributes: addresses, and the numbers in names, which differ between programs built alike.
+ARBITRARY = re.compile(r"0x[0-9a-f]+|(?<=[A-Za-z@_]_)\d+|(?<=_id:)\d+")
+
 Site = Tuple[str, int, str]  # file, line and function
 
 
@@ -74,7 +77,7 @@ class Detail(NamedTuple):
     feed: Sequence[str] = ()
     fetch: int | None = None  # a hash of the list
     scope: int | None = None
-    outline: int | None = None  # a hash of the ops' types and the feeds' shapes
+    outline: int | None = None  # a hash of its ops and of the feeds' shapes
     step: bool = False  # it trains, and is no startup program's
     memory_growth: int | None = None
     # Of a trace or an export.

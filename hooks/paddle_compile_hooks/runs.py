@@ -13,6 +13,7 @@ from typing import Any, Callable
 from paddle_compile_hooks import capabilities, faults, records
 from paddle_compile_hooks.hazards.graphs import size_of
 from paddle_compile_hooks.hooking import Hooks
+from paddle_compile_hooks.ops.legacy import attributes_of
 from paddle_compile_hooks.recorder import OpenSpan, Recorder
 from paddle_compile_hooks.wrappers import Arguments, Keywords, argument, around
 
@@ -123,7 +124,7 @@ class Runs:
                 feed=sorted(feed) if isinstance(feed, dict) else (),
                 fetch=hash(tuple(map(_fetch_key, _listed(run.argument("fetch_list"))))),
                 scope=id(run.argument("scope") or self._static.global_scope()),
-                outline=_outline(program, feed),
+                outline=_outline(program, feed) if run.step else None,
                 step=run.step,
             )
             run.span = self._recorder.begin("executor", "Executor.run", detail, run.start)
@@ -181,10 +182,13 @@ def _outline(program: Any, feed: Any) -> int | None:
     """Equal for programs that were built alike, whatever their variables are called."""
     if not hasattr(program, "global_block"):
         return None
-    is_legacy, ops = hasattr(program, "desc"), program.global_block().ops
+    if hasattr(program, "desc"):
+        text = "".join(op.type + attributes_of(op.desc) for op in program.global_block().ops)
+    else:
+        text = str(program)
     fed = feed.values() if isinstance(feed, dict) else ()
     shapes = [each.shape for each in fed if isinstance(getattr(each, "shape", None), tuple)]
-    return hash((*(op.type if is_legacy else op.name() for op in ops), *shapes))
+    return hash((records.ARBITRARY.sub("", text), *shapes))
 
 
 def _resident_bytes() -> int:

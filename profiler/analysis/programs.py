@@ -7,7 +7,7 @@ import itertools
 import re
 from typing import NamedTuple, Sequence
 
-from paddle_compile_hooks.records import FINISHED
+from paddle_compile_hooks.records import ARBITRARY, FINISHED
 from profiler.analysis.dataflow import in_program_order
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.wording import counted
@@ -21,8 +21,6 @@ MAX_NAMED_OPERANDS = 4
 
 # Legacy Paddle lists their operands in the order of a set, which differs from process to process.
 _UNORDERED = re.compile(r"(?:while|conditional_block|recurrent)(?:_grad)?")
-# Addresses, and the numbers in a name: one process gives out other ones than the next.
-_ARBITRARY = re.compile(r"0x[0-9a-f]+|(?<=[A-Za-z@_]_)\d+|(?<=_id:)\d+")
 _NUMBERING = re.compile(r"\d+|^%.*")
 
 
@@ -127,7 +125,7 @@ def _forms(ops: Sequence[Op], with_attributes: bool) -> list[_Form]:
             known(op.outputs),
             op.shapes,
             op.dtypes,
-            with_attributes and _ARBITRARY.sub("", op.attributes or ""),
+            with_attributes and ARBITRARY.sub("", op.attributes or ""),
         )
         for op in ops
     ]

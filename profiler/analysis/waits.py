@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from profiler.analysis.intervals import Interval, cut, merged, seconds_of
+from profiler.analysis.intervals import Interval, cut, merged, seconds_of, without
 from profiler.analysis.samples import is_import, tally
 from profiler.capture.model import Process, Sample
 
@@ -14,7 +14,9 @@ SAME_WAIT_SECONDS = 0.1  # a loop that polls wakes for less than this
 
 
 def waits_among(samples: Sequence[Sample], process: Process) -> list[Sample]:
-    asleep = merged(blocked[:2] for blocked in process.blocked)
+    """A pass or a stage in C++ is named as that, whether it works or waits."""
+    stages = merged((span.start, span.end) for span in process.spans if span.is_cpp)
+    asleep = without(merged(blocked[:2] for blocked in process.blocked), stages)
     if not asleep:
         return []
     whole = tally((sample.stack, sample.seconds) for sample in samples)

@@ -134,7 +134,7 @@ def _capture(command: Sequence[str], folder: Path, options: Options) -> Profile:
     if status:
         raise ProfilerError(f"the script exited with status {status}")
     if profile is None or not profile.slowest.compile_seconds:
-        raise ProfilerError("the script built no graph" if profile else job.NOTHING_RECORDED)
+        raise ProfilerError("the script built no graph")
     return profile
 
 

@@ -34,7 +34,7 @@ def test_a_stall_that_has_gone():
     assert (site["function"], site["change"]) == (made_up.CLIP.function, pytest.approx(-9))
     assert [finding["status"] for finding in found["findings"]] == ["gone"]
     assert found["program"]["same"] is True
-    assert "attributes are not" in found["program"]["compared"]
+    assert "and attributes" in found["program"]["compared"]
 
 
 def test_a_site_keeps_its_time_where_it_is_no_longer_a_finding():

@@ -6,13 +6,10 @@ import signal
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
 
 import pytest
 
-from support import PATIENCE_SECONDS, ROOT
-
-COMMAND = str(Path(sys.executable).with_name("paddle-compile-prof"))
+from support import COMMAND, PATIENCE_SECONDS, ROOT
 
 PRELUDE = """
 import os, signal, sys, time

@@ -72,11 +72,7 @@ def test_an_op_has_its_line_scope_shape_and_times(graph, record):
     op = seen.result.graph.nodes[node]
     assert f"test_op_graph.py:{line} in test_an_op_has" in op["site"]
     assert (op["scope"], op["shapes"], op["dtypes"]) == ("/编码器/", ((-1, 4),), ("float32",))
-    if PIR:
-        assert op["infer_shape_seconds"] is None
-        assert seen.build.infer_shape_seconds is None
-    else:
-        assert 0 < op["infer_shape_seconds"] < op["build_seconds"]
+    assert 0 < op["infer_shape_seconds"] < op["build_seconds"]
 
 
 @pytest.mark.paddle("1", "2")
@@ -140,7 +136,7 @@ def test_copies_are_not_nodes(graph, record):
 @pytest.mark.paddle("3")
 def test_ops_are_found_without_paddles_private_counter(graph, record, monkeypatch):
     monkeypatch.setattr(pir_ids, "SYMBOL", "no_such_symbol")
-    with record() as seen:
+    with record(cpp=False) as seen:
         loss = graph.ops.mean(graph.dense(graph.static.data("x", [2, 4]), 4))
         graph.clipped_adam(0.1, 1.0).minimize(loss)
 

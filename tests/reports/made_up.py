@@ -34,7 +34,7 @@ class Job:
     def __init__(self, name="main", rank=None):
         versions = {"python": "3.7.17", "paddle": "1.7.1", "paddle-compile-prof": "0.1.0"}
         argv = ["train.py", "--layers", "6"]
-        process = Process(name, 7, "node-1", rank, argv, versions, "py-spy", complete=True)
+        process = Process(name, 7, "node-1", rank, argv, versions, sampler="py-spy", complete=True)
         self.build = Build(process)
         self.now = 2.0  # imports came first
 

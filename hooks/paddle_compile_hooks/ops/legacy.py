@@ -137,7 +137,7 @@ class LegacyOps:
         recorder.add_op(
             records.Op(number, kind, start, spent, inferring, notes.number, len(block.ops) + 1,
                        *context, scope, desc.input_arg_names(), outputs, tensors,
-                       recorder.attributes(_attributes_of(desc)))
+                       recorder.attributes(attributes_of(desc)))
         )  # fmt: skip
         if self._watch is not None and kind in self._watch.op_types:
             self._watch.on_op(op)
@@ -180,7 +180,7 @@ class LegacyOps:
             self._recorder.emit(records.Rewired(notes.number, rows))
 
 
-def _attributes_of(desc: Any) -> str:
+def attributes_of(desc: Any) -> str:
     """But for its blocks, whose ops are recorded in their turn."""
     names = sorted(set(desc.attr_names()) - _NO_SETTINGS)
     values = ((name, desc.attr(name)) for name in names if "block" not in name)

@@ -1,0 +1,53 @@
+import dataclasses
+
+import pytest
+
+from captures import Script
+from paddle_compile_hooks.records import Exit
+from profiler.analysis import analyse, wording
+from profiler.analysis.programs import sameness
+
+CUT = {"complete": False, "ending": "killed"}
+
+
+def process(**fields):
+    script = Script(pid=7)
+    script.ops(5)
+    return dataclasses.replace(script.ended(), **fields)
+
+
+@pytest.mark.parametrize(
+    ("fields", "kind", "start"),
+    [
+        ({}, "finished", "Nothing to fix"),
+        (
+            {"ending": "failed", "error": "KeyError"},
+            "failed",
+            "The job failed (KeyError). No stall",
+        ),
+        ({"exit": Exit(7, 4)}, "failed", "The job failed (exit status 4)"),
+        ({"ending": "interrupted"}, "interrupted", "The job was interrupted."),
+        ({**CUT, "exit": Exit(7, -11)}, "failed", "The job failed (SIGSEGV)"),
+        ({**CUT, "exit": Exit(3, 137)}, "killed", "The job was killed (SIGKILL)"),
+        ({**CUT, "exit": Exit(3, 0)}, "killed", "The job was killed."),  # its shell went on
+        ({**CUT, "exit": Exit(7, 0)}, "finished", "Nothing to fix"),  # by `os._exit(0)`
+        ({**CUT, "ending": "running"}, "running", "The job is still running. No stall so far"),
+    ],
+)
+def test_the_ending_is_said_first(fields, kind, start):
+    profile = analyse([process(**fields)])
+
+    assert profile.ending.kind == kind
+    assert wording.verdict(profile).startswith(start)
+
+
+def test_a_worker_that_the_job_has_ended_is_no_failure_and_a_rank_is():
+    assert analyse([process(), process(is_helper=True, **CUT)]).ending.kind == "finished"
+    assert analyse([process(rank=0), process(rank=1, **CUT)]).ending.kind == "killed"
+
+
+def test_a_run_that_was_cut_short_is_not_said_to_differ():
+    whole, stopped = process(), process(ending="interrupted")
+    del stopped.ops[3:]
+
+    assert sameness(analyse([whole]), analyse([stopped])).same is None

@@ -1,0 +1,43 @@
+"""Passes and stages in C++, on a fake clock."""
+
+import pytest
+
+from captures import Script, paddle_frame
+from paddle_compile_hooks import records
+
+RUN = paddle_frame("run", 7, "paddle/base/executor.py")
+
+
+def first_run(executing=5.0):
+    script = Script(release=(3, 3), cpp_is_timed=True, fixes_available=["instruction-ids"])
+    script.ops(50)
+    with script.span("executor", "Executor.run", records.RUN, step=True, program=1):
+        with script.span("executor", "PreAnalysis", records.STAGE):
+            script.work(0.2, RUN)
+            with script.span("executor", "BuildInstruction", records.STAGE):
+                script.work(3, RUN)
+        script.work(executing, RUN)
+    return script.analysed()
+
+
+def test_a_stage_has_its_own_time_without_that_of_those_inside():
+    passes = {each.name: each.seconds for each in first_run().passes}
+
+    assert passes == pytest.approx({"BuildInstruction": 3, "PreAnalysis": 0.2})
+    assert list(passes) == ["BuildInstruction", "PreAnalysis"]
+
+
+def test_executing_is_no_compile_time():
+    assert first_run(executing=50).phases["executor"] == pytest.approx(3.2)
+
+
+def test_a_stage_that_is_known_to_be_quadratic_is_slow_with_its_cause_and_fix():
+    (finding,) = first_run().findings
+
+    assert (finding.kind, finding.culprit.function) == ("slow", "BuildInstruction")
+    assert (finding.seconds, finding.fix) == (pytest.approx(3), "instruction-ids")
+    assert [frame.function for frame in finding.path[-3:]] == [
+        "run",
+        "PreAnalysis",
+        "BuildInstruction",
+    ]
