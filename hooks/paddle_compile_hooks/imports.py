@@ -29,7 +29,7 @@ class ImportWatcher:
         self._after: dict[str, list[Callback]] = {}
 
     def when_imported(self, name: str, callback: Callback) -> None:
-        """Calls back now if the module is there. Callbacks run in order and must not raise."""
+        """Calls back now if the module is there. Callbacks run in order."""
         if name in sys.modules and name not in self._after:
             callback(sys.modules[name])
             return
@@ -79,6 +79,8 @@ class ImportWatcher:
         return None
 
     def load(self, loader: Any, module: ModuleType) -> None:
+        from paddle_compile_hooks import faults
+
         name = module.__name__
         for prepare in self._before.pop(name, []):
             prepare()
@@ -86,7 +88,8 @@ class ImportWatcher:
         if name == "paddle":
             self._note_package(name)
         for callback in self._after.pop(name, []):
-            callback(module)
+            with faults.contained(f"hooking {name}"):
+                callback(module)
 
     def _note_package(self, name: str) -> None:
         start = now = clock()

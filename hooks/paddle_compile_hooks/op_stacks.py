@@ -14,6 +14,7 @@ from traceback import StackSummary
 from types import FrameType
 from typing import Any, Iterator, NamedTuple
 
+from paddle_compile_hooks import faults
 from paddle_compile_hooks.origins import HOOKS_ROOT, PADDLE
 from paddle_compile_hooks.patching import Patches
 from paddle_compile_hooks.user_sites import origin_of
@@ -76,15 +77,16 @@ _op_stacks = _OpStacks()
 
 
 def hide_our_frames(patches: Patches) -> None:
-    @functools.wraps(traceback.extract_stack)
+    original = traceback.extract_stack
+
+    @functools.wraps(original)
     def extract_stack(f: FrameType | None = None, limit: int | None = None) -> Any:
         caller = sys._getframe(1)
-        frame, is_formatting = f or caller, caller.f_code is traceback.format_stack.__code__
-        if limit is None and (f is None or is_formatting) and _is_building_an_op(frame):
-            return _op_stacks.read(frame)[::-1]
-        stack = StackSummary.extract(_walk(frame), limit=limit)
-        stack.reverse()
-        return stack
+        try:
+            return _extracted(caller, f, limit)
+        except Exception as fault:
+            faults.report("hiding our frames", fault)
+            return original(f or caller, limit)
 
     _op_stacks.forget()
     patches.set(traceback, "extract_stack", extract_stack)
@@ -96,6 +98,15 @@ def hide_our_frames(patches: Patches) -> None:
 
 def stop_checking_files(patches: Patches) -> None:
     patches.set(_op_stacks, "checks_files", False)
+
+
+def _extracted(caller: FrameType, given: FrameType | None, limit: int | None) -> Any:
+    frame, is_formatting = given or caller, caller.f_code is traceback.format_stack.__code__
+    if limit is None and (given is None or is_formatting) and _is_building_an_op(frame):
+        return _op_stacks.read(frame)[::-1]
+    stack = StackSummary.extract(_walk(frame), limit=limit)
+    stack.reverse()
+    return stack
 
 
 def _is_building_an_op(frame: FrameType) -> bool:

@@ -19,6 +19,7 @@ _NATIVE = re.compile(r"\.(?:so(?:\.\d+)*|c|cc|cpp|h|hpp|tcc|S)$|^\?*$")
 _INSTALLED = re.compile(r".*/(?:site|dist)-packages/(.+)")
 _STANDARD = re.compile(r".*/lib(?:64)?/python3\.\d+/(.+)")
 _GENERATED = re.compile(rf".*{CONVERTED_FOLDER}(?:\d+/)?(.+)")
+_WRITTEN_BY_SOT = re.compile(r"^[#$](?:.*@)?(.+?)(?:_[0-9a-f]{5})*$")
 
 
 class Place(NamedTuple):
@@ -47,3 +48,8 @@ def place(path: str, cwd: str, paddle_root: str | None = None) -> Place:
         return Place(short, PADDLE if short.startswith("paddle/") else LIBRARY)
     path = os.path.normpath(path)
     return Place(path[len(cwd) + 1 :] if path.startswith(cwd + "/") else path, USER)
+
+
+def plain_name(function: str) -> str:
+    """SOT names its copy of `forward` like `#forward_af1a0` or `$resume_3@forward_af1a0`."""
+    return _WRITTEN_BY_SOT.sub(r"\1", function)

@@ -235,6 +235,8 @@ class Session:
         if current is self:
             self._idle()
             self._collector.pause()
+            reporter = self.options.command_pid or os.getppid()
+            self.options = self.options._replace(command_pid=reporter)
             self._prelude.after_fork()
             self.recorder.journal.after_fork()
             self.recorder.restart()

@@ -9,7 +9,7 @@ from time import monotonic_ns as clock
 from types import FrameType
 from typing import Any
 
-from paddle_compile_hooks import capabilities, records
+from paddle_compile_hooks import capabilities, faults, records
 from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.origins import PADDLE, TOOL
 from paddle_compile_hooks.recorder import Recorder
@@ -57,15 +57,19 @@ class Unrolling:
     def _counting(self, original: Function) -> Function:
         @functools.wraps(original)
         def run(condition: Function, *args: Any, **kwargs: Any) -> Any:
-            loop = _Loop(turns=-1)  # the condition is asked once more than there are turns
-            counted = around(condition, PART, lambda *_: self._turn(loop))
+            with faults.contained(PART):
+                condition = self._counted(condition)
             try:
-                return original(counted, *args, **kwargs)
+                return original(condition, *args, **kwargs)
             except BaseException:
                 leave_traceback()
                 raise
 
         return run
+
+    def _counted(self, condition: Function) -> Function:
+        loop = _Loop(turns=-1)  # the condition is asked once more than there are turns
+        return around(condition, PART, lambda *_: self._turn(loop))
 
     def _indexing(self, args: Arguments, kwargs: Keywords) -> None:
         tensor, index = args

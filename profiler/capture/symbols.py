@@ -27,7 +27,7 @@ class SymbolTable:
         place = origins.place(self._cells.get(file, file), self.cwd, self.paddle_root)
         # From Python 3.11 py-spy gives qualified names, and the hooks and probes give plain ones.
         name = function if place.origin == origins.NATIVE else function.rpartition(".")[2]
-        return Frame(place.file, int(line), name, place.origin)
+        return Frame(place.file, int(line), origins.plain_name(name), place.origin)
 
     def frame(self, number: int | None) -> Frame | None:
         return None if number is None else self.frames[number]

@@ -4,53 +4,38 @@ A hook is any function of ours that one of our wrappers calls. They are found by
 """
 
 import contextlib
+import gc
+import importlib
 import inspect
 import json
 import os
 import sys
-import warnings
-import zlib  # noqa: F401  (Paddle 2.6 breaks it unless it is imported first.)
+import traceback
 
-warnings.simplefilter("ignore")
-import numpy  # noqa: E402
-import paddle  # noqa: E402
+import paddle
+from varied_work import work
 
-import profiler  # noqa: E402
+import profiler
 
-
-def branching(x):
-    return x + 1 if x.sum() > 0 else x
-
-
-def looping(x):
-    for _ in range(9):
-        x = x.detach() + x[0]
-    return x
-
-
-def work():
-    x = paddle.ones([2], "float32")
-    traced = [paddle.jit.to_static(f, full_graph=f is looping)(x) for f in (branching, looping)]
-    paddle.enable_static()
-    ids = paddle.static.data("ids", [1], "int64")
-    weight = paddle.nn.initializer.Constant(2)
-    loss = paddle.nn.Embedding(4, 2, weight_attr=weight)(ids).mean()
-    paddle.optimizer.SGD(0.5).minimize(loss)
-    executor = paddle.static.Executor(paddle.CPUPlace())
-    executor.run(paddle.static.default_startup_program())
-    losses = [executor.run(feed={"ids": numpy.array([1])}, fetch_list=[loss]) for _ in range(3)]
-    return [each.tolist() for each in traced], numpy.ravel(losses).tolist()
+paddle.base.core.eval_frame_skip_file_prefix((__file__,))  # or SOT would translate the watchers
 
 
 def is_ours(frame):
     return frame is not None and "/paddle_compile_hooks/" in frame.f_code.co_filename
 
 
+def is_wrapper(frame):
+    """It stands in for a function of Paddle's or Python's, or contains the faults of the rest."""
+    code = frame.f_code
+    is_plumbing = code.co_filename.endswith(("/imports.py", "/faults.py", "/wrappers.py"))
+    return is_plumbing or code.co_flags & inspect.CO_VARKEYWORDS or code.co_name == "extract_stack"
+
+
 def hook_in(frame, event):
-    caller = frame.f_back
-    is_called_by_a_wrapper = is_ours(frame) and is_ours(caller) and not is_ours(caller.f_back)
-    is_wrapper = frame.f_code.co_flags & inspect.CO_VARARGS
-    if event == "call" and is_called_by_a_wrapper and not is_wrapper:
+    if event != "call" or not is_ours(frame) or is_wrapper(frame):
+        return None
+    callers = [each for each, _ in traceback.walk_stack(frame.f_back) if is_ours(each)]
+    if is_ours(frame.f_back) and all(map(is_wrapper, callers)):
         return f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_code.co_name}"
     return None
 
@@ -78,12 +63,16 @@ def failing(name):
 
 
 seen = set()
+importlib.import_module("paddle.jit.sot.opcode_translator.executor.executor_cache")
+gc.freeze()  # these two spare each child a second
 if sys.argv[1] == "enable":
     profiler.enable("out")
 with profiler.profile("out") if sys.argv[1] == "profile" else contextlib.nullcontext():
     _, (expected, hooks), _ = in_a_child(lambda f, event, _: seen.add(hook_in(f, event) or ""))
     for hook in filter(None, hooks):
         status, (result, _), said = in_a_child(failing(hook))
-        notes = [line for line in said.splitlines() if line.startswith("paddle-compile-prof")]
+        notes = [
+            line for line in said.splitlines() if line.startswith("paddle-compile-prof: warning")
+        ]
         print(json.dumps([hook, status, result == expected, notes]), flush=True)
     print(json.dumps(expected))

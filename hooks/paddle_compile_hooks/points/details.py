@@ -9,8 +9,8 @@ import os
 import sys
 from typing import Any
 
+from paddle_compile_hooks.origins import plain_name
 from paddle_compile_hooks.points.sot import MAX_TEXT, follows_break
-from paddle_compile_hooks.points.sot_lines import plain_name
 from paddle_compile_hooks.records import (
     AWAITING_PEERS,
     CONVERSION,
@@ -80,7 +80,7 @@ def translated_frame(args: Arguments) -> Detail:
     cache, code = args[0].cache, args[1].f_code
     # Compiling a method once for each of several objects is no recompile.
     owner = id(args[1].f_locals.get("self", code))
-    detail = Detail(TRACE, subject=plain_name(code), where=_where(code), by_sot=True)
+    detail = Detail(TRACE, subject=plain_name(code.co_name), where=_where(code), by_sot=True)
     follows = follows_break(sys._getframe())
     return detail._replace(cache=owner, cached=int(code in cache), follows_break=follows)
 

@@ -7,10 +7,9 @@ to the error. So its instruction is looked up among those of the function that i
 from __future__ import annotations
 
 import itertools
-import re
-from types import CodeType
 from typing import Any, Sequence
 
+from paddle_compile_hooks.origins import plain_name
 from paddle_compile_hooks.user_sites import Site
 
 
@@ -23,7 +22,7 @@ class SotLines:
         code, done = (frame.code, frame.lasti) if frame else (executor._code, executor._lasti)
         function, instructions = (code.co_filename, code.co_firstlineno), executor._instructions
         keys, at = list(map(_key, instructions)), max(done - 1, 0)
-        if plain_name(code) == code.co_name:
+        if plain_name(code.co_name) == code.co_name:
             starts = [code.co_firstlineno, *(each.starts_line for each in instructions)]
             lines: list[int] = list(
                 itertools.accumulate(starts, lambda line, start: start or line)
@@ -34,12 +33,7 @@ class SotLines:
             at = max(range(len(original)), key=lambda index: _likeness(keys, at, original, index))
         else:
             lines, at = [code.co_firstlineno], 0
-        return Site(code.co_filename, lines[at], plain_name(code))
-
-
-def plain_name(code: CodeType) -> str:
-    """SOT names what follows a break in `forward` like `$resume_3@forward_af1a0`."""
-    return re.sub(r"^.*@(.+?)(?:_[0-9a-f]{5})*$", r"\1", code.co_name)
+        return Site(code.co_filename, lines[at], code.co_name)
 
 
 def _key(instruction: Any) -> object:
