@@ -22,6 +22,7 @@ class Draft:
         self.random = random.Random(seed)
         self.layers = [paddle.nn.Linear(4, 4) for _ in range(self.random.randint(1, 3))]
         self.values = []
+        self.has_branched = False
 
     @paddle.jit.not_to_static
     def grow(self, x, steps):
@@ -69,7 +70,7 @@ class Draft:
         return (earlier.reshape(SHAPE) + target).detach()
 
     def branch(self):
-        left, right = self.pick(), self.pick()
+        left, right, self.has_branched = self.pick(), self.pick(), True
         return static.nn.cond(
             left.mean() > right.mean(), lambda: paddle.tanh(left) + right, lambda: left * right
         )
@@ -85,6 +86,8 @@ class Draft:
 
     def derivative(self):
         """Minimizing the loss differentiates this once more."""
+        if self.has_branched:  # then PIR's own backward can crash, with no fix applied
+            return self.unary()
         x = self.values[0] * self.random.random()
         return static.gradients(paddle.tanh(x) * paddle.tanh(x), x)[0]
 
