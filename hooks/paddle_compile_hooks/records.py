@@ -299,6 +299,16 @@ class Source(NamedTuple):
     lines: dict[str, str]
 
 
+class Namesake(NamedTuple):
+    """One of several functions of a file that have the same name."""
+
+    file: str
+    function: str
+    qualified_name: str  # unique in the file
+    first_line: int
+    last_line: int
+
+
 class Note(NamedTuple):
     text: str
 
@@ -309,7 +319,7 @@ Emit = Callable[[Record], None]
 _TYPES = (
     *(Process, Paddle, Fix, Thread, Progress, Begin, Finish, WarmRun, Block, Tensor, Ops, Dropped),
     *(Rewired, Rescan, Hazard, End, Frame, Stack, Sampler, Samples, Probe, Memory, Source, Note),
-    *(Prelude, Result, Collections, Unrolled, Blocked),
+    *(Prelude, Result, Collections, Unrolled, Blocked, Namesake),
 )
 KINDS: dict[Any, str] = {t: re.sub(r"\B([A-Z])", r"-\1", t.__name__).lower() for t in _TYPES}
 AS_OBJECTS = (Process, Paddle, Hazard)  # written with the names of their fields

@@ -12,13 +12,15 @@ from profiler.capture.model import Frame, Sample, Span, Stack
 Key = TypeVar("Key", bound=Hashable)
 
 DOMINANT_SHARE = 0.6
+STEP_SHARE = 0.3
+UNBROKEN_SHARE = 0.9
 ACCESSOR_LINES = 2
 # Of a variable or an op, in Paddle's framework.py. They have several lines, or call further.
 GETTERS = frozenset({"name", "type", "shape", "dtype", "attr", "all_attrs", "input", "output"})
 
 
 def function_of(frame: Frame) -> tuple[str, str]:
-    return frame.file, frame.function
+    return frame.file, frame.qualified_name or frame.function
 
 
 def unit_of(frame: Frame) -> Hashable:
@@ -97,24 +99,40 @@ def owners(samples: Sequence[Sample]) -> list[Frame | None]:
 
 
 def dominant_frame(samples: Sequence[Sample]) -> Frame | None:
-    """The busiest line of the deepest function that holds most of the time."""
+    """The busiest line of the deepest function that holds most of the time.
+
+    Where the user's code only calls one long step after another, that is in the longest step.
+    """
     paths = [
-        (_path_to(sample.stack, owner), sample.seconds)
+        sample._replace(stack=_path_to(sample.stack, owner))
         for sample, owner in zip(samples, owners(samples))
         if owner is not None
     ]
-    needed = DOMINANT_SHARE * sum(seconds for _, seconds in paths)
+    needed = DOMINANT_SHARE * seconds_in(paths)
     found, depth = None, 0
     while True:
-        paths = [(path, seconds) for path, seconds in paths if len(path) > depth]
-        function = heaviest((function_of(path[depth]), seconds) for path, seconds in paths)
-        paths = [(path, seconds) for path, seconds in paths if function_of(path[depth]) == function]
-        if not paths or (found is not None and sum(seconds for _, seconds in paths) < needed):
+        deeper = [path for path in paths if len(path.stack) > depth]
+        function = heaviest((function_of(path.stack[depth]), path.seconds) for path in deeper)
+        inside = [path for path in deeper if function_of(path.stack[depth]) == function]
+        if not inside:
             return found
-        line = heaviest((path[depth], seconds) for path, seconds in paths)
+        if found is not None and seconds_in(inside) < needed:
+            own_seconds = seconds_in(paths) - seconds_in(deeper)
+            if found.origin != USER or not _is_step(inside, paths, own_seconds):
+                return found
+            needed = DOMINANT_SHARE * seconds_in(inside)
+        line = heaviest((path.stack[depth], path.seconds) for path in inside)
         if line is not None and (found is None or line.origin != LIBRARY):
             found = line
-        depth += 1
+        paths, depth = inside, depth + 1
+
+
+def _is_step(callee: Sequence[Sample], caller: Sequence[Sample], own_seconds: float) -> bool:
+    """Whether a callee ran in one long piece. What a loop calls takes turns with the rest."""
+    seconds = seconds_in(callee)
+    meanwhile = (s for s in caller if callee[0].start <= s.start <= callee[-1].start)
+    is_long = seconds >= max(STEP_SHARE * seconds_in(caller), own_seconds)
+    return is_long and seconds >= UNBROKEN_SHARE * seconds_in(meanwhile)
 
 
 def _is_getter(frame: Frame) -> bool:

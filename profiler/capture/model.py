@@ -17,6 +17,7 @@ class Frame(NamedTuple):
     line: int
     function: str
     origin: str = "user"  # a constant of `paddle_compile_hooks.origins`
+    qualified_name: str = ""  # only where the file has several functions of this name
 
     def __str__(self) -> str:
         return (
@@ -98,7 +99,7 @@ class Loop(NamedTuple):
 
     frame: Frame  # its first line
     last_line: int
-    kind: str  # "for", "while", or "scan" for a builtin that walks a container
+    kind: str  # "for", "while", "scan" (a builtin's walk) or "pairs" (the inside of a product)
     length: int | None
     position: int | None
     item: str | None  # the type of what it walks over

@@ -20,7 +20,7 @@ from profiler.capture.model import (
     Unrolled,
 )
 from profiler.capture.record_file import RecordFile
-from profiler.capture.symbols import SymbolTable
+from profiler.capture.symbols import SymbolTable, recorded_namesakes
 
 _NO_SPAN = ("construct", "", None)
 _EAGER_SPAN = ("to_static", "dynamic mode", records.EAGER)
@@ -31,7 +31,7 @@ class NotStarted(Exception):
 
 
 def read_process(folder: Path) -> Process:
-    reader = _Reader(folder.name)
+    reader = _Reader(folder.name, SymbolTable(recorded_namesakes(folder)))
     reader.read(RecordFile(folder / records.JOB_FILE))
     if not reader.started:
         raise NotStarted
@@ -48,10 +48,10 @@ def read_process(folder: Path) -> Process:
 class _Reader:
     """Has one method for each type of record: `_on_warm_run` for `warm-run`."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, symbols: SymbolTable) -> None:
         self.started = False
         self._process = Process(name)
-        self._symbols = SymbolTable()
+        self._symbols = symbols
         self._origin = 0
         self._spans: dict[int, Span] = {}
         self._activities: dict[int | None, tuple[str, str, str | None]]
@@ -248,6 +248,9 @@ class _Reader:
         self._process.memory.append((self._time(memory.time), memory.resident))
         if memory.waited is not None:
             self._process.waiting.append((self._time(memory.time), memory.waited / 1e9))
+
+    def _on_namesake(self, namesake: records.Namesake) -> None:
+        """The symbol table has had it from the start."""
 
     def _on_source(self, source: records.Source) -> None:
         file = self._symbols.located(source.file, 0, "").file

@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
-from paddle_compile_hooks import origins
+import collections
+import functools
+import pkgutil
+import sysconfig
+from pathlib import Path
+from typing import Iterable
+
+from paddle_compile_hooks import origins, records
 from profiler.capture.model import Frame, Stack
+from profiler.capture.record_file import RecordFile
 
 COMPREHENSIONS = frozenset({"<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>"})
 
 
 class SymbolTable:
-    def __init__(self) -> None:
+    def __init__(self, namesakes: Iterable[records.Namesake] = ()) -> None:
+        self._namesakes = collections.defaultdict(list)
+        for each in namesakes:
+            self._namesakes[each.file, each.function].append(each)
         self.cwd = ""
         self.paddle_root: str | None = None
         self.frames: dict[int, Frame] = {}
@@ -22,7 +33,7 @@ class SymbolTable:
         place = origins.place(file, self.cwd, self.paddle_root)
         # From Python 3.11 py-spy gives qualified names, and the hooks and probes give plain ones.
         name = function if place.origin == origins.NATIVE else function.rpartition(".")[2]
-        return Frame(place.file, int(line), name, place.origin)
+        return Frame(place.file, int(line), name, place.origin, self._qualified(file, line, name))
 
     def frame(self, number: int | None) -> Frame | None:
         return None if number is None else self.frames[number]
@@ -33,12 +44,38 @@ class SymbolTable:
     def add_stack(self, number: int, caller: int | None, frame: int) -> None:
         self.stacks[number] = pushed(self.stacks[caller], self.frames[frame])
 
+    def _qualified(self, file: str, line: int, function: str) -> str:
+        namesakes = self._namesakes.get((file, function), ())
+        around = [each for each in namesakes if each.first_line <= line <= each.last_line]
+        return max(around, key=lambda each: each.first_line).qualified_name if around else ""
+
+
+def recorded_namesakes(folder: Path) -> list[records.Namesake]:
+    """The sidecar finds them, and they are needed before the job's own frames are read."""
+    path = folder / records.SIDECAR_FILE
+    others = set(records.KINDS) - {records.Namesake}
+    found = RecordFile(path, skipped=others).read() if path.exists() else ()
+    return [each for each in found if isinstance(each, records.Namesake)]
+
 
 def pushed(stack: Stack, frame: Frame) -> Stack:
     """A comprehension is part of the function around it, as it is from Python 3.12."""
     if frame.function in COMPREHENSIONS:
         for depth in reversed(range(len(stack))):
             if stack[depth].file == frame.file:
-                frame = frame._replace(function=stack[depth].function)
+                frame = stack[depth]._replace(line=frame.line)
                 return (*stack[:-1], frame) if depth == len(stack) - 1 else (*stack, frame)
     return (*stack, frame)
+
+
+def is_standard(frame: Frame) -> bool:
+    """Whether it is in Python's own library, which nobody would change."""
+    if frame.origin != origins.LIBRARY:
+        return False
+    package = frame.file.partition("/")[0].partition(".")[0]
+    return package.startswith("<frozen ") or package in _standard_packages()
+
+
+@functools.lru_cache(maxsize=1)
+def _standard_packages() -> frozenset[str]:
+    return frozenset(each.name for each in pkgutil.iter_modules([sysconfig.get_path("stdlib")]))

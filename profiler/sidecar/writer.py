@@ -11,7 +11,7 @@ from typing import Iterable
 
 from paddle_compile_hooks import origins, records
 from profiler.analysis.advice import enclosing_lines
-from profiler.sidecar.loops import RunningLoop
+from profiler.sidecar.loops import RunningLoop, namesakes_in
 from profiler.sidecar.pyspy import RawSample
 
 CONTEXT_LINES = 3
@@ -25,6 +25,7 @@ class Writer:
         self._pending: list[records.Record] = []
         self._symbols = records.Symbols(self._define)
         self._saved: dict[str, set[int]] = collections.defaultdict(set)
+        self._unsaved_namesakes: dict[str, list[records.Namesake]] = {}
 
     def emit(self, record: records.Record) -> None:
         self._pending.append(record)
@@ -45,6 +46,7 @@ class Writer:
         """Only the lines around, so that a capture reveals no more of a file than a report does."""
         if not line or not file.endswith(".py"):
             return
+        self._save_namesakes(file, line)
         texts = _lines_of(os.path.join(self._cwd, file))
         wanted = texts.keys() & range(line - CONTEXT_LINES, line + CONTEXT_LINES + 1)
         if origins.place(file, "").origin == origins.PADDLE:  # they tell one stall from another
@@ -59,6 +61,14 @@ class Writer:
         pending, self._pending = self._pending, []
         if pending:
             records.append(self._path, pending)
+
+    def _save_namesakes(self, file: str, line: int) -> None:
+        if file not in self._unsaved_namesakes:
+            self._unsaved_namesakes[file] = namesakes_in(os.path.join(self._cwd, file), file)
+        unsaved = self._unsaved_namesakes[file]
+        for namesake in [each for each in unsaved if each.first_line <= line <= each.last_line]:
+            unsaved.remove(namesake)
+            self.emit(namesake)
 
     def _define(self, record: records.Record) -> None:
         self._pending.append(record)

@@ -144,12 +144,49 @@ def test_a_nest_across_frames_is_read_outermost_first(start):
         ("x in map(id, filter(None, ops))", (7, 3, "Op")),
         ("x in (op for op in ops)", (7, 3, "Op")),
         ("x in (op for name in names for op in ops)", (None, None, None)),
-        ("x in itertools.chain(ops, ops)", (None, None, None)),
+        ("x in itertools.chain(names[:1], ops)", (7, 2, "Op")),
+        ("x in itertools.combinations(ops, 1)", (7, 3, "Op")),
+        ("x in zip(ops, itertools.product(ops, ops))", (None, None, None)),
         ("x in zip(ops, itertools.islice(ops, 4))", (None, None, None)),
     ],
 )
 def test_iterators(start, header, expected):
     assert start(in_function(f"for {header}:", "    stop_on(3)")).progress() == [expected]
+
+
+@pytest.mark.parametrize(
+    ("pairs", "expected"),
+    [
+        ("itertools.product(names, ops)", [(5, 2, "str"), (7, 2, "Op")]),
+        ("enumerate(itertools.product(ops, [0.5], ops))", [(7, 2, "Op"), (7, 2, "Op")]),
+        ("map(list, itertools.product(ops, repeat=2))", [(7, 2, "Op"), (7, 2, "Op")]),
+        ("itertools.combinations(ops, 2)", [(7, 2, "Op"), (7, 5, "Op")]),
+        ("itertools.combinations_with_replacement(ops, 2)", [(7, 2, "Op"), (7, 3, "Op")]),
+        ("itertools.permutations(ops, 2)", [(7, 2, "Op"), (7, 4, "Op")]),
+    ],
+)
+def test_one_loop_over_pairs_is_a_nest_of_two(start, pairs, expected):
+    job = start(in_function(f"for pair in {pairs}:", "    stop_on(9)"))
+    assert job.places() == [("for", "build", 2, 3), ("pairs", "build", 2, 3)]
+    assert job.progress() == expected
+
+
+def test_yield_from_is_a_loop_for_as_long_as_it_runs(start):
+    job = start("""
+        def each():
+            yield from ops
+            yield from map(stop_on, [0, 9, 0])
+            for name in names:
+                yield (yield from ()), stop()
+
+        for x in each():
+            isinstance(x, Op) and stop_on(3)
+    """)
+    assert job.progress() == [(7, 3, "Op")]
+    job.resume()
+    assert job.progress() == [(None, None, None), (3, 2, "int")]
+    job.resume()
+    assert job.progress() == [(None, None, None), (5, 1, "str")]
 
 
 def test_a_class_named_like_a_builtin_iterator_is_not_decoded_as_one(start):

@@ -4,6 +4,7 @@ It only reads the job's memory, from outside, so it can neither slow the job nor
 """
 
 from profiler.sidecar.loops.model import RunningLoop, UnsupportedInterpreter
+from profiler.sidecar.loops.namesakes import namesakes_in
 from profiler.sidecar.loops.reader import LoopReader
 
-__all__ = ["LoopReader", "RunningLoop", "UnsupportedInterpreter"]
+__all__ = ["LoopReader", "RunningLoop", "UnsupportedInterpreter", "namesakes_in"]

@@ -1,5 +1,7 @@
 """Finds, for each instruction, the `for` loops around it and where their iterators lie.
 
+A `yield from` counts as such a loop.
+
 It follows the control flow with a model of the value stack. Ranges of offsets would not do, since
 the compiler moves handlers out of line and threads one jump through another.
 """
@@ -38,6 +40,7 @@ _JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
 _STORES = ("STORE_FAST", "STORE_DEREF", "STORE_NAME", "STORE_GLOBAL")
 _EXITS = {"RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "BREAK_LOOP", "CONTINUE_LOOP"}
 _GOTOS = {"JUMP_ABSOLUTE", "JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT"}
+_LOOP_HEADS = {"FOR_ITER", "GET_YIELD_FROM_ITER"}
 _TO_HANDLER = {"SETUP_EXCEPT", "SETUP_FINALLY", "SETUP_WITH", "SETUP_ASYNC_WITH", "CALL_FINALLY"}
 
 # Before 3.9 `dis` gives only the worst case of these. This is their effect where nothing was
@@ -68,7 +71,7 @@ def steps_of(code: CodeType) -> list[Step]:
     for instruction in instructions:
         lines.append(starts.get(instruction.offset) or lines[-1])
     del lines[0]
-    has_loops = any(instruction.opname == "FOR_ITER" for instruction in instructions)
+    has_loops = any(instruction.opname in _LOOP_HEADS for instruction in instructions)
     stacks = _stacks(code, instructions, lines) if has_loops else {}
     return [
         Step(
@@ -112,17 +115,27 @@ def _stacks(
             pending.appendleft((indices[handler.target], unwound))
         if name in _EXITS or (name == "END_FINALLY" and stack[-1:] == (_EXCEPTION,)):
             continue
+        if name == "GET_YIELD_FROM_ITER":
+            stack = (*stack[:-1], ForIter(len(stack) - 1, lines[index], None))
+        elif name == "YIELD_FROM":
+            stack = _after_delegating(stack)
         if name in _TO_HANDLER:
             raised = _resized(stack, _effect(instruction, jump=True), _EXCEPTION)
             pending.appendleft((indices[instruction.argval], raised))
         elif instruction.opcode in _JUMPS:
-            jumped = _resized(stack, _effect(instruction, jump=True))
+            left = _after_delegating(stack) if name == "SEND" else stack
+            jumped = _resized(left, _effect(instruction, jump=True))
             if name == "FOR_ITER":  # from 3.12 the spent iterator is popped a little later
                 jumped = _resized(stack[:-1], len(jumped) - len(stack) + 1)
             pending.append((indices[instruction.argval], jumped))
         if name not in _GOTOS and index + 1 < len(instructions):
             pending.append((index + 1, _resized(stack, _effect(instruction, jump=False))))
     return stacks
+
+
+def _after_delegating(stack: _Stack) -> _Stack:
+    """The result of a `yield from` takes the place of its iterator, under the value last sent."""
+    return (*stack[:-2], _VALUE, _VALUE)
 
 
 def _resized(stack: _Stack, change: int, filler: str = _VALUE) -> _Stack:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Callable
+from typing import Callable, Sequence
 
 from profiler.sidecar.loops.containers import LONGEST, Containers
 from profiler.sidecar.loops.dicts import Dicts
@@ -44,7 +44,7 @@ class Iterators:
         iterator = frame.stacked(loop.slot)
         start = loop.syntax.range_start if VERSION >= (3, 12) else None
         first = self._variables.evaluate(frame, start) if start else None
-        length, position, item = self._decode(iterator, first)
+        length, position, item, paired_with = self._decode(iterator, first)
         if length is None:
             return Progress(None, None, item)
         require(0 <= length < LONGEST and 0 <= (position or 0) < LONGEST)
@@ -52,7 +52,7 @@ class Iterators:
             return UNKNOWN
         if item is None and position != 0:
             item = self._variables.item(frame, loop.syntax.variables)
-        return Progress(length, position, item)
+        return Progress(length, position, item, paired_with)
 
     def _decode(self, iterator: int, first: int | None = None) -> Progress:
         """`first` is the value that a range began with, if the source tells."""
@@ -138,7 +138,9 @@ class Iterators:
         count, _ = self._containers.element(iterators, 0)
         require(0 < count < _MOST_ITERATORS)
         parts = list(map(self._decode, self._objects.memory.words(iterators + ITEMS, count)))
-        lengths = [part.length for part in parts if part.length is not None]
+        if count == 1:
+            return parts[0]
+        lengths = [p.length for p in parts if p.length is not None and p.paired_with is None]
         if len(lengths) < count:
             return UNKNOWN
         items = [part.item for part in parts]
@@ -146,8 +148,39 @@ class Iterators:
             min(lengths), parts[0].position, most_telling(items) if all(items) else None
         )
 
+    def _chain(self, iterator: int) -> Progress:
+        """Only the part that it is in is known."""
+        _, active = self._objects.fields(iterator, 2)
+        return self._decode(active) if active else UNKNOWN
+
+    def _product(self, iterator: int) -> Progress:
+        pools, indices = self._objects.fields(iterator, 2)
+        count, _ = self._containers.element(pools, 0)
+        require(count < _MOST_ITERATORS)
+        return self._nested(self._objects.memory.words(pools + ITEMS, count), indices)
+
+    def _combinations(self, iterator: int) -> Progress:
+        pool, indices, _, count = self._objects.fields(iterator, 4)
+        return self._nested([pool] * min(count, 2), indices)
+
+    def _permutations(self, iterator: int) -> Progress:
+        pool, indices, _, _, count = self._objects.fields(iterator, 5)
+        return self._nested([pool] * min(count, 2), indices)
+
+    def _nested(self, pools: Sequence[int], indices: int) -> Progress:
+        """One iterator that stands for a loop over each tuple. The two longest are told."""
+        require(pools)
+        levels = []
+        for pool, index in zip(pools, self._objects.memory.words(indices, len(pools))):
+            length, current = self._containers.element(pool, index)
+            require(current)
+            levels.append((length, index + 1, self._containers.item(current)))
+        while len(levels) > 2:
+            levels.remove(min(levels, key=lambda level: level[0]))
+        return Progress(*levels[0], paired_with=levels[1] if len(levels) > 1 else None)
+
     def _generator(self, generator: int) -> Progress:
-        """Sees through one that yields from a single `for` loop, as progress bars do."""
+        """Sees through one that yields from a single loop, as progress bars do."""
         call = self._frames.of_generator(generator)
         if call.code.function is None:
             return UNKNOWN
@@ -177,5 +210,10 @@ _DECODERS: dict[str | None, Callable[[Iterators, int], Progress]] = {
     "zip": Iterators._zip,
     "map": Iterators._map,
     "filter": Iterators._filter,
+    "chain": Iterators._chain,
+    "product": Iterators._product,
+    "combinations": Iterators._combinations,
+    "combinations_with_replacement": Iterators._combinations,
+    "permutations": Iterators._permutations,
     "generator": Iterators._generator,
 }

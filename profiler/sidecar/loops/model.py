@@ -18,7 +18,7 @@ class RunningLoop(NamedTuple):
     line: int
     last_line: int
     function: str  # for a comprehension, the function around it
-    kind: str  # "for", "while", or "scan" for a builtin that walks a container
+    kind: str  # as in `profiler.capture.model.Loop`
     length: int | None  # its trips in all, or the size of what it walks
     position: int | None  # the trips begun so far
     item: str | None  # the items' type, without its module
@@ -39,6 +39,7 @@ class Progress(NamedTuple):
     length: int | None = None
     position: int | None = None
     item: Item | None = None
+    paired_with: tuple[int, int, Item | None] | None = None  # the same of a product's inner loop
 
 
 UNKNOWN = Progress()

@@ -45,6 +45,9 @@ class Nests:
             after = before and self._progress(candidate, second_look)
             progress = before if before and after and _agree(before, after) else UNKNOWN
             is_running = after is not None if candidate.loop else progress.length is not None
+            if progress.paired_with:
+                inner = _running(candidate, Progress(*progress.paired_with))
+                nest.append(inner._replace(kind="pairs"))
             if is_running or nest:
                 nest.append(_running(candidate, progress))
         for code in {each.call.address: each.call.code for each in candidates}.values():

@@ -10,7 +10,7 @@ from profiler.sidecar.loops.layouts import BODY, VERSION, WORD
 from profiler.sidecar.loops.memory import Memory, require, word_at
 
 _MOST_REFERENCES = 1 << 32  # an immortal object has one less; freed memory has 0 or a pointer
-_BUILTIN_MODULES = ("", "collections", "_collections")
+_BUILTIN_MODULES = ("", "collections", "_collections", "itertools")
 _ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
 _COMPACT, _ASCII = 1 << 5, 1 << 6
 _DIGIT_BITS = 30

@@ -9,12 +9,14 @@ import io
 import os
 import sys
 import warnings
+from contextlib import suppress
 from functools import lru_cache
 from importlib.machinery import SourceFileLoader
 from importlib.util import decode_source
 from types import CodeType
-from typing import Iterator, NamedTuple
+from typing import Iterator, NamedTuple, Tuple
 
+from profiler.capture.symbols import COMPREHENSIONS
 from profiler.sidecar.loops.bytecode import ForIter, Step, steps_of
 from profiler.sidecar.loops.layouts import VERSION
 from profiler.sidecar.loops.syntax import (
@@ -27,7 +29,8 @@ from profiler.sidecar.loops.syntax import (
     outline_of,
 )
 
-_COMPREHENSIONS = {"<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>"}
+Nesting = Tuple[CodeType, ...]  # a code object, after those that hold it
+
 _BAD_SOURCE = (OSError, ImportError, EOFError, SyntaxError, ValueError, RecursionError)
 
 
@@ -66,9 +69,9 @@ class Place(NamedTuple):
 class Function:
     """A code object whose source is known. It is taken apart only as far as is asked."""
 
-    def __init__(self, nesting: tuple[CodeType, ...], lines: list[str]) -> None:
+    def __init__(self, nesting: Nesting, lines: list[str]) -> None:
         code = self.code = nesting[-1]
-        names = [each.co_name for each in nesting if each.co_name not in _COMPREHENSIONS]
+        names = [each.co_name for each in nesting if each.co_name not in COMPREHENSIONS]
         self.name = names[-1]
         self.cells = frozenset(code.co_cellvars + code.co_freevars)
         cells = [c for c in code.co_cellvars if VERSION < (3, 11) or c not in code.co_varnames]
@@ -134,17 +137,26 @@ class Function:
 
 def find_function(file: str, signature: Signature) -> Function | None:
     """None if the source is missing, or is not what the job runs."""
-    if not os.path.isfile(file):
-        return None
-    try:
-        status = os.stat(file)
-        lines, nestings = _load(file, (status.st_mtime_ns, status.st_size))
-    except _BAD_SOURCE:
-        return None
+    lines, nestings = _current(file)
     for nesting in nestings.get(signature.first_line, ()):
         if Signature.of(nesting[-1]) == signature:
             return Function(nesting, lines)
     return None
+
+
+def nestings_in(file: str) -> list[Nesting]:
+    """Every code object of a file, in the order of their first lines."""
+    _, nestings = _current(file)
+    return [nesting for line in sorted(nestings) for nesting in nestings[line]]
+
+
+def _current(file: str) -> tuple[list[str], dict[int, list[Nesting]]]:
+    """Nothing, where the source is missing or does not compile."""
+    with suppress(*_BAD_SOURCE):
+        if os.path.isfile(file):
+            status = os.stat(file)
+            return _load(file, (status.st_mtime_ns, status.st_size))
+    return [], {}
 
 
 class _ReadOnlyLoader(SourceFileLoader):
@@ -155,19 +167,19 @@ class _ReadOnlyLoader(SourceFileLoader):
 
 
 @lru_cache(maxsize=256)
-def _load(file: str, _revision: object) -> tuple[list[str], dict[int, list[tuple[CodeType, ...]]]]:
-    """A file's lines, and by first line each code object after those that hold it."""
+def _load(file: str, _revision: object) -> tuple[list[str], dict[int, list[Nesting]]]:
+    """A file's lines, and its code objects by their first line."""
     loader = _ReadOnlyLoader("job", file)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         module = loader.get_code("job")
-    nestings: dict[int, list[tuple[CodeType, ...]]] = {}
+    nestings: dict[int, list[Nesting]] = {}
     for nesting in _nestings((module,)) if module else ():
         nestings.setdefault(nesting[-1].co_firstlineno, []).append(nesting)
     return io.StringIO(decode_source(loader.get_data(file))).readlines(), nestings
 
 
-def _nestings(nesting: tuple[CodeType, ...]) -> Iterator[tuple[CodeType, ...]]:
+def _nestings(nesting: Nesting) -> Iterator[Nesting]:
     yield nesting
     for constant in nesting[-1].co_consts:
         if isinstance(constant, CodeType):

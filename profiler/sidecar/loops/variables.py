@@ -21,7 +21,7 @@ class Variables:
         """The largest container or else number in the condition, and a smaller number there."""
         values = [self._frames.value(frame, name) for name in loop.names]
         numbers = sorted(n for n in map(self._integer, values) if n is not None and n >= 0)
-        length, _, item = self._largest(values)
+        length, _, item, _ = self._largest(values)
         if length is None and numbers:
             length = numbers.pop()
         if item is None:
