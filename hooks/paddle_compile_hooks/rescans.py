@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import os
 import sys
 from time import monotonic_ns as clock
+from types import CodeType
 from typing import Any, Callable
 
 from paddle_compile_hooks import faults, records
@@ -15,6 +17,7 @@ from paddle_compile_hooks.user_sites import site_of
 from paddle_compile_hooks.wrappers import Function, leave_traceback
 
 SMALL_BLOCK = 64  # ops; scanning fewer is never the trouble
+_STANDARD_ROOTS = (os.path.dirname(functools.__file__) + os.sep, "<frozen ")
 
 Measure = Callable[[Any], "tuple[int, Any]"]  # an accessor's `self` → its block's size, the block
 
@@ -79,9 +82,7 @@ class Rescans:
 
     def _count(self, name: str, block: int, size: int, start: int, end: int) -> None:
         frame = sys._getframe(2)
-        while frame.f_back is not None and (
-            frame.f_code.co_name in GO_BETWEENS or frame.f_code.co_filename.startswith(HOOKS_ROOT)
-        ):
+        while frame.f_back is not None and _only_relays(frame.f_code):
             frame = frame.f_back
         key = (name, block, frame.f_code.co_filename, frame.f_lineno)
         tally = self._tallies.get(key)
@@ -99,3 +100,10 @@ class Rescans:
     def _emit_changed(self) -> None:
         while self._changed:
             self._recorder.journal.emit(self._changed.pop().record())
+
+
+def _only_relays(code: CodeType) -> bool:
+    """Such as `logging`, which calls `str(program)` for the line that logs."""
+    file = code.co_filename
+    is_standard = file.startswith(_STANDARD_ROOTS) and "-packages/" not in file
+    return is_standard or code.co_name in GO_BETWEENS or file.startswith(HOOKS_ROOT)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import hashlib
+import math
 import re
 from typing import Sequence, Tuple
 
@@ -20,6 +21,7 @@ NOUNS = {
     **dict.fromkeys(("Value", "OpResult", "ValueWrapper", "OpOperand"), "values"),
 }
 MOST = 0.7  # of a loop's sightings
+MIN_READABLE = 0.2
 MIN_GROWTH = 2
 RECENT_OPS = 8  # their blocks are the ones being built
 
@@ -30,21 +32,11 @@ class GraphSizes:
     def __init__(self, case: Case) -> None:
         self._case = case
         self._name_digests: set[str] | None = None
-        ops = case.build.ops
-        counts = {*collections.Counter(op.type for op in ops).values()}
-        counts |= {*collections.Counter((op.type, op.block) for op in ops).values()}
-        counts |= {*{op.block: op.block_size for op in ops}.values()}
-        probes = case.build.process.probes
-        counts |= {
-            loop.length or 0 for probe in probes for loop in probe.loops if loop.item in NOUNS
-        }
-        # A small or round number is more likely the author's constant than a count of anything.
-        self._counts = {
-            count for count in counts if count > 50 and count % 50 and count & (count - 1)
-        }
+        self._counted_since = _counts_in(case)
 
     def noun(self, sightings: Sequence[Sighting]) -> str | None:
         """What the loop runs over, such as "ops"; None where that is not a part of the graph."""
+        sightings = _readable(sightings)
         loops = [loop for _, loop in sightings]
         needed = MOST * len(loops)
         nouns = collections.Counter(NOUNS[loop.item] for loop in loops if loop.item in NOUNS)
@@ -55,10 +47,7 @@ class GraphSizes:
             return "ops"
         if sum(self._names_variable(loop) for loop in loops) >= needed / 2:
             return "variable names"
-        counted = (
-            loop.length in self._counts or self._is_block_size(time, loop)
-            for time, loop in sightings
-        )
+        counted = (self._is_count(*seen) or self._is_block_size(*seen) for seen in sightings)
         return "items" if sum(counted) >= needed and not self.is_fixed(loops[0]) else None
 
     def is_fixed(self, loop: Loop) -> bool:
@@ -76,10 +65,34 @@ class GraphSizes:
             }
         return loop.name_digest in self._name_digests
 
+    def _is_count(self, time: float, loop: Loop) -> bool:
+        return time >= self._counted_since.get(loop.length or 0, math.inf)
+
     def _is_block_size(self, time: float, loop: Loop) -> bool:
         built = self._case.ops_before(time)
         recent = self._case.build.ops[max(built - RECENT_OPS, 0) : built]
         return loop.length in {op.block: op.block_size for op in recent}.values()
+
+
+def _counts_in(case: Case) -> dict[int, float]:
+    """The graph's counts, each with the time from which it held. No loop can follow one earlier."""
+    ops, reached = case.build.ops, []
+    for keys in ([op.type for op in ops], [(op.type, op.block) for op in ops]):
+        last = dict(zip(keys, ops))
+        reached += [(count, last[key].start) for key, count in collections.Counter(keys).items()]
+    reached += {op.block: (op.block_size, op.start) for op in ops}.values()
+    for probe in case.build.process.probes:
+        for length in (loop.length for loop in probe.loops if loop.length and loop.item in NOUNS):
+            as_many_ops = ops[length - 1].start if length <= len(ops) else math.inf
+            reached.append((length, min(probe.time, as_many_ops)))
+    # A small or round number is more likely the author's constant than a count of anything.
+    return {n: time for n, time in sorted(reached, reverse=True) if n > 50 and n % 50 and n % 64}
+
+
+def _readable(sightings: Sequence[Sighting]) -> Sequence[Sighting]:
+    """Without those in which the loop ended as it was read, unless hardly any others are left."""
+    known = [(time, loop) for time, loop in sightings if loop.length is not None or loop.item]
+    return known if len(known) >= MIN_READABLE * len(sightings) else sightings
 
 
 def growth_of(sightings: Sequence[Sighting]) -> tuple[int, int] | None:

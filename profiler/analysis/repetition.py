@@ -15,6 +15,7 @@ MIN_TRIPS = 12
 MIN_REPEATS = 20
 MANY_REPEATS = 50
 MAX_OPS_PER_REPEAT = 50
+MAX_ROUNDS = 4  # a loop that starts over more often is repeated by one further out
 
 
 class Level(NamedTuple):
@@ -37,14 +38,17 @@ def repeater(
     if len(probes) < MIN_SIGHTINGS:
         return None
     built = case.ops_before(probes[-1].time) - case.ops_before(probes[0].time)
+    builders = []
     for seen in _candidates(probes):
         loop, noun, trips = _longest(seen), sizes.noun(seen), trips_seen(seen)
         if noun is not None and trips >= MIN_SIGHTINGS:
             return Level(loop, f"{loop.length:,} {noun}" if loop.length else f"the {noun}"), seen
         if built >= trips / 2 and repeats_follow_graph(trips, scanned, built):
             count = f"{loop.length:,} " if loop.length else ""
-            return Level(loop, f"{count}trips that build ops"), seen
-    return None
+            builders.append((Level(loop, f"{count}trips that build ops"), seen))
+            if not loop.length or trips <= MAX_ROUNDS * loop.length:
+                break
+    return builders[-1] if builders else None
 
 
 def trips_seen(sightings: Sequence[Sighting]) -> int:

@@ -170,3 +170,67 @@ def test_a_busy_machine_is_noted():
     script.ops(20000)
 
     assert "the job waited 75% for a core" in analyse([script.ended()]).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("file", "culprit"),
+    [("copy.py", OUTER), ("paddlenlp/model.py", None)],
+    ids=["standard", "other"],
+)
+def test_the_standard_library_is_never_the_culprit(file, culprit):
+    copying, script = Frame(file, 195, "copy_list", "library"), Script()
+    for trip in range(1, 1001):
+        script.op()
+        loops = loop(OUTER, 1000, trip, "int"), loop(copying, trip, 1, "dict")
+        script.work(trip * 4e-6, BODY, copying, loops=loops)
+    script.work(0.5, MAIN._replace(function="unrelated"), copying)
+
+    (finding,) = script.analysed().findings
+    assert (finding.kind, finding.culprit) == ("superlinear", culprit or copying)
+    assert finding.seconds == pytest.approx(2 if culprit else 2.5, rel=0.1)
+
+
+def test_a_width_that_equals_the_final_count_of_ops_is_no_count_of_the_graph():
+    script = Script()
+    for trip in range(1, 778):
+        loops = loop(OUTER, 777, trip, "int"), loop(INNER, 777, 1, "int")
+        script.work(0.003, BODY, loops=loops)
+        script.op()
+
+    assert verdicts(script) == [("slow", BODY)]
+
+
+def test_the_loop_that_builds_is_named_and_not_a_short_one_inside_it():
+    script, rows = Script(), Frame("train.py", 9, "decay")
+    for trip in range(1, 778):
+        script.op()
+
+        def loops(chance, trip=trip):
+            short = loop(OUTER, 16, chance.randint(1, 16), "int")
+            return loop(rows, 777, trip, "int", 20), short, loop(INNER, trip, 1, "Operator")
+
+        script.work(trip * 1e-5, BODY, loops=loops)
+
+    assert "777 trips that build ops (line 9)" in script.analysed().findings[0].evidence
+
+
+def test_an_inner_loop_that_mostly_ends_as_it_is_read_is_still_proved():
+    script = nested("Parameter", "Operator")
+    torn = loop(INNER, None, None, None)
+    for index, probe in enumerate(script.process.probes):
+        if index % 3:
+            script.process.probes[index] = probe._replace(loops=(probe.loops[0], torn))
+
+    assert verdicts(script) == [("superlinear", OUTER)]
+
+
+def test_a_generator_and_the_loop_that_it_feeds_are_one_stall():
+    script, each = Script(), Frame("train.py", 3, "each")
+    script.ops(4243)
+    for trip in range(1, 394):
+        outer = loop(OUTER, 393, trip, "Parameter")
+        script.work(0.005, BODY, loops=(outer, loop(INNER, 4243, 1, "Operator")))
+        fed = loop(INNER, None, None, None), loop(each, 4243, 1, "Operator")
+        script.work(0.005, INNER, each, loops=(outer, *fed))
+
+    assert verdicts(script) == [("superlinear", OUTER)]

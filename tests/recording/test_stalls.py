@@ -1,11 +1,14 @@
 """Stalls and controls in the user's own code, which the table of known stalls does not hold."""
 
+import itertools
+import string
 import time
 
 import pytest
 
 from profiler.analysis import pipeline
 from profiler.analysis.detectors import trend
+from profiler.analysis.samples import function_of
 from sampling import Witness, on_a_fake_clock
 from support import is_release
 
@@ -72,6 +75,31 @@ def by_index(ops):
             spin(8 * (kinds[first] == kinds[second]))
 
 
+def all_pairs(ops):
+    for first, second in itertools.product(ops, ops):
+        spin(10 * (kind_of(first) == kind_of(second)))
+
+
+def each_of(ops):
+    yield from ops
+
+
+def searches_a_generator(ops):
+    for op in ops:
+        for other in each_of(ops):
+            spin(10 * (kind_of(other) == kind_of(op)))
+
+
+class Cheap:
+    def apply(self):
+        time.sleep(0.05)
+
+
+class Costly:
+    def apply(self):
+        time.sleep(0.05)
+
+
 def linear_cpp_call(graph, x):
     for _ in range(100):
         x = graph.ops.tanh(x)
@@ -124,6 +152,8 @@ def assert_not_accused(findings):
         (scan_in_a_helper, "count_alike"),
         (comprehensions, "comprehensions"),
         (by_index, "by_index"),
+        (all_pairs, "all_pairs"),
+        (searches_a_generator, "searches_a_generator"),
     ],
 )
 def test_a_stall_is_proved(graph, record, stall, culprit):
@@ -138,6 +168,45 @@ def test_a_linear_cpp_call_for_each_op_is_proved(graph, record):
         until_seen(linear_cpp_call, graph, graph.static.data("x", [4]), seconds=1.5)
 
     assert_proved(seen.result.findings, "linear_cpp_call")
+
+
+def test_a_scan_through_the_standard_library_is_counted_for_its_caller(graph, record):
+    with record() as seen:
+        x = graph.static.data("x", [4])
+        for _ in range(70):
+            x = graph.ops.tanh(x)
+        string.Template("$program").substitute(program=graph.main)
+
+    (rescan,) = (each for each in seen.build.process.rescans if each.accessor == "str(program)")
+    assert rescan.caller.origin == "user"
+
+
+def test_methods_of_one_name_are_told_apart(graph, record):
+    with record() as seen:
+        chain(graph)
+        for rewrite in (Cheap(), Costly()):
+            until_seen(rewrite.apply, seconds=0.2, probes=0)
+
+    frames = {frame for sample in seen.build.samples for frame in sample.stack}
+    applies = {function_of(frame)[1] for frame in frames if frame.function == "apply"}
+    assert applies == {"Cheap.apply", "Costly.apply"}
+
+
+@pytest.mark.paddle("3")
+def test_the_backward_pass_through_many_conds_is_proved(graph, record):
+    """Counts are the evidence, so only the floor on seconds depends on the machine."""
+    with record() as seen:
+        x = graph.static.data("x", [4])
+        x.stop_gradient = False
+        y, flag = x, x.mean() > 0
+        for _ in range(100):
+            y = graph.static.nn.cond(flag, y.tanh, y.exp)
+        graph.static.gradients(y.mean(), x)
+
+    process = seen.build.process
+    process.rescans = [each._replace(seconds=each.calls * 0.1) for each in process.rescans]
+    first = pipeline.build_of(process).findings[0]
+    assert (first.kind, first.culprit.function) == ("superlinear", "append_backward_ops")
 
 
 def test_an_unknown_linear_call_is_proved_by_its_trend(graph, record):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import statistics
-from typing import Iterator, NamedTuple, Sequence
+from typing import Hashable, Iterator, NamedTuple, Sequence
 
 from paddle_compile_hooks.origins import USER
 from profiler.analysis import wording
@@ -12,8 +12,9 @@ from profiler.analysis.case import SCAN_ADVICE, Accusation, Case
 from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
 from profiler.analysis.graph_sizes import GraphSizes, Sighting, growth_of
 from profiler.analysis.repetition import MIN_SIGHTINGS, Level, repeater, trips_seen
-from profiler.analysis.samples import function_of, seconds_in
+from profiler.analysis.samples import function_of, heaviest, seconds_in, tally
 from profiler.capture.model import Frame, Loop, Probe, Stack
+from profiler.capture.symbols import is_standard
 
 MIN_SCANNED = 50  # items in one run of the inner loop
 MIN_TRIPS_PER_OP = 5  # fewer, and the nest may just be visiting each op a few times
@@ -25,6 +26,11 @@ class Nest(NamedTuple):
     inner: Level
     progress: tuple[tuple[float, float], ...]  # the outer loop's position over time
     builds_ops: bool
+    around: Frame  # the loop that the inner one is directly in
+    caller: Frame | None  # of an inner loop that is in the standard library
+
+    def holds(self, frame: Frame) -> bool:
+        return frame == self.caller if self.caller else self.inner.loop.holds(frame)
 
 
 def detect(case: Case) -> Iterator[Accusation]:
@@ -46,16 +52,32 @@ def detect(case: Case) -> Iterator[Accusation]:
             yield Accusation(_finding(culprit, group, seconds), claimed[culprit])
 
 
-def _sightings(probes: Sequence[Probe]) -> dict[tuple[Frame, str], list[tuple[Probe, Loop]]]:
+def _sightings(probes: Sequence[Probe]) -> dict[Hashable, list[tuple[Probe, Loop]]]:
     """For each loop, each time that it was seen: the loops around it, and itself."""
-    sightings = collections.defaultdict(list)
+    sightings: dict[Hashable, list[tuple[Probe, Loop]]] = collections.defaultdict(list)
     for probe in probes:
         for depth, loop in enumerate(probe.loops):
             if depth:
-                sightings[loop.frame, loop.kind].append(
-                    (Probe(probe.time, probe.loops[:depth]), loop)
-                )
+                around = Probe(probe.time, probe.loops[:depth])
+                # One loop of the standard library serves callers that have nothing in common.
+                client = _own_loop(around) if is_standard(loop.frame) else None
+                sightings[loop.frame, loop.kind, client and client.frame].append((around, loop))
     return sightings
+
+
+def _own_loop(probe: Probe) -> Loop | None:
+    return next((loop for loop in reversed(probe.loops) if not is_standard(loop.frame)), None)
+
+
+def _caller(case: Case, inner: Loop, client: Loop | None) -> Frame | None:
+    """The line, run by the client, that spends most time in this loop of the standard library."""
+    callers = []
+    for stack, seconds in tally((s.stack, s.seconds) for s in case.samples).items():
+        depth = next((depth for depth, frame in enumerate(stack) if inner.holds(frame)), 0)
+        own = [frame for frame in stack[:depth] if not is_standard(frame)]
+        if own and (client is None or any(map(client.holds, own))):
+            callers.append((own[-1], seconds))
+    return heaviest(callers)
 
 
 def _nest(case: Case, sizes: GraphSizes, seen: list[tuple[Probe, Loop]]) -> Nest | None:
@@ -76,6 +98,9 @@ def _nest(case: Case, sizes: GraphSizes, seen: list[tuple[Probe, Loop]]) -> Nest
     outer, sightings = found
     if max(trips_seen(sightings), _restarts(inner)) * length < MIN_TRIPS_PER_OP * ops:
         return None
+    caller = _caller(case, loop, _own_loop(seen[0][0])) if is_standard(loop.frame) else None
+    if caller is None and is_standard(loop.frame):
+        return None
     size = f"{growth[0]:,} to {growth[1]:,}" if growth else f"{length:,}"
     progress = [
         (time - sightings[0][0], at.position) for time, at in sightings if at.position is not None
@@ -85,6 +110,8 @@ def _nest(case: Case, sizes: GraphSizes, seen: list[tuple[Probe, Loop]]) -> Nest
         Level(loop, f"{size} {noun or 'items'}"),
         tuple(progress[:: len(progress) // MAX_PLOTTED + 1]),
         builds_ops=ops > case.ops_before(inner[0][0]),
+        around=seen[-1][0].loops[-1].frame,
+        caller=caller,
     )
 
 
@@ -94,8 +121,14 @@ def _restarts(sightings: Sequence[Sighting]) -> int:
 
 
 def _culprit(nest: Nest, nests: list[Nest]) -> Frame:
-    """The outermost loop of the nest that is in the same function as the inner one."""
-    inner, outer = nest.inner.loop.frame, nest.outer.loop.frame
+    """The outermost loop of the nest that is in the same function as the inner one.
+
+    A loop of the standard library counts as one at the line that calls it.
+    """
+    for other in nests:
+        if _feeds(nest, other) and other is not nest:
+            return _culprit(other, [each for each in nests if each is not nest])
+    inner, outer = nest.caller or nest.inner.loop.frame, nest.outer.loop.frame
     if outer.origin == USER != inner.origin and not nest.builds_ops:
         return outer  # the library only answers the query that the user's loop repeats
     if function_of(inner) != function_of(outer) or outer.line >= inner.line:
@@ -104,10 +137,16 @@ def _culprit(nest: Nest, nests: list[Nest]) -> Frame:
     return outer if around is None else _culprit(around, nests)
 
 
+def _feeds(generator: Nest, consumer: Nest) -> bool:
+    """Whether the two inner loops are one walk, seen in a generator and in what takes its items."""
+    is_inside = generator.around == consumer.inner.loop.frame != generator.outer.loop.frame
+    return is_inside and generator.inner.size == consumer.inner.size
+
+
 def _owner(stack: Stack, by_culprit: dict[Frame, list[Nest]]) -> Frame | None:
     for frame in reversed(stack):
         for culprit, nests in by_culprit.items():
-            if any(nest.inner.loop.holds(frame) for nest in nests):
+            if any(nest.holds(frame) for nest in nests):
                 return culprit
     return None
 

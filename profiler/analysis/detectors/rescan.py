@@ -16,6 +16,7 @@ from profiler.analysis.graph_sizes import GraphSizes
 from profiler.analysis.repetition import MIN_REPEATS, repeater, repeats_follow_graph
 from profiler.analysis.samples import function_of, seconds_in
 from profiler.capture.model import Loop, Probe, Rescan, Stack
+from profiler.capture.symbols import is_standard
 
 
 def detect(case: Case) -> Iterator[Accusation]:
@@ -26,7 +27,7 @@ def detect(case: Case) -> Iterator[Accusation]:
             by_function[function_of(rescan.caller)].append(rescan)
     for rescans in by_function.values():
         stacks = {id(sample.stack): sample.stack for sample in case.samples}
-        scanning = {key for key, stack in stacks.items() if _is_scanning(stack, rescans)}
+        scanning = {key for key, stack in stacks.items() if is_scanning(stack, rescans)}
         samples = [sample for sample in case.samples if id(sample.stack) in scanning]
         # Samples add the freeing of what a call returned; the hook's own clock misses no call.
         seconds = max(seconds_in(samples), sum(rescan.seconds for rescan in rescans))
@@ -63,14 +64,15 @@ def _inside(rescans: list[Rescan]) -> set[str]:
     return {*names, *GO_BETWEENS, "__str__", "iter_parameters"}
 
 
-def _is_scanning(stack: Stack, rescans: list[Rescan]) -> bool:
+def is_scanning(stack: Stack, rescans: list[Rescan]) -> bool:
     callers = {rescan.caller for rescan in rescans}
-    for frame, callee in zip(stack, (*stack[1:], None)):
-        if frame in callers and (
-            callee is None
-            or callee.origin == NATIVE
-            or (callee.origin == PADDLE and callee.function in _inside(rescans))
-        ):
+    for depth, frame in enumerate(stack):
+        if frame not in callers:
+            continue
+        callee = next((each for each in stack[depth + 1 :] if not is_standard(each)), None)
+        if callee is None or callee.origin == NATIVE:
+            return True
+        if callee.origin == PADDLE and callee.function in _inside(rescans):
             return True
     return False
 
