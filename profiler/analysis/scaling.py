@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
+import statistics
 from dataclasses import dataclass
-from typing import Iterator, Mapping, NamedTuple, Sequence
+from operator import attrgetter, methodcaller
+from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
 
 from profiler.analysis import advice, shared_sites
+from profiler.analysis.cpu_time import CpuClock
 from profiler.analysis.findings import SUPERLINEAR, Finding
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.power_fit import Estimate, Growth
+from profiler.analysis.samples import tally
 from profiler.analysis.shared_sites import Site
+from profiler.analysis.turns import Turns
 from profiler.analysis.wording import duration
+from profiler.capture.model import Stack
 from profiler.errors import ProfilerError
 
 MIN_SIZES = 3
@@ -30,7 +37,7 @@ EXECUTOR_ADVICE = (
 
 class Curve(NamedTuple):
     site: Site | None  # None for all the time that is in no site
-    seconds: list[float]  # measured, at each size
+    seconds: list[float]  # CPU time at each size, the median of its runs
     growth: Growth
     predicted: Estimate
     advice: str  # or ""
@@ -64,9 +71,32 @@ class Scaling:
         return Estimate(*map(sum, zip(*(curve.predicted for curve in self.curves))))
 
     @property
+    def measured_seconds(self) -> float:
+        """At the largest size."""
+        return sum(curve.seconds[-1] for curve in self.curves)
+
+    @property
+    def leaders(self) -> list[Curve]:
+        """The costliest site at the target size, and any whose range reaches into its range."""
+        sites = [curve for curve in self.curves if curve.site]
+        return [curve for curve in sites if curve.predicted.high >= sites[0].predicted.low]
+
+    @property
     def notes(self) -> list[str]:
         of_runs = [f"at size {n}, {note}" for n, run in self.runs.items() for note in run.notes]
         return [*_doubts(self), *of_runs]
+
+
+class _Measured:
+    """The CPU time of one run."""
+
+    def __init__(self, build: Build, split: dict[Site, dict[Stack, float]]) -> None:
+        clock = CpuClock(build.process)
+        self.seconds = sum(clock.seconds(start, end) for start, end, _ in build.stretches)
+        self.split = split
+
+    def seconds_in(self, site: Site) -> float:
+        return sum(self.split.get(site, {}).values())
 
 
 def checked_sizes(sizes: Sequence[int]) -> list[int]:
@@ -80,26 +110,35 @@ def checked_sizes(sizes: Sequence[int]) -> list[int]:
     return ordered
 
 
-def scaling_of(runs: Mapping[int, Profile], target: int) -> Scaling:
-    """Each run must have some compile time."""
+def scaling_of(
+    runs: Mapping[int, Profile], target: int, repeats: Mapping[int, Sequence[Profile]] | None = None
+) -> Scaling:
+    """Each run must have some compile time. `repeats` are further runs of the same sizes."""
     scaling = Scaling({size: runs[size] for size in sorted(runs)}, target, [])
-    builds = scaling.builds
-    splits = shared_sites.by_line(builds)
+    rounds = {
+        size: [profile.slowest for profile in (run, *(repeats or {}).get(size, ()))]
+        for size, run in scaling.runs.items()
+    }
+    splits = iter(shared_sites.by_line([build for each in rounds.values() for build in each]))
+    measured = [[_Measured(build, next(splits)) for build in each] for each in rounds.values()]
+    turns = Turns(rounds)
+
+    def typical(seconds_of: Callable[[_Measured], float]) -> list[float]:
+        return [round(statistics.median(map(seconds_of, each)), 9) for each in measured]
 
     def curve(site: Site | None, seconds: list[float]) -> Curve:
-        growth = Growth(scaling.sizes, seconds)
-        advice = _advice(site, builds[-1]) if site and growth.is_superlinear else ""
+        stacks = (run.split.get(site, {}).items() for run in measured[-1] if site)
+        growth = Growth(scaling.sizes, seconds, turns.of(tally(itertools.chain(*stacks))))
+        advice = _advice(site, scaling.builds[-1]) if site and growth.is_superlinear else ""
         return Curve(site, seconds, growth, growth.at(target), advice)
 
+    times = {site: typical(methodcaller("seconds_in", site)) for site in measured[-1][0].split}
+    least = max(MIN_SITE_SECONDS, MIN_SITE_SHARE * typical(attrgetter("seconds"))[-1])
     # What only the largest run shows may be one pause.
-    least = max(MIN_SITE_SECONDS, MIN_SITE_SHARE * builds[-1].compile_seconds)
-    large = [s for s, seconds in splits[-1].items() if seconds >= least and splits[-2].get(s)]
-    fitted = [curve(site, [split.get(site, 0.0) for split in splits]) for site in large]
+    fitted = [curve(site, each) for site, each in times.items() if each[-1] >= least and each[-2]]
     scaling.curves = sorted(fitted, key=lambda each: -each.predicted.value)[:MAX_SITES]
-    rest = [
-        round(max(build.compile_seconds - sum(c.seconds[index] for c in scaling.curves), 0.0), 9)
-        for index, build in enumerate(builds)
-    ]
+    sites = [each.site for each in scaling.curves if each.site]
+    rest = typical(lambda run: max(run.seconds - sum(map(run.seconds_in, sites)), 0.0))
     if any(rest):
         scaling.curves.append(curve(None, rest))
     return scaling
@@ -107,18 +146,33 @@ def scaling_of(runs: Mapping[int, Profile], target: int) -> Scaling:
 
 def verdict(scaling: Scaling) -> str:
     """The whole report in one sentence."""
-    total = scaling.predicted
+    total, leaders = scaling.predicted, scaling.leaders
     sentence = (
         f"At size {scaling.target:,}, compiling would take an estimated {duration(total.value)} "
         f"({span(total)})"
     )
     steep = next((curve for curve in scaling.curves if curve.growth.is_superlinear), None)
+    if len(leaders) > 1:
+        seconds = duration(sum(curve.predicted.value for curve in leaders))
+        *others, last = _names(leaders)
+        sentence += f", {seconds} of it in {', '.join(others)} and {last}"
+        sentence += ", which these runs cannot rank"
     if steep is None:
         return f"{sentence}; these runs show nothing to be superlinear."
-    return (
-        f"{sentence}, {duration(steep.predicted.value)} of it "
-        f"in {steep.label}, which grows as n^{steep.growth.exponent.value:.1f}."
-    )
+    grows = f"grows as n^{steep.growth.exponent.value:.1f}"
+    if len(leaders) <= 1:
+        return (
+            f"{sentence}, {duration(steep.predicted.value)} of it in {steep.label}, which {grows}."
+        )
+    if all(curve.growth.is_superlinear for curve in leaders):
+        return f"{sentence}; each is superlinear."
+    return f"{sentence}; {steep.label} {grows}."
+
+
+def _names(curves: Sequence[Curve]) -> list[str]:
+    """With their places only where two are lines of one function."""
+    names = [curve.name for curve in curves]
+    return [c.name if names.count(c.name) == 1 else c.label for c in curves]
 
 
 def span(seconds: Estimate) -> str:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import collections
-from typing import Callable, Iterator, NamedTuple, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
 from paddle_compile_hooks.origins import PADDLE, USER
+from profiler.analysis.cpu_time import CpuClock
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import Build
 from profiler.analysis.samples import (
@@ -30,7 +31,8 @@ class Site(NamedTuple):
 
     @property
     def name(self) -> str:
-        return "Executor.run" if self.is_executor else self.frame.function
+        function = self.frame.qualified_name or self.frame.function
+        return "Executor.run" if self.is_executor else function
 
     @property
     def place(self) -> str:
@@ -40,11 +42,8 @@ class Site(NamedTuple):
         return f"{self.name} ({self.place})"
 
 
-Locator = Callable[[Stack], "Frame | None"]
-
-
-def by_line(builds: Sequence[Build]) -> list[dict[Site, float]]:
-    """For runs of the same source, the smallest first.
+def by_line(builds: Sequence[Build]) -> list[dict[Site, dict[Stack, float]]]:
+    """For runs of the same source, the smallest first: the CPU time in each stack of each site.
 
     A loop that stands out in any run is a site in all. Other time goes to the user's line.
     """
@@ -59,7 +58,20 @@ def by_line(builds: Sequence[Build]) -> list[dict[Site, float]]:
         loop = next((blamed[frame] for frame in reversed(stack) if frame in blamed), None)
         return loop or innermost(stack, USER)
 
-    return _split(builds, locate)
+    executor = _executor_site(builds)
+    splits = []
+    for build in builds:
+        clock, samples = CpuClock(build.process), _outside_executor(build)
+        split: dict[Site, dict[Stack, float]] = {}
+        for stack, seconds in tally((s.stack, clock.own_seconds(*s[:2])) for s in samples).items():
+            frame = locate(stack)
+            if frame:
+                split.setdefault(Site(frame), {})[stack] = seconds
+        if executor:
+            runs = (each for each in build.stretches if each.phase == EXECUTOR_PHASE)
+            split[executor] = {(): sum(clock.seconds(run.start, run.end) for run in runs)}
+        splits.append(split)
+    return splits
 
 
 def by_function(builds: Sequence[Build]) -> list[dict[Site, float]]:
@@ -76,20 +88,26 @@ def by_function(builds: Sequence[Build]) -> list[dict[Site, float]]:
                 return shown.get(function_of(frame)) or frame._replace(line=0)
         return None
 
-    return _split(builds, locate)
-
-
-def _split(builds: Sequence[Build], locate: Locator) -> list[dict[Site, float]]:
-    executor = next(filter(None, map(_executor_frame, reversed(builds))), None)
+    executor = _executor_site(builds)
     splits = []
     for build in builds:
-        stacks = tally((s.stack, s.seconds) for s in build.samples if s.phase != EXECUTOR_PHASE)
+        stacks = tally((sample.stack, sample.seconds) for sample in _outside_executor(build))
         located = ((locate(stack), seconds) for stack, seconds in stacks.items())
         split = tally((Site(frame), seconds) for frame, seconds in located if frame)
-        if executor:  # timed by the hooks, so it needs no samples
-            split[Site(executor, is_executor=True)] = build.phases.get(EXECUTOR_PHASE, 0.0)
+        if executor:
+            split[executor] = build.phases.get(EXECUTOR_PHASE, 0.0)
         splits.append(split)
     return splits
+
+
+def _outside_executor(build: Build) -> list[Sample]:
+    """The executor is timed by the hooks, so it needs no samples."""
+    return [sample for sample in build.samples if sample.phase != EXECUTOR_PHASE]
+
+
+def _executor_site(builds: Sequence[Build]) -> Site | None:
+    frame = next(filter(None, map(_executor_frame, reversed(builds))), None)
+    return None if frame is None else Site(frame, is_executor=True)
 
 
 def _executor_frame(build: Build) -> Frame | None:

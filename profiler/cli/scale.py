@@ -69,13 +69,15 @@ def run(args: argparse.Namespace) -> int:
             stale.unlink()
 
     _warn_if_busy()
-    runs: dict[int, Profile] = {}
+    runs: dict[int, list[Profile]] = {}
     deadline = time.monotonic() + REPEAT_WITHIN_SECONDS
     for round_number in range(1, (args.rounds or ROUNDS) + 1):
         for done, (size, command) in enumerate(commands.items()):
             _show_progress(sizes, done, round_number)
             try:
-                runs[size] = _faster(runs.get(size), command, folder / run_folder(size), options)
+                runs[size] = _one_more(
+                    runs.get(size, []), command, folder / run_folder(size), options
+                )
             except ProfilerError as error:
                 if len(runs) >= MIN_SIZES:
                     _publish(runs, target, folder)
@@ -88,20 +90,20 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _faster(
-    best: Profile | None, command: Sequence[str], folder: Path, options: Options
-) -> Profile:
-    """Runs a size once more and keeps the faster run, since noise only ever adds time."""
-    if best is None:
-        return _capture(command, folder, options)
+def _one_more(
+    runs: list[Profile], command: Sequence[str], folder: Path, options: Options
+) -> list[Profile]:
+    """Adds a run of a size. The fastest comes first, and its capture is the one that is kept."""
+    if not runs:
+        return [_capture(command, folder, options)]
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         again = _capture(command, Path(scratch), options)
-        if again.slowest.compile_seconds >= best.slowest.compile_seconds:
-            return best
+        if again.slowest.compile_seconds >= runs[0].slowest.compile_seconds:
+            return [*runs, again]
         shutil.rmtree(folder / CAPTURE_FOLDER)
         for path in Path(scratch).iterdir():
             path.replace(folder / path.name)
-    return again
+    return [again, *runs]
 
 
 def _size(text: str) -> int:
@@ -169,10 +171,11 @@ def _show_progress(sizes: Sequence[int], done: int, round_number: int = 1) -> No
     console.print(Text.assemble(*bar, f" {done}/{len(sizes)} done, {doing}"))
 
 
-def _publish(runs: Mapping[int, Profile], target: int, folder: Path) -> None:
+def _publish(runs: Mapping[int, list[Profile]], target: int, folder: Path) -> None:
     from profiler.analysis.scaling import scaling_of
     from profiler.reports import scale
 
-    scaling = scaling_of(runs, target)
+    fastest = {size: rounds[0] for size, rounds in runs.items()}
+    scaling = scaling_of(fastest, target, {size: rounds[1:] for size, rounds in runs.items()})
     files = {folder / JSON_FILE: scale.as_json(scaling), folder / HTML_FILE: scale.as_html(scaling)}
     output.publish(scale.digest(scaling), files)

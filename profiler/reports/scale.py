@@ -14,8 +14,8 @@ from profiler.reports.html.page import render_template
 SCHEMA = 1
 PLOTTED_STEPS = 24
 CAVEAT = (
-    "Estimates come from fits to these runs. A range holds 90% of the fits that agree with them; "
-    "it cannot foresee a cost that these sizes do not show."
+    "Estimates come from fits to these runs, less any wait for a free core. A range holds 90% of "
+    "the fits that agree with them; it cannot foresee a cost that these sizes do not show."
 )
 
 _COLOURS = ("#2f6fd0", "#b26a00", "#7d55c7", "#0c8276", "#a8489a", "#4b8423", "#1a7fa0", "#8a6248")
@@ -35,18 +35,20 @@ def digest(scaling: Scaling) -> Digest:
             curve.label,
             duration(curve.seconds[-1]),
             _growth(curve),
+            _basis(curve),
             duration(curve.predicted.value),
             span(curve.predicted),
         )
         for curve in scaling.curves
     ]
-    measured = duration(builds[-1].compile_seconds)
-    rows.append(("all", measured, "", duration(total.value), span(total)))
+    measured = duration(scaling.measured_seconds)
+    rows.append(("all", measured, "", "", duration(total.value), span(total)))
     runs = [
         (f"{size:,}", f"{len(build.ops):,}", duration(build.compile_seconds))
         for size, build in zip(sizes, builds)
     ]
-    headings = "Site", f"at {sizes[-1]:,}", "grows as", f"at {scaling.target:,} (est.)", "range"
+    estimated = f"at {scaling.target:,} (est.)"
+    headings = "Site", f"at {sizes[-1]:,}", "grows as", "by", estimated, "range"
     return Digest(
         f"Paddle {builds[-1].process.versions.get('paddle', 'unknown')}",
         verdict(scaling),
@@ -68,6 +70,7 @@ def as_json(scaling: Scaling) -> str:
         "predicted_size": scaling.target,
         "predicted_seconds": total.value,
         "predicted_range": [total.low, total.high],
+        "ranked": len(scaling.leaders) <= 1,
         "sites": [
             {**(frame_json(curve.site.frame) or {}), **_figures(curve)}
             for curve in scaling.curves
@@ -101,10 +104,15 @@ def as_html(scaling: Scaling) -> str:
         near=[*near, *measured],
         far=[*ends, *far, *measured],
         span=span,
+        basis=_basis,
         run_folder=run_folder,
         markdown=digest(scaling).markdown(),
         data={},
     )
+
+
+def _basis(curve: Curve) -> str:
+    return "counts" if curve.growth.follows_counts else "times"
 
 
 def _growth(curve: Curve) -> str:
@@ -128,6 +136,7 @@ def _figures(curve: Curve) -> dict[str, Any]:
         "seconds": curve.seconds,
         "exponent": exponent.value,
         "exponent_range": [exponent.low, exponent.high],
+        "counted": curve.growth.follows_counts,
         "superlinear": curve.growth.is_superlinear,
         "predicted_seconds": predicted.value,
         "predicted_range": [predicted.low, predicted.high],

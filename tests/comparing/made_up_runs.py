@@ -1,5 +1,7 @@
 """Runs of one model at several sizes, on a fake clock."""
 
+from captures import Script, loop
+from profiler.analysis import analyse
 from profiler.analysis.model import FirstRun
 from reports import made_up
 from reports.made_up import CLIP, MINIMIZE, MODEL, OPTIMIZER, RUN, paddle
@@ -11,6 +13,7 @@ EXECUTOR = paddle("executor.py", 770, "run")
 def run(size, stall=0.0, executor=0.0, found=False):
     """0.1 s of ops for each unit of size, a stall spent mostly in a callee, and the executor."""
     job = made_up.Job()
+    job.build.process.release = (1, 7)
     job.add_ops(10 * size, "mul", "construct", MODEL)
     for _ in range(10 if stall else 0):
         job.spend(stall * 0.01, "optimizer", MINIMIZE, OPTIMIZER, CLIP._replace(line=536))
@@ -34,3 +37,22 @@ def clip_seconds(size):
 def stalling(sizes=(6, 12, 18, 27)):
     """Only the largest run has a finding."""
     return {n: run(n, stall=clip_seconds(n), found=n == max(sizes)) for n in sizes}
+
+
+OUTER, INNER, BODY = (paddle("backward.py", line, "append_backward") for line in (20, 21, 22))
+SCAN = paddle("framework.py", 50, "name_struct")
+
+
+def nested(size, seconds, lengths=lambda size: (2 * size, 6 * size + 3)):
+    """A really analysed run: 10 ops for each unit of size, then a nest that takes this long."""
+    script = Script(seed=size)
+    script.ops(10 * size)
+    parameters, ops = lengths(size)
+    for trip in range(1, parameters + 1):
+        loops = loop(OUTER, parameters, trip, "Parameter"), loop(INNER, ops, 1, "Operator")
+        script.work(seconds / parameters, BODY, loops=loops)
+    return script
+
+
+def analysed(script):
+    return analyse([script.ended()])

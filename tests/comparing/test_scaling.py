@@ -4,9 +4,11 @@ import json
 
 import pytest
 
+from captures import Script, loop
 from comparing import made_up_runs
-from comparing.made_up_runs import EXECUTOR, clip_seconds, run
+from comparing.made_up_runs import EXECUTOR, INNER, SCAN, analysed, clip_seconds, nested, run
 from profiler.analysis.scaling import scaling_of, verdict
+from profiler.capture.model import Rescan
 from profiler.reports import scale
 from reports.made_up import CLIP, MODEL, RUN
 
@@ -70,3 +72,86 @@ def test_a_linear_build_is_not_accused():
 def test_says_what_makes_a_fit_doubtful(built, doubt):
     notes = scaling_of({size: run(n) for size, n in built.items()}, 100).notes
     assert any(doubt in note for note in notes)
+
+
+def first_site(scripts):
+    runs = {size: analysed(script) for size, script in scripts.items()}
+    return json.loads(scale.as_json(scaling_of(runs, 2000)))["sites"][0]
+
+
+@pytest.mark.parametrize("seconds", [(0.025, 0.09, 0.62), (0.07, 0.16, 0.45)])
+def test_the_lengths_of_loops_give_the_shape_where_times_are_noisy(seconds):
+    """The truth is 0.5 s at 400, and quadratic. The times alone look steeper, or flatter."""
+    site = first_site({n: nested(n, each) for n, each in zip((100, 200, 400), seconds)})
+    assert 12.5 / 1.5 < site["predicted_seconds"] < 12.5 * 1.5
+    assert site["exponent"] == pytest.approx(2, abs=0.25)
+    assert site["counted"] and site["superlinear"]
+
+
+def test_so_do_counted_calls():
+    def scanning(size, seconds):
+        script = Script(seed=size)
+        script.ops(10 * size)
+        start = script.now
+        script.work(seconds, SCAN)
+        script.process.rescans = [
+            Rescan("Block.ops", SCAN, start, script.now, size, size, seconds, 64, 10 * size)
+        ]
+        return script
+
+    site = first_site(
+        {100: scanning(100, 0.025), 200: scanning(200, 0.09), 400: scanning(400, 0.62)}
+    )
+    assert site["exponent"] == pytest.approx(2, abs=0.25)
+    assert site["counted"]
+
+
+def test_a_loop_that_only_the_largest_run_saw_follows_the_count_of_ops():
+    scripts = {n: nested(n, 0.5 * (n / 400) ** 2) for n in (100, 200, 400)}
+    scripts[100].process.probes = scripts[200].process.probes = []
+    assert first_site(scripts)["counted"]
+
+
+def test_a_nest_with_a_fixed_side_is_linear():
+    site = first_site({n: nested(n, n / 200, lambda n: (n, 700)) for n in (100, 200, 400)})
+    assert site["counted"] and not site["superlinear"]
+
+
+def test_times_overrule_counts_that_miss_a_hidden_scan():
+    site = first_site({n: nested(n, (n / 200) ** 2, lambda n: (n, 700)) for n in (100, 200, 400)})
+    assert site["superlinear"] and not site["counted"]
+
+
+def test_a_third_loop_makes_its_share_of_the_time_cubic():
+    def deeper(size):
+        script, third = nested(size, (size / 400) ** 2), INNER._replace(line=23)
+        loops = (*script.process.probes[-1].loops, loop(third, 2 * size, 1, "Parameter", 23))
+        script.work((size / 400) ** 3, third, loops=loops)
+        return script
+
+    site = first_site({n: deeper(n) for n in (100, 200, 400)})
+    assert site["counted"]
+    assert site["predicted_seconds"] == pytest.approx(5**2 + 5**3, rel=0.25)
+
+
+def test_neither_waiting_for_a_core_nor_collecting_garbage_is_a_sites_time():
+    scripts = {n: nested(n, n / 100) for n in (100, 200)}
+    busy = scripts[400] = nested(400, 10)
+    busy.process.waiting = [(busy.now - 10, 0), (busy.now, 5)]
+    busy.process.collections = [(busy.now - 3, busy.now - 1)]
+    assert first_site(scripts)["seconds"] == pytest.approx([1, 2, 4], rel=0.05)
+
+
+def test_a_size_that_ran_several_times_counts_with_its_median():
+    runs = {n: run(n, stall=1, found=True) for n in SIZES}
+    scaling = scaling_of(runs, 100, {27: [run(27, stall=9), run(27, stall=2)]})
+    (stall,) = (curve for curve in scaling.curves if curve.name == CLIP.function)
+    assert stall.seconds == pytest.approx([1, 1, 1, 2])
+
+
+@pytest.mark.parametrize(("share", "ranked"), [(0.9, False), (0.1, True)])
+def test_the_headline_says_where_the_sites_cannot_be_ranked(share, ranked):
+    runs = {n: run(n, stall=0.02 * n**2, executor=share * 0.02 * n**2) for n in SIZES}
+    unranked = f"in {CLIP.function} and Executor.run, which these runs cannot rank"
+    assert (unranked not in verdict(scaling_of(runs, 100))) == ranked
+    assert summary(runs)["ranked"] == ranked
