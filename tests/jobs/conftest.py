@@ -16,6 +16,7 @@ COMMAND = str(Path(sys.executable).with_name("paddle-compile-prof"))
 
 PRELUDE = """
 import os, signal, sys, time
+from paddle_compile_hooks.records import Probe
 from sampling import Witness
 from static_graph import CPU, ops, static
 
@@ -25,13 +26,19 @@ def build(length=613):
         x = ops.tanh(x)
     return x
 
+class NestWitness(Witness):
+    "On a busy machine many probes find the inner loop over, and those prove nothing."
+    def _count(self, record):
+        if not isinstance(record, Probe) or sum(x.item is not None for x in record.rows) >= 2:
+            super()._count(record)
+
 def stall(then=lambda: None, until=lambda: True, **enough):
     "Scans the graph once for each op, again and again, until the profiler has seen that."
-    every, witness = list(static.default_main_program().global_block().ops), Witness()
+    every, witness = list(static.default_main_program().global_block().ops), NestWitness()
     while not (witness.has_seen(ops=len(every), **enough) and until()):
         for op in every:
             for other in every:
-                other is op
+                other is op, sum(range(20))  # so that a scan outlasts a probe's reading of it
     then()
 
 def crawl():
