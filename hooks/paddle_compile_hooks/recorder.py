@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import hashlib
 import itertools
 import os
 import sys
@@ -18,12 +19,15 @@ from paddle_compile_hooks.user_sites import site_of, user_frame
 
 Context = Tuple[Optional[int], Optional[int]]  # the user's line, and the innermost span
 
+MAX_ATTRIBUTES_LENGTH = 400
+
 _thread_state = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_Get", ctypes.pythonapi))
 
 
 class OpenSpan(NamedTuple):
     id: int
     phase: str
+    start: int
 
 
 class ThreadState(threading.local):
@@ -45,6 +49,7 @@ class Recorder:
         self.on_idle: list[Callable[[], None]] = []
         self.on_settle: list[Callable[[], None]] = []  # a piece of building is over
         self.on_restart: list[Callable[[], None]] = []
+        self.eager_ops = itertools.count()  # each `next` is one; nothing else is as cheap
         self._numbers = itertools.count()
         self.restart()
 
@@ -59,6 +64,7 @@ class Recorder:
         self.thread.spans.clear()
         self._sites: dict[tuple[int, int], tuple[int, object]] = {}
         self.tensors: dict[Any, int] = {}
+        self._attributes: dict[str, int] = {}
         self._ops = self._spans = 0
         self._last_op: str | None = None
         self._progress: object = None
@@ -107,6 +113,17 @@ class Recorder:
         self.emit(records.Tensor(number, shape, dtype))
         return number
 
+    def attributes(self, text: str) -> int:
+        """Numbers the text of an op's attributes."""
+        if len(text) > MAX_ATTRIBUTES_LENGTH:
+            digest = hashlib.sha1(text.encode("utf-8", "replace")).hexdigest()
+            text = f"{text[:MAX_ATTRIBUTES_LENGTH]}… ({digest[:8]})"
+        number = self._attributes.get(text)
+        if number is None:
+            number = self._attributes[text] = self.new_number()
+            self.emit(records.Attributes(number, text))
+        return number
+
     def add_op(self, row: records.Op) -> None:
         self.journal.ops.append(row)
         self._ops += 1
@@ -121,8 +138,8 @@ class Recorder:
         if self.builder != get_ident():
             self.start_building()
         spans = self.thread.spans
-        span, parent = OpenSpan(self.new_number(), phase), spans[-1].id if spans else None
         site, start = self.user_site(), start or clock()
+        span, parent = OpenSpan(self.new_number(), phase, start), spans[-1].id if spans else None
         self.emit(records.Begin(span.id, parent, get_ident(), phase, label, start, site, detail))
         spans.append(span)
         self._spans += 1
@@ -153,11 +170,11 @@ class Recorder:
         task = int(os.path.basename(os.readlink("/proc/thread-self")))
         self.emit(records.Thread(clock(), get_ident(), _thread_state(), task))
 
-    def gave_result(self, kind: str) -> None:
+    def gave_result(self, kind: str, start: int) -> None:
         """A backward pass is the first result only if no step follows it."""
         if self.is_starting:
             self.is_starting = kind != records.STEP
-            self.emit(records.Result(kind, clock()))
+            self.emit(records.Result(kind, start, clock()))
         if self.builder is None:
             self.stop_building()
 

@@ -7,12 +7,16 @@ import itertools
 import re
 from typing import NamedTuple, Sequence
 
+from paddle_compile_hooks.records import ARBITRARY, FINISHED
 from profiler.analysis.dataflow import in_program_order
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.wording import counted
 from profiler.capture.model import Op
 
-COMPARED = "Op types, order, operands, shapes and dtypes are compared; attributes are not."
+COMPARED = (
+    "Op types, order, operands, shapes and dtypes are compared, and attributes as each op was "
+    "built, where both captures hold them."
+)
 MAX_NAMED_OPERANDS = 4
 
 # Legacy Paddle lists their operands in the order of a set, which differs from process to process.
@@ -34,11 +38,14 @@ class _Form(NamedTuple):
     outputs: tuple[tuple[str, int], ...]
     shapes: object
     dtypes: object
+    attributes: object
 
 
 def sameness(before: Profile, after: Profile) -> Sameness:
     for name, profile in (("before", before), ("after", after)):
         lack = next(filter(None, map(_lack, profile.builds)), None)
+        if lack is None and profile.ending.kind != FINISHED:
+            lack = f"was cut short ({profile.ending.kind})"
         if lack:
             return Sameness(None, f"the run {name} {lack}")
     if len(before.builds) != len(after.builds):
@@ -73,6 +80,7 @@ def _programs(build: Build) -> list[list[Op]]:
 def _sorted(op: Op) -> Op:
     order = sorted(range(len(op.outputs)), key=op.outputs.__getitem__)
     return op._replace(
+        attributes=op.attributes and "",
         inputs=tuple(sorted(op.inputs)),
         outputs=tuple(op.outputs[index] for index in order),
         shapes=tuple(op.shapes[index] for index in order),
@@ -82,7 +90,9 @@ def _sorted(op: Op) -> Op:
 
 def _difference(before: list[list[Op]], after: list[list[Op]]) -> str | None:
     for number, (old, new) in enumerate(zip(before, after), 1):
-        for index, (was, now) in enumerate(itertools.zip_longest(_forms(old), _forms(new))):
+        in_full = old[0].attributes is not None and new[0].attributes is not None
+        pairs = itertools.zip_longest(_forms(old, in_full), _forms(new, in_full))
+        for index, (was, now) in enumerate(pairs):
             if was == now:
                 continue
             if was is None or now is None:
@@ -96,7 +106,7 @@ def _difference(before: list[list[Op]], after: list[list[Op]]) -> str | None:
     return None
 
 
-def _forms(ops: Sequence[Op]) -> list[_Form]:
+def _forms(ops: Sequence[Op], with_attributes: bool) -> list[_Form]:
     """A variable is known by when it first appears, and by its name without the numbers."""
     blocks: dict[int, int] = {}
     variables: dict[str, tuple[str, int]] = {}
@@ -115,6 +125,7 @@ def _forms(ops: Sequence[Op]) -> list[_Form]:
             known(op.outputs),
             op.shapes,
             op.dtypes,
+            with_attributes and ARBITRARY.sub("", op.attributes or ""),
         )
         for op in ops
     ]
@@ -125,6 +136,10 @@ def _change(field: str, old: Op, new: Op) -> str:
         return f"was {old.type} and is {new.type}"
     if field == "block":
         return f"is {new.type} in another block"
+    if field == "attributes":
+        before, after = (set(re.split(r",(?=\w+:)", op.attributes or "")) for op in (old, new))
+        was, now = _listed(sorted(before - after)), _listed(sorted(after - before))
+        return f"is {new.type}, which had {was} and has {now}"
     was, now = (_listed(getattr(op, field)) for op in (old, new))
     return f"is {new.type}, whose {field} were {was} and are {now}"
 

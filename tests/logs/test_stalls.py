@@ -13,7 +13,7 @@ def built(ops, at="0707 10:00:00", thread=5):
 @pytest.mark.parametrize("sample", ["1.7-clip", "2.6-clip", "3.3-clip"])
 def test_a_healthy_build_has_ops_and_no_finding(samples, sample):
     log = samples[sample]
-    findings, timeline = explain([log])
+    findings, timeline, *_ = explain([log])
     assert findings == []
     assert timeline.ops == log.count("infer shape on") + log.count("Start build") > 10
 
@@ -49,6 +49,14 @@ def test_a_pause_after_clipping_is_timed(findings_in, before, after, seconds):
     [finding] = findings_in(built(CLIPPING, before) + built(["adam"], after))
     assert (finding.rule, finding.seconds) == ("clip-rescan", seconds)
     assert "each of 12 parameters" in finding.title
+
+
+@pytest.mark.parametrize("rest", ["", built(["adam"], "0707 10:08:03")], ids=["stops", "pauses"])
+def test_a_log_that_fits_a_known_stall_proves_no_growth(findings_in, rest):
+    [finding] = findings_in(built(CLIPPING) + rest)
+    assert finding.kind == "slow"
+    assert "likely" in finding.title
+    assert "To confirm it, run the job as `paddle-compile-prof" in finding.advice
 
 
 def test_a_pause_among_clippings_ops_is_not_the_rescan(findings_in):

@@ -9,13 +9,14 @@ from typing import Collection, Iterator
 from paddle_compile_hooks import origins
 from paddle_compile_hooks.known_stalls import BY_NAME
 from profiler.analysis.advice import FIX_ADVICE
-from profiler.analysis.findings import SLOW, SUPERLINEAR, Finding
+from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.logs.op_series import Gap, Series, Timeline
 from profiler.analysis.wording import counted, duration
 from profiler.capture.model import Frame
 
 CLIP_PAUSE_SECONDS = 0.5
 OTHER_PAUSE_SECONDS = 5.0  # a shorter one may be an import
+CONFIRM_ADVICE = "To confirm it, run the job as `paddle-compile-prof script.py`."
 
 _NUMBER = re.compile(r"elementwise_mul_(\d{1,9})")
 _CLIP = BY_NAME["clip-rescan"]
@@ -23,17 +24,22 @@ _FILE, _FUNCTION, _ = _CLIP.places[0].replace("base/", "paddle/fluid/").split(":
 _RESCAN = Frame(_FILE, _CLIP.line, _FUNCTION, origins.PADDLE)
 
 
-def find_stalls(timelines: list[Timeline], failed_ops: Collection[str | None]) -> list[Finding]:
+def find_stalls(
+    timelines: list[Timeline], failed_ops: Collection[str | None]
+) -> list[tuple[Finding, str]]:
+    """Each with its rank."""
+    return [(stall, t.rank) for t in timelines for stall in _stalls(t, failed_ops)]
+
+
+def merged(stalls: list[tuple[Finding, str]]) -> list[Finding]:
     """A stall that several ranks share is one finding, with the slowest rank's figures."""
-    found = [(s, t.rank) for t in timelines for s in _stalls(t, failed_ops)]
-    found.sort(key=lambda item: -(item[0].seconds or 0))
-    merged: dict[tuple[str | None, str | None], Finding] = {}
-    for stall, rank in found:
-        key = stall.rule, stall.last_op
-        known = merged.setdefault(key, stall)
+    findings: dict[tuple[object, ...], Finding] = {}
+    for stall, rank in sorted(stalls, key=lambda item: -(item[0].seconds or 0)):
+        key = stall.rule, stall.last_op, stall.culprit
+        known = findings.setdefault(key, stall)
         if rank and rank not in known.processes:
-            merged[key] = replace(known, processes=(*known.processes, rank))
-    return list(merged.values())
+            findings[key] = replace(known, processes=(*known.processes, rank))
+    return list(findings.values())
 
 
 def _stalls(timeline: Timeline, failed_ops: Collection[str | None]) -> Iterator[Finding]:
@@ -60,15 +66,18 @@ def _parameters(series: Series) -> str:
 def _clip_rescan(series: Series, seconds: float | None) -> Finding:
     silence = "stops" if seconds is None else f"is silent for {duration(seconds)}"
     return Finding(
-        kind=SUPERLINEAR,
+        kind=SLOW,  # a log has one size, so it cannot show growth
         rule=_CLIP.name,
-        title=f"Gradient clipping rescans the graph for each of {_parameters(series)}",
+        title=f"Gradient clipping likely rescans the graph for each of {_parameters(series)}",
         evidence=(
             f"The log {silence} after {series.last_output or series.op}. Global-norm clipping "
             "builds one such op for each parameter. What comes next in Paddle 1.7 is a loop that "
-            "builds no op and logs nothing, and whose time is cubic in a large model."
+            "builds no op and logs nothing. The log fits that stall, but does not show what ran."
         ),
-        advice=f"The job is not hung, only slow. {_CLIP.cause} {FIX_ADVICE}",
+        advice=(
+            f"{CONFIRM_ADVICE} If it names {_FUNCTION}, the job is not hung, only slow. "
+            f"{_CLIP.cause} {FIX_ADVICE}"
+        ),
         phase="optimizer",
         seconds=seconds,
         culprit=_RESCAN,
