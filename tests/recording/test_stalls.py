@@ -187,7 +187,7 @@ def test_methods_of_one_name_are_told_apart(graph, record):
         for rewrite in (Cheap(), Costly()):
             until_seen(rewrite.apply, seconds=0.2, probes=0)
 
-    frames = {frame for sample in seen.build.samples for frame in sample.stack}
+    frames = {frame for sample in seen.build.process.samples for frame in sample.stack}
     applies = {function_of(frame)[1] for frame in frames if frame.function == "apply"}
     assert applies == {"Cheap.apply", "Costly.apply"}
 
