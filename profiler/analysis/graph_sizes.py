@@ -101,7 +101,9 @@ def growth_of(sightings: Sequence[Sighting]) -> tuple[int, int] | None:
     if len(lengths) < rank_statistics.BINS:
         return None
     medians = [sorted(part)[len(part) // 2] for part in rank_statistics.binned(lengths)]
-    steady = abs(rank_statistics.kendall_tau(medians)) >= rank_statistics.SIGNIFICANT_TAU
+    tau = abs(rank_statistics.kendall_tau(medians))
+    steady = tau >= rank_statistics.SIGNIFICANT_TAU
     # Probes fall where the time is, so few see the loop while it is still short.
-    large = max(medians) >= MIN_GROWTH * min(lengths) and max(medians) >= 1.5 * min(medians)
+    doubled = max(medians) >= MIN_GROWTH * min(lengths)
+    large = (doubled or tau == 1) and max(medians) >= 1.5 * min(medians)
     return (lengths[0], lengths[-1]) if steady and large else None

@@ -234,3 +234,14 @@ def test_a_generator_and_the_loop_that_it_feeds_are_one_stall():
         script.work(0.005, INNER, each, loops=(outer, *fed))
 
     assert verdicts(script) == [("superlinear", OUTER)]
+
+
+def test_a_growing_loop_is_proved_though_no_probe_saw_it_short():
+    script = Script()
+    for trip in range(1, 1001):
+        script.op()
+        loops = loop(OUTER, 1000, trip, "int"), loop(INNER, trip, 1, "dict")
+        script.work(trip * 4e-6, BODY, loops=loops if trip > 550 else ())
+
+    (finding,) = script.analysed().findings
+    assert (finding.kind, finding.culprit) == ("superlinear", OUTER)
