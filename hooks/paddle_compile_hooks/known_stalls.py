@@ -111,7 +111,7 @@ STALLS = (
     Stall("name-rescan", ("C++:ProgramInterpreter::Convert",),
           "For each operand, the executor searches all variables for the name of an id.", (2, 6), (3, 0)),
     Stall("constant-folding", ("C++:constant_folding_pass",),
-          "This pass makes and runs a whole executor for each op that it folds.", (3, 0)),
+          "This pass makes and runs a whole executor for each op that it folds, and each time copies the names of all earlier results and walks all weights.", (3, 0)),
     Stall("library-relisting", (f"{_TO_STATIC}/convert_call_func.py:is_unsupported",),
           "For each call in converted code, to_static lists and searches all functions of numpy and other libraries.", (2, 6)),
     Stall("frame-collection", ("jit/sot/opcode_translator/executor/executor_cache.py:start_translate:gc.collect()",),

@@ -47,6 +47,7 @@ class Notebook:
     def _cached(self, state: object, file: str | None, error: object) -> None:
         if file is not None:
             self._share(file)
+            self._recorder.journal.flush()
 
     def _share(self, file: str) -> None:
         texts = f"/proc/{os.getpid()}/fd/{self._texts.fileno()}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 
+from paddle_compile_hooks.known_stalls import BY_NAME as STALLS_BY_NAME
 from paddle_compile_hooks.records import KILLED, MAX_OPS, MAX_RUNS, MAX_SPANS
 from profiler.analysis import (
     advice,
@@ -19,7 +20,7 @@ from profiler.analysis.case import Accusation, Case
 from profiler.analysis.context import in_context
 from profiler.analysis.detectors import DETECTORS
 from profiler.analysis.endings import ending_of
-from profiler.analysis.findings import HAZARD, SUPERLINEAR, Finding, ranked
+from profiler.analysis.findings import HAZARD, SLOW, SUPERLINEAR, Finding, ranked
 from profiler.analysis.garbage import with_collector
 from profiler.analysis.graph_breaks import tracing_of
 from profiler.analysis.model import PHASES, Build, Profile
@@ -98,7 +99,22 @@ def _findings(case: Case) -> tuple[list[Finding], list[Sample]]:
         for a in accusations
     ]
     superlinear = [s for a in accusations if a.finding.kind == SUPERLINEAR for s in a.samples]
-    return ranked(findings), superlinear
+    return ranked(_one_for_each_stall(findings)), superlinear
+
+
+def _one_for_each_stall(findings: list[Finding]) -> list[Finding]:
+    """What is left of a known stall, once it has been proved, is no finding of its own."""
+    kept: list[Finding] = []
+    for finding in findings:
+        is_a_rest = finding.kind == SLOW and finding.rule in STALLS_BY_NAME
+        index = next((i for i, k in enumerate(kept) if is_a_rest and k.rule == finding.rule), None)
+        if index is None:
+            kept.append(finding)
+        else:
+            seconds = (kept[index].seconds or 0) + (finding.seconds or 0)
+            starts = kept[index].sample_starts | finding.sample_starts
+            kept[index] = dataclasses.replace(kept[index], seconds=seconds, sample_starts=starts)
+    return kept
 
 
 def _is_one_stall(first: Finding, second: Finding) -> bool:

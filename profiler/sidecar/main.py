@@ -56,6 +56,7 @@ class Sidecar:
         self._writer = Writer(folder, self._job.cwd)
         self._notice = None if options.quiet else Notice(self._job)
         self._spy = PySpy(pid, options.native) if options.sampler == "py-spy" else None
+        self._memory = memory
         self._loops = self._loop_reader(memory)
         self._sleeps = Sleeps(pid, self._writer.emit)
         self._building_seconds = self._starting_seconds = 0.0
@@ -83,7 +84,10 @@ class Sidecar:
 
     def _tick(self) -> None:
         job, began = self._job, time.monotonic()
+        cells = len(job.cells)
         job.catch_up()
+        if self._loops and len(job.cells) > cells:  # it may have met a cell before its text came
+            self._loops = LoopReader(self._memory)
         quiet_for = began - job.changed_at
         is_starting = not job.has_result and self._starting_seconds < self._start_limit
         watching = job.building or (is_starting and not job.is_paused)

@@ -46,6 +46,7 @@ class Notice:
         self._stall_start: float | None = None
         self._next_line = self._pause = 0.0
         self._warned_of: int | None = None
+        self._cells_known = 0
 
     def saw_samples(self, samples: list[RawSample]) -> None:
         self._samples = samples
@@ -58,8 +59,9 @@ class Notice:
     def update(self, now: float, is_starting: bool) -> None:
         job = self._job
         self._symbols.paddle_root = job.paddle_root
-        while job.cells:
-            self._symbols.add_cell(job.cells.pop())
+        for cell in job.cells[self._cells_known :]:
+            self._symbols.add_cell(cell)
+        self._cells_known = len(job.cells)
         if job.endless and job.endless.turns >= ENDLESS_TURNS and job.endless.id != self._warned_of:
             self._warn_of(job.endless)
         if self._stall_start != job.changed_at:

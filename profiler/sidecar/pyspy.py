@@ -136,6 +136,11 @@ class PySpy:
             if self._failures >= MAX_FAILURES:
                 raise
             return []
+        # A chunk that was slow to stop has stretched its last sample; the next one saw more.
+        relieved = self._chunks[0].sampling_since if self._chunks else None
+        if relieved is not None:
+            until = int(relieved * 1e9)
+            samples = [s._replace(end=min(s.end, until)) for s in samples if s.start < until]
         covered, self._failures = self._covered, 0
         self._covered = max([covered, *(sample.end for sample in samples)])
         return [s._replace(start=max(s.start, covered)) for s in samples if s.end > covered]

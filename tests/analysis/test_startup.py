@@ -210,3 +210,20 @@ def test_time_between_cells_is_in_no_figure():
 
     assert (build.compile_seconds, build.findings) == (pytest.approx(0.04), [])
     assert build.startup.seconds == pytest.approx(1.04)
+
+
+def test_the_small_pieces_of_a_proved_stall_belong_to_its_finding():
+    script = launched()
+    convert = paddle_frame("convert_with_cache", 9, "paddle/jit/dy2static/program_translator.py")
+    for _ in range(100):
+        with script.span("to_static", "convert", records.CONVERSION, where="net.py:3") as span:
+            span.caller = convert
+            script.work(0.03, convert)
+        script.op(seconds=0.01)
+        script.work(0.02, convert._replace(line=10))
+        script.op(seconds=0.01)
+
+    (finding,) = script.analysed().findings
+
+    assert (finding.kind, finding.rule) == ("repeated-work", "method-reconversion")
+    assert finding.seconds == pytest.approx(5, rel=0.25)

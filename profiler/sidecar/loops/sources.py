@@ -6,6 +6,7 @@ import ast
 import bisect
 import inspect
 import io
+import linecache
 import os
 import sys
 import warnings
@@ -14,7 +15,7 @@ from functools import lru_cache
 from importlib.machinery import SourceFileLoader
 from importlib.util import decode_source
 from types import CodeType
-from typing import Iterator, NamedTuple, Tuple
+from typing import Iterable, Iterator, NamedTuple, Tuple
 
 from profiler.capture.symbols import COMPREHENSIONS
 from profiler.sidecar.loops.bytecode import ForIter, Step, steps_of
@@ -156,6 +157,8 @@ def _current(file: str) -> tuple[list[str], dict[int, list[Nesting]]]:
         if os.path.isfile(file):
             status = os.stat(file)
             return _load(file, (status.st_mtime_ns, status.st_size))
+        if file in linecache.cache:
+            return _load_cell(file, "".join(linecache.getlines(file)))
     return [], {}
 
 
@@ -173,10 +176,29 @@ def _load(file: str, _revision: object) -> tuple[list[str], dict[int, list[Nesti
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         module = loader.get_code("job")
+    return _indexed(decode_source(loader.get_data(file)), filter(None, [module]))
+
+
+@lru_cache(maxsize=256)
+def _load_cell(file: str, text: str) -> tuple[list[str], dict[int, list[Nesting]]]:
+    """IPython compiles a cell one statement at a time, and `%%compile_prof` as a whole."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        tree = ast.parse(text)
+        bodies = [tree.body, *([statement] for statement in tree.body)]
+        modules = []
+        for body in bodies:
+            tree.body = body
+            modules.append(compile(tree, file, "exec", dont_inherit=True))
+    return _indexed(text, modules)
+
+
+def _indexed(text: str, modules: Iterable[CodeType]) -> tuple[list[str], dict[int, list[Nesting]]]:
     nestings: dict[int, list[Nesting]] = {}
-    for nesting in _nestings((module,)) if module else ():
-        nestings.setdefault(nesting[-1].co_firstlineno, []).append(nesting)
-    return io.StringIO(decode_source(loader.get_data(file))).readlines(), nestings
+    for module in modules:
+        for nesting in _nestings((module,)):
+            nestings.setdefault(nesting[-1].co_firstlineno, []).append(nesting)
+    return io.StringIO(text).readlines(), nestings
 
 
 def _nestings(nesting: Nesting) -> Iterator[Nesting]:
