@@ -137,7 +137,7 @@ REMEDIES = (
     Remedy(OVERWRITTEN, "Make the model inside `with paddle.LazyGuard():`, which fills nothing, and then call `set_state_dict`. Call `initialize()` on any parameter that the checkpoint lacks.", (3, 1)),
     Remedy(OVERWRITTEN, "Make the model inside `with paddle.LazyGuard():`, which fills nothing. Then give each entry of `model.state_dict()` its array with `entry.get_tensor().set(array, place)`; `set_state_dict` cannot on this release.", (2, 6), (3, 1)),
     Remedy(f"{OVERWRITTEN}|{OVERWRITTEN_IN_A_PROGRAM}", "When a checkpoint will be loaded, give the weights that it holds a `Constant` initializer."),
-    Remedy(FILLED, "Fill the weights once and save them, so that later runs can load them. On a CPU, `Uniform` fills several times faster than `Normal` or `TruncatedNormal`."),
+    Remedy(FILLED, "Fill the weights once and save them, so that later runs can load them. On a CPU, `Uniform` fills about twice as fast as `Normal` or `TruncatedNormal`."),
 )
 # fmt: on
 

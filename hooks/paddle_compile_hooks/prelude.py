@@ -8,7 +8,7 @@ import time
 from time import monotonic_ns as clock
 from typing import Iterator
 
-from paddle_compile_hooks import records
+from paddle_compile_hooks import notebook, records
 from paddle_compile_hooks.imports import ImportWatcher
 from paddle_compile_hooks.options import ENVIRONMENT_VARIABLE, Options
 
@@ -19,7 +19,9 @@ class Prelude:
     def __init__(self, imports: ImportWatcher, options: Options) -> None:
         global _is_first_recording
         self._imports = imports
-        self.launch = process_start() if _is_first_recording else imports.began
+        # A kernel may have been idle for hours.
+        from_launch = _is_first_recording and notebook.shell() is None
+        self.launch = process_start() if from_launch else imports.began
         _is_first_recording = False
         name = records.PYTHON if ENVIRONMENT_VARIABLE in os.environ else records.BEFORE_PROFILING
         self._pieces = [records.Prelude(name, self.launch, imports.began)]

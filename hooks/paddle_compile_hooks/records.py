@@ -1,4 +1,4 @@
-"""The capture's layout and its records, for the writers and the one reader. See docs/formats.md.
+"""The capture's layout and records, for the writers and the one reader. See docs/reference.md.
 
 A line is a JSON array: the record's kind, then its fields. Times are the monotonic clock's
 nanoseconds.

@@ -86,6 +86,10 @@ def verdict(profile: Profile) -> str:
     return f"{ending}. {_conclusion(profile, all_clear)}"
 
 
+def _place_of(frame: Frame) -> str:
+    return frame.place if frame.function == "<module>" else f"{frame.function} ({frame.place})"
+
+
 def _conclusion(profile: Profile, all_clear: str) -> str:
     build = profile.slowest
     total = build.compile_seconds
@@ -101,11 +105,7 @@ def _conclusion(profile: Profile, all_clear: str) -> str:
         return f"{first.title}."
     if not first.is_compiling:
         return f"{first.title}: {duration(first.seconds)}."
-    where = (
-        f"{first.culprit.function} ({first.culprit.place})"
-        if first.culprit
-        else f"the {first.phase} phase"
-    )
+    where = _place_of(first.culprit) if first.culprit else f"the {first.phase} phase"
     if first.rule == "first-run" and not (first.culprit and first.culprit.file == CPP):
         where = "compiling in the first Executor.run"
     cause = _CAUSES.get(first.kind) or _CAUSES.get(first.rule)

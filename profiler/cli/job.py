@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import importlib.util
 import os
 import re
@@ -10,11 +11,12 @@ import sys
 from pathlib import Path
 from typing import Sequence
 
-from paddle_compile_hooks.options import ENVIRONMENT_VARIABLE, Options
+from paddle_compile_hooks.options import ENVIRONMENT_VARIABLE, SAMPLERS, STOP_POINTS, Options
 from paddle_compile_hooks.origins import HOOKS_ROOT
 from profiler.capture import directory
 from profiler.cli import child
 from profiler.errors import ProfilerError
+from profiler.settings import checked_options
 
 USAGE = "(script.py | -m module | command)"
 
@@ -26,6 +28,40 @@ NOTHING_RECORDED = (
 
 # A program, or a script that names an interpreter other than any Python on PATH.
 _NOT_FOR_OUR_PYTHON = re.compile(rb"\x7fELF|#!(?!\s*/usr/bin/env\s+python)")
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--fix", action="store_true", help="remove the known stalls; the program stays the same")
+    add(
+        "--only-fix",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="apply just this fix; repeatable",
+    )
+    add(
+        "--skip-fix",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="leave this fix out; repeatable",
+    )
+    add("--stop-after", choices=STOP_POINTS, help="end the script there, and report")
+    add("--sampler", choices=SAMPLERS, default=SAMPLERS[0])
+    add("--native", action="store_true", help="sample C++ frames too; this slows the job")
+    add("--no-cpp", dest="cpp", action="store_false", help="leave out the C++ layer and its fixes")
+    add("--gpu-arch", metavar="X.Y", help="check the graph against this compute capability")
+    add("-u", dest="unbuffered", action="store_true", help="as for python")
+    add("-m", dest="is_module", action="store_true", help="run a module, as python -m does")
+    add("target", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+
+
+def options_of(args: argparse.Namespace, quiet: bool) -> Options:
+    return checked_options(
+        args.only_fix or args.fix, args.skip_fix, args.stop_after, args.sampler, args.native,
+        args.gpu_arch, quiet, args.cpp,
+    )  # fmt: skip
 
 
 def command_of(target: Sequence[str], is_module: bool, unbuffered: bool = False) -> list[str]:

@@ -13,13 +13,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Mapping, Sequence
 
 from paddle_compile_hooks import faults
-from paddle_compile_hooks.options import SAMPLERS, STOP_POINTS, Options
+from paddle_compile_hooks.options import Options
 from paddle_compile_hooks.records import CAPTURE_FOLDER
 from profiler import reports
 from profiler.capture import directory
 from profiler.cli import job, output
 from profiler.errors import ProfilerError
-from profiler.settings import checked_options
 
 if TYPE_CHECKING:
     from profiler.analysis.model import Profile
@@ -47,11 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--rounds", metavar="N", type=_size, help=f"runs of each size; by default up to {ROUNDS}")
     output.add_option(parser)
-    add("--fix", action="store_true", help="remove the known stalls in each run")
-    add("--stop-after", choices=STOP_POINTS, help="end each run there")
-    add("--sampler", choices=SAMPLERS, default=SAMPLERS[0])
-    add("-m", dest="is_module", action="store_true", help="run a module, as python -m does")
-    add("target", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    job.add_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -59,8 +54,8 @@ def run(args: argparse.Namespace) -> int:
     from profiler.reports.scale import run_folder
 
     sizes = checked_sizes(args.sizes)
-    commands = _commands(args.target, args.is_module, sizes)
-    options = checked_options(args.fix, (), args.stop_after, args.sampler, False, None, quiet=True)
+    commands = _commands(args, sizes)
+    options = job.options_of(args, quiet=True)
     target = args.predict or DEFAULT_REACH * sizes[-1]
     folder = output.prepare(args.output)
     for stale in (folder / JSON_FILE, folder / HTML_FILE):  # they would pass for this run's
@@ -115,12 +110,12 @@ def _sizes(text: str) -> list[int]:
     return [_size(part) for part in text.split(",")]
 
 
-def _commands(target: list[str], is_module: bool, sizes: Sequence[int]) -> dict[int, list[str]]:
+def _commands(args: argparse.Namespace, sizes: Sequence[int]) -> dict[int, list[str]]:
     commands = {}
     for size in sizes:
-        filled = [argument.replace(PLACEHOLDER, str(size)) for argument in target]
-        commands[size] = job.command_of(filled, is_module)
-        if filled == target:
+        filled = [argument.replace(PLACEHOLDER, str(size)) for argument in args.target]
+        commands[size] = job.command_of(filled, args.is_module, args.unbuffered)
+        if filled == args.target:
             raise ProfilerError("no argument holds {n}; put it where the size goes: --layers {n}")
     return commands
 

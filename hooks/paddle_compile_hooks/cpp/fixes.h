@@ -1,4 +1,4 @@
-// What the C++ fixes share. docs/cpp-fixes.md tells why each one equals the code it replaces.
+// What the C++ fixes share. docs/fixes.md tells why each one equals the code it replaces.
 //
 // A fix exports, for fixes/cpp/wiring.py:
 //   paddle_ROLE   a pointer that Python sets to one of Paddle's functions

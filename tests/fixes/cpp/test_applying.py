@@ -8,7 +8,7 @@ from fixes.cpp.checking import FIXES, NEEDS_FIXES
 from paddle_compile_hooks import capabilities, fixes
 from paddle_compile_hooks.cpp import library
 from paddle_compile_hooks.fixes import verification
-from paddle_compile_hooks.fixes.cpp import referees, reviewed
+from paddle_compile_hooks.fixes.cpp import known_commits, referees
 
 pytestmark = NEEDS_FIXES
 
@@ -82,7 +82,7 @@ def test_they_stand_down_on_a_commit_that_is_not_verified(verified, capfd):
     assert_all_stand_down(capfd, "not verified against Paddle")
 
 
-def test_they_are_not_even_tried_on_a_commit_that_is_not_reviewed(monkeypatch, capfd):
-    monkeypatch.setattr(reviewed, "COMMITS", {})
+def test_they_are_not_even_tried_on_a_commit_that_is_not_known(monkeypatch, capfd):
+    monkeypatch.setattr(known_commits, "COMMITS", {})
     profiler.apply_fixes(only=FIXES)
     assert_all_stand_down(capfd, "the C++ of Paddle's commit")

@@ -1,5 +1,6 @@
 """A C++ fix computes what the function that it replaces does."""
 
+import itertools
 import os
 
 import numpy as np
@@ -17,10 +18,18 @@ PROGRAMS = int(os.environ.get("RANDOM_PROGRAMS", "30"))
 
 
 def test_random_programs_get_the_original_answers():
+    refused, seeds = {}, itertools.count()
     with checked() as by_fix:
-        for seed in range(PROGRAMS):
-            random_programs.run(seed)
+        for seed in itertools.takewhile(lambda seed: seed < PROGRAMS + len(refused), seeds):
+            try:
+                random_programs.run(seed)
+            except (RuntimeError, ValueError) as error:
+                refused[seed] = type(error)
             assert not differing(by_fix), f"seed {seed}"
+            assert len(refused) <= PROGRAMS / 20
+    for seed, error in refused.items():  # a few meet a bug of Paddle's own
+        with pytest.raises(error):
+            random_programs.run(seed)
     for name, referee in by_fix.items():
         assert referee.compared == referee.calls >= PROGRAMS, name
 

@@ -8,7 +8,7 @@ from typing import Mapping
 from paddle_compile_hooks import capabilities
 from paddle_compile_hooks.cpp import library, slots
 from paddle_compile_hooks.fixes import StandDown
-from paddle_compile_hooks.fixes.cpp import referees, reviewed
+from paddle_compile_hooks.fixes.cpp import known_commits, referees
 from paddle_compile_hooks.patching import Patches
 
 # The addresses of our functions that Paddle's calls may still reach.
@@ -50,8 +50,8 @@ def connect(
     so that it is also the first to be restored.
     """
     commit = capabilities.imported().commit
-    if commit not in reviewed.COMMITS.values():
-        raise StandDown(f"the C++ of Paddle's commit {commit[:8]} has not been reviewed")
+    if commit not in known_commits.COMMITS.values():
+        raise StandDown(f"the C++ of Paddle's commit {commit[:8]} is not known to the fixes")
     prefix = fix.replace("-", "_")
     try:
         ours = library.load()

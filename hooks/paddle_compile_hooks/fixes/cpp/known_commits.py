@@ -1,4 +1,4 @@
-"""The source commits whose C++ is as the fixes assume. docs/cpp-fixes.md tells how to add one.
+"""The source commits whose C++ is as the fixes assume. docs/fixes.md tells how to add one.
 
 On any other, even a probe could crash the process, so the fixes are not so much as tried.
 """
