@@ -18,8 +18,6 @@ def hazards_of(findings_in):
             capture_output=True,
             timeout=60,
         )
-        if b"has no attribute 'disable_static'" in job.stderr:
-            pytest.skip("this Paddle has no to_static")
         return [finding for finding in findings_in(job.stderr) if finding.kind == "hazard"]
 
     return run
@@ -35,7 +33,7 @@ def test_the_installed_paddles_own_log_is_read(hazards_of):
     ("case", "title", "function"),
     [
         ("label", "Label 9, outside the range [0, 3)", "label"),
-        ("converted", "converted raised", "widths"),
+        pytest.param("converted", "converted raised", "widths", marks=pytest.mark.paddle("2", "3")),
         ("loader", "Reading the data raised ValueError", "sample"),
     ],
 )

@@ -135,17 +135,21 @@ def test_an_error_in_a_hook_costs_one_warning(graph, tmp_path, monkeypatch, capf
 
 
 def test_training_steps_add_nothing_to_the_capture(graph, record):
+    steps = 2000
     with record() as seen:
         out = graph.ops.tanh(graph.static.data("x", [2, 4]))
         executor = graph.static.Executor(graph.CPU)
-        for _ in range(300):
+        for _ in range(steps):
             executor.run(feed=FEED, fetch_list=[out], use_program_cache=True)
 
     (run,) = [span for span in seen.build.process.spans if span.label == "Executor.run"]
     assert seen.build.stretches[-1].end <= run.end
-    assert (
-        len(next(seen.result.directory.glob("capture/*/job.jsonl")).read_bytes().splitlines()) < 40
+    records = sum(
+        len(path.read_bytes().splitlines())
+        for name in ("job", "cpp")
+        for path in seen.result.directory.glob(f"capture/*/{name}.jsonl")
     )
+    assert 0 < records < steps / 10
     assert seen.result.findings == []
 
 

@@ -79,14 +79,17 @@ def test_a_whole_graph_has_no_break_and_none_of_our_code_in_it(eager, record):
 
 
 def decoder(paddle, layers, bound):
+    """Paddle 2.6 converts no closure, so `forward` reads all that it needs from `self`."""
+
     class Decoder(paddle.nn.Layer):
         def __init__(self):
             super().__init__()
             self.layers = paddle.nn.LayerList(paddle.nn.Linear(2, 2) for _ in range(layers))
+            self.bound, self.is_shared = bound, layers == 1
 
         def forward(self, x):
-            for index in range(bound(12)):
-                x = paddle.tanh(self.layers[index if layers > 1 else 0](x))
+            for index in range(self.bound(12)):
+                x = self.layers[0 if self.is_shared else index](x).tanh()
             return x
 
     return paddle.jit.to_static(Decoder(), full_graph=True)
@@ -119,8 +122,10 @@ def test_a_stack_of_distinct_layers_is_no_unrolled_loop(eager, record):
 
 def test_rows_of_unknown_number_stay_a_loop_when_written_as_advised(eager, record):
     def rows(x):
-        total = eager.zeros([2])
-        for i in range(eager.shape(x)[0]):
+        import paddle
+
+        total = paddle.zeros([2])
+        for i in range(paddle.shape(x)[0]):
             total = total + x[i]
         return total
 
