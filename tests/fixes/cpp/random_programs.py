@@ -1,5 +1,6 @@
 """Small seeded programs with all that the executor's analyses must tell apart."""
 
+import gc
 import random
 import sys
 import zlib  # noqa: F401  (Paddle 2.6 breaks it unless it is imported first.)
@@ -100,6 +101,7 @@ def run(seed, in_order=False):
 
     Unless its ops run in order, two runs on a bare Paddle can differ: its threads race.
     """
+    is_traced = seed % 10 == 9
     paddle.seed(seed)
     x = np.random.RandomState(seed).uniform(-1, 1, SHAPE).astype("float32")
     # This flag orders each op after the one before, by edges that are added late.
@@ -108,9 +110,12 @@ def run(seed, in_order=False):
         # The stack that Paddle would store with each op is half the cost of a program.
         short_stacks = mock.patch.object(sys, "tracebacklimit", 1, create=True)
         with short_stacks, paddle.utils.unique_name.guard():
-            return _run_traced(seed, x) if seed % 10 == 9 else _run_static(seed, x)
+            return _run_traced(seed, x) if is_traced else _run_static(seed, x)
     finally:
         paddle.set_flags({"FLAGS_new_executor_sequential_run": False})
+        if is_traced:
+            # A bare Paddle 3 can crash if a traced program is freed while the next one is built.
+            gc.collect()
 
 
 def _run_static(seed, feed):
