@@ -1,14 +1,17 @@
-"""Decides whether the number of times that a scan is repeated follows the size of the graph."""
+"""Finds the loop that repeats some work, and whether its trips follow the size of the graph."""
 
 from __future__ import annotations
 
+import bisect
 import collections
 import statistics
 from typing import NamedTuple, Sequence
 
+from paddle_compile_hooks.origins import USER
 from profiler.analysis.case import Case
 from profiler.analysis.graph_sizes import GraphSizes, Sighting
-from profiler.capture.model import Loop, Probe
+from profiler.analysis.samples import heaviest
+from profiler.capture.model import Frame, Loop, Probe, Span
 
 MIN_SIGHTINGS = 6
 MIN_TRIPS = 12
@@ -49,6 +52,30 @@ def repeater(
             if not loop.length or trips <= MAX_ROUNDS * loop.length:
                 break
     return builders[-1] if builders else None
+
+
+def line_that_repeats(case: Case, spans: Sequence[Span]) -> Frame | None:
+    """The line in the user's innermost loop that was on another trip for most of these calls."""
+    seen = (probes_between(case, span.start, span.end) for span in spans)
+    # A probe near a call's edge may have read the trip before.
+    middles = [probes[len(probes) // 2] for probes in seen if probes]
+    sightings = collections.defaultdict(list)
+    for probe in middles:
+        for loop in probe.loops:
+            if loop.frame.origin == USER:
+                sightings[loop.frame].append(loop)
+    for loops in reversed(list(sightings.values())):
+        is_counted = loops[0].position is not None  # a `while` is not
+        trips = len({loop.position for loop in loops}) if is_counted else len(loops)
+        if trips > max(1, len(middles) / 2):
+            samples = case.samples_during(spans)
+            return heaviest((f, s.seconds) for s in samples for f in s.stack if loops[0].holds(f))
+    return None
+
+
+def probes_between(case: Case, start: float, end: float) -> Sequence[Probe]:
+    probes = case.build.process.probes
+    return probes[bisect.bisect(probes, (start,)) : bisect.bisect(probes, (end,))]
 
 
 def trips_seen(sightings: Sequence[Sighting]) -> int:

@@ -9,6 +9,7 @@ from paddle_compile_hooks.records import EXPORT
 from profiler.analysis import wording
 from profiler.analysis.case import Accusation, Case
 from profiler.analysis.findings import REPEATED_WORK, Finding, Plot
+from profiler.analysis.repetition import line_that_repeats
 from profiler.analysis.samples import heaviest
 
 MIN_REPEATS = 2
@@ -47,7 +48,7 @@ def detect(case: Case) -> Iterator[Accusation]:
             seconds=seconds,
             count=len(again),
             culprit=site,
-            user_site=site,
+            user_site=line_that_repeats(case, again) or site,
             evidence=f"{len(again):,} exports, at {each} each, wrote the same program again.",
             advice=ADVICE,
             plot=Plot("bars", "export", "seconds", tuple(enumerate((s.seconds for s in again), 2))),

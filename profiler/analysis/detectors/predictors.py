@@ -12,6 +12,7 @@ from profiler.analysis.advice import remedy_for
 from profiler.analysis.case import Accusation, Case
 from profiler.analysis.findings import REPEATED_WORK, SLOW, Finding, Plot
 from profiler.analysis.intervals import cut
+from profiler.analysis.repetition import line_that_repeats
 from profiler.analysis.samples import heaviest, seconds_in, tally
 from profiler.analysis.stages import stage_in
 from profiler.capture.model import Span
@@ -45,7 +46,7 @@ def detect_repeats(case: Case) -> Iterator[Accusation]:
             seconds=sum(costs),
             count=len(again),
             culprit=site,
-            user_site=site,
+            user_site=line_that_repeats(case, again) or site,
             evidence=(
                 f"{files} was loaded and optimised again {wording.counted(len(again), 'time')}, "
                 f"at {wording.duration(sum(costs) / len(costs))} each."

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 import collections
 import re
 from typing import Iterator
@@ -13,7 +12,7 @@ from profiler.analysis import wording
 from profiler.analysis.case import SCAN_ADVICE, Accusation, Case
 from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
 from profiler.analysis.graph_sizes import GraphSizes
-from profiler.analysis.repetition import MIN_REPEATS, repeater, repeats_follow_graph
+from profiler.analysis.repetition import MIN_REPEATS, probes_between, repeater, repeats_follow_graph
 from profiler.analysis.samples import function_of, seconds_in
 from profiler.capture.model import Loop, Probe, Rescan, Stack
 from profiler.capture.symbols import is_standard
@@ -40,8 +39,7 @@ def _follows_graph(case: Case, sizes: GraphSizes, rescan: Rescan) -> bool:
         return True
     if not case.matters(rescan.end - rescan.start):
         return False
-    probes = case.build.process.probes
-    during = probes[bisect.bisect(probes, (rescan.start,)) : bisect.bisect(probes, (rescan.end,))]
+    during = probes_between(case, rescan.start, rescan.end)
     stacks = (s.stack for s in case.samples if rescan.start <= s.start <= rescan.end)
     stack = next((stack for stack in stacks if rescan.caller in stack), None)
     if stack is None:
