@@ -96,9 +96,11 @@ def _conclusion(profile: Profile, all_clear: str) -> str:
     if not profile.findings:
         if not build.ops and not total:
             return "No graph was built, so there is no compile time to report."
-        built = f"{counted(len(build.ops), 'op')} compiled in {duration(total)}"
+        # A predictor or a loaded model compiles without building an op.
+        did = f"{counted(len(build.ops), 'op')} compiled in" if build.ops else "compiling took"
+        built = f"{did} {duration(total)}"
         if total >= 1 and not build.samples:
-            return f"{built}; without stack samples a stall cannot be ruled out."
+            return f"{built.capitalize()}; without stack samples a stall cannot be ruled out."
         return f"{all_clear}: {built}."
     first = profile.findings[0]
     if first.kind == HAZARD or first.seconds is None:

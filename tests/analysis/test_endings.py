@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 
 from captures import Script
-from paddle_compile_hooks.records import Exit
+from paddle_compile_hooks.records import PREDICTOR, Exit
 from profiler.analysis import analyse, wording
 from profiler.analysis.programs import sameness
 
@@ -51,3 +51,11 @@ def test_a_run_that_was_cut_short_is_not_said_to_differ():
     del stopped.ops[3:]
 
     assert sameness(analyse([whole]), analyse([stopped])).same is None
+
+
+def test_a_job_that_builds_no_op_is_not_said_to_compile_none():
+    script = Script()
+    with script.span("predictor", "create_predictor", PREDICTOR):
+        script.work(0.3)
+
+    assert wording.verdict(analyse([script.ended()])) == "Nothing to fix: compiling took 0.30 s."
