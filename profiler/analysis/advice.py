@@ -64,8 +64,8 @@ def remedy_for(process: Process, *subjects: str) -> str:
 def enclosing_lines(line: int, source: Mapping[int, str]) -> Iterator[int]:
     """The line, then the first line of each statement that it is inside, up to its function's."""
     indent = float("inf")
-    for number in range(line, 0, -1):
-        text = source.get(number, "")
+    for number in sorted((number for number in source if number <= line), reverse=True):
+        text = source[number]
         code = text.lstrip()
         if code and len(text) - len(code) < indent and not code.startswith(("#", ")", "]")):
             indent = len(text) - len(code)

@@ -18,6 +18,7 @@ FULL_RATE = 100  # samples a second
 CHUNK_SECONDS = 1.0
 NATIVE_CHUNK_SECONDS = 4.0  # each chunk has to load Paddle's symbols anew
 MAX_FAILURES = 4  # in a row; a single one may be a torn read
+NO_LINE = 2**31  # a torn read can give a negative line, which py-spy writes as unsigned
 
 
 class SamplerFailed(Exception):
@@ -158,7 +159,8 @@ def read_trace(events: list[dict[str, Any]], zero: int) -> list[RawSample]:
             samples.append(RawSample(changed[thread], now, thread, tuple(stack)))
         changed[thread] = now
         if event["ph"] == "B":
-            stack.append((event["args"]["filename"], event["args"]["line"] or 0, event["name"]))
+            line = event["args"]["line"] or 0
+            stack.append((event["args"]["filename"], line if line < NO_LINE else 0, event["name"]))
         elif stack:
             stack.pop()
     return sorted(samples)
