@@ -10,6 +10,7 @@ import functools
 import linecache
 import sys
 import traceback
+from time import monotonic
 from traceback import StackSummary
 from types import FrameType
 from typing import Any, Iterator, NamedTuple
@@ -20,6 +21,10 @@ from paddle_compile_hooks.patching import Patches
 from paddle_compile_hooks.user_sites import origin_of
 
 MAX_REMEMBERED_FRAMES = 20_000
+# Paddle checks each file on the stack for each op. Where that is slow, as on a network disk, it
+# may be the very stall to be found, so it is kept. Elsewhere it is done only now and then.
+SLOW_CHECK_SECONDS = 50e-6  # of one file; ten times that of a local disk
+RECHECK_SECONDS = 0.01
 
 
 class _Summary(NamedTuple):
@@ -33,8 +38,8 @@ class _Summary(NamedTuple):
 
 class _OpStacks:
     def __init__(self) -> None:
-        # On a slow disk, checking each file for each op may be the very stall to be found.
         self.checks_files = True
+        self._next_check = 0.0
         # By the code's id and the instruction. The code is kept so that its id is not reused.
         self._frames: dict[tuple[int, int], tuple[_Summary | None, object]] = {}
         self._sources: dict[str, object] = {}  # what `linecache` held for each file
@@ -56,12 +61,19 @@ class _OpStacks:
     def forget(self) -> None:
         self._frames.clear()
         self._sources.clear()
+        self._next_check = 0.0
 
     def _is_stale(self, stack: list[_Summary]) -> bool:
-        for file in {summary[0] for summary in stack}:
+        start = monotonic()
+        if start < self._next_check:
+            return False
+        files = {summary[0] for summary in stack}
+        for file in files:
             linecache.checkcache(file)
             if linecache.cache.get(file) is not self._sources.get(file):
                 return True
+        if monotonic() - start < SLOW_CHECK_SECONDS * len(files):
+            self._next_check = start + RECHECK_SECONDS
         return False
 
     def _remember(self, key: tuple[int, int], frame: FrameType) -> tuple[_Summary | None, object]:

@@ -1,3 +1,4 @@
+import linecache
 import os
 import signal
 import sys
@@ -10,7 +11,7 @@ import numpy
 import pytest
 
 import profiler
-from paddle_compile_hooks import recorder, records
+from paddle_compile_hooks import op_stacks, recorder, records
 from paddle_compile_hooks.points import installer
 from paddle_compile_hooks.points.table import POINTS, Point
 from profiler import reports
@@ -223,7 +224,8 @@ def test_distinct_programs_of_one_size_are_no_recompile(graph, record, monkeypat
     assert "recompile" not in [finding.rule for finding in seen.result.findings]
 
 
-def test_an_ops_stack_shows_a_file_as_it_is_now(graph, record, tmp_path):
+def test_an_ops_stack_shows_a_file_as_it_is_now(graph, record, tmp_path, monkeypatch):
+    monkeypatch.setattr(op_stacks, "RECHECK_SECONDS", 0)
     file = tmp_path / "edited.py"
     file.write_text("lambda: call_stack(graph)  # first")
     build = eval(compile(file.read_text(), str(file), "eval"), {**globals(), "graph": graph})
@@ -236,3 +238,18 @@ def test_an_ops_stack_shows_a_file_as_it_is_now(graph, record, tmp_path):
 
     assert ["# first" in stack for stack in stacks] == [True, False]
     assert ["# edited" in stack for stack in stacks] == [False, True]
+
+
+@pytest.mark.parametrize(("seconds", "for_each_op"), [(1e-3, True), (1e-6, False)])
+def test_files_are_checked_for_each_op_only_on_a_slow_disk(
+    graph, record, monkeypatch, seconds, for_each_op
+):
+    checked = []
+    monkeypatch.setattr(op_stacks, "monotonic", lambda: len(checked) * seconds)
+    monkeypatch.setattr(linecache, "checkcache", checked.append)
+    with record():
+        hidden = graph.static.data("x", [2, 4])
+        for _ in range(50):
+            hidden = graph.ops.tanh(hidden)
+
+    assert (checked.count(__file__) >= 50) is for_each_op
