@@ -24,8 +24,10 @@ def with_advice(finding: Finding, samples: Sequence[Sample], process: Process) -
     stall = stall_in(samples or [Sample(0, 1, (culprit,))], process)
     if stall is None:
         return dataclasses.replace(finding, advice=remedy)
-    is_fixable = stall.name in set(process.fixes_available) - set(process.fixes_applied)
-    advice = f"{stall.cause} {FIX_ADVICE if is_fixable else stall.advice or remedy}"
+    is_fixed = stall.name in process.fixes_applied
+    is_fixable = stall.name in process.fixes_available and not is_fixed
+    cause = f"This is what remains with the fix {stall.name}." if is_fixed else stall.cause
+    advice = f"{cause} {FIX_ADVICE if is_fixable else stall.advice or remedy}"
     fix = stall.name if is_fixable else None
     return dataclasses.replace(finding, rule=finding.rule or stall.name, fix=fix, advice=advice)
 
