@@ -128,7 +128,8 @@ _DELETE = '`config.delete_pass("{name}")` leaves the pass out; check what that d
 # the passes that still say "mkldnn" are listed under other names, and deleting them does nothing.
 REMEDIES = (
     Remedy(r"constant_folding_pass|\w+_fuse_pass", _DELETE, before=(3, 0)),
-    Remedy(r"constant_folding_pass|(?!.*mkldnn)\w+_fuse_pass", _DELETE, (3, 0)),
+    Remedy(r"(?!.*mkldnn)\w+_fuse_pass", _DELETE, (3, 0)),
+    Remedy("constant_folding_pass", 'In a model with batch norms, most of those ops come from fusing them into convolutions. On a CPU, `config.delete_pass("conv2d_bn_onednn_fuse_pass")` and `config.delete_pass("conv2d_bias_bn_onednn_fuse_pass")` leave that out; check what that does to the speed of each prediction. Keep the folding itself: without it, predictions after the first can be wrong.', (3, 0)),
     Remedy("SaveOrLoadPirParameters|LoadModel|LoadProgramDesc|ReadModule", "It reads the model's files, so its time follows their size and the speed of their disk. Leaving out passes does not shorten it."),
     Remedy(ANY_START, "Start once with `config.enable_save_optim_model(True)`. From then on load the `_optimized` files that this wrote beside the model, with `config.switch_ir_optim(False)`.", (2, 6), (3, 0)),
     Remedy(ANY_START, "`config.switch_ir_optim(False)` leaves the passes out; check what that does to the speed of each prediction.", before=(2, 6)),

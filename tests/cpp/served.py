@@ -11,7 +11,16 @@ PROGRAM_SUFFIX = ".pdmodel" if paddle.__version__.startswith("2") else ".json"
 
 def convnet():
     nn = paddle.nn
-    blocks = [nn.Sequential(nn.Conv2D(4, 4, 1), nn.BatchNorm2D(4), nn.ReLU()) for _ in range(3)]
+    # A batch norm as it is made changes nothing, so a wrong fusion of it would not show.
+    scale = nn.initializer.Constant(2)
+    blocks = [
+        nn.Sequential(
+            nn.Conv2D(4, 4, 3, padding=1, bias_attr=bias),
+            nn.BatchNorm2D(4, weight_attr=scale),
+            nn.ReLU(),
+        )
+        for bias in (None, False, False)
+    ]
     return nn.Sequential(*blocks)
 
 

@@ -40,6 +40,10 @@ def passes_in(build):
     return {each.name for each in build.passes if each.role == "pass"}
 
 
+def advised_to_delete(build, stage):
+    return re.findall(r'delete_pass\("(\w+)"\)', remedy_for(build.process, stage, ANY_START))
+
+
 def test_each_part_of_the_start_is_named(started):
     _, build = started()
 
@@ -50,15 +54,40 @@ def test_each_part_of_the_start_is_named(started):
 
 
 def test_each_pass_that_we_advise_to_delete_can_be_deleted(started):
-    expected, build = started()
-    advice = [remedy_for(build.process, name, ANY_START) for name in passes_in(build)]
-    advised = set(re.findall(r'delete_pass\("(\w+)"\)', " ".join(advice)))
+    _, build = started()
+    advised = {name for stage in passes_in(build) for name in advised_to_delete(build, stage)}
 
-    output, without = started(lambda config: [config.delete_pass(name) for name in advised])
+    _, without = started(lambda config: [config.delete_pass(name) for name in advised])
 
-    assert "constant_folding_pass" in advised and len(advised) > 10
+    assert len(advised) > 10
     assert advised.isdisjoint(passes_in(without))
-    numpy.testing.assert_allclose(output, expected, atol=1e-5)
+
+
+def test_the_advice_for_each_pass_changes_no_prediction(started, served, eager):
+    """Each is followed alone, since one deleted pass can hide the harm of deleting another."""
+    expected, build = started()
+    for stage in passes_in(build):
+        config = served.config_of(served.path)
+        for name in advised_to_delete(build, stage):
+            config.delete_pass(name)
+        predictor = eager.inference.create_predictor(config)
+
+        for _ in range(3):
+            output = served.predict(predictor)
+            numpy.testing.assert_allclose(output, expected, atol=1e-5, err_msg=stage)
+
+
+@pytest.mark.paddle("3")
+def test_the_advice_for_constant_folding_keeps_the_pass_and_spares_it_work(started):
+    def executors_started(build):
+        (folding,) = (span for span in build.process.spans if span.label == "constant_folding_pass")
+        return sum(calls for name, calls, _ in folding.detail.inside if name == "BuildInstruction")
+
+    _, build = started()
+    advised = advised_to_delete(build, "constant_folding_pass")
+    _, without = started(lambda config: [config.delete_pass(name) for name in advised])
+
+    assert executors_started(without) < executors_started(build) / 2
 
 
 @pytest.mark.paddle("2.6")
