@@ -88,12 +88,15 @@ def median_step(step: Step) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=40)
+    parser.add_argument("--rounds", type=int, default=100)
     rounds = parser.parse_args().rounds
     print(f"| Step on {paddle.__version__} | Without the layer | With it |\n|---|---|---|")
     for make in (dynamic, to_static, predictor, static):
         step, bare, ratios = make(), [], []
         for _ in range(rounds):
+            # Steps are slower after the pause of setting up, so both sides must follow one.
+            with layer():
+                pass
             bare.append(median_step(step))
             with layer():
                 ratios.append(median_step(step) / bare[-1])
