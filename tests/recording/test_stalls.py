@@ -226,7 +226,8 @@ def test_slow_code_is_not_accused(graph, record, control):
         until_seen(control, chain(graph), probes=0 if control is a_sleep else 30)
         graph.constant(1)
 
-    assert seen.build.samples
+    sampled = {frame.function for sample in seen.build.process.samples for frame in sample.stack}
+    assert control.__name__ in sampled
     assert_not_accused(seen.result.findings)
 
 
