@@ -42,6 +42,15 @@ class Witness:
             self._ops += len(record.rows)
 
 
+class NestWitness(Witness):
+    """On a fast machine many probes find the inner loop over, and those prove nothing."""
+
+    def _count(self, record):
+        is_probe = isinstance(record, records.Probe)
+        if not is_probe or sum(bool(loop.length) for loop in record.rows) >= 2:
+            super()._count(record)
+
+
 def on_a_fake_clock(process, function, seconds_after):
     """Analyses a real capture's ops, stack and source, with times that no load can bend.
 

@@ -89,9 +89,14 @@ def _counts_in(case: Case) -> dict[int, float]:
     return {n: time for n, time in sorted(reached, reverse=True) if n > 50 and n % 50 and n % 64}
 
 
+def was_read(loop: Loop) -> bool:
+    """False where the loop ended as the probe read it, or its iterator is of an unknown kind."""
+    return loop.length is not None or bool(loop.item)
+
+
 def _readable(sightings: Sequence[Sighting]) -> Sequence[Sighting]:
     """Without those in which the loop ended as it was read, unless hardly any others are left."""
-    known = [(time, loop) for time, loop in sightings if loop.length is not None or loop.item]
+    known = [(time, loop) for time, loop in sightings if was_read(loop)]
     return known if len(known) >= MIN_READABLE * len(sightings) else sightings
 
 

@@ -214,14 +214,28 @@ def test_the_loop_that_builds_is_named_and_not_a_short_one_inside_it():
     assert "777 trips that build ops (line 9)" in script.analysed().findings[0].evidence
 
 
-def test_an_inner_loop_that_mostly_ends_as_it_is_read_is_still_proved():
+@pytest.mark.parametrize("read_once_in", [3, 20])
+def test_an_inner_loop_that_mostly_ends_as_it_is_read_is_still_proved(read_once_in):
     script = nested("Parameter", "Operator")
     torn = loop(INNER, None, None, None)
     for index, probe in enumerate(script.process.probes):
-        if index % 3:
+        if index % read_once_in:
             script.process.probes[index] = probe._replace(loops=(probe.loops[0], torn))
 
     assert verdicts(script) == [("superlinear", OUTER)]
+
+
+def test_one_scan_among_runs_too_short_to_read_is_not_accused():
+    script = Script()
+    script.ops(4243)
+    for position in range(1, 4243, 200):
+        scan = loop(OUTER, 393, 1, "Parameter"), loop(INNER, 4243, position, "Operator")
+        script.work(0.01, BODY, loops=scan)
+    for trip in range(2, 394):
+        short = loop(OUTER, 393, trip, "Parameter"), loop(INNER, None, None, None)
+        script.work(0.01, BODY, loops=short)
+
+    assert [kind for kind, _ in verdicts(script)] == ["slow"]
 
 
 def test_a_generator_and_the_loop_that_it_feeds_are_one_stall():

@@ -12,9 +12,9 @@ import pytest
 from support import COMMAND, PATIENCE_SECONDS, ROOT
 
 PRELUDE = """
-import os, signal, sys, time
-from paddle_compile_hooks.records import Probe
-from sampling import Witness
+import gc, os, signal, sys, time
+gc.disable()  # on a busy machine, one full collection outranks a short stall
+from sampling import NestWitness
 from static_graph import CPU, ops, static
 
 def build(length=613):
@@ -22,12 +22,6 @@ def build(length=613):
     for _ in range(length):
         x = ops.tanh(x)
     return x
-
-class NestWitness(Witness):
-    "On a busy machine many probes find the inner loop over, and those prove nothing."
-    def _count(self, record):
-        if not isinstance(record, Probe) or sum(x.item is not None for x in record.rows) >= 2:
-            super()._count(record)
 
 def stall(then=lambda: None, until=lambda: True, **enough):
     "Scans the graph once for each op, again and again, until the profiler has seen that."

@@ -10,7 +10,7 @@ from paddle_compile_hooks.origins import USER
 from profiler.analysis import wording
 from profiler.analysis.case import SCAN_ADVICE, Accusation, Case
 from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
-from profiler.analysis.graph_sizes import GraphSizes, Sighting, growth_of
+from profiler.analysis.graph_sizes import MIN_READABLE, GraphSizes, Sighting, growth_of, was_read
 from profiler.analysis.repetition import MIN_SIGHTINGS, Level, repeater, trips_seen
 from profiler.analysis.samples import function_of, heaviest, seconds_in, tally
 from profiler.capture.model import Frame, Loop, Probe, Stack
@@ -36,7 +36,8 @@ class Nest(NamedTuple):
 def detect(case: Case) -> Iterator[Accusation]:
     sizes = GraphSizes(case)
     by_culprit = collections.defaultdict(list)
-    nests = [_nest(case, sizes, seen) for seen in _sightings(case.build.process.probes).values()]
+    sightings = _sightings(case.build.process.probes).values()
+    nests = [_nest(case, sizes, _telling(seen)) for seen in sightings]
     found = [nest for nest in nests if nest is not None]
     for nest in found:
         by_culprit[_culprit(nest, found)].append(nest)
@@ -63,6 +64,15 @@ def _sightings(probes: Sequence[Probe]) -> dict[Hashable, list[tuple[Probe, Loop
                 client = _own_loop(around) if is_standard(loop.frame) else None
                 sightings[loop.frame, loop.kind, client and client.frame].append((around, loop))
     return sightings
+
+
+def _telling(seen: list[tuple[Probe, Loop]]) -> list[tuple[Probe, Loop]]:
+    """A fast scan nearly always ends as it is read, so the few whole readings must prove the nest.
+
+    They cannot speak for the others, which may be short runs of the same loop.
+    """
+    whole = [(probe, loop) for probe, loop in seen if was_read(loop)]
+    return whole if MIN_SIGHTINGS <= len(whole) < MIN_READABLE * len(seen) else seen
 
 
 def _own_loop(probe: Probe) -> Loop | None:
