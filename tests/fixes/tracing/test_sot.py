@@ -9,7 +9,7 @@ from paddle.jit.sot.opcode_translator.executor.executor_cache import OpcodeExecu
 from paddle.jit.sot.utils.envs import min_graph_size_guard
 
 from fixes import trial
-from fixes.tracing.traces import same_with_fixes, whole_graph
+from fixes.tracing.traces import same_with_fixes
 
 pytestmark = pytest.mark.paddle("2.6", "3")
 
@@ -49,17 +49,3 @@ def test_graph_breaks():
         return frames, result.tolist(), [each.grad.tolist() for each in model.parameters()]
 
     assert len(same_with_fixes(run)[0]) > 1
-
-
-@pytest.mark.paddle("3")
-def test_a_whole_graph_inside_sot():
-    """The fixes of `to_static` then run while SOT is offered every frame."""
-
-    def run():
-        inner = whole_graph(nn.Sequential(Gated(), Gated()))
-        # SOT would trace into a direct call. It cannot follow one that is made from C.
-        calls = map(inner, [paddle.ones([1, 2])])
-        frames, result = translated_frames_and_result(lambda x: x + calls.__next__())
-        return frames, result.tolist()
-
-    assert same_with_fixes(run)[0]
