@@ -20,9 +20,10 @@ class Witness:
         self._files = [RecordFile(folder / f) for f in (records.JOB_FILE, records.SIDECAR_FILE)]
         self._since = time.monotonic_ns()
         self._next_look = self._seconds = self._probes = self._ops = 0
+        self._functions = set()
 
-    def has_seen(self, seconds=0.6, probes=30, ops=0):
-        """Samples and probes count from the making of the witness, and ops from the start."""
+    def has_seen(self, seconds=0.6, probes=30, ops=0, function=None):
+        """Samples and probes count from the making of the witness, and the rest from the start."""
         now = (time.monotonic_ns() - self._since) / 1e9
         assert now < PATIENCE_SECONDS, f"seen: {self._seconds} s and {self._probes} probes"
         if now >= self._next_look:  # seldom, so that the looking is no part of the profile
@@ -30,6 +31,8 @@ class Witness:
             for file in self._files:
                 for record in file.read():
                     self._count(record)
+        if function and not any(function in name for name in self._functions):
+            return False
         return self._seconds >= seconds and self._probes >= probes and self._ops >= ops
 
     def _count(self, record):
@@ -40,6 +43,8 @@ class Witness:
             self._probes += record.time > self._since
         elif isinstance(record, records.Ops):
             self._ops += len(record.rows)
+        elif isinstance(record, records.Frame):
+            self._functions.add(record.function)
 
 
 class NestWitness(Witness):

@@ -169,7 +169,13 @@ def test_attach_names_a_known_stall_and_leaves_the_job_running(jobs):
 
 @pytest.mark.paddle("3.3")
 def test_native_frames_give_an_estimate_of_shape_inference(jobs):
-    jobs.profile("--native", "--no-cpp", jobs.script("build(8000)"))
+    script = """
+        from sampling import Witness
+        witness = Witness()
+        while not witness.has_seen(probes=0, function="TanhOp::InferMeta"):
+            build(2000)
+    """
+    jobs.profile("--native", "--no-cpp", jobs.script(script))
 
     report = jobs.report()
     assert report["infer_shape_estimated"]
