@@ -10,8 +10,8 @@ import json
 import re
 from typing import Any, Callable, Iterable, NamedTuple, Sequence, Tuple
 
-FORMAT = 2
-VERSION = "0.2.0"
+FORMAT = 3
+VERSION = "0.3.0"
 
 CAPTURE_FOLDER = "capture"
 JOB_FILE = "job.jsonl"
@@ -121,6 +121,21 @@ class Paddle(NamedTuple):
 
 class Fix(NamedTuple):
     name: str
+
+
+class Comparisons(NamedTuple):
+    """How a fix in C++ has compared with Paddle's own code so far."""
+
+    fix: str
+    compared: int
+    differences: int  # at the first, the fix stands down
+    unchecked: int  # answers that the job has used with no full comparison
+
+
+class StagesLost(NamedTuple):
+    """From this time on, the C++ layer could not write its file."""
+
+    time: int
 
 
 class Prelude(NamedTuple):
@@ -368,7 +383,7 @@ _TYPES = (
     *(Process, Paddle, Fix, Thread, Progress, Begin, Finish, WarmRun, Block, Tensor, Ops, Dropped),
     *(Rewired, Rescan, Hazard, End, Frame, Stack, Sampler, Samples, Probe, Memory, Source, Note),
     *(Prelude, Result, Collections, Unrolled, Blocked, TracedCall, Pause, Cell, Exit, Attributes),
-    Namesake,
+    *(Namesake, Comparisons, StagesLost),
 )
 KINDS: dict[Any, str] = {t: re.sub(r"\B([A-Z])", r"-\1", t.__name__).lower() for t in _TYPES}
 AS_OBJECTS = (Process, Paddle, Hazard)  # written with the names of their fields

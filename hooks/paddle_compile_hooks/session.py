@@ -17,6 +17,7 @@ from paddle_compile_hooks.companion import Companion
 from paddle_compile_hooks.cpp import stages
 from paddle_compile_hooks.cpp.library import Unavailable
 from paddle_compile_hooks.cpp.timing import Timing
+from paddle_compile_hooks.fixes.log import FixLog
 from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.imports import ImportWatcher
 from paddle_compile_hooks.inprocess_sampler import InProcessSampler
@@ -150,9 +151,8 @@ class Session:
         with hooks.installing("hiding our frames"):
             hide_our_frames(hooks.patches)
         with faults.contained("applying the fixes"):
-            fixes.install(
-                options.fixes, hooks, lambda name: self._state(records.Fix(name)), options.cpp
-            )
+            fixes.install(options.fixes, hooks, options.cpp)
+            FixLog(self.recorder)
         with hooks.installing("starting the hazard checks"):
             self._watch = hazards.Watch(hooks, self._hazard, options.gpu_arch)
         with faults.contained("starting the C++ layer"):
@@ -171,7 +171,7 @@ class Session:
         if self.options.cpp and capabilities.imported().is_among(stages.SINCE):
             try:
                 with self._hooks.patches.all_or_nothing():
-                    self._timing = Timing(self._hooks)
+                    self._timing = Timing(self._hooks, self.recorder)
             except Unavailable as reason:
                 self._note(f"passes, stages and shape inference in C++ are not timed: {reason}")
 

@@ -29,9 +29,9 @@ VERIFIED_HERE = verification.releases().get(PADDLE_RELEASE, {}).get("fixes")
 def job():
     """Paddle, and what has been done to it."""
     importlib.import_module("paddle.fluid" if is_release("1") else "paddle")
-    job = SimpleNamespace(applied=[], notes=[])
+    job = SimpleNamespace(notes=[])
     job.hooks = Hooks(ImportWatcher(), job.notes.append)
-    job.install = lambda **choice: fixes.install(Choice(**choice), job.hooks, job.applied.append)
+    job.install = lambda **choice: fixes.install(Choice(**choice), job.hooks)
     yield job
     job.hooks.close()
 
@@ -84,7 +84,7 @@ def test_all_fixes_for_this_release_apply_and_are_undone(job):
     assert fixes.available() == VERIFIED_HERE
 
     job.install(all=True)
-    assert (job.applied, job.notes) == (VERIFIED_HERE, [])
+    assert (fixes.applied(), job.notes) == (VERIFIED_HERE, [])
 
     job.hooks.close()
     assert [dict(vars(owner)) for owner in owners] == before
@@ -96,7 +96,7 @@ def test_fixes_are_chosen_and_left_out_by_name(job):
     import_all_targets()
     first, second, *_ = VERIFIED_HERE
     job.install(only=[second, first], skip=[second])
-    assert job.applied == [first]
+    assert fixes.applied() == [first]
 
 
 @pytest.mark.paddle
@@ -106,8 +106,8 @@ def test_a_build_from_source_is_dated_by_its_files_and_gets_the_fixes(job, monke
     monkeypatch.setattr("paddle.__version__", "0.0.0")
     job.install(all=True)
     if not is_release("1"):
-        assert (capabilities.imported().release, job.applied) == (release, VERIFIED_HERE)
-    assert job.notes == [] != job.applied
+        assert (capabilities.imported().release, fixes.applied()) == (release, VERIFIED_HERE)
+    assert job.notes == [] != fixes.applied()
 
 
 @pytest.mark.paddle("2", "3")
@@ -117,7 +117,7 @@ def test_a_build_of_another_commit_gets_the_fixes_that_rely_only_on_python(job, 
     monkeypatch.setattr(capabilities, "imported", lambda: other)
     job.install(all=True)
     tied = [name for name in VERIFIED_HERE if hasattr(fixes.module(name), "NEEDS_VERIFIED_COMMIT")]
-    assert job.applied == [name for name in VERIFIED_HERE if name not in tied] != []
+    assert fixes.applied() == [name for name in VERIFIED_HERE if name not in tied] != []
     assert all(f" {name}" in job.notes[0] for name in tied)
 
 
@@ -149,7 +149,7 @@ def test_a_fix_stands_down_from_other_code(job, made_up, target):
     made_up({target: "other"}, apply=pytest.fail)
     job.install(all=True)
     assert "is not the code that was verified" in job.notes[0]
-    assert job.applied == fixes.available() == []
+    assert fixes.applied() == fixes.available() == []
 
 
 @pytest.mark.paddle
@@ -164,7 +164,7 @@ def test_a_fix_stands_down_from_a_monkeypatch_that_wraps(job, made_up):
     made_up({TARGET: digest(TARGET)})
     job.hooks.patches.wrap(TARGET, lambda var: functools.wraps(var)(lambda *args: var(*args)))
     job.install(all=True)
-    assert job.applied == [] != job.notes
+    assert fixes.applied() == [] != job.notes
 
 
 @pytest.mark.paddle
@@ -172,7 +172,7 @@ def test_our_own_hooks_are_no_monkeypatch(job, made_up):
     made_up({TARGET: digest(TARGET)})
     job.hooks.add(TARGET, lambda var: around(var, "test", lambda args, kwargs: None))
     job.install(all=True)
-    assert job.applied == ["trial"]
+    assert fixes.applied() == ["trial"]
 
 
 @pytest.mark.paddle
@@ -196,6 +196,6 @@ def test_a_fix_waits_for_a_module_that_is_imported_late(job, made_up, monkeypatc
     monkeypatch.delitem(sys.modules, name)
 
     job.install(all=True)
-    assert job.applied == []
+    assert fixes.applied() == []
     importlib.import_module(name)
-    assert job.applied == ["trial"]
+    assert fixes.applied() == ["trial"]

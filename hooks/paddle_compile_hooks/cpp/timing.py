@@ -12,6 +12,7 @@ from paddle_compile_hooks import capabilities, records
 from paddle_compile_hooks.cpp import library, slots, stages
 from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.ops.pir_ids import last_op_id
+from paddle_compile_hooks.recorder import Recorder
 
 FIRST_SPAN = 10**12  # far from the numbers that Python gives its spans
 
@@ -33,8 +34,9 @@ class _Stage(ctypes.Structure):
 class Timing:
     """Raises `Unavailable` where there is no layer for this Paddle."""
 
-    def __init__(self, hooks: Hooks) -> None:
+    def __init__(self, hooks: Hooks, recorder: Recorder) -> None:
         self._hooks = hooks
+        self._recorder = recorder
         self._library = _library()
         self.inference_of: Callable[[int], int] = self._library.timing_inference_of
         missing = self._wrap_stages()

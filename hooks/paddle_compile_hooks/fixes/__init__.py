@@ -12,7 +12,8 @@ from __future__ import annotations
 import importlib
 import sys
 from pathlib import Path
-from typing import Any, Callable
+from types import SimpleNamespace
+from typing import Any
 
 from paddle_compile_hooks import capabilities, faults
 from paddle_compile_hooks.cpp import library
@@ -29,6 +30,8 @@ _MODULES = {
     for path in Path(__file__).parent.glob("*/*.py")
 }
 NAMES = tuple(name for name in BY_NAME if name in _MODULES)
+
+_applied = SimpleNamespace()  # each name is set as one of its fix's patches, and goes with them
 
 
 class StandDown(Exception):
@@ -53,7 +56,12 @@ def available(cpp: bool = True) -> list[str]:
     return [name for name in meant if _objection(name, cpp) is None]
 
 
-def install(choice: Choice, hooks: Hooks, applied: Callable[[str], None], cpp: bool = True) -> None:
+def applied() -> list[str]:
+    """The fixes that are in place in this process, whoever asked for them."""
+    return list(vars(_applied))
+
+
+def install(choice: Choice, hooks: Hooks, cpp: bool = True) -> None:
     """Applies each fix once its modules are imported, and says of each other one why not."""
 
     def attempt(*names: str) -> None:
@@ -71,13 +79,15 @@ def install(choice: Choice, hooks: Hooks, applied: Callable[[str], None], cpp: b
             hooks.note(message)
 
     def try_one(name: str) -> None:
+        if name in applied():
+            return
         awaited = _awaited_module(name, cpp)
         if awaited is not None:
             hooks.imports.when_imported(awaited, lambda _: attempt(name))
             return
         with hooks.patches.all_or_nothing():
             module(name).apply(hooks.patches)
-        applied(name)
+            hooks.patches.set(_applied, name, True)
 
     wanted = filter(is_meant_for_this_paddle, NAMES) if choice.all else choice.only
     attempt(*(name for name in sorted(set(wanted), key=NAMES.index) if name not in choice.skip))
@@ -90,7 +100,7 @@ def install_alone(choice: Choice) -> Hooks:
     def start(paddle: object) -> None:
         with faults.contained("applying the fixes"):
             hide_our_frames(hooks.patches)
-            install(choice, hooks, applied=lambda name: None)
+            install(choice, hooks)
 
     hooks.imports.when_paddle_is_ready(start)
     return hooks
