@@ -20,9 +20,12 @@ LIBRARY = Path("paddle_compile_hooks/cpp/liblayer.so")
 def compile_layer(output: Path) -> None:
     """It needs neither Paddle's headers nor Python's. CXX and CXXFLAGS are heeded."""
     compiler, flags = (shlex.split(os.environ.get(name, "")) for name in ("CXX", "CXXFLAGS"))
-    sources = sorted(map(str, (HOOKS / LIBRARY.parent).glob("*.cpp")))
+    folder = HOOKS / LIBRARY.parent
+    sources = sorted(map(str, folder.glob("*.cpp")))
     options = ["-std=c++17", "-O2", "-Wall", "-Wextra", "-shared", "-fPIC", "-pthread", *flags]
-    subprocess.run([*(compiler or ["c++"]), *options, *sources, "-o", str(output)], check=True)
+    linking = ["-Wl,-Bsymbolic", "-Xlinker", f"--version-script={folder / 'exports.map'}"]
+    command = [*(compiler or ["c++"]), *options, *linking, *sources, "-o", str(output)]
+    subprocess.run(command, check=True)
 
 
 class LayerHook(BuildHookInterface):  # type: ignore[type-arg]

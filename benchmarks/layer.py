@@ -19,6 +19,7 @@ import paddle
 from paddle_compile_hooks.cpp.timing import Timing
 from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.imports import ImportWatcher
+from paddle_compile_hooks.recorder import Recorder
 
 Step = Callable[[], object]
 
@@ -52,7 +53,6 @@ def predictor() -> Step:
         paddle.jit.save(tiny_net(), f"{folder}/net", [paddle.static.InputSpec(BATCH.shape)])
         (program,) = {"net.json", "net.pdmodel"}.intersection(os.listdir(folder))
         config = paddle.inference.Config(f"{folder}/{program}", f"{folder}/net.pdiparams")
-        config.disable_glog_info()
         made = paddle.inference.create_predictor(config)
     made.get_input_handle(made.get_input_names()[0]).copy_from_cpu(BATCH)
     return lambda: made.run()
@@ -71,7 +71,7 @@ def static() -> Step:
 def layer() -> Iterator[None]:
     hooks = Hooks(ImportWatcher(), note=print)
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(hooks):
-        timing = Timing(hooks)
+        timing = Timing(hooks, Recorder())
         timing.write_to(folder)
         yield
         timing.close()

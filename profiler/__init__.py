@@ -39,6 +39,7 @@ def enable(
     *,
     fix: bool | Sequence[str] = False,
     skip_fix: Sequence[str] = (),
+    verify: bool = False,
     stop_after: str | None = None,
     sampler: str = "py-spy",
     native: bool = False,
@@ -56,7 +57,9 @@ def enable(
     global _recording
     if _recording is not None:
         raise ProfilerError("the profiler is enabled already; call profiler.disable() first")
-    options = checked_options(fix, skip_fix, stop_after, sampler, native, gpu_arch, quiet, cpp)
+    options = checked_options(
+        fix, skip_fix, stop_after, sampler, native, gpu_arch, quiet, cpp, verify
+    )
     _recording = Recording(output, options)
 
 
@@ -100,13 +103,15 @@ def load(directory: str | Path) -> Result:
     return Result(Path(directory), reports.load(Path(directory)))
 
 
-def apply_fixes(only: Sequence[str] = (), skip: Sequence[str] = ()) -> None:
+def apply_fixes(
+    only: Sequence[str] = (), skip: Sequence[str] = (), *, verify: bool = False
+) -> None:
     """Applies the fixes with no profiling, before or after `import paddle`, until `disable()`."""
     from paddle_compile_hooks import fixes
     from profiler.settings import chosen_fixes
 
     global _fixes
-    choice = chosen_fixes(only or True, skip)
+    choice = chosen_fixes(only or True, skip, verify)
     if _fixes is not None or _recording is not None:
         raise ProfilerError("apply_fixes() comes once, and before profiler.enable()")
     _fixes = fixes.install_alone(choice)

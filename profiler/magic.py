@@ -17,10 +17,14 @@ class _Parser(argparse.ArgumentParser):
 
 
 def compile_prof(line: str, cell: str) -> None:
-    """Profiles this cell and shows its report: %%compile_prof [-o DIR] [--fix] [--no-cpp]"""
+    """Profiles this cell and shows its report.
+
+    %%compile_prof [-o DIR] [--fix] [--verify] [--no-cpp]
+    """
     parser = _Parser(prog="compile_prof", add_help=False, allow_abbrev=False)
     parser.add_argument("-o", "--output", metavar="DIR")
     parser.add_argument("--fix", action="store_true")
+    parser.add_argument("--verify", action="store_true")
     parser.add_argument("--no-cpp", dest="cpp", action="store_false")
     options = vars(parser.parse_args(shlex.split(line)))
     shell, result = notebook.shell(), None

@@ -11,8 +11,9 @@ from paddle_compile_hooks.options import PATH_VARIABLES, SAMPLERS, STOP_POINTS, 
 from profiler.errors import ProfilerError
 
 
-def chosen_fixes(fix: bool | Sequence[str], skip: Sequence[str]) -> Choice:
-    choice = Choice(fix is True, () if isinstance(fix, bool) else _listed(fix), _listed(skip))
+def chosen_fixes(fix: bool | Sequence[str], skip: Sequence[str], verify: bool) -> Choice:
+    only = () if isinstance(fix, bool) else _listed(fix)
+    choice = Choice(fix is True, only, _listed(skip), bool(verify))
     for name in (*choice.only, *choice.skip):
         if name not in fixes.NAMES:
             known = ", ".join(sorted(fixes.NAMES))
@@ -29,6 +30,7 @@ def checked_options(
     gpu_arch: float | str | None,
     quiet: bool,
     cpp: bool = True,
+    verify: bool = False,
 ) -> Options:
     """All but the folder, which is made only once all else is known to be right."""
     if not sys.platform.startswith("linux"):
@@ -43,7 +45,7 @@ def checked_options(
         directory="",
         python=sys.executable,
         python_paths=[(name, os.environ[name]) for name in PATH_VARIABLES if name in os.environ],
-        fixes=chosen_fixes(fix, skip_fix),
+        fixes=chosen_fixes(fix, skip_fix, verify),
         stop_after=stop_after,
         sampler=sampler,
         native=native,

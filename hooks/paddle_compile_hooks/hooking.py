@@ -18,6 +18,7 @@ class Hooks:
         self.patches = Patches()
         self.imports = imports
         self.note = note
+        self.on_close: list[Callable[[], None]] = []
 
     def add(self, target: str, wrap: Wrap, expected: bool = True) -> None:
         """A target that this release should have, and lacks, is named in a note."""
@@ -69,3 +70,5 @@ class Hooks:
         self.active = False
         self.imports.close()
         self.patches.undo()
+        while self.on_close:
+            self.on_close.pop()()

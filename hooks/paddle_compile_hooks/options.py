@@ -14,11 +14,12 @@ STOP_POINTS = ("build", "first-step")
 
 
 class Choice(NamedTuple):
-    """Of fixes. `all` asks for those of the stalls that the job's Paddle has."""
+    """The fixes that the user selected. `all` asks for each whose stall the job's Paddle has."""
 
     all: bool = False
     only: Sequence[str] = ()
     skip: Sequence[str] = ()
+    verify: bool = False  # compares each answer of a fix in C++ with Paddle's own
 
 
 class Options(NamedTuple):

@@ -13,7 +13,7 @@ from profiler.analysis.model import Build, Profile
 from profiler.analysis.programs import Sameness, sameness
 from profiler.analysis.samples import function_of
 from profiler.analysis.shared_sites import Site
-from profiler.analysis.wording import duration
+from profiler.analysis.wording import differing_fixes, duration
 
 Key = TypeVar("Key")
 
@@ -99,7 +99,12 @@ def compare(before: Profile, after: Profile) -> Comparison:
 
 
 def verdict(comparison: Comparison) -> str:
-    """The whole report in one sentence."""
+    """The whole report in one sentence, after any warning about a fix."""
+    warnings = differing_fixes([*comparison.before.comparisons, *comparison.after.comparisons])
+    return " ".join([*warnings, _conclusion(comparison)])
+
+
+def _conclusion(comparison: Comparison) -> str:
     change = comparison.compile_seconds
     before, after = comparison.before.slowest, comparison.after.slowest
     old, new = before.compile_seconds, after.compile_seconds

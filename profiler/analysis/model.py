@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from paddle_compile_hooks.origins import NATIVE
-from paddle_compile_hooks.records import FINISHED
+from paddle_compile_hooks.records import FINISHED, Comparisons
 from profiler.analysis.findings import Finding
 from profiler.capture.model import Frame, Op, Process, Sample, Span
 
@@ -147,6 +147,15 @@ class Profile:
     notes: list[str]  # what is missing, and why
     complete: bool
     ending: Ending = field(default_factory=Ending)
+
+    @property
+    def comparisons(self) -> list[Comparisons]:
+        """How each fix in C++ compared with Paddle's own code, added up over the processes."""
+        by_fix: dict[str, list[tuple[int, ...]]] = {}
+        for build in self.builds:
+            for each in build.process.comparisons.values():
+                by_fix.setdefault(each.fix, []).append(each[1:])
+        return [Comparisons(fix, *map(sum, zip(*counts))) for fix, counts in by_fix.items()]
 
     @property
     def slowest(self) -> Build:

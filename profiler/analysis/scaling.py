@@ -16,7 +16,7 @@ from profiler.analysis.power_fit import Estimate, Growth
 from profiler.analysis.samples import tally
 from profiler.analysis.shared_sites import Site
 from profiler.analysis.turns import Turns
-from profiler.analysis.wording import duration
+from profiler.analysis.wording import differing_fixes, duration
 from profiler.capture.model import Stack
 from profiler.errors import ProfilerError
 
@@ -145,7 +145,13 @@ def scaling_of(
 
 
 def verdict(scaling: Scaling) -> str:
-    """The whole report in one sentence."""
+    """The whole report in one sentence, after any warning about a fix."""
+    compared = [each for build in scaling.builds for each in build.process.comparisons.values()]
+    differing = {each.fix: each for each in compared if each.differences}
+    return " ".join([*differing_fixes(differing.values()), _conclusion(scaling)])
+
+
+def _conclusion(scaling: Scaling) -> str:
     total, leaders = scaling.predicted, scaling.leaders
     sentence = (
         f"At size {scaling.target:,}, compiling would take an estimated {duration(total.value)} "

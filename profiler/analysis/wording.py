@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from paddle_compile_hooks.records import FAILED, FINISHED, INTERRUPTED, KILLED, RUNNING
+from typing import Iterable
+
+from paddle_compile_hooks.records import FAILED, FINISHED, INTERRUPTED, KILLED, RUNNING, Comparisons
 from profiler.analysis.findings import COLLECTION_RULE, HAZARD, REPEATED_WORK, SUPERLINEAR
 from profiler.analysis.model import GraphBreak, Profile, Startup, Tracing
-from profiler.capture.model import CPP, Frame
+from profiler.capture.model import CPP, Frame, Process
 
 _CAUSES: dict[str | None, str] = {
     SUPERLINEAR: "superlinear work",
@@ -77,13 +79,39 @@ def startup_heading(startup: Startup) -> str:
 
 
 def verdict(profile: Profile) -> str:
-    """The whole report in one sentence, after one on how the job ended, unless it finished."""
+    """The whole report in one sentence, after any warning about a fix or the job's ending."""
+    warnings = differing_fixes(profile.comparisons)
     kind, cause = profile.ending
     if kind == FINISHED:
-        return _conclusion(profile, "Nothing to fix")
+        return " ".join(
+            [*warnings, _conclusion(profile, "No stall" if warnings else "Nothing to fix")]
+        )
     ending = _ENDINGS[kind] + (f" ({cause})" if cause else "")
     all_clear = "No stall so far" if kind == RUNNING else "No stall before that"
-    return f"{ending}. {_conclusion(profile, all_clear)}"
+    return " ".join([*warnings, f"{ending}.", _conclusion(profile, all_clear)])
+
+
+def differing_fixes(comparisons: Iterable[Comparisons]) -> list[str]:
+    """A warning for each fix that was caught giving another answer than Paddle."""
+    warnings = []
+    for each in (each for each in comparisons if each.differences):
+        harm = "The job used none of its answers unchecked."
+        if each.unchecked:
+            harm = (
+                f"{counted(each.unchecked, 'earlier answer')} went unchecked, so the job's results "
+                f"may be wrong: run again with --skip-fix {each.fix}."
+            )
+        warnings.append(f"The fix {each.fix} differed from Paddle, and stood down. {harm}")
+    return warnings
+
+
+def fixes_applied(process: Process) -> str:
+    """Their names, each with the answers that `--verify` has compared."""
+    compared = {fix: each.compared for fix, each in process.comparisons.items() if each.compared}
+    return ", ".join(
+        f"{name} ({counted(compared[name], 'answer')} verified)" if name in compared else name
+        for name in process.fixes_applied
+    )
 
 
 def _place_of(frame: Frame) -> str:

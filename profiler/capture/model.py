@@ -5,7 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple, Tuple
 
-from paddle_compile_hooks.records import FINISHED, PASS, STAGE, STAGE_THAT_EXECUTES, Detail, Exit
+from paddle_compile_hooks.records import (
+    FINISHED,
+    PASS,
+    STAGE,
+    STAGE_THAT_EXECUTES,
+    Comparisons,
+    Detail,
+    Exit,
+)
 
 CPP = "C++"  # the file of the frame that stands for a pass or a stage
 
@@ -204,7 +212,8 @@ class Process:
     waiting: list[tuple[float, float]] = field(default_factory=list)  # time, total for a free core
     sources: dict[str, dict[int, str]] = field(default_factory=dict)  # file → line → text
     hazards: list[Hazard] = field(default_factory=list)
-    fixes_applied: list[str] = field(default_factory=list)
+    fixes_applied: list[str] = field(default_factory=list)  # less those that have stood down
     fixes_available: list[str] = field(default_factory=list)
+    comparisons: dict[str, Comparisons] = field(default_factory=dict)  # by fix
     totals: dict[str, float] = field(default_factory=dict)  # of what was past the limits
     notes: list[str] = field(default_factory=list)  # what is missing, and why

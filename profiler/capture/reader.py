@@ -58,6 +58,7 @@ class _Reader:
         self._process = Process(name)
         self._symbols = symbols
         self._origin = 0
+        self._stages_lost_at: float | None = None
         self._spans: dict[int, Span] = {}
         self._activities: dict[int | None, tuple[str, str, str | None]]
         self._activities = {None: _NO_SPAN, records.EAGER_SPAN: _EAGER_SPAN}
@@ -95,10 +96,29 @@ class _Reader:
             if not span.finished:
                 span.end = max(process.end, span.start)
         _adopt_stages(process.spans)
+        self._end_open_stages()
+        stood_down = {each.fix for each in process.comparisons.values() if each.differences}
+        for names in (process.fixes_applied, process.fixes_available):
+            names[:] = [name for name in dict.fromkeys(names) if name not in stood_down]
         process.rescans = list(self._rescans.values())
         process.unrolled = list(self._unrolled.values())
         process.hazards = list(self._hazards.values())
         return process
+
+    def _end_open_stages(self) -> None:
+        """Ends each stage whose own end was not written, where the capture shows that it ended."""
+        stages = [span for span in self._process.spans if span.is_cpp]
+        for stage in (stage for stage in stages if not stage.finished):
+            parent = None if stage.parent is None else self._spans[stage.parent]
+            if self._stages_lost_at is not None:
+                end = self._stages_lost_at
+            elif parent is not None and parent.finished:
+                end = parent.end
+            elif self._process.complete and self._process.ending == records.FINISHED:
+                end = max(each.end if each.finished else each.start for each in stages)
+            else:
+                continue
+            stage.end, stage.finished = max(end, stage.start), True
 
     def _time(self, nanoseconds: int) -> float:
         seconds = (nanoseconds - self._origin) / 1e9
@@ -243,6 +263,12 @@ class _Reader:
 
     def _on_fix(self, fix: records.Fix) -> None:
         self._process.fixes_applied.append(fix.name)
+
+    def _on_comparisons(self, comparisons: records.Comparisons) -> None:
+        self._process.comparisons[comparisons.fix] = comparisons
+
+    def _on_stages_lost(self, lost: records.StagesLost) -> None:
+        self._stages_lost_at = self._time(lost.time)
 
     def _on_note(self, note: records.Note) -> None:
         self._process.notes.append(note.text)

@@ -47,6 +47,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="leave this fix out; repeatable",
     )
+    add("--verify", action="store_true", help="compare each fix in C++ with Paddle's own; slow")
     add("--stop-after", choices=STOP_POINTS, help="end the script there, and report")
     add("--sampler", choices=SAMPLERS, default=SAMPLERS[0])
     add("--native", action="store_true", help="sample C++ frames too; this slows the job")
@@ -60,7 +61,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def options_of(args: argparse.Namespace, quiet: bool) -> Options:
     return checked_options(
         args.only_fix or args.fix, args.skip_fix, args.stop_after, args.sampler, args.native,
-        args.gpu_arch, quiet, args.cpp,
+        args.gpu_arch, quiet, args.cpp, args.verify,
     )  # fmt: skip
 
 

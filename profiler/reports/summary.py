@@ -44,6 +44,7 @@ def summary(profile: Profile) -> dict[str, Any]:
         "infer_shape_estimated": build.infer_shape_estimated,
         "ops": _op_counts(build),
         "fixes_applied": process.fixes_applied,
+        "fix_comparisons": [each._asdict() for each in profile.comparisons],
         "findings": [finding.to_json() for finding in profile.findings],
         "op_types": [{"type": g.type, **_figures(g)} for g in build.op_types[:MAX_ROWS]],
         "series": [_series(group) for group in build.series[:MAX_ROWS]],

@@ -62,6 +62,7 @@ def print_profile(profile: Profile, console: Console) -> None:
     build = profile.slowest
     print_plainly(console, as_text(_heading(profile), "dim"), top=1)
     is_well = not profile.findings and profile.ending.kind == FINISHED
+    is_well &= not wording.differing_fixes(profile.comparisons)
     print_plainly(console, as_text(wording.verdict(profile), "bold green" if is_well else "bold"))
     if build.startup:
         print_plainly(console, as_text(wording.startup_heading(build.startup), "bold"), 2, top=1)
@@ -89,7 +90,7 @@ def print_profile(profile: Profile, console: Console) -> None:
         )
     remarks = [f"Note: {note}." for note in profile.notes]
     if build.process.fixes_applied:
-        remarks.insert(0, f"Fixes applied: {', '.join(build.process.fixes_applied)}.")
+        remarks.insert(0, f"Fixes applied: {wording.fixes_applied(build.process)}.")
     for index, remark in enumerate(remarks):
         print_plainly(console, as_text(remark, "dim"), top=int(index == 0))
 

@@ -39,6 +39,7 @@ class Follower:
         self._threads: list[int] = []
         self._open_spans: dict[int, str] = {}
         self._open_stages: dict[int, records.Begin] = {}
+        self._are_stages_lost = False
 
     @property
     def building(self) -> bool:
@@ -62,6 +63,8 @@ class Follower:
             self._apply(record)
         for record in self._cpp_file.read() if self._cpp_file.path.exists() else ():
             self._apply_stage(record)
+        if self._are_stages_lost:  # no end of an open stage will come
+            self._open_stages.clear()
         self.ended |= self._write_failed.exists()
 
     def _apply_stage(self, record: records.Record) -> None:
@@ -117,5 +120,7 @@ class Follower:
             self._read_cells(record)
         elif isinstance(record, records.Hazard):
             self.lines_named += [site[:2] for site in (record.culprit, record.user_site) if site]
+        elif isinstance(record, records.StagesLost):
+            self._are_stages_lost = True
         elif isinstance(record, records.End):
             self.ended = True

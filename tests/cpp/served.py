@@ -24,21 +24,19 @@ def convnet():
     return nn.Sequential(*blocks)
 
 
-def export(path):
-    net = convnet()
+def export(path, net=None):
+    net = net or convnet()
     net.eval()
-    paddle.jit.save(net, str(path), [paddle.static.InputSpec(IMAGE.shape, "float32")])
+    paddle.jit.save(net, str(path), [paddle.static.InputSpec([-1, *IMAGE.shape[1:]], "float32")])
     return str(path)
 
 
 def config_of(path):
-    config = paddle.inference.Config(f"{path}{PROGRAM_SUFFIX}", f"{path}.pdiparams")
-    config.disable_glog_info()
-    return config
+    return paddle.inference.Config(f"{path}{PROGRAM_SUFFIX}", f"{path}.pdiparams")
 
 
-def predict(predictor):
-    predictor.get_input_handle(predictor.get_input_names()[0]).copy_from_cpu(IMAGE)
+def predict(predictor, batch=IMAGE):
+    predictor.get_input_handle(predictor.get_input_names()[0]).copy_from_cpu(batch)
     predictor.run()
     return predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu()
 

@@ -155,7 +155,7 @@ LACKS = {
     "cannot be timed: pir::Gone": (
         stages,
         "STAGES",
-        (stages.Stage("pir::Gone", ""), *stages.STAGES),
+        (stages.Stage("pir::Gone", ("",), ""), *stages.STAGES),
     ),
 }
 

@@ -9,6 +9,7 @@
 #include <random>
 #include <set>
 #include <tuple>
+#include <unordered_map>
 #include <vector>
 
 using Edges = std::map<size_t, std::set<size_t>>;
@@ -27,7 +28,7 @@ struct Builder {
 using Build = const Edges& (*)(Builder&, void* instructions);
 
 extern "C" {
-Referee dependency_pairs_referee;
+Comparisons dependency_pairs_comparisons;
 Build paddle_build_legacy, paddle_build_pir;
 void (*paddle_add_edge)(Builder&, size_t from, size_t to);
 void (*paddle_shrink_edges)(Builder&);
@@ -40,6 +41,7 @@ namespace {
 
 // On a larger graph, one comparison would bring back the stall.
 constexpr size_t AFFORDABLE_OPS = 500;
+constexpr size_t SAMPLED_ROWS = 32;
 
 void merge_row(std::vector<bool>& row, const std::vector<bool>& other) {
     auto* word = row.begin()._M_p;
@@ -48,11 +50,59 @@ void merge_row(std::vector<bool>& row, const std::vector<bool>& other) {
     for (size_t i = 0; i * bits < row.size(); ++i) word[i] |= other_word[i];
 }
 
+// Checks a graph of any size against the edges that Paddle asked for, and shares no code with the
+// fix. Where it finds fault, the full comparison decides.
+class SpotCheck {
+  public:
+    void note(size_t from, size_t to) { asked_[from].push_back(to); }
+
+    // Before the late edges, a row of the matrix holds just the ops that can be reached.
+    void check_rows(const Matrix& precedes) {
+        const size_t ops = precedes.size(), step = ops / SAMPLED_ROWS + 1;
+        for (size_t op = 0; op < ops; op += step) {
+            has_wrong_row_ |= precedes[op] != reached_from(op, ops);
+        }
+    }
+
+    // Paddle keeps each edge, unless another edge from the same op implies it.
+    bool finds_fault(const Edges& edges, const Matrix& precedes) const {
+        for (const auto& [from, ends] : asked_) {
+            const auto kept = edges.find(from);
+            if (kept == edges.end()) return true;
+            const std::set<size_t>& nexts = kept->second;
+            for (const size_t to : ends) {
+                const auto implies = [&](size_t next) { return precedes[next][to]; };
+                if (!nexts.count(to) && std::none_of(nexts.begin(), nexts.end(), implies)) return true;
+            }
+        }
+        return has_wrong_row_;
+    }
+
+  private:
+    std::vector<bool> reached_from(size_t start, size_t ops) const {
+        std::vector<bool> reached(ops);
+        for (std::vector<size_t> pending{start}; !pending.empty();) {
+            const auto ends = asked_.find(pending.back());
+            pending.pop_back();
+            if (ends == asked_.end()) continue;
+            for (const size_t to : ends->second) {
+                if (!reached[to]) pending.push_back(to);
+                reached[to] = true;
+            }
+        }
+        return reached;
+    }
+
+    std::unordered_map<size_t, std::vector<size_t>> asked_;
+    bool has_wrong_row_ = false;
+};
+
 // The edges of one Build. Its first edges point forward and come sorted by their end, then by
 // their start. For those Paddle's matrix is the transitive closure, which can wait for the last.
 class Graph {
   public:
     Builder* builder = nullptr;
+    SpotCheck check;
 
     void add(size_t from, size_t to) {
         if (!closed_ && from < to && to < builder->op_count && last_ < std::pair(to, from)) {
@@ -111,17 +161,21 @@ Graph* graph_of(const Builder& builder) {
 }
 
 const Edges& build(Build original, Builder& builder, void* instructions) {
+    Comparisons& comparisons = dependency_pairs_comparisons;
     // A builder has edges if it is done, or if an earlier Build threw.
-    if (builder.is_built || !builder.edges->empty()) return original(builder, instructions);
-    bool torn;
+    if (builder.is_built || !builder.edges->empty() || comparisons.has_differed()) {
+        return original(builder, instructions);
+    }
+    bool torn, is_suspect;
     {
         During<Graph> graph;
         graph.builder = &builder;
         original(builder, instructions);
         torn = graph.is_torn();
+        is_suspect = graph.check.finds_fault(*builder.edges, *builder.precedes);
     }
     const bool is_affordable = builder.op_count <= AFFORDABLE_OPS;
-    if (!torn && !dependency_pairs_referee.wants_comparison(is_affordable)) return *builder.edges;
+    if (!torn && !comparisons.is_due(is_suspect, is_affordable)) return *builder.edges;
 
     const Edges our_edges = std::exchange(*builder.edges, {});
     const Matrix our_matrix = std::exchange(*builder.precedes, {});
@@ -129,7 +183,7 @@ const Edges& build(Build original, Builder& builder, void* instructions) {
     original(builder, instructions);
     if (!torn) {
         const bool equal = our_edges == *builder.edges && our_matrix == *builder.precedes;
-        dependency_pairs_referee.record("dependency-pairs", equal);
+        comparisons.record("dependency-pairs", equal);
     }
     return *builder.edges;
 }
@@ -148,12 +202,17 @@ const Edges& fixed_build_pir(Builder& builder, void* instructions) {
 
 void fixed_add_edge(Builder& builder, size_t from, size_t to) {
     Graph* graph = graph_of(builder);
-    graph ? graph->add(from, to) : paddle_add_edge(builder, from, to);
+    if (!graph) return paddle_add_edge(builder, from, to);
+    graph->check.note(from, to);
+    graph->add(from, to);
 }
 
 // Shrinking is the first to read the matrix.
 void fixed_shrink_edges(Builder& builder) {
-    if (Graph* graph = graph_of(builder)) graph->close();
+    if (Graph* graph = graph_of(builder)) {
+        graph->close();
+        graph->check.check_rows(*builder.precedes);
+    }
     paddle_shrink_edges(builder);
 }
 

@@ -1,10 +1,10 @@
 // What the C++ fixes share. docs/fixes.md tells why each one equals the code it replaces.
 //
 // A fix exports, for fixes/cpp/wiring.py:
-//   paddle_ROLE   a pointer that Python sets to one of Paddle's functions
-//   fixed_ROLE    the function that Python puts in that function's place, if any
-//   FIX_probe     whether the installed binary is as the fix expects
-//   FIX_referee   its comparisons with the original
+//   paddle_ROLE       a pointer that Python sets to one of Paddle's functions
+//   fixed_ROLE        the function that Python puts in that function's place, if any
+//   FIX_probe         whether the installed binary is as the fix expects
+//   FIX_comparisons   its comparisons with the original
 #pragma once
 
 #include <atomic>
@@ -17,25 +17,35 @@
 #define HAS_PADDLES_CONTAINERS
 #endif
 
+extern "C" {
+[[gnu::used]] inline std::atomic<bool> fixes_verify;  // whether every answer is compared
+}
+
 // Decides when the original runs beside a fix, and counts the outcomes. Whenever both run, the
 // job gets the original's answer.
-struct Referee {
-    std::atomic<long> checks_all{0}, calls{0}, compared{0}, differences{0};
+struct Comparisons {
+    std::atomic<long> calls{0}, compared{0}, differences{0}, unchecked{0};
+
+    // A fix that has differed only passes each call on to Paddle.
+    bool has_differed() const { return differences > 0; }
 
     // Every job compares calls 1, 2, 4, 8 and so on, since its wheel may be one that we never ran.
-    // A fix that has differed once is never trusted again.
-    bool wants_comparison(bool is_affordable = true) {
+    // A fix may ask for more, or be unable to afford those.
+    bool is_due(bool is_asked_for = false, bool is_affordable = true) {
         const long earlier = calls++;
-        return checks_all || differences > 0 || (is_affordable && (earlier & (earlier + 1)) == 0);
+        const bool is_turn = is_affordable && (earlier & (earlier + 1)) == 0;
+        if (fixes_verify || is_asked_for || is_turn) return true;
+        ++unchecked;
+        return false;
     }
 
     void record(const char* fix, bool equal) {
         ++compared;
         if (!equal && differences++ == 0) {
             std::fprintf(stderr,
-                         "paddle-compile-prof: %s stands down: it differed from Paddle, whose "
-                         "answers are used from here on. Run again without this fix.\n",
-                         fix);
+                         "paddle-compile-prof: %s stands down: it differed from Paddle, whose own "
+                         "code runs from here on.%s Run again without this fix.\n",
+                         fix, unchecked ? " Earlier answers went unchecked, and may be wrong." : "");
         }
     }
 };

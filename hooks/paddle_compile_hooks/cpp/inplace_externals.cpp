@@ -4,16 +4,10 @@
 #ifdef HAS_PADDLES_CONTAINERS
 
 #include <set>
+#include <unordered_map>
+#include <vector>
 
-#include "value_table.h"
-
-struct Pass {
-    struct Methods {
-        void (*destroy)(Pass*);
-        void (*destroy_and_free)(Pass*);
-    } * methods;
-    std::string name;
-};
+#include "pir.h"
 
 // Like a unique_ptr, this has a destructor, and so is returned through memory.
 struct OwnedPass {
@@ -22,8 +16,8 @@ struct OwnedPass {
 };
 
 extern "C" {
-Referee inplace_externals_referee;
-bool (*paddle_run_pass)(Pass*, void* op, void* analyses, unsigned char level, bool verify);
+Comparisons inplace_externals_comparisons;
+bool (*paddle_run_pass)(Pass*, void* op, AnalysisManager analyses, unsigned char level, bool verify);
 std::vector<Value> (*paddle_external_values)(const void* block);
 OwnedPass (*paddle_create_inplace_pass)(const std::set<std::string>& spared_values);
 }
@@ -41,7 +35,7 @@ struct RunningPass {
 
 extern "C" {
 
-bool fixed_run_pass(Pass* pass, void* op, void* analyses, unsigned char level, bool verify) {
+bool fixed_run_pass(Pass* pass, void* op, AnalysisManager analyses, unsigned char level, bool verify) {
     During<RunningPass> running;
     running.keeps_operands = pass->name == INPLACE_PASS;
     return paddle_run_pass(pass, op, analyses, level, verify);
@@ -49,15 +43,17 @@ bool fixed_run_pass(Pass* pass, void* op, void* analyses, unsigned char level, b
 
 std::vector<Value> fixed_external_values(const void* block) {
     RunningPass* running = During<RunningPass>::current();
-    if (!running || !running->keeps_operands) return paddle_external_values(block);
+    if (!running || !running->keeps_operands || inplace_externals_comparisons.has_differed()) {
+        return paddle_external_values(block);
+    }
     const auto known = running->externals_by_block.find(block);
     if (known == running->externals_by_block.end()) {
         return running->externals_by_block[block] = paddle_external_values(block);
     }
-    if (!inplace_externals_referee.wants_comparison()) return known->second;
+    if (!inplace_externals_comparisons.is_due()) return known->second;
 
     std::vector<Value> theirs = paddle_external_values(block);
-    inplace_externals_referee.record("inplace-externals", known->second == theirs);
+    inplace_externals_comparisons.record("inplace-externals", known->second == theirs);
     return theirs;
 }
 

@@ -1,7 +1,9 @@
 // InitInputsOutputsIds copies the names of all values for each op, to find the first value that
-// is named as each in-place input is. It is lent a table of just those values.
+// is named as each in-place input is. It is given a table of just those values.
 #include "fixes.h"
 #ifdef HAS_PADDLES_CONTAINERS
+
+#include <set>
 
 #include "value_table.h"
 
@@ -9,9 +11,9 @@ using IdsByValue = std::unordered_map<Value, std::vector<int>, ValueHash>;
 using InplacePairs = std::vector<std::pair<Variable, Variable>>;
 
 extern "C" {
-Referee instruction_ids_referee;
+Comparisons instruction_ids_comparisons;
 void (*paddle_build_instructions)(void* interpreter);
-void (*paddle_init_ids)(void* instruction, void* op, const ValueTable&);
+void (*paddle_init_ids)(void* instruction, const Operation& op, const ValueTable&);
 void (*paddle_set_inputs)(void* instruction, const IdsByValue&);
 void (*paddle_set_outputs)(void* instruction, const IdsByValue&);
 const InplacePairs& (*paddle_inplace_pairs)(const void* instruction);
@@ -49,9 +51,17 @@ class FirstValues {
     std::unordered_map<std::string, Value> first_;
 };
 
-struct Loan {
+struct NarrowedTable {
     ValueNames names;
 };
+
+// Whether this thread meets the op's type, with this many in-place pairs, for the first time.
+bool is_first_of_its_type(const void* instruction, const Operation& op) {
+    static thread_local std::set<std::pair<Attribute, size_t>> met;
+    const auto found = op.attributes.find("op_name");  // each op with a kernel has it
+    const Attribute type = found == op.attributes.end() ? nullptr : found->second;
+    return met.emplace(type, paddle_inplace_pairs(instruction).size()).second;
+}
 
 // The inputs and then the outputs that an instruction is given, each in its map's order.
 struct Answer {
@@ -73,26 +83,30 @@ void fixed_build_instructions(void* interpreter) {
     paddle_build_instructions(interpreter);
 }
 
-void fixed_init_ids(void* instruction, void* op, const ValueTable& table) {
+void fixed_init_ids(void* instruction, const Operation& op, const ValueTable& table) {
     FirstValues* first_values = During<FirstValues>::current();
-    if (!first_values) return paddle_init_ids(instruction, op, table);
-    const auto init_with_loan = [&] {
-        During<Loan> loan;
-        loan.names = first_values->of_inplace_inputs(instruction, table);
+    if (!first_values || instruction_ids_comparisons.has_differed()) {
+        return paddle_init_ids(instruction, op, table);
+    }
+    const auto init_narrowed = [&] {
+        During<NarrowedTable> narrowed;
+        narrowed.names = first_values->of_inplace_inputs(instruction, table);
         paddle_init_ids(instruction, op, table);
     };
-    if (!instruction_ids_referee.wants_comparison()) return init_with_loan();
+    if (!instruction_ids_comparisons.is_due(is_first_of_its_type(instruction, op))) {
+        return init_narrowed();
+    }
 
     During<Answer> ours;
-    init_with_loan();
+    init_narrowed();
     During<Answer> theirs;
     paddle_init_ids(instruction, op, table);
-    instruction_ids_referee.record("instruction-ids", ours.maps == theirs.maps);
+    instruction_ids_comparisons.record("instruction-ids", ours.maps == theirs.maps);
 }
 
 const ValueNames& fixed_value_names(const ValueTable& table) {
-    const Loan* loan = During<Loan>::current();
-    return loan ? loan->names : paddle_value_names(table);
+    const NarrowedTable* narrowed = During<NarrowedTable>::current();
+    return narrowed ? narrowed->names : paddle_value_names(table);
 }
 
 void fixed_set_inputs(void* instruction, const IdsByValue& ids) {

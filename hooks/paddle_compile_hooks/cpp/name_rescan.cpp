@@ -14,7 +14,7 @@ struct VariableScope {
 };
 
 extern "C" {
-Referee name_rescan_referee;
+Comparisons name_rescan_comparisons;
 void (*paddle_convert)(void* interpreter, void* op_functions);
 std::string (*paddle_name_by_id)(const VariableScope&, int id);
 size_t (*paddle_variable_count)(const VariableScope&);
@@ -55,11 +55,11 @@ void fixed_convert(void* interpreter, void* op_functions) {
 
 std::string fixed_name_by_id(const VariableScope& scope, int id) {
     NamesById* names = During<NamesById>::current();
-    if (!names) return paddle_name_by_id(scope, id);
-    if (!name_rescan_referee.wants_comparison()) return names->find(scope, id);
+    if (!names || name_rescan_comparisons.has_differed()) return paddle_name_by_id(scope, id);
+    if (!name_rescan_comparisons.is_due()) return names->find(scope, id);
 
     std::string theirs = paddle_name_by_id(scope, id);
-    name_rescan_referee.record("name-rescan", names->find(scope, id) == theirs);
+    name_rescan_comparisons.record("name-rescan", names->find(scope, id) == theirs);
     return theirs;
 }
 

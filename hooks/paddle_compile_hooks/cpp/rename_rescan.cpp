@@ -10,7 +10,7 @@
 using NamesValue = void (*)(ValueTable&, Value, const std::string& name);
 
 extern "C" {
-Referee rename_rescan_referee;
+Comparisons rename_rescan_comparisons;
 void (*paddle_build_scope)(void* block, void* prefix, void* config, ValueTable*);
 void (*paddle_rename)(ValueTable&, const std::string& name, const std::string& old_name);
 NamesValue paddle_add_variable, paddle_add_value, paddle_update_value;
@@ -75,6 +75,7 @@ class NameIndex {
 };
 
 NameIndex* index_of(const ValueTable& table) {
+    if (rename_rescan_comparisons.has_differed()) return nullptr;
     NameIndex* index = During<NameIndex>::current();
     return index && index->table == &table ? index : nullptr;
 }
@@ -118,8 +119,8 @@ void fixed_rename(ValueTable& table, const std::string& name, const std::string&
         index->forget();
         return paddle_rename(table, name, old_name);
     }
-    if (!rename_rescan_referee.wants_comparison()) return index->rename(name, old_name);
-    rename_rescan_referee.record("rename-rescan", renames_alike(*index, name, old_name));
+    if (!rename_rescan_comparisons.is_due()) return index->rename(name, old_name);
+    rename_rescan_comparisons.record("rename-rescan", renames_alike(*index, name, old_name));
 }
 
 void fixed_add_variable(ValueTable& table, Value value, const std::string& name) {

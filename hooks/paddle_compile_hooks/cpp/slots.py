@@ -8,6 +8,8 @@ from __future__ import annotations
 import ctypes
 import functools
 import itertools
+import mmap
+import os
 import struct
 from typing import Iterable, Sequence
 
@@ -15,12 +17,12 @@ from paddle_compile_hooks import capabilities
 from paddle_compile_hooks.cpp.library import Unavailable
 
 _RTLD_DI_LINKMAP = 2
-_DT_PLTRELSZ, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_JMPREL, _DT_FLAGS = 2, 5, 6, 10, 23, 30
-_DF_BIND_NOW = 8
+_DT_PLTRELSZ, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_JMPREL = 2, 5, 6, 10, 23
 _R_JUMP_SLOT = 7
 _SYMBOL_WORDS = 6  # of 32 bits; the first is where its name begins
 
-_dl = ctypes.CDLL("libdl.so.2")
+_libc, _dl = ctypes.CDLL(None, use_errno=True), ctypes.CDLL("libdl.so.2")
+_libc.mprotect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
 _dl.dlsym.restype, _dl.dlsym.argtypes = ctypes.c_void_p, (ctypes.c_void_p, ctypes.c_char_p)
 
 
@@ -30,6 +32,32 @@ class _LinkMap(ctypes.Structure):
         ("name", ctypes.c_char_p),
         ("dynamic", ctypes.POINTER(ctypes.c_uint64 * 2)),
     )
+
+
+class Slot:
+    """One entry of the table. Its `value` is the address that the function's callers reach."""
+
+    def __init__(self, address: int) -> None:
+        self._entry = ctypes.c_void_p.from_address(address)
+        self._page = address - address % mmap.PAGESIZE
+
+    @property
+    def value(self) -> int | None:
+        return self._entry.value
+
+    @value.setter
+    def value(self, function: int) -> None:
+        is_read_only = any(self._page in pages for pages in _read_only_pages())
+        if is_read_only:
+            self._protect(mmap.PROT_READ | mmap.PROT_WRITE)
+        self._entry.value = function
+        if is_read_only:
+            self._protect(mmap.PROT_READ)
+
+    def _protect(self, protection: int) -> None:
+        if _libc.mprotect(self._page, mmap.PAGESIZE, protection):
+            cause = os.strerror(ctypes.get_errno())
+            raise Unavailable(f"this Paddle's calls cannot be redirected: {cause}")
 
 
 @functools.lru_cache(maxsize=None)
@@ -52,13 +80,12 @@ def overloads_of(functions: Sequence[str]) -> list[list[str]]:
 
 
 @functools.lru_cache(maxsize=None)
-def slot(name: str) -> ctypes.c_void_p:
-    """A live view of a function's slot, whose `value` is the address that its callers reach."""
+def slot(name: str) -> Slot:
     symbol = name.encode()
     function = _dl.dlsym(None, symbol) or _dl.dlsym(libpaddle()._handle, symbol)
     if name not in _addresses() or not function:
         raise Unavailable(f"this Paddle does not call {name} through a slot")
-    entry = ctypes.c_void_p.from_address(_addresses()[name])
+    entry = Slot(_addresses()[name])
     entry.value = function  # it is bound lazily, and the loader would write over a redirection
     return entry
 
@@ -69,7 +96,7 @@ def _addresses() -> dict[str, int]:
     _dl.dlinfo(ctypes.c_void_p(libpaddle()._handle), _RTLD_DI_LINKMAP, ctypes.byref(link))
     entries = (tuple(link.contents.dynamic[index]) for index in itertools.count())
     dynamic = dict(itertools.takewhile(lambda entry: entry[0], entries))
-    if _DT_JMPREL not in dynamic or dynamic.get(_DT_FLAGS, 0) & _DF_BIND_NOW:
+    if _DT_JMPREL not in dynamic:
         raise Unavailable("this Paddle is linked so that its calls cannot be redirected")
     texts = ctypes.string_at(dynamic[_DT_STRTAB], dynamic[_DT_STRSZ]).decode("latin-1")
     symbols = ctypes.cast(dynamic[_DT_SYMTAB], ctypes.POINTER(ctypes.c_uint32))
@@ -80,3 +107,17 @@ def _addresses() -> dict[str, int]:
             start = symbols[symbol * _SYMBOL_WORDS]
             found[texts[start : texts.index("\0", start)]] = base + offset
     return found
+
+
+@functools.lru_cache(maxsize=None)
+def _read_only_pages() -> list[range]:
+    """The parts of the table that the loader has sealed, as it does after `-z now -z relro`.
+
+    The kernel is asked, since a library's own flags can say so in several ways.
+    """
+    first, last = min(_addresses().values()), max(_addresses().values())
+    with open("/proc/self/maps", "rb") as maps:
+        rows = [line.split(maxsplit=2) for line in maps]
+    sealed = (row[0].split(b"-") for row in rows if b"w" not in row[1])
+    ranges = (range(int(start, 16), int(end, 16)) for start, end in sealed)
+    return [pages for pages in ranges if pages.start <= last and first < pages.stop]

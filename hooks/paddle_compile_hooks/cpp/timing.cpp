@@ -4,9 +4,10 @@
 // A stage is written to the capture as it begins and as it ends, with no help from Python: the GIL
 // may be held for minutes, and the job may be killed meanwhile.
 
+#include <cxxabi.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,6 +17,7 @@
 #include <cinttypes>
 #include <cstdarg>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <ctime>
 #include <string_view>
@@ -45,9 +47,11 @@ struct Output {
     pid_t owner;  // a forked child must not write to its parent's file
     std::int64_t first_span;
     std::int64_t limit;
+    std::atomic<Nanoseconds> failed_at;  // of the first write that failed, for Python to report
+    int error;
 };
 
-std::atomic<const Output*> output{nullptr};
+std::atomic<Output*> output{nullptr};
 std::atomic<std::int64_t> spans{0};
 
 // One line of JSON. It allocates nothing, since it is also built while an exception unwinds.
@@ -63,11 +67,15 @@ class Line {
     }
 
     // Opens the file each time: a script may close descriptors that it does not know.
-    void append_to(const Output* to) const {
-        const int callers_error = errno;
+    void append_to(Output* const to) const {
+        const int callers_error = std::exchange(errno, ENOSPC);  // a short write sets none
         const int file = open(to->path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
         if (file < 0 || write(file, text_, length_) != static_cast<ssize_t>(length_)) {
-            output.compare_exchange_strong(to, nullptr);  // nothing may follow a line cut short
+            // Nothing may follow a line that was cut short.
+            if (Output* current = to; output.compare_exchange_strong(current, nullptr)) {
+                to->error = errno;
+                to->failed_at = now();
+            }
         }
         if (file >= 0) close(file);
         errno = callers_error;
@@ -99,13 +107,25 @@ struct Stage {
 
 std::array<Stage, kMaxStages> stages;
 
+// Whether at most a page of bytes can be read. The kernel copies a signal mask before it refuses an
+// unknown action, so its error tells, and nothing is changed.
+bool is_readable(Word start, std::size_t size) {
+    const int callers_error = errno;
+    const auto has_word = [](Word address) {
+        const Word word = address & ~Word{7};
+        return word && syscall(SYS_rt_sigprocmask, -1, word, nullptr, sizeof word) && errno == EINVAL;
+    };
+    const bool readable = has_word(start) && has_word(start + size - 1);
+    errno = callers_error;
+    return readable;
+}
+
 // Reads libstdc++'s std::string. Nothing is trusted: a later Paddle may keep something else there.
 std::string_view name_in(Word string) {
+    if (!is_readable(string, 2 * sizeof(Word))) return {};
     const Word* words = reinterpret_cast<const Word*>(string);
-    const Word text = words[0], size = words[1], page = text & ~Word{4095};
-    const bool is_inline = text == string + 2 * sizeof(Word);
-    if (size == 0 || size > kMaxName) return {};
-    if (!is_inline && msync(reinterpret_cast<void*>(page), text + size - page, MS_ASYNC)) return {};
+    const Word text = words[0], size = words[1];
+    if (size == 0 || size > kMaxName || !is_readable(text, size)) return {};
     const std::string_view name(reinterpret_cast<const char*>(text), size);
     const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
     return std::all_of(name.begin(), name.end(), is_plain) ? name : std::string_view{};
@@ -144,7 +164,7 @@ class Counting {
 
 class Span {
   public:
-    Span(const Output* to, const Stage& stage, std::string_view name)
+    Span(Output* to, const Stage& stage, std::string_view name)
         : to_(to), stage_(stage), number_(spans++) {
         name.copy(name_, kMaxName);
         if (number_ < to_->limit) write_begin();
@@ -182,7 +202,7 @@ class Span {
             .append_to(to_);
     }
 
-    const Output* const to_;
+    Output* const to_;
     const Stage& stage_;
     const std::int64_t number_;
     const Nanoseconds start_ = now();
@@ -202,10 +222,10 @@ __attribute__((noinline)) Result time_stage(std::size_t index, PARAMETERS) {
     std::string_view name = stage.name;
     if (stage.name_at) {
         name = name_in(a + stage.name_at);
-        if (name == stage.name) return stage.original(ARGUMENTS);
         if (name.empty()) name = "a pass of unknown name";
+        if (name == stage.name) return stage.original(ARGUMENTS);
     }
-    const Output* to = output;
+    Output* to = output;
     if (!to || getpid() != to->owner) return stage.original(ARGUMENTS);
     Span span(to, stage, name);
     const Setting adding(totals, stage.name_at ? span.inside.data() : nullptr);
@@ -263,7 +283,7 @@ constexpr auto inference_wrappers(std::index_sequence<Index...>) {
 // What timing.py calls. It keeps all that it passes alive for good.
 extern "C" {
 
-void timing_write_to(const Output* to) {
+void timing_write_to(Output* to) {
     spans = 0;
     output = to;
 }
@@ -292,5 +312,12 @@ Nanoseconds timing_inference_of(std::uint64_t op) {
 }
 
 std::int64_t timing_spans() { return spans; }
+
+// Leaves the text empty where the name is not a mangled one.
+void timing_demangle(const char* name, char* text, std::size_t size) {
+    char* demangled = abi::__cxa_demangle(name, nullptr, nullptr, nullptr);
+    std::snprintf(text, size, "%s", demangled ? demangled : "");
+    std::free(demangled);
+}
 
 }  // extern "C"

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import itertools
 import os
 from ctypes import c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
-from typing import Callable
+from typing import Callable, Iterator
 
-from paddle_compile_hooks import capabilities, records
+from paddle_compile_hooks import capabilities, faults, records
 from paddle_compile_hooks.cpp import library, slots, stages
+from paddle_compile_hooks.cpp.signatures import parameters_of
 from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.ops.pir_ids import last_op_id
 from paddle_compile_hooks.recorder import Recorder
@@ -20,7 +22,12 @@ _kept: list[object] = []  # C++ holds pointers into these, maybe on a thread tha
 
 
 class _Output(ctypes.Structure):
-    _fields_ = (("path", c_char_p), ("owner", c_int), ("first_span", c_int64), ("limit", c_int64))
+    _fields_ = (
+        ("path", c_char_p),
+        ("owner", c_int),
+        *((number, c_int64) for number in ("first_span", "limit", "failed_at")),
+        ("error", c_int),
+    )
 
 
 class _Stage(ctypes.Structure):
@@ -32,7 +39,7 @@ class _Stage(ctypes.Structure):
 
 
 class Timing:
-    """Raises `Unavailable` where there is no layer for this Paddle."""
+    """The wrappers around Paddle's C++. Raises `Unavailable` where there can be none."""
 
     def __init__(self, hooks: Hooks, recorder: Recorder) -> None:
         self._hooks = hooks
@@ -51,6 +58,7 @@ class Timing:
         output = _Output(path, os.getpid(), FIRST_SPAN, records.MAX_SPANS)
         _kept.append(output)
         self._library.timing_write_to(ctypes.byref(output))
+        self._recorder.journal.before_flush.append(lambda: self._report_failure(output))
 
     def close(self) -> int:
         """Returns how many stages there were past the limit."""
@@ -58,42 +66,63 @@ class Timing:
         self._library.timing_write_to(None)
         return max(excess, 0)
 
+    def _report_failure(self, output: _Output) -> None:
+        """Says, once, that a write has failed."""
+        if output.failed_at:
+            self._recorder.emit(records.StagesLost(output.failed_at))
+            output.failed_at = 0
+            error = OSError(output.error, os.strerror(output.error))
+            faults.report("writing the passes and stages in C++", error)
+
     def _wrap_stages(self) -> list[str]:
-        paddle, index, missing = capabilities.imported(), 0, []
+        """Returns the functions that could not be wrapped."""
+        paddle, numbers, missing = capabilities.imported(), itertools.count(), []
         rows = [stage for stage in stages.STAGES if paddle.is_among(stage.since, stage.before)]
         for stage, overloads in zip(rows, slots.overloads_of([row.function for row in rows])):
             if not overloads:
                 missing.append(stage.function)
-            for slot in map(slots.slot, overloads):
-                texts = (
-                    stage.name.encode(),
-                    stage.role and stage.role.encode(),
-                    stage.phase.encode(),
-                )
-                entry = _Stage(slot.value, *texts, stage.name_at)
-                _kept.append(entry)
-                if not self._redirect(
-                    slot, self._library.timing_wrap_stage(index, ctypes.byref(entry))
-                ):
-                    missing.append(stage.function)
-                index += 1
+            for name in overloads:
+                signature = parameters_of(name)
+                is_known = signature in stage.signatures
+                if not (is_known and self._wrap_stage(next(numbers), stage, slots.slot(name))):
+                    missing.append(f"{stage.function}({signature})")
         return missing
 
+    def _wrap_stage(self, index: int, stage: stages.Stage, slot: slots.Slot) -> bool:
+        role = stage.role and stage.role.encode()
+        entry = _Stage(slot.value, stage.name.encode(), role, stage.phase.encode(), stage.name_at)
+        _kept.append(entry)
+        return self._redirect(slot, self._library.timing_wrap_stage(index, ctypes.byref(entry)))
+
     def _wrap_inferences(self) -> bool:
+        """Returns whether all could be wrapped."""
         try:
             counter = ctypes.byref(last_op_id())
         except ValueError:
             return False
-        found = [slots.slot(name) for name in slots.names() if stages.INFER_META in name]
-        return bool(found) and all(
-            self._redirect(slot, self._library.timing_wrap_inference(index, slot, counter))
-            for index, slot in enumerate(found)
+        names = [name for name in slots.names() if stages.INFER_META in name]
+        known = map(slots.slot, _with_known_signature(names))
+        wrapped = sum(
+            self._redirect(slot, self._library.timing_wrap_inference(index, slot.value, counter))
+            for index, slot in enumerate(known)
         )
+        return 0 < wrapped == len(names)
 
-    def _redirect(self, slot: c_void_p, wrapper: int | None) -> bool:
+    def _redirect(self, slot: slots.Slot, wrapper: int | None) -> bool:
         if wrapper is not None:
             self._hooks.patches.set(slot, "value", wrapper)
         return wrapper is not None
+
+
+def _with_known_signature(inferences: list[str]) -> Iterator[str]:
+    """Those that may be wrapped. Names that end alike have the same parameters, so few are read."""
+    signatures: dict[str, str | None] = {}
+    for name in inferences:
+        ending = name.partition(stages.INFER_META)[2]
+        if ending not in signatures:
+            signatures[ending] = parameters_of(name)
+        if signatures[ending] == stages.INFER_META_SIGNATURE:
+            yield name
 
 
 @functools.lru_cache(maxsize=None)

@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
-// A pir::Value is one pointer, and is passed and compared as one.
-using Value = const void*;
+#include "pir.h"
+
 using Variable = const void*;
 
 // Like Paddle's, this hash is not noexcept. That makes libstdc++ keep each entry's hash in its node.

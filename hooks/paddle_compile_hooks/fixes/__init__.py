@@ -10,6 +10,7 @@ A fix is a module in one of the packages here, named after its row in `known_sta
 from __future__ import annotations
 
 import importlib
+import os
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,6 +19,7 @@ from typing import Any
 from paddle_compile_hooks import capabilities, faults
 from paddle_compile_hooks.cpp import library
 from paddle_compile_hooks.fixes import verification
+from paddle_compile_hooks.fixes.cpp import comparisons
 from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.imports import ImportWatcher
 from paddle_compile_hooks.known_stalls import BY_NAME
@@ -89,6 +91,8 @@ def install(choice: Choice, hooks: Hooks, cpp: bool = True) -> None:
             module(name).apply(hooks.patches)
             hooks.patches.set(_applied, name, True)
 
+    if choice.verify or os.environ.get(comparisons.VERIFY_VARIABLE) == "1":
+        comparisons.verify(hooks)
     wanted = filter(is_meant_for_this_paddle, NAMES) if choice.all else choice.only
     attempt(*(name for name in sorted(set(wanted), key=NAMES.index) if name not in choice.skip))
 

@@ -2,25 +2,38 @@
 
 from __future__ import annotations
 
+from typing import Iterator
+
 from paddle_compile_hooks import fixes, records
+from paddle_compile_hooks.fixes.cpp import comparisons
 from paddle_compile_hooks.recorder import Recorder
 
 
 class FixLog:
-    """Looks before each flush, since the script may apply fixes of its own at any time."""
+    """Looks before each flush: at any time the script may apply a fix, or one may differ."""
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
-        self._written: set[records.Record] = set()
+        self._written: list[records.Record] = []
         recorder.on_restart.append(self._start)
         self._start()
 
     def _start(self) -> None:
-        self._written.clear()
+        self._written = []
         self._recorder.journal.before_flush.append(self._write_news)
 
     def _write_news(self) -> None:
-        for record in map(records.Fix, fixes.applied()):
-            if record not in self._written:
-                self._written.add(record)
-                self._recorder.emit(record)
+        state = list(_state())
+        if state != self._written:
+            for record in state:
+                if record not in self._written:
+                    self._recorder.emit(record)
+            self._written = state
+
+
+def _state() -> Iterator[records.Record]:
+    for name in fixes.applied():
+        yield records.Fix(name)
+        counts = comparisons.BY_FIX.get(name)
+        if counts is not None and (counts.differences or comparisons.is_verifying()):
+            yield records.Comparisons(name, counts.compared, counts.differences, counts.unchecked)

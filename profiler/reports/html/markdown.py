@@ -11,6 +11,7 @@ from profiler.analysis.stages import costly_passes
 from profiler.analysis.wording import (
     counted,
     duration,
+    fixes_applied,
     share,
     startup_heading,
     verdict,
@@ -95,7 +96,7 @@ def _facts(profile: Profile) -> Iterator[str]:
     if process.argv:
         yield f"Command: {code(' '.join(process.argv))}"
     if process.fixes_applied:
-        yield f"Fixes applied: {plain(', '.join(process.fixes_applied))}"
+        yield f"Fixes applied: {plain(fixes_applied(process))}"
     versions = [f"{name} {version}" for name, version in process.versions.items()]
     yield plain(", ".join([*versions, f"sampler: {process.sampler or 'none'}"]))
     yield from map(_prose, profile.notes)

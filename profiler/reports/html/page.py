@@ -34,7 +34,9 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.globals.update(inline=_inline, verdict=wording.verdict)
+    environment.globals.update(
+        inline=_inline, verdict=wording.verdict, fixes_applied=wording.fixes_applied
+    )
     environment.filters.update(
         counted=wording.counted,
         coverage=wording.coverage,

@@ -1,14 +1,16 @@
-"""Runs Paddle with the C++ fixes in their checking mode."""
+"""Applies the C++ fixes, and counts their comparisons with Paddle's own code."""
 
 import contextlib
-import os
 from unittest import mock
 
 import pytest
 
 from fixes import trial
-from paddle_compile_hooks import fixes
-from paddle_compile_hooks.fixes.cpp import referees
+from paddle_compile_hooks import capabilities, fixes
+from paddle_compile_hooks.fixes import verification
+from paddle_compile_hooks.fixes.cpp import comparisons
+from paddle_compile_hooks.hooking import Hooks
+from paddle_compile_hooks.imports import ImportWatcher
 
 FIXES = list(filter(fixes.is_in_cpp, trial.on_trial()))
 
@@ -18,19 +20,22 @@ NEEDS_FIXES = [
 ]
 
 
-def zeroed_referees():
-    chosen = {name: referees.BY_FIX[name] for name in FIXES}
-    for referee in chosen.values():
-        referee.calls = referee.compared = referee.differences = 0
-    return chosen
+@contextlib.contextmanager
+def as_if_verified():
+    """Gives the record of this release, which tools/verify_fixes.py has yet to write in a trial."""
+    release = {"commit": capabilities.imported().commit, "fixes": FIXES, "digests": {}}
+    with mock.patch.object(verification, "releases", lambda: {"this": release}):
+        yield release
 
 
 @contextlib.contextmanager
-def checked():
-    """Gives each fix's referee, with its counts at zero."""
-    with mock.patch.dict(os.environ, {referees.CHECKING_MODE: "1"}), trial.applied(FIXES):
-        yield zeroed_referees()
+def applied(verify):
+    """Gives each fix's counts of comparisons."""
+    with contextlib.closing(Hooks(ImportWatcher(), print)) as hooks, trial.applied(FIXES):
+        if verify:
+            comparisons.verify(hooks)
+        yield {name: comparisons.BY_FIX[name] for name in FIXES}
 
 
 def differing(by_fix):
-    return [name for name, referee in by_fix.items() if referee.differences]
+    return [name for name, counts in by_fix.items() if counts.differences]

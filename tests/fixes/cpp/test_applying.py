@@ -1,24 +1,25 @@
 """When the C++ fixes apply, when they stand down, and that they are undone."""
 
+import json
+import subprocess
+from pathlib import Path
+
 import pytest
 
 import profiler
 from fixes.cpp import random_programs
-from fixes.cpp.checking import FIXES, NEEDS_FIXES
+from fixes.cpp.checking import FIXES, NEEDS_FIXES, as_if_verified
 from paddle_compile_hooks import capabilities, fixes
 from paddle_compile_hooks.cpp import library
-from paddle_compile_hooks.fixes import verification
-from paddle_compile_hooks.fixes.cpp import known_commits, referees
+from paddle_compile_hooks.fixes.cpp import comparisons, known_commits
 
 pytestmark = NEEDS_FIXES
 
 
 @pytest.fixture(autouse=True)
-def verified(monkeypatch):
-    """The record of this release, which tools/verify_fixes.py has yet to write during a trial."""
-    release = {"commit": capabilities.imported().commit, "fixes": FIXES, "digests": {}}
-    monkeypatch.setattr(verification, "releases", lambda: {"this": release})
-    yield release
+def verified():
+    with as_if_verified() as release:
+        yield release
     profiler.disable()
 
 
@@ -26,7 +27,7 @@ def at_work():
     """The fixes that Paddle calls as it compiles a program."""
 
     def calls(name):
-        return referees.BY_FIX[name].calls if name in referees.BY_FIX else 0
+        return comparisons.BY_FIX[name].calls if name in comparisons.BY_FIX else 0
 
     before = {name: calls(name) for name in FIXES}
     random_programs.run(1)
@@ -86,3 +87,44 @@ def test_they_are_not_even_tried_on_a_commit_that_is_not_known(monkeypatch, capf
     monkeypatch.setattr(known_commits, "COMMITS", {})
     profiler.apply_fixes(only=FIXES)
     assert_all_stand_down(capfd, "the C++ of Paddle's commit")
+
+
+@pytest.mark.paddle("3")  # the wheels of 2.6 have no header of PIR's, and no fix that needs one
+def test_our_layouts_are_those_of_the_wheels_headers():
+    headers = Path(capabilities.imported().root, "include")
+    check = ["c++", "-std=c++17", "-fsyntax-only", "-fno-access-control", "-w"]
+    check += [f"-I{each}" for each in (headers, headers / "third_party", library.FILE.parent)]
+
+    subprocess.run([*check, Path(__file__).with_name("layouts.cpp")], check=True)
+
+
+@pytest.mark.parametrize("by_variable", [False, True])
+def test_verifying_compares_every_answer_and_says_so_once(monkeypatch, capfd, by_variable):
+    monkeypatch.setenv(comparisons.VERIFY_VARIABLE, str(int(by_variable)))
+    profiler.apply_fixes(only=FIXES, verify=not by_variable)
+    assert at_work() == FIXES
+    profiler.disable()
+
+    said = capfd.readouterr().err
+    for name in FIXES:
+        answers = comparisons.BY_FIX[name].calls
+        assert said.count(f"checked {name}: 0 of {answers} answers differed") == 1
+    assert not comparisons.is_verifying()
+
+
+def test_the_report_has_what_was_verified(tmp_path):
+    with profiler.profile(tmp_path, fix=FIXES, verify=True, quiet=True):
+        at_work()
+
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert [each["fix"] for each in report["fix_comparisons"]] == FIXES == report["fixes_applied"]
+    for each in report["fix_comparisons"]:
+        assert each["compared"] > each["differences"] == each["unchecked"] == 0
+    assert "answers verified)" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_verifying_says_where_there_was_nothing_to_compare(tmp_path, capfd):
+    with profiler.profile(tmp_path, verify=True, quiet=True):
+        at_work()
+
+    assert "checked nothing" in capfd.readouterr().err

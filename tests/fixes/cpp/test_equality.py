@@ -8,9 +8,8 @@ import paddle
 import pytest
 from paddle import inference, nn, static
 
-from fixes import trial
 from fixes.cpp import random_programs
-from fixes.cpp.checking import FIXES, NEEDS_FIXES, checked, differing, zeroed_referees
+from fixes.cpp.checking import NEEDS_FIXES, applied, differing
 
 pytestmark = NEEDS_FIXES
 
@@ -19,7 +18,7 @@ PROGRAMS = int(os.environ.get("RANDOM_PROGRAMS", "30"))
 
 def test_random_programs_get_the_original_answers():
     refused, seeds = {}, itertools.count()
-    with checked() as by_fix:
+    with applied(verify=True) as by_fix:
         for seed in itertools.takewhile(lambda seed: seed < PROGRAMS + len(refused), seeds):
             try:
                 random_programs.run(seed)
@@ -30,8 +29,8 @@ def test_random_programs_get_the_original_answers():
     for seed, error in refused.items():  # a few meet a bug of Paddle's own
         with pytest.raises(error):
             random_programs.run(seed)
-    for name, referee in by_fix.items():
-        assert referee.compared == referee.calls >= PROGRAMS, name
+    for name, counts in by_fix.items():
+        assert counts.compared == counts.calls >= PROGRAMS, name
 
 
 def test_results_are_the_same_when_the_job_relies_on_the_fixes():
@@ -40,10 +39,9 @@ def test_results_are_the_same_when_the_job_relies_on_the_fixes():
         return [[array.tobytes() for array in run] for run in runs]
 
     bare = results()
-    with trial.applied(FIXES):
-        by_fix = zeroed_referees()
+    with applied(verify=False) as by_fix:
         assert results() == bare
-    assert all(0 < referee.compared < referee.calls / 2 for referee in by_fix.values())
+    assert all(0 < counts.compared < counts.calls / 2 for counts in by_fix.values())
 
 
 def test_a_predictor_gets_the_original_answers(tmp_path):
@@ -56,16 +54,15 @@ def test_a_predictor_gets_the_original_answers(tmp_path):
     x = paddle.rand([1, 2, 2, 2])
     model = path + (".json" if random_programs.HAS_PIR else ".pdmodel")
     config = inference.Config(model, path + ".pdiparams")
-    config.disable_glog_info()
     config.enable_new_executor()
-    with checked() as by_fix:
+    with applied(verify=True) as by_fix:
         predictor = inference.create_predictor(config)
         predictor.get_input_handle(predictor.get_input_names()[0]).copy_from_cpu(x.numpy())
         predictor.run()
     predicted = predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu()
     np.testing.assert_allclose(predicted, network(x).numpy(), atol=1e-5)
     assert not differing(by_fix)
-    assert any(referee.compared for referee in by_fix.values())
+    assert any(counts.compared for counts in by_fix.values())
 
 
 @pytest.mark.paddle("3")
@@ -83,8 +80,8 @@ def test_an_exception_passes_through_and_leaves_nothing_behind():
         return str(raised.value)
 
     bare = run_without_startup()
-    with checked() as by_fix:
+    with applied(verify=True) as by_fix:
         assert run_without_startup() == bare
         random_programs.run(0)
     assert not differing(by_fix)
-    assert all(referee.compared for referee in by_fix.values())
+    assert all(counts.compared for counts in by_fix.values())

@@ -8,7 +8,7 @@ from typing import Mapping
 from paddle_compile_hooks import capabilities
 from paddle_compile_hooks.cpp import library, slots
 from paddle_compile_hooks.fixes import StandDown
-from paddle_compile_hooks.fixes.cpp import known_commits, referees
+from paddle_compile_hooks.fixes.cpp import comparisons, known_commits
 from paddle_compile_hooks.patching import Patches
 
 # The addresses of our functions that Paddle's calls may still reach.
@@ -22,7 +22,7 @@ class _Redirection:
     again would make the two call each other without end.
     """
 
-    def __init__(self, slot: ctypes.c_void_p, ours: int) -> None:
+    def __init__(self, slot: slots.Slot, ours: int) -> None:
         self._slot, self._ours = slot, ours
 
     @property
@@ -61,6 +61,10 @@ def connect(
     if not hasattr(ours, f"{prefix}_probe"):
         raise StandDown("the C++ layer was built for another standard library than Paddle's")
 
+    counts = comparisons.Counts.in_dll(ours, f"{prefix}_comparisons")
+    if counts.differences:
+        raise StandDown("it differed from Paddle earlier in this process")
+
     addresses = {role: _address(ours, f"fixed_{role}") for role in replaces}
     for role, slot in found.items():
         if addresses.get(role) not in _reachable:
@@ -68,7 +72,8 @@ def connect(
     if not _passes_probe(ours, prefix):
         raise StandDown("this build of Paddle did not answer a trial call as the verified one does")
 
-    referees.appoint(fix, referees.Referee.in_dll(ours, f"{prefix}_referee"))
+    counts.calls = counts.compared = counts.unchecked = 0
+    comparisons.BY_FIX[fix] = counts
     for role, address in addresses.items():
         if address not in _reachable:
             patches.set(_Redirection(found[role], address), "value", address)

@@ -1,0 +1,27 @@
+// Compiles only where our copies of PIR's layouts agree with the headers in Paddle's wheel.
+
+#include <cstddef>
+#include <type_traits>
+
+#include "paddle/phi/common/place.h"
+#include "paddle/pir/include/core/operation.h"
+#include "paddle/pir/include/pass/pass.h"
+
+namespace ours {
+#include "pir.h"
+}
+
+// A class with a trivial copy and destructor is passed in registers, one for each eight bytes.
+template <class Theirs, class Ours>
+constexpr bool is_passed_like = sizeof(Theirs) == sizeof(Ours) &&
+                                std::is_trivially_copy_constructible_v<Theirs> &&
+                                std::is_trivially_destructible_v<Theirs>;
+
+static_assert(is_passed_like<pir::AnalysisManager, ours::AnalysisManager>);
+static_assert(is_passed_like<pir::Value, ours::Value>);
+static_assert(is_passed_like<pir::Attribute, ours::Attribute>);
+static_assert(is_passed_like<phi::Place, long[2]>);  // by the timing layer
+
+static_assert(offsetof(pir::Operation, attributes_) == offsetof(ours::Operation, attributes));
+static_assert(std::is_same_v<pir::AttributeMap, std::unordered_map<std::string, pir::Attribute>>);
+static_assert(offsetof(pir::Pass, pass_info_.name) == offsetof(ours::Pass, name));
