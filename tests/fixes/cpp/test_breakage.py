@@ -50,7 +50,7 @@ from paddle_compile_hooks.fixes.cpp import wiring
 
 VERIFYING = """
 def results():
-    runs = (random_programs.run(seed, in_order=True) for seed in (8, 9, 0, 1, 2, 3, 4))
+    runs = (random_programs.run(seed, in_order=True) for seed in (8, 9))
     return [[array.tobytes() for array in run] for run in runs]
 
 def refusals():
@@ -66,6 +66,8 @@ wiring._passes_probe = lambda *_: True
 bare = results()
 with checking.applied(verify=True) as by_fix:
     seen["is_unharmed"] = results() == bare
+    for seed in range(5):
+        random_programs.run(seed)
     seen["differing"] = checking.differing(by_fix)
     counts = [(each.calls, each.compared) for each in by_fix.values()]
     random_programs.run(8)
