@@ -47,6 +47,14 @@ def test_bfloat16_needs_more_than_float16(job):
     assert "bfloat16" in job.only("gpu-arch")["title"]
 
 
+@pytest.mark.paddle("2")
+def test_a_product_that_is_kept_on_the_cpu(job):
+    job.install(gpu_arch=3.5)
+    with job.static.device_guard("cpu"):
+        square(job, "bfloat16")
+    assert job.hazards == []
+
+
 def test_a_program_that_was_built_earlier_is_checked_when_it_runs(job):
     out = square(job, HALF)
     job.install(gpu_arch=3.5)

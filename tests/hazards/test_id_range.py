@@ -222,6 +222,38 @@ def test_a_table_is_as_high_as_the_weights_that_were_loaded(job, ids):
     assert "from 0 to 19" in job.only("id-range")["evidence"]
 
 
+def test_what_is_computed_from_a_loaded_table_is_as_high_as_that(job):
+    create = job.ops.create_parameter if is_release("1") else job.static.create_parameter
+    table = create([10, 4], "float32")
+    out = job.ops.gather(table * 2, job.data("index", [-1], "int64"))
+    job.start()
+    weights = job.static.global_scope().find_var(table.name).get_tensor()
+    weights.set(np.ones((20, 4), "float32"), job.cpu)
+    assert job.step({"index": np.array([19])}, out) is None
+    assert job.hazards == []
+
+
+@pytest.mark.paddle("3")
+def test_a_feed_wider_than_declared_is_split_elsewhere(job):
+    large, small = job.ops.split(job.data("pairs", [-1, 2], "int64"), 2, 1)
+    out = job.embedding(small, 10) + job.embedding(large, 100)
+    job.start()
+    assert job.step({"pairs": np.array([[99, 99, 9, 9]])}, out) is None
+    assert job.hazards == []
+
+
+@pytest.mark.paddle("1")  # later executors go on with the program as it was
+def test_an_edit_that_keeps_the_number_of_ops_is_seen_before_an_accusation(job, ids):
+    repaired = ids * ids
+    out = job.embedding(ids)
+    job.start()
+    job.step({"ids": column(1)}, out)
+    job.program.global_block().ops[-1]._rename_input(ids.name, repaired.name)
+    job.program.desc.flush()
+    assert job.step({"ids": column(-2)}, out) is None
+    assert job.hazards == []
+
+
 @pytest.mark.paddle("2", "3")
 def test_a_head_is_checked_unless_paddle_prunes_it(job, ids):
     wanted, _ = job.embedding(ids), job.embedding(job.data("tags", [-1, 1], "int64"))

@@ -1,9 +1,11 @@
 """Ids and batches that reach the program through Paddle's loaders."""
 
+import threading
+
 import numpy as np
 import pytest
 
-from support import is_release
+from support import PATIENCE_SECONDS, is_release, wait_until
 
 pytestmark = pytest.mark.paddle
 legacy = pytest.mark.paddle("1", "2")
@@ -55,6 +57,99 @@ def test_a_started_loader(job, source_at):
     assert source_at(job.only("id-range")["user_site"]) == "loader.start()"
 
 
+def load_table(job, height):
+    (table,) = job.program.global_block().all_parameters()
+    weights = job.static.global_scope().find_var(table.name).get_tensor()
+    weights.set(np.ones((height, 4), "float32"), job.cpu)
+
+
+@legacy
+def test_a_queued_batch_is_judged_by_the_table_that_its_step_finds(job):
+    loader, out = generator_loader(job, iterable=False)
+    loader.set_batch_generator(batches_of(9, 19, 20))
+    job.start()
+    loader.start()
+    assert job.step(None, out) is None
+    wait_until(lambda: loader.queue.size() == 2)
+    load_table(job, 20)
+    assert job.step(None, out) is None
+    assert job.hazards == []
+    assert job.step(None, out) is not None
+    loader.reset()
+    assert "from 0 to 19" in job.only("id-range")["evidence"]
+
+
+@legacy
+@pytest.mark.parametrize("last_id", [19, 20])
+def test_a_batch_that_its_step_waits_for_is_judged_before_it_is_queued(job, monkeypatch, last_id):
+    loader, out = generator_loader(job, iterable=False)
+    is_running, run, seen = threading.Event(), job.executor._run_impl, []
+
+    def late_batch():
+        yield from batches_of(1)()  # Paddle 2 has no queue until the first step
+        is_running.wait(PATIENCE_SECONDS)
+        yield from batches_of(last_id)()
+
+    def run_once_queued(**kwargs):
+        is_running.set()
+        wait_until(loader.queue.size)
+        seen.append(len(job.hazards))
+        return run(**kwargs)
+
+    loader.set_batch_generator(late_batch)
+    job.start()
+    loader.start()
+    job.step(None, out)
+    load_table(job, 20)
+    monkeypatch.setattr(job.executor, "_run_impl", run_once_queued)
+    has_failed = job.step(None, out) is not None
+    loader.reset()
+    assert seen == [has_failed] == [last_id == 20]
+
+
+@legacy
+def test_a_queued_batch_that_no_step_takes_is_no_hazard(job):
+    loader, out = generator_loader(job, iterable=False)
+    loader.set_batch_generator(batches_of(1, 2, 10))
+    job.start()
+    for _ in range(2):
+        loader.start()
+        assert [job.step(None, out), job.step(None, out)] == [None, None]
+        wait_until(loader.queue.size)
+        loader.reset()
+    assert job.hazards == []
+
+
+@pytest.mark.paddle("1")
+def test_each_device_takes_a_queued_batch(job):
+    loader, out = generator_loader(job, iterable=False)
+    loader.set_batch_generator(batches_of(1, 2, 3, 10))
+    job.start()
+    program = job.static.CompiledProgram(job.program).with_data_parallel(places=[job.cpu] * 2)
+    loader.start()
+    assert job.step(None, out, program) is None
+    assert job.hazards == []
+    job.step(None, out, program)
+    loader.reset()
+    job.only("id-range")
+
+
+@pytest.mark.paddle("1")
+def test_a_reader_that_is_reset_before_its_first_batch_is_not_empty(job):
+    reader = job.ops.py_reader(4, [[-1, 1]], ["int64"])
+    job.ops.read_file(reader)
+
+    def late_batch():
+        wait_until(lambda: reader.exited)
+        yield from batches_of(1)()
+
+    reader.decorate_tensor_provider(late_batch)
+    job.start()
+    reader.start()
+    reader.reset()
+    assert job.hazards == []
+
+
 @pytest.mark.paddle("1")
 def test_a_py_reader(job):
     reader = job.ops.py_reader(4, [[-1, 1]], ["int64"])
@@ -68,6 +163,7 @@ def test_a_py_reader(job):
 @legacy
 def test_a_started_loaders_empty_batch(job):
     loader, out = generator_loader(job, iterable=False)
+    out = job.ops.mean(out)
     loader.set_batch_generator(lambda: [[np.zeros((0, 1), "int64")]])
     job.start()
     run_epoch(job, loader, out)

@@ -109,16 +109,34 @@ def test_fed_ids_are_counted_for_each_server(job, feed):
     job.only("rpc-size")
 
 
-@pytest.mark.parametrize(
-    ("per_sample", "is_fed", "is_hazard"),
-    [(FATAL_ROWS // 50, False, True), (FATAL_ROWS // 50, True, False), (4, False, False)],
-)
-def test_a_low_threshold_that_no_feed_settled_is_kept(job, feed, per_sample, is_fed, is_hazard):
+def transpile_samples_of(job, per_sample):
     ids = job.data("ids", [-1, per_sample], "int64")
     transpile(job, job.ops.mean(job.embedding(ids, width=WIDTH, is_sparse=True)))
+
+
+@pytest.mark.parametrize(
+    ("per_sample", "is_fed", "is_noted"),
+    [(FATAL_ROWS // 50, False, True), (FATAL_ROWS // 50, True, False), (4, False, False)],
+)
+def test_a_low_threshold_that_no_feed_settled_is_only_noted(
+    job, feed, per_sample, is_fed, is_noted
+):
+    notes = []
+    job.hooks.note = notes.append
+    transpile_samples_of(job, per_sample)
     if is_fed:
         feed(np.zeros(per_sample, "int64"))
     job.watch.close()
-    assert len(job.hazards) == is_hazard
-    if is_hazard:
-        assert "51 or more samples" in job.only("rpc-size")["title"]
+    assert job.hazards == []
+    assert ["A batch of 51 reaches" in note for note in notes] == [True] * is_noted
+
+
+@pytest.mark.parametrize(("batch_size", "is_over"), [(50, False), (51, True)])
+def test_a_data_set_is_judged_by_its_batch_size(job, monkeypatch, batch_size, is_over):
+    monkeypatch.setattr(job.executor, "_run_from_dataset", lambda *args, **kwargs: None)
+    transpile_samples_of(job, FATAL_ROWS // 50)
+    dataset = job.static.DatasetFactory().create_dataset()
+    dataset.set_batch_size(batch_size)
+    job.executor.train_from_dataset(job.program, dataset)
+    job.watch.close()
+    assert [hazard["rule"] for hazard in job.hazards] == ["rpc-size"] * is_over

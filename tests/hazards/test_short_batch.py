@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from support import is_release
+
 pytestmark = pytest.mark.paddle
 
 
@@ -52,16 +54,46 @@ def test_a_cache_that_the_program_extends_may_begin_empty(job):
     assert job.hazards == []
 
 
+def guarded_mean(job, x):
+    ops, size = job.ops, job.ops.cast(job.ops.shape(x)[0], "int32")
+    cond = ops.cond if is_release("1") else job.static.nn.cond
+    has_rows = size > ops.zeros([1], "int32")
+    return cond(has_rows, lambda: ops.reshape(ops.mean(x), [1]), lambda: ops.zeros([1], "float32"))
+
+
+USES = {
+    "scaled": lambda job, x: job.ops.tanh(x * 2),
+    "dense": lambda job, x: job.dense(job.ops.tanh(x)),
+    "mean": lambda job, x: job.ops.mean(job.ops.tanh(x)),
+    "guarded": guarded_mean,
+    "extended": lambda job, x: job.ops.mean(
+        job.ops.concat([job.ops.tanh(x), job.ops.ones([1, 3], "float32")])
+    ),
+}
+
+
+@pytest.mark.parametrize("use", USES)
+def test_an_empty_batch_is_accused_only_where_it_does_harm(job, use):
+    out = USES[use](job, job.data("x", [-1, 3]))
+    job.start()
+    try:
+        (result,) = job.executor.run(feed={"x": rows(0)}, fetch_list=[out])
+        is_harmed = result is not None and np.isnan(result).any()
+    except Exception:
+        is_harmed = True
+    assert [hazard["rule"] for hazard in job.hazards] == ["short-batch"] * int(is_harmed)
+
+
+@pytest.mark.paddle("1", "2")
 def test_features_that_are_joined_side_by_side_may_not_be_empty(job, monkeypatch):
-    for inner in ("_run_impl", "_run_pir_impl"):  # the op would end the process
-        monkeypatch.setattr(job.executor, inner, lambda **kwargs: None, raising=False)
+    monkeypatch.setattr(job.executor, "_run_impl", lambda **kwargs: None)  # or it may crash
     out = job.ops.concat([job.data("x", [-1, 3]), job.data("y", [-1, 3])], 1)
     job.step({"x": rows(0), "y": rows(0)}, out)
     job.only("short-batch")
 
 
 def test_an_input_of_fixed_size_does_not_hide_an_empty_batch(job):
-    out = job.data("x", [-1, 3]) * job.data("scale", [1])
+    out = job.ops.mean(job.data("x", [-1, 3]) * job.data("scale", [1]))
     job.step({"scale": np.ones(1, "float32"), "x": rows(0)}, out)
     job.only("short-batch")
 
@@ -111,18 +143,15 @@ class TestSeveralDevices:
             executor.run([loss.name], {"x": rows(1)})
         assert "1 of 2 devices" in job.only("short-batch")["title"]
 
-    @pytest.mark.parametrize(
-        ("samples", "drop_last", "is_short"),
-        [(19, False, True), (19, True, False), (20, False, False), (16, False, False)],
-    )
-    def test_the_last_batch_is_foretold_at_the_first(
-        self, job, loss, four_devices, samples, drop_last, is_short
+    @pytest.mark.parametrize("is_skipped", [True, False])
+    def test_a_short_last_batch_is_reported_only_if_it_is_fed(
+        self, job, loss, four_devices, is_skipped
     ):
-        batches = job.paddle.batch(lambda: iter(list(rows(samples))), 8, drop_last)
-        job.step({"x": np.array(next(batches()))}, loss, four_devices)
-        assert len(job.hazards) == is_short
-        if is_short:
-            assert "19 samples in batches of 8 leave 3" in job.only("short-batch")["evidence"]
+        for batch in job.paddle.batch(lambda: iter(list(rows(19))), 8)():
+            assert job.hazards == []
+            if len(batch) == 8 or not is_skipped:
+                job.step({"x": np.array(batch)}, loss, four_devices)
+        assert len(job.hazards) == (not is_skipped)
 
 
 class TestBatchReaders:
@@ -165,12 +194,18 @@ class TestSamplers:
 
         return Five()
 
-    def test_a_loader_is_judged_when_it_is_made(self, job, dataset):
-        job.paddle.io.DataLoader(dataset, batch_size=8)
-        job.paddle.io.DataLoader(dataset, batch_size=5, drop_last=True)
+    def test_a_loader_is_judged_when_a_pass_begins(self, job, dataset):
+        loader = job.paddle.io.DataLoader(dataset, batch_size=8, drop_last=True)
+        assert sum(1 for _ in job.paddle.io.DataLoader(dataset, batch_size=8)) == 1
         assert job.hazards == []
-        job.paddle.io.DataLoader(dataset, batch_size=8, drop_last=True)
+        assert sum(1 for _ in loader) == 0
         assert "5 samples" in job.only("short-batch")["evidence"]
+
+    def test_a_data_set_may_grow_before_its_first_pass(self, job, dataset):
+        loader = job.paddle.io.DataLoader(dataset, batch_size=8, drop_last=True)
+        type(dataset).__len__ = lambda self: 8
+        assert sum(1 for _ in loader) == 1
+        assert job.hazards == []
 
     def test_a_distributed_sampler_counts_one_ranks_samples(self, job, dataset):
         sampler = job.paddle.io.DistributedBatchSampler

@@ -48,7 +48,7 @@ def test_a_program_is_planned_once(job, out, monkeypatch):
 def test_only_an_unusual_step_is_looked_at_closely(job, out, monkeypatch):
     job.step({"ids": np.array([[1]])}, out)
     examined = []
-    monkeypatch.setattr(Plan, "check_step", lambda plan, running, feed: examined.append(feed))
+    monkeypatch.setattr(Plan, "check_step", lambda plan, *args: examined.append(args[-1]))
     for feed in ({"ids": np.array([[2]])}, BAD, {"ids": np.array([[3]])}):
         job.step(feed, out)
     assert [feed is BAD for feed in examined] == [True]
@@ -70,7 +70,7 @@ def test_no_program_is_kept_alive(job, monkeypatch):
 
 def test_a_fault_in_a_check_costs_a_warning_and_not_the_step(job, out, monkeypatch, capfd):
     faults.listeners.clear()
-    monkeypatch.setattr(id_range, "check", lambda *args: 1 / 0)
+    monkeypatch.setattr(id_range, "all_fit", lambda *args: 1 / 0)
     assert job.step({"ids": np.array([[1]])}, out) is None
     assert "ZeroDivisionError" in capfd.readouterr().err
 

@@ -20,13 +20,15 @@ class Watch:
     """The checks of one recording. `op_types` names the ops that `on_op` wants to see."""
 
     def __init__(self, hooks: Hooks, emit: Emit, gpu_arch: float | None) -> None:
+        self._hooks = hooks
         self._reporter = reporter = Reporter(emit)
         self._gpu = GpuArch(reporter, gpu_arch)
         self._rpc = RpcSize(reporter)
         self.op_types = self._gpu.op_types
         epochs = Epochs(reporter)
-        self._steps = steps = Steps(reporter, self._gpu, self._rpc, epochs)
-        for check in (self._gpu, self._rpc, steps, Loaders(epochs), Queues(steps, epochs)):
+        queues = Queues(reporter, self._rpc, epochs)
+        self._steps = steps = Steps(reporter, self._gpu, self._rpc, queues)
+        for check in (self._gpu, self._rpc, steps, Loaders(epochs), queues):
             check.install(hooks)
         watch_batch_readers(hooks, epochs)
 
@@ -40,5 +42,6 @@ class Watch:
     def close(self) -> None:
         """Emits the final counts. Wrappers that someone still holds do nothing from now on."""
         self._steps.active = False
-        self._rpc.report_thresholds()
+        for text in self._rpc.open_questions():
+            self._hooks.note(text)
         self._reporter.close()

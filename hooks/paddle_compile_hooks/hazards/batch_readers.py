@@ -66,7 +66,6 @@ class _ReaderWatch:
         length = operator.length_hint(samples, -1) if is_plain else -1
         if length >= 0:
             epoch = Epoch(length, int(self._batch_size), self._drop_last, self._site)
-            self._epochs.begin(epoch)
             if epoch.is_empty:
                 self._report_once(epoch)
 

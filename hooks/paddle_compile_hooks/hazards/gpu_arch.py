@@ -42,6 +42,8 @@ class Gpu(NamedTuple):
     description: str
 
     def refused_operands(self, product: Op) -> list[Var]:
+        if product.attribute("op_device") == "cpu":  # built under `device_guard`
+            return []
         return [var for var in product.data_inputs()[:1] if var.dtype in self.lacks]
 
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any, Dict, NamedTuple, Tuple
 
 from paddle_compile_hooks import capabilities
 from paddle_compile_hooks.hazards.feeds import Feed, shape_of
-from paddle_compile_hooks.hazards.graphs import Graph, Op, Var, graph_of
+from paddle_compile_hooks.hazards.graphs import Graph, Op, Var
 from paddle_compile_hooks.hazards.reporting import Hazard, Reporter, counted
-from paddle_compile_hooks.hazards.sources import Source, sources_of
+from paddle_compile_hooks.hazards.sources import Source, inputs_behind, sources_of
 from paddle_compile_hooks.user_sites import Site
 
 RULE = "id-range"
@@ -31,11 +31,8 @@ _NO_PADDING = -1
 _UNBOUNDED = 2**63
 
 
-class Running(NamedTuple):
-    """What an executor has been given, beside the feed."""
-
-    program: Any
-    scope: Any
+Shape = Tuple[int, ...]
+Shapes = Dict[str, Shape]
 
 
 class Table(NamedTuple):
@@ -50,21 +47,32 @@ class Table(NamedTuple):
 
     def height_in(self, feed: Feed) -> int:
         is_fed = self.name in feed and not self.is_computed
-        return self._height_of(feed[str(self.name)]) if is_fed else self.height
+        return self.height_of(shape_of(feed[str(self.name)])) if is_fed else self.height
 
-    def confirmed_height(self, feed: Feed, running: Running) -> int:
-        """Too slow for every step. Paddle holds neither loaded weights nor feeds to their shape."""
-        if self.is_computed:
-            return self.height if _is_as_declared(feed, graph_of(running.program)) else _UNBOUNDED
-        stored = self.name and self.name not in feed and running.scope.find_var(self.name)
-        if stored and stored.get_tensor()._is_initialized():
-            return self._height_of(stored.get_tensor())
-        return self.height_in(feed)
-
-    def _height_of(self, value: Any) -> int:
+    def height_of(self, shape: Shape) -> int:
         """Paddle 3 lets any index into an empty tensor."""
-        shape = shape_of(value)
         return (shape[self.axis] or _UNBOUNDED) if self.axis < len(shape) else self.height
+
+
+class Sizes(NamedTuple):
+    """What the tables' true heights follow from. Paddle holds no weight or feed to its shape."""
+
+    stored: Shapes  # of the weights in the scope
+    declared: Shapes  # of the inputs and weights that tables are computed from
+
+    def height_of(self, table: Table, feed: Feed) -> int:
+        if table.is_computed:
+            return table.height if self._is_as_declared(feed) else _UNBOUNDED
+        if table.name in self.stored and table.name not in feed:
+            return table.height_of(self.stored[str(table.name)])
+        return table.height_in(feed)
+
+    def _is_as_declared(self, feed: Feed) -> bool:
+        for name, declared in self.declared.items():
+            actual = shape_of(feed[name]) if name in feed else self.stored.get(name, declared)
+            if any(0 <= expected != size for expected, size in zip(declared, actual)):
+                return False
+        return True
 
 
 class Lookup(NamedTuple):
@@ -74,11 +82,24 @@ class Lookup(NamedTuple):
     site: Site | None
 
 
+class Misfit(NamedTuple):
+    """The ids of one batch that are out of range for one lookup."""
+
+    lookup: Lookup
+    fed: int
+    bad: Any
+    height: int
+
+    @property
+    def subject(self) -> str:
+        return f"{self.lookup.source.feed}:{self.lookup.site}"
+
+
 def find_lookups(graph: Graph) -> list[Lookup]:
     """Only of the global block: a branch or a loop may never see the ids that it guards against."""
     lookups: dict[tuple[Source, Table], Lookup] = {}
     for op in graph.ops(LOOKUPS):
-        table = _gathered_table(op) if op.type in _GATHERS else _embedding_table(op)
+        table = _indexed_table(op)
         if table is None:
             continue
         for ids in op.inputs(LOOKUPS[op.type][0]):
@@ -86,6 +107,10 @@ def find_lookups(graph: Graph) -> list[Lookup]:
                 if (source, table) not in lookups:
                     lookups[source, table] = Lookup(source, table, op.type, op.site())
     return list(lookups.values())
+
+
+def _indexed_table(op: Op) -> Table | None:
+    return _gathered_table(op) if op.type in _GATHERS else _embedding_table(op)
 
 
 def _embedding_table(op: Op) -> Table | None:
@@ -112,13 +137,24 @@ def _table_of(var: Var, axis: int) -> Table:
     return Table(var.name, axis, var.shape[axis] if is_known else _UNBOUNDED, is_computed)
 
 
-def _is_as_declared(feed: Feed, graph: Graph) -> bool:
-    for name, value in feed.items():
-        var = graph.input(str(name))
-        sizes = zip(var.shape if var else (), shape_of(value))
-        if any(0 <= declared != fed for declared, fed in sizes):
-            return False
-    return True
+def declared_behind_tables(graph: Graph) -> Shapes:
+    """The declared shapes from which the height of some computed table was inferred."""
+    computed = []
+    for op in graph.ops(LOOKUPS):
+        table = _indexed_table(op)
+        if table is not None and table.is_computed and table.height != _UNBOUNDED:
+            computed += op.inputs(LOOKUPS[op.type][1])
+    return {str(var.name): var.shape for var in inputs_behind(computed) if var.shape}
+
+
+def read_sizes(lookups: list[Lookup], declared: Shapes, scope: Any) -> Sizes:
+    names = {table.name for _, table, _, _ in lookups if table.name and not table.is_computed}
+    stored = {}
+    for name in names.union(declared):
+        variable = scope.find_var(name)
+        if variable is not None and variable.get_tensor()._is_initialized():
+            stored[name] = shape_of(variable.get_tensor())
+    return Sizes(stored, declared)
 
 
 def all_fit(lookups: list[Lookup], feed: Feed) -> bool:
@@ -129,29 +165,25 @@ def all_fit(lookups: list[Lookup], feed: Feed) -> bool:
     return True
 
 
-def check(
-    reporter: Reporter,
-    lookups: list[Lookup],
-    feed: Feed,
-    fed_at: Site | None,
-    running: Running | None,
-) -> None:
-    """`running` is None on a loader's thread, which must touch neither program nor scope."""
+def find_misfits(lookups: list[Lookup], feed: Feed, sizes: Sizes) -> list[Misfit]:
+    misfits = []
     for lookup in lookups:
-        ids = lookup.source.read(feed)
+        ids, table = lookup.source.read(feed), lookup.table
         if ids is None:
             continue
-        table = lookup.table
-        height = table.height_in(feed)
+        height = sizes.height_of(table, feed)
         if _all_within(ids, height, table.wraps):
             continue
-        if running is not None:
-            height = table.confirmed_height(feed, running)
         lowest = -height if table.wraps else 0
         bad = ids[((ids < lowest) | (ids >= height)) & (ids != table.padding)]
         if bad.size:
-            describe = functools.partial(_describe, lookup, ids.size, bad, height, fed_at)
-            reporter.report(RULE, f"{lookup.source.feed}:{lookup.site}", describe)
+            misfits.append(Misfit(lookup, ids.size, bad, height))
+    return misfits
+
+
+def report(reporter: Reporter, misfits: list[Misfit], fed_at: Site | None) -> None:
+    for misfit in misfits:
+        reporter.report(RULE, misfit.subject, functools.partial(_describe, misfit, fed_at))
 
 
 def _all_within(ids: Any, height: int, wraps: bool) -> bool:
@@ -163,7 +195,8 @@ def _all_within(ids: Any, height: int, wraps: bool) -> bool:
     return bool(lowest <= ids.min().item() and ids.max().item() < height)
 
 
-def _describe(lookup: Lookup, fed: int, bad: Any, height: int, fed_at: Site | None) -> Hazard:
+def _describe(misfit: Misfit, fed_at: Site | None) -> Hazard:
+    lookup, fed, bad, height = misfit
     table = lookup.table
     name = repr(table.name) if table.name else "its table"
     low, high = bad.min().item(), bad.max().item()

@@ -33,9 +33,8 @@ class Loaders:
         for name in ("BatchSampler", "DistributedBatchSampler"):
             watch(_SAMPLERS, f"{name}.__init__", first_argument, self._note_built)
             watch(_SAMPLERS, f"{name}.__iter__", self._check_sampler_pass)
-        watch(_LOADERS, "DataLoader.__init__", first_argument, self._check_new_loader)
-        watch(_LOADERS, "GeneratorLoader.__init__", first_argument, self._note_built)
         for name in ("DataLoader", "GeneratorLoader"):
+            watch(_LOADERS, f"{name}.__init__", first_argument, self._note_built)
             watch(_LOADERS, f"{name}.__iter__", self._if_first_pass, self._note_first_pass)
         for modules, name in (
             (_LOADERS, "GeneratorLoader"),
@@ -49,17 +48,13 @@ class Loaders:
     def _note_built(self, built: Any, result: Any, error: BaseException | None) -> None:
         self._built_at[built] = user_sites.user_site()
 
-    def _check_new_loader(self, loader: Any, result: Any, error: BaseException | None) -> None:
-        self._note_built(loader, result, error)
-        epoch = None if error else self._epoch_of(loader.batch_sampler)
-        if epoch is not None and epoch.samples:  # an empty data set may yet be filled
-            self._check_sampler(loader.batch_sampler, epoch)
-
     def _check_sampler_pass(self, args: Arguments, kwargs: Keywords) -> None:
-        epoch = self._epoch_of(args[0])
-        if epoch is not None:
-            self._epochs.begin(epoch)
-            self._check_sampler(args[0], epoch)
+        """Not sooner: the data set may yet grow, and the loader may never be used."""
+        sampler = args[0]
+        epoch = self._epoch_of(sampler)
+        if epoch is not None and epoch.is_empty and sampler not in self._accused:
+            self._accused.add(sampler)
+            self._epochs.report_no_batch(epoch.site, epoch)
 
     def _epoch_of(self, sampler: Any) -> Epoch | None:
         """None for a sampler of the user's: its `__len__` may draw samples to count them."""
@@ -73,11 +68,6 @@ class Loaders:
             return None
         batch_size = sampler.batch_size * getattr(sampler, "_acc_steps", 1)
         return Epoch(samples, batch_size, sampler.drop_last, self._built_at[sampler])
-
-    def _check_sampler(self, sampler: Any, epoch: Epoch) -> None:
-        if epoch.is_empty and sampler not in self._accused:
-            self._accused.add(sampler)
-            self._epochs.report_no_batch(epoch.site, epoch)
 
     # Other loaders show by their first pass that they are empty. Later ones may find a stream dry.
 

@@ -46,7 +46,7 @@ class Reporter:
         with self._lock:
             known = self._records.setdefault(rule, {})
             record = known.get(subject)
-            if self._closed or (record is None and len(known) >= MOST_HAZARDS_OF_A_RULE):
+            if self._closed or (record is None and not self.would_announce(rule, subject)):
                 return
             if record is None:
                 title, evidence, advice, culprit, user_site = describe()
@@ -59,6 +59,11 @@ class Reporter:
             record = known[subject] = record._replace(count=total)
             if total >= 2 * self._emitted_counts.get(record.key, 0):
                 self._write(record)
+
+    def would_announce(self, rule: str, subject: str) -> bool:
+        """Whether this would be a new hazard, and not one more of a known one or one too many."""
+        known = self._records.get(rule, {})
+        return subject not in known and len(known) < MOST_HAZARDS_OF_A_RULE
 
     def has_reported(self, rule: str, ending: str = "") -> bool:
         """Whether the rule has a hazard whose subject ends so."""

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, NamedTuple, Sequence
+import weakref
+from typing import Any, Iterator, Sequence
 
-from paddle_compile_hooks import capabilities, user_sites
-from paddle_compile_hooks.hazards import transfers
+from paddle_compile_hooks import capabilities
+from paddle_compile_hooks.hazards import transfers, transports
 from paddle_compile_hooks.hazards.feeds import Feed
 from paddle_compile_hooks.hazards.graphs import Graph, graph_of
 from paddle_compile_hooks.hazards.reporting import Hazard, Reporter, counted, say
@@ -17,7 +18,7 @@ from paddle_compile_hooks.wrappers import Arguments, Keywords, argument, first_a
 
 RULE = "rpc-size"
 
-# Where no feed is ever seen, a threshold is a hazard only if a usual batch would reach it.
+# Where no feed is ever seen, a threshold is noted only if a usual batch would reach it.
 USUAL_BATCH = 512
 
 _TRANSPILERS = (
@@ -28,33 +29,23 @@ _FLEET = [
     f"paddle.distributed.fleet.meta_optimizers.{name}"
     for name in ("ps_optimizer", "parameter_server_optimizer")
 ]
-
-
-class Limit(NamedTuple):
-    """A transport's limit, and the layer that keeps a table from travelling whole over it."""
-
-    size: int
-    text: str
-    sparse_layer: str
-
-
-_GRPC = Limit(
-    2_147_483_647,
-    "Paddle's gRPC transport aborts the process at 2,147,483,647 bytes.",
-    "fluid.layers.embedding(is_sparse=True)",
-)
-_BRPC = Limit(
-    314_217_728,
-    "brpc refuses over 314,217,728 bytes, unless max_body_size is raised.",
-    "static.nn.sparse_embedding",
+# Each may set brpc's limit anew, and sends nothing large before it returns.
+_WORKER_STARTS = (
+    "paddle.base.core:DistFleetWrapper.init_worker",
+    "paddle.distributed.communicator:Communicator.init_with_ctx",
 )
 
 
 class RpcSize:
+    """Judges nothing until the limit is known, which for brpc is once a worker has started."""
+
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
-        self._limit = _BRPC if capabilities.imported().sends_over_brpc else _GRPC
-        self._awaiting_feed: dict[str, tuple[SparseSend, Site | None]] = {}
+        self._uses_brpc = capabilities.imported().sends_over_brpc
+        self._transport = transports.UNSTARTED if self._uses_brpc else transports.GRPC
+        self._awaiting_worker: weakref.WeakSet[Any] = weakref.WeakSet()  # programs
+        self._largest_unjudged = 0
+        self._awaiting_feed: dict[str, SparseSend] = {}
         self._fleet_servers: int | None = None
         self._stated: set[str] = set()
 
@@ -65,13 +56,18 @@ class RpcSize:
         minimize = "ParameterServerOptimizer.minimize_impl"
         for module in _FLEET:
             hooks.watch(f"{module}:{minimize}", _optimizer_and_loss, self._after_minimize)
+        for target in _WORKER_STARTS if self._uses_brpc else ():
+            hooks.watch(target, first_argument, self._after_worker_start)
 
-    def check_graph(self, graph: Graph) -> list[SparseSend]:
+    def check_program(self, program: Any) -> list[SparseSend]:
         """Reports what the shapes settle, and returns the sends that only a feed can settle."""
-        unsettled = []
+        graph, unsettled = graph_of(program), []
         for op in graph.ops(("send", "recv")):
             for block in transfers.dense_blocks(op, self._fleet_servers):
-                if block.size >= self._limit.size:
+                if self._transport is transports.UNSTARTED:
+                    self._awaiting_worker.add(program)
+                    self._largest_unjudged = max(self._largest_unjudged, block.size)
+                elif block.size >= self._transport.limit:
                     describe = functools.partial(self._describe_dense, graph, block)
                     self._reporter.report(RULE, block.parameter or block.name, describe, count=1)
             send = transfers.sparse_send(op)
@@ -80,56 +76,89 @@ class RpcSize:
         if self._fleet_servers:
             lookups = graph.ops(["distributed_lookup_table"])
             unsettled += [transfers.fleet_lookup(op, self._fleet_servers) for op in lookups]
-        self._state_threshold(unsettled)
+        if self._transport is not transports.UNSTARTED:
+            self._state_threshold(unsettled)
         return unsettled
+
+    def may_overflow(self, send: SparseSend, parts: Sequence[Feed]) -> bool:
+        """Whether the ids would be too many if all went to one server."""
+        return bool(self._too_many_ids(send, parts))
 
     def check_feed(self, send: SparseSend, parts: Sequence[Feed], fed_at: Site | None) -> None:
         """The gradients of all devices are gathered before they are sent."""
-        read = (source.read(part) for source in send.sources for part in parts)
-        arrays = [ids for ids in read if ids is not None]
-        if arrays:
-            self._awaiting_feed.pop(send.name, None)
-        if sum(ids.size for ids in arrays) * send.row_size >= self._limit.size:
-            rows = _most_rows_for_a_server(send, arrays)
-            if rows * send.row_size >= self._limit.size:
-                cause = f"This batch puts at least {rows:,} rows into one message"
-                hazard = self._describe_sparse(send, rows, cause)._replace(user_site=fed_at)
-                self._reporter.report(RULE, send.name, lambda: hazard)
+        arrays = self._too_many_ids(send, parts)
+        rows = _most_rows_for_a_server(send, arrays) if arrays else 0
+        if rows * send.row_size >= self._transport.limit:
+            cause = f"This batch puts at least {rows:,} rows into one message"
+            hazard = self._describe_sparse(send, rows, cause)._replace(user_site=fed_at)
+            self._reporter.report(RULE, send.name, lambda: hazard)
 
-    def report_thresholds(self) -> None:
-        """For when no feed will be seen: the job ends, or C++ reads its data."""
+    def check_batch_size(self, send: SparseSend, samples: int) -> None:
+        """For batches that C++ reads, so that no feed will be seen."""
+        if send.ids_per_sample is not None and not send.is_merged:
+            self._awaiting_feed.pop(send.name, None)
+            self._check_ids(send, samples * send.ids_per_sample)
+
+    def open_questions(self) -> Iterator[str]:
+        """Notes on what came near a limit, and was never settled."""
+        default = transports.BRPC_DEFAULT_LIMIT
+        if self._transport is transports.UNSTARTED and self._largest_unjudged >= default:
+            yield (
+                f"{RULE} was not checked, since no worker was started whose limit could be read: "
+                f"a dense block has {self._largest_unjudged:,} bytes, and brpc's max_body_size is "
+                f"{default:,} unless it is raised"
+            )
         while self._awaiting_feed:
-            _, (send, site) = self._awaiting_feed.popitem()
+            _, send = self._awaiting_feed.popitem()
             samples = self._fatal_samples(send)
             if samples is not None and samples <= USUAL_BATCH:
-                describe = functools.partial(self._describe_threshold, send, samples, site)
-                self._reporter.report(RULE, send.name, describe, count=1)
+                threshold = self._threshold_text(send).rstrip(".")
+                yield f"{RULE} was not checked, since no feed was seen: {threshold}"
 
     def _after_transpile(self, transpiler: Any, result: Any, error: BaseException | None) -> None:
         if error is None:
-            self.check_graph(graph_of(transpiler.origin_program))
+            self.check_program(transpiler.origin_program)
 
     def _after_minimize(self, state: Any, result: Any, error: BaseException | None) -> None:
         optimizer, loss = state
         if error is None:
             self._fleet_servers = optimizer.role_maker._server_num()
-            self.check_graph(graph_of(loss.block.program))
+            self.check_program(loss.block.program)
+
+    def _after_worker_start(self, worker: Any, result: Any, error: BaseException | None) -> None:
+        if error is None:
+            self._transport = transports.started_brpc()
+            for program in list(self._awaiting_worker):
+                self.check_program(program)
+
+    def _too_many_ids(self, send: SparseSend, parts: Sequence[Feed]) -> list[Any]:
+        """The fed arrays, or none where one message can hold all their ids."""
+        read = (source.read(part) for source in send.sources for part in parts)
+        arrays = [ids for ids in read if ids is not None]
+        if arrays:
+            self._awaiting_feed.pop(send.name, None)
+        size = sum(ids.size for ids in arrays) * send.row_size
+        return arrays if size >= self._transport.limit else []
 
     def _needs_feed(self, send: SparseSend) -> bool:
-        """Reports a send whose declared ids are too many however they are spread."""
         if send.is_merged:
-            most = max(send.sections, default=self._limit.size)
-            return most * send.row_size >= self._limit.size
-        if send.declared_ids is not None:
-            rows = -(-send.declared_ids // send.servers)
-            if rows * send.row_size >= self._limit.size:
-                cause = f"The {send.declared_ids:,} ids of a batch make {rows:,} rows"
-                if send.servers > 1:
-                    cause += f" or more for one of the {send.servers} servers"
-                hazard = self._describe_sparse(send, rows, cause)
-                self._reporter.report(RULE, send.name, lambda: hazard, count=1)
-                return False
+            most = max(send.sections, default=self._transport.limit)
+            return most * send.row_size >= self._transport.limit
+        if send.declared_ids is not None and self._check_ids(send, send.declared_ids):
+            return False
         return send.row_size > 0
+
+    def _check_ids(self, send: SparseSend, ids: int) -> bool:
+        """Reports a batch whose ids are too many however they are spread."""
+        rows = -(-ids // send.servers)
+        if rows * send.row_size < self._transport.limit:
+            return False
+        cause = f"The {ids:,} ids of a batch make {rows:,} rows"
+        if send.servers > 1:
+            cause += f" or more for one of the {send.servers} servers"
+        hazard = self._describe_sparse(send, rows, cause)
+        self._reporter.report(RULE, send.name, lambda: hazard, count=1)
+        return True
 
     def _state_threshold(self, sends: list[SparseSend]) -> None:
         """One line for each program, of the gradient that comes nearest to the limit."""
@@ -140,14 +169,13 @@ class RpcSize:
         ]
         if not new:
             return
-        site = user_sites.user_site()
         self._stated.update(send.name for send in new)
-        self._awaiting_feed.update({send.name: (send, site) for send in new})
+        self._awaiting_feed.update({send.name: send for send in new})
         nearest = max(new, key=lambda send: send.row_size * (send.ids_per_sample or 1))
         say(f"note: {self._threshold_text(nearest)} The number of ids depends on the feed.")
 
     def _fatal_rows(self, send: SparseSend) -> int:
-        return -(-self._limit.size // send.row_size)
+        return -(-self._transport.limit // send.row_size)
 
     def _fatal_samples(self, send: SparseSend) -> int | None:
         if send.ids_per_sample is None:
@@ -164,35 +192,26 @@ class RpcSize:
             return f"{text}."
         return f"{text}. A batch of {samples:,} reaches that, at {send.ids_per_sample:,} ids each."
 
-    def _describe_threshold(self, send: SparseSend, samples: int, site: Site | None) -> Hazard:
-        return Hazard(
-            title=f"A batch of {samples:,} or more samples makes {send.name!r} too large to send",
-            evidence=f"{self._threshold_text(send)} No feed was seen. {self._limit.text}",
-            advice=f"Keep the batch size under {samples:,}, or add servers.",
-            culprit=send.site,
-            user_site=site,
-        )
-
     def _describe_sparse(self, send: SparseSend, rows: int, cause: str) -> Hazard:
         size = rows * send.row_size
         each = "distinct id" if send.is_merged else "id, repeats included"
         return Hazard(
             title=f"The sparse block {send.name!r} is too large to send",
             evidence=f"It holds a row of {send.row_size:,} bytes for each {each}. {cause}: "
-            f"{size:,} bytes. {self._limit.text}",
+            f"{size:,} bytes. {self._transport.text}",
             advice=f"Keep the ids for each server under {self._fatal_rows(send):,} a step: use a "
             "smaller batch, fewer ids in a sample or more servers.",
             culprit=send.site,
         )
 
     def _describe_dense(self, graph: Graph, block: DenseBlock) -> Hazard:
-        servers = block.whole_size // self._limit.size + 1
+        servers = block.whole_size // self._transport.limit + 1
         return Hazard(
             title=f"The dense block {block.name!r} is too large to {block.direction}",
             evidence=f"It has {block.size:,} bytes, of {block.whole_size:,} that are divided "
-            f"among {counted(block.servers, 'server')}. {self._limit.text}",
+            f"among {counted(block.servers, 'server')}. {self._transport.text}",
             advice=f"Split it over {max(servers, 2)} or more servers, or make it smaller. If it is "
-            f"an embedding's table, {self._limit.sparse_layer} leaves it on the servers.",
+            f"an embedding's table, {self._transport.sparse_layer} leaves it on the servers.",
             culprit=transfers.first_use(graph, block.parameter),
         )
 

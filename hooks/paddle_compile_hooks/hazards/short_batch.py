@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
-import threading
 from typing import Any, Iterable, NamedTuple
 
 from paddle_compile_hooks import capabilities
+from paddle_compile_hooks.hazards.empty_inputs import Need, first_need_of_rows
 from paddle_compile_hooks.hazards.feeds import Feed, has_no_rows, samples_in, shape_of
 from paddle_compile_hooks.hazards.graphs import Graph, Var
 from paddle_compile_hooks.hazards.reporting import Hazard, Reporter, counted
 from paddle_compile_hooks.user_sites import Site
 
 RULE = "short-batch"
-QUEUED = "queued"  # ends the subject of an empty batch that was seen ahead of its step
+QUEUED = "queued"  # ends the subject of an empty batch that came from a started loader
 
 _EMPTY_DEVICE = (
     "Paddle raises an error for a device without data, and old GPU builds make an illegal memory "
@@ -35,34 +35,34 @@ class Epoch(NamedTuple):
         return self.samples < (self.batch_size if self.drop_last else 1)
 
 
-def devices_to_fill(compiled: Any, executor: Any) -> int:
-    """How many devices must each get a part of every batch of a `CompiledProgram`."""
+def devices_of(compiled: Any, executor: Any) -> int:
+    """How many devices a `CompiledProgram` runs on."""
     if not getattr(compiled, "_is_data_parallel", False):
         return 1
-    if compiled._loss_name is None and capabilities.imported().splits_batches_unevenly:
-        return 1  # a program without gradients may leave devices idle
     return len(compiled._get_places(executor.place, compiled._places))
 
 
-class _Input(NamedTuple):
-    is_setting: bool
-    may_be_empty: bool
+def may_leave_devices_idle(compiled: Any) -> bool:
+    """Later releases let a program without gradients do so."""
+    has_loss = getattr(compiled, "_loss_name", None) is not None
+    return not has_loss and capabilities.imported().splits_batches_unevenly
+
+
+class _Inputs(NamedTuple):
+    """What a program makes of the names in a feed."""
+
+    split: list[str]  # all but a learning rate or its like, and unknown names
+    data: list[str]  # those of them that are no settings
+    need: Need | None
+
+
+def _is_split(var: Var) -> bool:
+    return bool(var.shape) and not var.is_persistable
 
 
 def _is_setting(var: Var) -> bool:
     """A float vector of fixed size, such as a scale. Integers may be a decoder's one token."""
     return len(var.shape) == 1 and var.shape[0] > 0 and "float" in str(var.dtype)
-
-
-def _extended_inputs(graph: Graph) -> set[str | None]:
-    """The names of those to which the program adds rows, as to a cache that begins empty."""
-    joins = graph.ops(("concat", "pd_op.concat"), nested=True)
-    return {
-        var.name
-        for op in joins
-        for var in op.data_inputs()
-        if op.attribute("axis", 0) in (0, -len(var.shape))
-    }
 
 
 class Batches:
@@ -72,42 +72,29 @@ class Batches:
         self.devices = devices
         self._reporter = reporter
         self._rounds_up = capabilities.imported().splits_batches_unevenly
-        self._inputs: dict[str, _Input | None] = {}
+        self._inputs: dict[frozenset[str], _Inputs] = {}
 
-    def knows_inputs(self, feed: Feed) -> bool:
-        return feed.keys() <= self._inputs.keys()
+    def knows_inputs(self, names: Iterable[str]) -> bool:
+        return frozenset(names) in self._inputs
 
     def learn_inputs(self, names: Iterable[str], graph: Graph) -> None:
-        """What is no data gets None: a learning rate, which is not split, or an unknown name."""
-        extended = _extended_inputs(graph)
-        for name in names:
-            var = graph.input(str(name))
-            if var is None or var.is_persistable or not var.shape:
-                self._inputs[name] = None
-            else:
-                self._inputs[name] = _Input(_is_setting(var), var.shape[0] == 0 or name in extended)
+        found = {name: graph.input(str(name)) for name in names}
+        split = {name: var for name, var in found.items() if var and _is_split(var)}
+        data = [name for name, var in split.items() if not _is_setting(var)]
+        self._inputs[frozenset(found)] = _Inputs(list(split), data, first_need_of_rows(graph, data))
 
     def check_rows(self, feed: Feed, fed_at: Site | None = None) -> bool:
         """One empty input beside full ones is no empty batch: an image may have no boxes."""
-        empty = []
-        for name, value in feed.items():
-            known = self._inputs[name]
-            if known is None:
-                continue
-            if not has_no_rows(value):
-                if not known.is_setting:
-                    return False
-            elif not known.may_be_empty:
-                empty.append(name)
-        if not empty:
+        _, data, need = self._inputs[frozenset(feed)]
+        if need is None or not all(has_no_rows(feed[name]) for name in data):
             return False
-        name = empty[0]
+        name = need.input
         hazard = Hazard(
             title=f"The batch fed to {name!r} has no rows",
-            evidence=f"{name!r} was fed the shape {list(shape_of(feed[name]))}. Ops fail on an "
-            "empty batch with errors that do not mention it, or give NaN.",
+            evidence=f"{name!r} was fed the shape {list(shape_of(feed[name]))}. On an empty batch "
+            f"{need.op_type} fails with an obscure error, or gives NaN or infinity.",
             advice="Skip empty batches, and look for the filter or the split that made this one.",
-            culprit=None,
+            culprit=need.site,
             user_site=fed_at,
         )
         self._reporter.report(RULE, f"{name}:{QUEUED if fed_at else 'fed'}", lambda: hazard)
@@ -115,9 +102,9 @@ class Batches:
 
     def check_split(self, feed: Feed) -> bool:
         """For one batch that Paddle divides among the devices. An empty input goes to each."""
-        for name, value in feed.items():
-            samples = samples_in(value)
-            if self._inputs[name] and samples and self._is_short(samples):
+        for name in self._inputs[frozenset(feed)].split:
+            samples = samples_in(feed[name])
+            if samples and self._is_short(samples):
                 evidence = f"{name!r} was fed {counted(samples, 'sample')}."
                 self._report_short(
                     f"A batch of {counted(samples, 'sample')}", evidence, self._filled_by(samples)
@@ -132,19 +119,6 @@ class Batches:
             self._report_short(what, "Each device takes one feed of the list.", parts)
         return parts < self.devices
 
-    def foretell(self, epoch: Epoch, feed: Feed) -> None:
-        """Warns of the epoch's last batch, if `feed` is by its size one of the epoch's batches."""
-        last = epoch.samples % epoch.batch_size
-        if epoch.drop_last or last == 0 or not self._is_short(last):
-            return
-        if epoch.batch_size in map(samples_in, feed.values()):
-            evidence = (
-                f"{counted(epoch.samples, 'sample')} in batches of {epoch.batch_size:,} leave "
-                f"{last}, unless the script skips that batch."
-            )
-            what = f"The epoch's last batch, of {counted(last, 'sample')},"
-            self._report_short(what, evidence, self._filled_by(last), epoch.site, count=1)
-
     def _is_short(self, samples: int) -> bool:
         return self._filled_by(samples) < self.devices
 
@@ -154,31 +128,18 @@ class Batches:
             return min(samples, self.devices)
         return math.ceil(samples / math.ceil(samples / self.devices))
 
-    def _report_short(
-        self,
-        what: str,
-        evidence: str,
-        filled: int,
-        site: Site | None = None,
-        count: int | None = None,
-    ) -> None:
+    def _report_short(self, what: str, evidence: str, filled: int) -> None:
         title = f"{what} leaves {self.devices - filled} of {self.devices} devices empty"
-        hazard = Hazard(title, f"{evidence} {_EMPTY_DEVICE}", _DROP_LAST, site)
-        self._reporter.report(RULE, f"devices:{self.devices}", lambda: hazard, count)
+        hazard = Hazard(title, f"{evidence} {_EMPTY_DEVICE}", _DROP_LAST, None)
+        self._reporter.report(RULE, f"devices:{self.devices}", lambda: hazard)
 
 
 class Epochs:
-    """What the loaders have shown. `newest` waits there for the next step that is fed."""
+    """Reports the passes over a loader that yield nothing. `empty` counts them."""
 
     def __init__(self, reporter: Reporter) -> None:
-        self.newest: Epoch | None = None
         self.empty = 0
         self._reporter = reporter
-
-    def begin(self, epoch: Epoch) -> None:
-        # A loader's own thread gives whole batches to each device, so none is split.
-        if threading.current_thread() is threading.main_thread():
-            self.newest = epoch
 
     def report_no_batch(self, site: Site | None, epoch: Epoch | None = None) -> None:
         """For a loader that will yield nothing or, with no known length, has yielded nothing."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Hashable, NamedTuple
+from typing import Any, Hashable, Iterable, NamedTuple
 
 from paddle_compile_hooks.hazards.feeds import Feed, numbers_in
 from paddle_compile_hooks.hazards.graphs import Op, Var
@@ -25,9 +25,12 @@ _SPLITS = _in_both_irs("split split_with_num")
 
 
 class Cut(NamedTuple):
+    """A range of one axis. A split's holds only if the axis has the `size` that was declared."""
+
     axis: int
     start: int
     stop: int
+    size: int | None = None
 
 
 class Source(NamedTuple):
@@ -43,8 +46,8 @@ class Source(NamedTuple):
         ids = None if value is None else numbers_in(value)
         if ids is None:
             return None
-        for axis, start, stop in self.cuts:
-            if axis >= ids.ndim:
+        for axis, start, stop, size in self.cuts:
+            if axis >= ids.ndim or size not in (None, ids.shape[axis]):
                 return None
             ids = ids[(slice(None),) * axis + (slice(start, stop),)]
         for dtype in self.casts:
@@ -103,12 +106,27 @@ def _split_cuts(op: Op, output: Var) -> tuple[Cut, ...] | None:
     if axis is None or not output.shape:
         return None
     axis = int(axis) % len(output.shape)
-    start = 0
-    for part in op.outputs():
-        width = part.shape[axis]
-        if width < 0:
-            break
-        if part.key == output.key:
-            return (Cut(axis, start, start + width),)
-        start += width
-    return None
+    parts = op.outputs()
+    widths = [part.shape[axis] for part in parts]
+    index = [part.key for part in parts].index(output.key)
+    if min(widths[: index + 1]) < 0:
+        return None
+    start = sum(widths[:index])
+    return (Cut(axis, start, start + widths[index], sum(widths) if min(widths) >= 0 else None),)
+
+
+def inputs_behind(variables: Iterable[Var]) -> list[Var]:
+    """The feeds and parameters from which the variables are computed."""
+    found = []
+    seen: set[Hashable] = set()
+    pending = list(variables)
+    while pending:
+        var = pending.pop()
+        if var.key not in seen:
+            seen.add(var.key)
+            op = var.producer()
+            if op is not None:
+                pending += op.all_inputs()
+            elif var.name is not None:
+                found.append(var)
+    return found

@@ -12,11 +12,11 @@ from paddle_compile_hooks import capabilities, faults
 from paddle_compile_hooks.hazards import op_failed
 from paddle_compile_hooks.hazards.gpu_arch import GpuArch
 from paddle_compile_hooks.hazards.graphs import graph_of, size_of
-from paddle_compile_hooks.hazards.id_range import Running
 from paddle_compile_hooks.hazards.plans import Plan
+from paddle_compile_hooks.hazards.queues import Queues
 from paddle_compile_hooks.hazards.reporting import Reporter
 from paddle_compile_hooks.hazards.rpc_size import RpcSize
-from paddle_compile_hooks.hazards.short_batch import Epochs, devices_to_fill
+from paddle_compile_hooks.hazards.short_batch import devices_of, may_leave_devices_idle
 from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.wrappers import (
     Arguments,
@@ -46,12 +46,12 @@ class Step:
 
 
 class Steps:
-    def __init__(self, reporter: Reporter, gpu: GpuArch, rpc: RpcSize, epochs: Epochs) -> None:
+    def __init__(self, reporter: Reporter, gpu: GpuArch, rpc: RpcSize, queues: Queues) -> None:
         self.active = True
         self._reporter = reporter
         self._gpu = gpu
         self._rpc = rpc
-        self._epochs = epochs
+        self._queues = queues
         self._static = capabilities.imported().static
         self._plans: weakref.WeakKeyDictionary[Any, Plan] = weakref.WeakKeyDictionary()
         self._awaiting_pruning: dict[int, Step] = {}  # by thread
@@ -62,10 +62,6 @@ class Steps:
         hooks.add("paddle.base.executor:Executor._update_feed", self._seeing_pruned, False)
         for name in ("train_from_dataset", "infer_from_dataset"):
             hooks.watch(f"paddle.base.executor:Executor.{name}", self._before_dataset)
-
-    def plan_of(self, program: Any) -> Plan:
-        """A plan for a program that no executor has been given yet."""
-        return Plan(self._reporter, self._rpc, graph_of(program), size_of(program), devices=1)
 
     def _checked(self, original: Function) -> Function:
         """Not `around`: after a step the caches are cold, and each call costs a microsecond."""
@@ -97,9 +93,11 @@ class Steps:
     def _is_routine(self, given: Any, feed: Any) -> bool:
         """Whether it is the last program again, with a feed that is plainly in order."""
         last, plan = self._last
-        if plan is None or last() is not given or self._epochs.newest is not None:
+        if plan is None or last() is not given:
             return False
-        return size_of(getattr(given, "_program", given)) == plan.size and plan.passes(feed)
+        if size_of(getattr(given, "_program", given)) != plan.size or not plan.passes(feed):
+            return False
+        return not plan.readers or self._queues.take_if_sound(plan)
 
     def _seeing_pruned(self, update_feed: Function) -> Function:
         """Paddle calls this class method with the pruned program, before any of its ops runs."""
@@ -133,13 +131,10 @@ class Steps:
         if plan is None or plan.size != size:
             plan = self._plans[given] = self._plan(step.executor, given, program, size)
         self._last = weakref.ref(given), plan
-        epoch = self._epochs.newest
-        if epoch is not None and isinstance(feed, dict) and feed:
-            self._epochs.newest = None
-            plan.batches.foretell(epoch, feed)
+        scope = self._static.global_scope() if step.scope is None else step.scope
         if _is_feed(feed):
-            scope = self._static.global_scope() if step.scope is None else step.scope
-            step.is_explained = plan.check_step(Running(program, scope), feed)
+            step.is_explained = plan.check_step(program, scope, feed)
+        self._queues.take(plan, program, scope)
 
     def _failed(self, step: Step, error: BaseException) -> None:
         self._awaiting_pruning.pop(threading.get_ident(), None)
@@ -149,17 +144,21 @@ class Steps:
             op_failed.report(self._reporter, error, step.program, feed)
 
     def _before_dataset(self, args: Arguments, kwargs: Keywords) -> None:
-        """C++ reads the batches, so only what the graph tells can be checked."""
+        """C++ reads the batches, so only their size and what the graph tells can be checked."""
         given = argument(args, kwargs, 1, "program") or self._static.default_main_program()
         program = _program_of(given)
         if hasattr(program, "global_block"):
-            self._plan(args[0], given, program, size_of(program))
-            self._rpc.report_thresholds()
+            plan = self._plan(args[0], given, program, size_of(program))
+            description = getattr(argument(args, kwargs, 2, "dataset"), "proto_desc", None)
+            if description is not None:
+                plan.check_batch_size(description.batch_size)
 
     def _plan(self, executor: Any, given: Any, program: Any, size: int) -> Plan:
-        graph = graph_of(program)
-        self._gpu.check_graph(graph, executor.place)
-        return Plan(self._reporter, self._rpc, graph, size, devices_to_fill(given, executor))
+        self._gpu.check_graph(graph_of(program), executor.place)
+        devices = devices_of(given, executor)
+        return Plan(
+            self._reporter, self._rpc, program, size, devices, may_leave_devices_idle(given)
+        )
 
 
 def _program_of(given: Any) -> Any:

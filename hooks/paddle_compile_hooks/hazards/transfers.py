@@ -143,6 +143,6 @@ def _lookups_behind(gradient: Var) -> tuple[list[Op], bool]:
 def first_use(graph: Graph, parameter: str) -> Site | None:
     """The user's line that built the first op to read the parameter."""
     for op in graph.ops():
-        if any(var.name == parameter for slot in op.slots() for var in op.inputs(slot)):
+        if any(var.name == parameter for var in op.all_inputs()):
             return op.site()
     return None

@@ -84,6 +84,9 @@ class Op(ABC):
     def attribute(self, name: str, default: Any = None) -> Any:
         """None where a tensor gives the value at run time."""
 
+    def all_inputs(self) -> list[Var]:
+        return [var for slot in self.slots() for var in self.inputs(slot)]
+
     def data_inputs(self) -> list[Var]:
         return [var for slot in ("X", "Input", "x", "input") for var in self.inputs(slot)]
 
