@@ -83,6 +83,10 @@ class Patches:
         # Searched anew, since modules that are imported meanwhile take the replacement by name.
         self._undoing.append(lambda: _rebind({id(new): old for old, new in pairs}))
 
+    def add(self, undo: Callable[[], None]) -> None:
+        """Takes over the undoing of a replacement that the caller has made."""
+        self._undoing.append(undo)
+
     def nested(self) -> Patches:
         """Patches that are undone with these, unless they are undone before."""
         inner = Patches()
@@ -104,7 +108,7 @@ class Patches:
 
 
 def _own(owner: Any, name: str) -> Any:
-    """A function's code or a cell's contents is in no dictionary."""
+    """A function's code is in no dictionary."""
     if inspect.isdatadescriptor(getattr(type(owner), name, None)):
         return getattr(owner, name)
     return vars(owner).get(name, _INHERITED)

@@ -7,27 +7,22 @@ ops a call made; they are found from the call's results and from the insertion p
 from __future__ import annotations
 
 import functools
+import itertools
+import sys
+import traceback
 import types
-from time import monotonic_ns as clock
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
 from paddle_compile_hooks import capabilities, faults, records
-from paddle_compile_hooks.ops import pir_ids
+from paddle_compile_hooks.ops import pir_builders, pir_ids
+from paddle_compile_hooks.ops.pir_builders import PART, TIMED_CODE, timed
 from paddle_compile_hooks.ops.pir_reader import Making, PirReader
 from paddle_compile_hooks.ops.scopes import Scopes
 from paddle_compile_hooks.patching import Patches
 from paddle_compile_hooks.recorder import Recorder
-from paddle_compile_hooks.wrappers import Function, around, as_builtin, leave_traceback
+from paddle_compile_hooks.wrappers import Function, around
 
-PART = "recording ops"
-
-# What builds ops, besides all of `pir.ops`.
-CORE_BUILDERS = ("call_vjp", "call_decomp_rule", "call_decomp_vjp")
-PIR_BUILDERS = (
-    "build_assert_op", "build_if_op", "build_pipe_for_block", "build_pipe_for_pylayer",
-    "build_pylayer_op", "build_while_op", "cf_has_elements", "cf_yield", "create_loaded_parameter",
-    "append_shadow_output", "append_shadow_outputs", "append_print",
-)  # fmt: skip
+# These methods build ops too.
 VALUE_BUILDERS = ("detach", "_clone")
 # These build a control-flow op anew, with more operands or results, and erase the old one.
 REBUILDERS = (
@@ -40,10 +35,10 @@ class PirOps:
     def __init__(self, recorder: Recorder, reader: PirReader, framework: Any) -> None:
         self._reader = reader
         self._recorder = recorder
-        self._libpaddle = capabilities.module("paddle.base.libpaddle")
-        self._pir = self._libpaddle.pir
+        self._pir = capabilities.module("paddle.base.libpaddle").pir
         self._value_type = self._pir.Value
         self._counter = _id_counter()
+        self._before_recording = self._counter.value or 0
         self._scopes = Scopes(framework)
         self._seen: set[int] = set()  # a builder may call back into Python, and so into another
         self._highest = 0  # of use only without the counter
@@ -51,55 +46,58 @@ class PirOps:
         self._to_search: dict[int, Any] = {}
 
     def install(self, patches: Patches) -> None:
-        pir = self._pir
-        builders = [*vars(pir.ops).values(), *(vars(pir).get(name) for name in PIR_BUILDERS)]
-        builders += [vars(self._libpaddle).get(name) for name in CORE_BUILDERS]
-        pairs = {
-            id(builder): (builder, as_builtin(self._timed(builder), builder))
-            for builder in builders
-            if isinstance(builder, types.BuiltinFunctionType)
-        }
-        patches.set_everywhere(pairs.values())
-        for method in vars(pir.Value).values():
-            for cell in getattr(method, "__closure__", None) or ():
-                if id(cell.cell_contents) in pairs:
-                    patches.set(cell, "cell_contents", pairs[id(cell.cell_contents)][1])
+        pir, listener = self._pir, pir_builders.listener
+        patches.set(listener, "on_call", self._record_call)
+        patches.set(listener, "eager_ops", self._recorder.eager_ops)
+        patches.set(listener, "counter", self._counter)
+        if not pir_builders.wrap_builtins(patches):
+            patches.set(traceback, "extract_stack", self._counting(traceback.extract_stack))
         for name in VALUE_BUILDERS:
             if hasattr(pir.Value, name):
                 # `to_static` converts any method that does not say that it is Paddle's.
                 method = getattr(pir.Value, name)
-                patches.set(pir.Value, name, functools.wraps(method)(self._timed(method)))
+                patches.set(pir.Value, name, functools.wraps(method)(timed(method)))
         for owner, name in REBUILDERS:
             method = getattr(getattr(pir, owner, None), name, None)
             if method is not None:
-                rebuilder = around(self._timed(method), PART, self._rebuilding, self._rebuilt)
+                rebuilder = around(timed(method), PART, self._rebuilding, self._rebuilt)
                 patches.set(getattr(pir, owner), name, rebuilder)
         patches.set(pir.Block, "remove_op", around(pir.Block.remove_op, PART, self._removing))
         self._recorder.on_settle.append(self._search_programs)
         self._recorder.on_restart.append(self._unfound.clear)
 
-    def _timed(self, builder: Function) -> Function:
-        """Not `around`: eager mode calls these too, and an op takes little time."""
-        counter, record, eager_ops = self._counter, self._record_call, self._recorder.eager_ops
+    def _counting(self, extract_stack: Function) -> Function:
+        """Sees the calls of unwrapped builtins: each asks for the stack once it has built ops."""
 
-        def timed(*args: Any, **kwargs: Any) -> Any:
-            before = counter.value
-            start = clock()
-            try:
-                result = builder(*args, **kwargs)
-            except BaseException:
-                leave_traceback()
-                raise
-            if before is None or counter.value != before:
-                try:
-                    record(before, start, clock() - start, result, args)
-                except Exception as fault:
-                    faults.report(PART, fault)
-            else:
-                next(eager_ops)
-            return result
+        @functools.wraps(extract_stack)
+        def counting(f: types.FrameType | None = None, limit: int | None = None) -> Any:
+            caller = sys._getframe(1)
+            if caller.f_code is TIMED_CODE:
+                return extract_stack(f, limit)
+            if f is None:
+                with faults.contained(PART):
+                    self._count_untimed()
+            return extract_stack(f or caller, limit)
 
-        return timed
+        return counting
+
+    def _count_untimed(self) -> None:
+        """Such a call's ops have the newest ids, with no gap, and do not have the stack yet."""
+
+        def is_new(op: Any, number: int) -> bool:
+            is_unseen = number > self._before_recording and number not in self._seen
+            return is_unseen and not op.has_attr("op_callstack")
+
+        if self._recorder.in_dygraph() or self._counter.value in self._seen:
+            return
+        newest = self._last_inserted()
+        if newest is None or self._counter.value not in (None, newest.id()):
+            return
+        found = self._ops_behind(iter([newest]), is_new)
+        numbers = list(itertools.takewhile(found.__contains__, range(newest.id(), 0, -1)))
+        if numbers and self._recorder.context() is not None:
+            self._seen.update(numbers)
+            self._recorder.count("untimed_ops", len(numbers))
 
     def _record_call(
         self, before: int | None, start: int, spent: int, result: Any, args: Any
@@ -145,17 +143,23 @@ class PirOps:
         yield from filter(None, [self._last_inserted()])
 
     def _new_ops(self, leads: Iterator[Any], wanted: set[int] | None) -> dict[int, Any]:
-        """Follows operands back, and stops as soon as all are found."""
+        if wanted is None:
+            return self._ops_behind(leads, lambda op, number: number > self._highest)
+        return self._ops_behind(leads, lambda op, number: number in wanted, len(wanted))
+
+    def _ops_behind(
+        self, leads: Iterator[Any], is_new: Callable[[Any, int], bool], most: int = sys.maxsize
+    ) -> dict[int, Any]:
+        """Follows operands back through new ops, and stops as soon as `most` are found."""
         found: dict[int, Any] = {}
         trails = [leads]
-        while trails and (wanted is None or len(found) < len(wanted)):
+        while trails and len(found) < most:
             op = next(trails[-1], None)
             if op is None:
                 trails.pop()
             else:
                 number = op.id()
-                is_new = number > self._highest if wanted is None else number in wanted
-                if is_new and number not in found:
+                if number not in found and is_new(op, number):
                     found[number] = op
                     trails.append(self._ops_in(op.operands_source()[::-1]))
         return found
