@@ -125,8 +125,7 @@ def _op_counts(build: Build) -> dict[str, int] | None:
 
 
 def _op_total(build: Build) -> int | None:
-    uncounted = int(build.process.totals.get("ops", 0))
-    return None if build.process.attached else len(build.ops) + uncounted
+    return None if build.process.attached else build.op_total
 
 
 def _paired(

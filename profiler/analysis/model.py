@@ -133,6 +133,12 @@ class Build:
         return self.startup.seconds if self.startup else 0.0
 
     @property
+    def op_total(self) -> int:
+        """The ops that were built, with those that were only counted."""
+        totals = self.process.totals
+        return len(self.ops) + int(totals.get("ops", 0) + totals.get("untimed_ops", 0))
+
+    @property
     def label(self) -> str:
         rank = self.process.rank
         return self.process.name if rank is None else f"rank {rank}"

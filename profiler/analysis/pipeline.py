@@ -185,6 +185,12 @@ def _gaps_in(build: Build) -> list[str]:
             )
     if "ops" in totals:
         notes.append(f"{totals['ops']:,} ops after the first {MAX_OPS:,} were only counted")
+    if "untimed_ops" in totals:
+        untimed = wording.counted(int(totals["untimed_ops"]), "op")
+        notes.append(
+            f"{untimed} could only be counted, not timed: the script took Paddle's functions "
+            "for them before enable(). Call it sooner, or use the command"
+        )
     if "spans" in totals:
         notes.append(
             f"{totals['spans']:,} hooked calls after the first {MAX_SPANS:,} were only counted"

@@ -65,6 +65,8 @@ def _lack(build: Build) -> str | None:
         return "has an incomplete capture"
     if "ops" in build.process.totals:
         return "built more ops than a capture holds"
+    if "untimed_ops" in build.process.totals:
+        return "built ops that could only be counted"
     return None if _programs(build) else "built no op"
 
 

@@ -91,8 +91,7 @@ def _tracing(tracing: Tracing) -> dict[str, Any]:
 def _op_counts(build: Build) -> dict[str, int | None]:
     if build.process.attached:
         return {"total": None, "timed": None}
-    uncounted = int(build.process.totals.get("ops", 0))
-    return {"total": len(build.ops) + uncounted, "timed": len(build.ops)}
+    return {"total": build.op_total, "timed": len(build.ops)}
 
 
 def _figures(group: OpGroup) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """In PIR, a script may take one of Paddle's builtins under a name of its own before `enable()`."""
 
 import functools
+import json
 import traceback
 import types
 
@@ -120,7 +121,9 @@ def test_what_cannot_be_timed_is_counted(graph, tmp_path):
             x = graph.ops.sin(concat(split(tanh(x), [2, 2], 1), 1))
 
     assert types_in(result) == ["pd_op.data", *["pd_op.sin"] * 3]
-    assert untimed_in(result) == len(block) - 4
+    report = json.loads((result.directory / "report.json").read_text())
+    assert report["ops"] == {"total": len(block), "timed": 4}
+    assert f"{len(block) - 4} ops could only be counted" in " ".join(report["notes"])
 
 
 def test_ops_that_paddle_makes_by_itself_are_not_counted(graph, tmp_path):
