@@ -1,0 +1,265 @@
+"""Masks passwords, tokens and keys in text that is stored or shown. See docs/report.md.
+
+A secret is known by the name that it is given, by its place in a URL or a header, or by its shape.
+Masked text is not changed by masking it again. Each pattern takes time linear in the text.
+"""
+
+from __future__ import annotations
+
+import enum
+import functools
+import re
+from typing import Iterable, Match
+
+MASK = "***"
+
+
+class Secrecy(enum.IntEnum):
+    """Which values of a name are secrets."""
+
+    NONE = 0
+    IF_RANDOM = 1  # `key` is more often a dict's
+    UNLESS_VOCABULARY = 2  # `token` may be a tokenizer's
+    ALWAYS = 3
+
+
+def _any_of(words: str) -> str:
+    return f"(?:{'|'.join(words.split())})"
+
+
+_KINDS_OF_KEY = _any_of("""
+    api access secret private app auth license licence encrypt encryption decrypt decryption sign
+    signing account subscription master client consumer aes ssh admin wandb openai
+""")
+_KINDS_OF_TOKEN = _any_of("""
+    api access secret private app auth oauth bearer refresh session security hf hub git github
+    gitlab gitee aistudio studio eb bot
+""")
+_KINDS_OF_PASS = _any_of("db mysql pg redis smtp mail ftp ssh proxy user admin root login")
+_SPECIAL_TOKENS = _any_of("""
+    pad padding eos bos sos eot unk unknown cls sep mask start end stop begin next last prev first
+    new added special image img video audio blank prefix suffix per max min num
+""")
+_ABOUT_A_SECRET = _any_of("""
+    file path dir name names env var url type len length size prompt stdin field required
+""")
+_PASSWORD = r"(?:pass_?(?:word|wd|phrase)|secret|credential)s?"
+
+# The first that matches counts. Names are in snake case here.
+_NAMES = {
+    rf"_{_ABOUT_A_SECRET}$|^(?:no|has|is)_[a-z]+$|(?:^|_){_SPECIAL_TOKENS}_token$": Secrecy.NONE,
+    rf"{_PASSWORD}(?:_|$)|密码|密钥|秘钥|口令|令牌": Secrecy.ALWAYS,
+    r"(?:^|_)(?:pwd|authorization|cookies?|ugi)$": Secrecy.ALWAYS,  # `ugi` logs in to HDFS
+    rf"(?:^|_){_KINDS_OF_KEY}_?keys?(?:_|$)|(?:^|_){_KINDS_OF_PASS}_?pass$": Secrecy.ALWAYS,
+    rf"(?:^|_){_KINDS_OF_TOKEN}_?tokens?$": Secrecy.ALWAYS,
+    r"token$|^pass$|(?:^|_)(?:ak|sk|aksk|auth)$": Secrecy.UNLESS_VOCABULARY,
+    r"(?:^|_)(?:tokens?|keys?|ak|sk|auth|pass|sig|sign|signature)(?:_|$)": Secrecy.IF_RANDOM,
+}
+_WORD_BREAK = re.compile(r"[\W\d_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+
+# Switches, and what stands in for a value that comes from elsewhere.
+_NO_VALUE = re.compile(
+    r"(?i:true|false|none|null)|[01]|\W?|\*+|%s|%\(\w+\)s|\$?\{[\w.\[\]'\"()]*\}|\$[A-Z_]+"
+)
+_VOCABULARY = re.compile(
+    r".{,5}|-?\d{,7}|<.*>|\[.*\]|[^ -~].*|[a-z\d]+(?:_[a-z\d]+)*_pass", re.DOTALL
+)
+_LONG_RUN = re.compile(r"[A-Za-z\d]{16,}|[\da-f]{8}(?:-[\da-f]{4}){3}")
+_MIXED = re.compile(r"\d[A-Za-z]+\d|\d{3}[A-Za-z]|[A-Za-z]\d{3}")
+
+_NAME = re.compile(
+    r"""
+      (?<![\w.-]) (?![\d.e-]+,) (?:          # a constant has millions of numbers
+          (?P<name>(?:(?i:api|access|secret)[ ](?=[Kk]ey))? [\w.-]+) (?:\\*["'])? \]? (?::[ ]?str)?
+          (?: [ \t]* (?:[=!]=|=>?|:=|:(?!:)|：) [ \t]* | >(?=[^<>]*</(?P=name)>) )
+        | (?P<flag>--?[A-Za-z][\w.-]*) (?:[ \t]+(?!-) | \\*["'],[ ]*(?=\\*["'][^-]))
+      )
+    """,
+    re.VERBOSE,
+)
+_STRING = r"""[bru]?(?P<quote>\\{,3}["'])(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n…]))*)"""
+_QUOTED = re.compile(rf"{_STRING}(?P=quote)?")
+_LIST = re.compile(r"""[\[(](?=[bru]?\\*["'])[^\])\n]*""")
+_BARE = re.compile(
+    r"""
+      (?:(?i:bearer|basic|token)[ ]+)?      # a header's scheme
+      (?P<bare> (?: (?! [&,;](?:\s|$|[\w.-]+[=:]) | \\{1,3}["'n] | </\w+> ) [^\s"'`…，。] )* )
+    """,
+    re.VERBOSE,
+)
+_CODE = re.compile(r"(?:self|args|cfg|config|os)\.\w|[A-Za-z_][a-z_.]*[(\[]|[{\[(]|lambda[ :]")
+
+_USER_INFO = re.compile(
+    r"""
+      :// (?P<user>[^\s:/"']{,128}?) (?: :(?!\d+[/,]) (?P<password>[^\s"']{1,256}?) )?
+      @ (?![^\s/"',]{,256}@)                # the last, since a password may hold one
+    """,
+    re.VERBOSE,
+)
+_SHAPES = re.compile(
+    r"""
+      (?<![A-Za-z\d_]) (?P<label>
+          [Bb]earer[ ]+(?=[\w.~+/-]{8})(?=[a-z._-]*[A-Z\d])
+        | (?:-u|--user|--proxy-user)[ =]["']?[\w.@-]{1,64}:(?!\d+\s|//)      # as for curl
+      ) [^\s"'\\]+
+    | (?<![A-Za-z\d_]) (?:
+          hf_[A-Za-z\d]{30,} | gh[pousr]_[A-Za-z\d]{30,} | github_pat_\w{30,} | glpat-[\w-]{20,}
+        | sk-(?:proj-|ant-)[\w-]{20,} | sk-[A-Za-z\d]{20,} | xox[abprs]-[\w-]{10,} | AIza[\w-]{35}
+        | (?:AKIA|ASIA)[A-Z\d]{16} | (?:LTAI|AKID|ALTAK)[A-Za-z\d]{12,}      # access keys of clouds
+        | bce-(?:v3|auth-v\d)/[\w/:;%-]{20,} | 2\d\.[\da-f]{32}\.[\d.-]{10,} # Baidu's
+        | (?<!-)eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*                              # a JSON web token
+      )
+    | (?P<header>\bCookie:[ ]) [^\n"'\\]+
+    | (?P<heading>-----BEGIN[ A-Z]{,20}PRIVATE[ ]KEY-----) [\w\s+/=\\]{16,}
+    """,
+    re.VERBOSE,
+)
+
+# Most text has none of these, and they are much quicker to look for than the patterns.
+_NAME_CLUES = (
+    *("pass", "pwd", "secret", "credential", "token", "key", "auth", "cookie", "ugi", "sig", "ak"),
+    *("sk", "密", "钥", "令"),
+)
+_SHAPE_CLUES = (
+    *(
+        "bearer",
+        "-u",
+        "hf_",
+        "ghp_",
+        "gho_",
+        "ghu_",
+        "ghs_",
+        "ghr_",
+        "_pat_",
+        "glpat",
+        "sk-",
+        "xox",
+    ),
+    *("aiza", "aki", "asia", "lta", "bce-", ".2592000.", "eyj", "-begin", "cookie:"),
+)
+
+
+@functools.lru_cache(maxsize=4096)
+def secrecy_of(name: str) -> Secrecy:
+    """How secret the values of a variable, an option or a key of this name are."""
+    words = _WORD_BREAK.sub("_", name).strip("_").lower()
+    return next((each for found, each in _NAMES.items() if re.search(found, words)), Secrecy.NONE)
+
+
+def is_secret(value: str, secrecy: Secrecy) -> bool:
+    """Whether the value of a name of this secrecy is to be masked."""
+    if not secrecy or _NO_VALUE.fullmatch(value):
+        return False
+    if secrecy is Secrecy.IF_RANDOM:
+        return any(_MIXED.search(run) for run in _LONG_RUN.findall(value))
+    return secrecy is Secrecy.ALWAYS or not _VOCABULARY.fullmatch(value)
+
+
+def may_hold_secret(text: str) -> bool:
+    """A quick test. Where it is false, masking would change nothing."""
+    return _has_any(text, ("://", *_NAME_CLUES, *_SHAPE_CLUES))
+
+
+def masked(text: str) -> str:
+    """Any text, such as a message, a shell's command or an op's attributes, without its secrets."""
+    text = masked_by_shape(text)
+    if not _has_any(text, _NAME_CLUES):
+        return text
+    pieces: list[str] = []
+    done, judged = 0, dict.fromkeys(Secrecy, 0)  # so that `key=key=key=…` is read only once
+    for found in _NAME.finditer(text):
+        secrecy = secrecy_of(found["name"] or found["flag"])
+        if secrecy and found.end() > max(done, judged[secrecy]):
+            judged[secrecy], value = _value_after(found, secrecy)
+            if value is not None:
+                pieces += text[done : found.end()], value
+                done = judged[secrecy]
+    return "".join([*pieces, text[done:]])
+
+
+def masked_by_shape(text: str) -> str:
+    """Masks only what needs no name: a URL's password, and tokens of well-known forms."""
+    if "://" in text:
+        text = _USER_INFO.sub(_masked_user_info, text)
+    if _has_any(text, _SHAPE_CLUES):
+        text = _SHAPES.sub(lambda found: "".join(found.groups("")) + MASK, text)
+    return text
+
+
+def masked_value(value: str, secrecy: Secrecy) -> str:
+    """A whole value, of a name of this secrecy."""
+    return MASK if is_secret(value, secrecy) else masked(value)
+
+
+def masked_arguments(arguments: Iterable[object]) -> list[str]:
+    """The words of a command. An option's value may be the next word, and may hold spaces."""
+    words, shown = list(map(str, arguments)), []
+    for before, word in zip(["", *words], words):
+        name, equals, value = word.partition("=")
+        is_script = bool(re.fullmatch(r"-[a-z]{,3}c", before))  # as in `bash -c`
+        if re.fullmatch(r"-[\w.-]+", before) and secrecy_of(before) and not word.startswith("--"):
+            shown.append(masked_value(word, secrecy_of(before)))
+        elif before in ("-u", "--user"):
+            shown.append(masked(f"{before} {word}").partition(" ")[2])
+        elif equals and not is_script and re.fullmatch(r"[\w.-]+", name) and secrecy_of(name):
+            shown.append(f"{name}={masked_value(value, secrecy_of(name))}")
+        else:
+            shown.append(masked(word))
+    return shown
+
+
+class Guards:
+    """Masks the guards of traces. Those that differ only in a secret stay different, by a number.
+
+    A guard may know a value only by its position, so any string that looks random is masked too.
+    """
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, dict[str, int]] = {}
+
+    def masked(self, guard: str) -> str:
+        return self.told_apart(_masked_strings(masked(guard), Secrecy.IF_RANDOM), guard)
+
+    def told_apart(self, shown: str, guard: str) -> str:
+        """`shown`, which is the guard with its secrets masked, and which of its values it has."""
+        if shown == guard:
+            return shown
+        numbers = self._numbers.setdefault(shown, {})
+        return f"{shown} (value {numbers.setdefault(guard, len(numbers) + 1)})"
+
+
+def _has_any(text: str, clues: Iterable[str]) -> bool:
+    return any(map(text.lower().__contains__, clues))
+
+
+def _value_after(name: Match[str], secrecy: Secrecy) -> tuple[int, str | None]:
+    """Where the value after a name ends, and what is shown in its place; None if it stays."""
+    text, start = name.string, name.end()
+    strings = _QUOTED.match(text, start) or _LIST.match(text, start)
+    if strings:
+        return strings.end(), _masked_strings(strings[0], secrecy)
+    is_option = name[0].startswith("-")
+    found = _BARE.match(text, start) if is_option or not _CODE.match(text, start) else None
+    if found is None:
+        return start, None
+    value = found["bare"] if _NO_VALUE.fullmatch(found["bare"]) else found["bare"].rstrip(")]}.,")
+    if not is_secret(value, secrecy) or (not is_option and value == name["name"]):
+        return found.end(), None
+    return found.start("bare") + len(value), text[start : found.start("bare")] + MASK
+
+
+def _masked_strings(text: str, secrecy: Secrecy) -> str:
+    def replace(string: Match[str]) -> str:
+        start, end = string.span("quoted")
+        value = masked_value(string["quoted"], secrecy)
+        return text[string.start() : start] + value + text[end : string.end()]
+
+    return _QUOTED.sub(replace, text)
+
+
+def _masked_user_info(found: Match[str]) -> str:
+    user, password = found.groups()
+    user = MASK if is_secret(user, Secrecy.IF_RANDOM) else user  # a token, as git takes it
+    if password is None:
+        return f"://{user}@"
+    return f"://{user}:{MASK if is_secret(password, Secrecy.ALWAYS) else password}@"
