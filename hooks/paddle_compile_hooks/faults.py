@@ -8,6 +8,8 @@ import sys
 import traceback
 from typing import Callable, Iterator
 
+from paddle_compile_hooks.masking import masked
+
 PREFIX = "paddle-compile-prof: "
 MAX_CAUSE_LENGTH = 200
 
@@ -17,7 +19,7 @@ _reported: set[str] = set()
 
 def say(message: str) -> None:
     """Writes a line to standard error, past any `sys.stderr` that the script has put there."""
-    write_to_standard_error(f"{PREFIX}{message}\n")
+    write_to_standard_error(f"{PREFIX}{masked(message)}\n")
 
 
 def write_to_standard_error(text: str) -> None:
@@ -34,7 +36,7 @@ def report(part: str, error: BaseException) -> None:
     if part in _reported:
         return
     _reported.add(part)
-    cause = " ".join(f"{type(error).__name__}: {error}".split())[:MAX_CAUSE_LENGTH]
+    cause = " ".join(masked(f"{type(error).__name__}: {error}").split())[:MAX_CAUSE_LENGTH]
     message = f"{part} failed ({cause}), so some of its data is missing"
     say(f"warning: {message}")
     for listener in listeners:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import linecache
 import os
 import re
 import sys
 import tempfile
 from time import monotonic_ns as clock
-from typing import Any
+from typing import IO, Any
 
 from paddle_compile_hooks import faults, records
 from paddle_compile_hooks.patching import Patches
@@ -25,13 +26,20 @@ def shell() -> Any:
     return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
 
 
+def _nameless_file() -> IO[bytes]:
+    """A file that no folder lists, and that is not on a disk where Python allows."""
+    with contextlib.suppress(AttributeError, OSError):
+        return open(os.memfd_create("cells"), "wb")
+    return tempfile.TemporaryFile()
+
+
 class Notebook:
     def __init__(self, recorder: Recorder, patches: Patches) -> None:
         self._recorder = recorder
         self._shell = shell()
         self._was_building = False
-        # A cell may hold a secret, so the sidecar takes from here only the lines that it samples.
-        self._texts = tempfile.TemporaryFile()  # noqa: SIM115
+        # Not masked, since the probe compiles it. The sidecar masks the lines that it takes.
+        self._texts = _nameless_file()
         compiler = self._shell.compile
         for file in filter(_CELL_FILE.fullmatch, list(linecache.cache)):
             self._share(file)

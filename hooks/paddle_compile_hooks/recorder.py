@@ -12,7 +12,7 @@ from threading import get_ident
 from time import monotonic_ns as clock
 from typing import Any, Callable, NamedTuple, Optional, Sequence, Tuple
 
-from paddle_compile_hooks import records
+from paddle_compile_hooks import masking, records
 from paddle_compile_hooks.journal import Journal
 from paddle_compile_hooks.records import MAX_OPS, MAX_SPANS, Detail
 from paddle_compile_hooks.user_sites import site_of, user_frame
@@ -115,6 +115,10 @@ class Recorder:
 
     def attributes(self, text: str) -> int:
         """Numbers the text of an op's attributes."""
+        number = self._attributes.get(text)
+        if number is not None:  # most texts recur, and hold nothing to mask
+            return number
+        text = masking.masked(text)
         if len(text) > MAX_ATTRIBUTES_LENGTH:
             digest = hashlib.sha1(text.encode("utf-8", "replace")).hexdigest()
             text = f"{text[:MAX_ATTRIBUTES_LENGTH]}… ({digest[:8]})"

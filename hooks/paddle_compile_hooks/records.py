@@ -10,6 +10,8 @@ import json
 import re
 from typing import Any, Callable, Iterable, NamedTuple, Sequence, Tuple
 
+from paddle_compile_hooks import masking
+
 FORMAT = 3
 VERSION = "0.3.0"
 
@@ -59,6 +61,7 @@ ENDINGS = FINISHED, RUNNING, INTERRUPTED, KILLED, FAILED = (
 ARBITRARY = re.compile(r"0x[0-9a-f]+|(?<=[A-Za-z@_]_)\d+|(?<=_id:)\d+")
 
 Site = Tuple[str, int, str]  # file, line and function
+Operand = Any  # a variable's name, or in PIR a value's address
 
 
 class Detail(NamedTuple):
@@ -250,8 +253,8 @@ class Op(NamedTuple):
     site: int | None
     span: int | None
     scope: str
-    inputs: Sequence[Any]  # names, or in PIR addresses
-    outputs: Sequence[Any]
+    inputs: Sequence[Operand]
+    outputs: Sequence[Operand]
     tensors: Sequence[int | None]
     attributes: int | None = None
 
@@ -334,12 +337,19 @@ class Loop(NamedTuple):
     length: int | None
     position: int | None
     item: str | None
-    name_digest: str | None
+    name_digest: str | None  # of a string item; salted, from format 3
 
 
 class Probe(NamedTuple):
     time: int
     rows: Sequence[Loop]
+
+
+class VariableDigest(NamedTuple):
+    """A salted digest in a probe, earlier or later, is that of a variable's name."""
+
+    salted: str
+    plain: str
 
 
 class Memory(NamedTuple):
@@ -383,11 +393,15 @@ _TYPES = (
     *(Process, Paddle, Fix, Thread, Progress, Begin, Finish, WarmRun, Block, Tensor, Ops, Dropped),
     *(Rewired, Rescan, Hazard, End, Frame, Stack, Sampler, Samples, Probe, Memory, Source, Note),
     *(Prelude, Result, Collections, Unrolled, Blocked, TracedCall, Pause, Cell, Exit, Attributes),
-    *(Namesake, Comparisons, StagesLost),
+    *(Namesake, Comparisons, StagesLost, VariableDigest),
 )
 KINDS: dict[Any, str] = {t: re.sub(r"\B([A-Z])", r"-\1", t.__name__).lower() for t in _TYPES}
 AS_OBJECTS = (Process, Paddle, Hazard)  # written with the names of their fields
 ROWS: dict[Any, Any] = {Ops: Op, Probe: Loop}  # the last field of each is a list of these
+
+# Fields that may quote the job's own text. Source, attributes and details are masked where they are
+# made, since that takes their context, and must be done before they are cut short.
+_FREE_TEXT: dict[Any, Sequence[str]] = {Hazard: ("title", "evidence", "advice"), Note: ("text",)}
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str).encode
 
@@ -395,9 +409,18 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=
 def append(path: str, records: Iterable[Record]) -> None:
     """Opens the file each time: a script may close descriptors that it does not know."""
     with open(path, "ab", buffering=0) as file:
-        data = "".join([_line(record) for record in records]).encode("ascii")
+        data = "".join([_line(masked(record)) for record in records]).encode("ascii")
         if file.write(data) != len(data):
             raise OSError("the disk is full")
+
+
+def masked(record: Any) -> Any:
+    """The record without the secrets in its command line or its free text."""
+    if type(record) is Process:
+        return record._replace(argv=masking.masked_arguments(record.argv))
+    for name in _FREE_TEXT.get(type(record), ()):
+        record = record._replace(**{name: masking.masked(getattr(record, name))})
+    return record
 
 
 def _line(record: Record) -> str:

@@ -1,17 +1,21 @@
-"""The one reader of a capture's lines. It gives typed records, whatever format wrote them."""
+"""The one reader of a capture's lines. It gives checked, masked records, whatever wrote them."""
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import json
 from pathlib import Path
 from typing import Any, Iterable, Iterator
 
-from paddle_compile_hooks import records
+from paddle_compile_hooks import masking, records
+from profiler.capture import field_types
+from profiler.capture.source_masking import masked_source
 from profiler.errors import ProfilerError
 
 _TYPES = {kind: record_type for record_type, kind in records.KINDS.items()}
 _FORMAT_1_ROLES = {"Executor.run": records.RUN, "convert": records.CONVERSION}
+_FIRST_MASKED_FORMAT = 3
 
 
 class RecordFile:
@@ -22,8 +26,14 @@ class RecordFile:
         self._skipped = tuple(f'["{records.KINDS[each]}"'.encode() for each in skipped)
         self._offset = self._line_number = 0
         self._format = records.FORMAT
+        self._needs_masking = path.name == records.SIDECAR_FILE and _is_from_before_masking(path)
+        self._guards = masking.Guards()
+        self._plain_digests: dict[str, str] | None = None
 
     def read(self) -> Iterator[records.Record]:
+        return (each for each in self._read() if type(each) is not records.VariableDigest)
+
+    def _read(self) -> Iterator[records.Record]:
         try:
             with open(self.path, "rb") as file:
                 file.seek(self._offset)
@@ -33,7 +43,8 @@ class RecordFile:
                     self._offset += len(line)
                     self._line_number += 1
                     if not line.startswith(self._skipped):
-                        yield self._record(*json.loads(line))
+                        record = self._record(*json.loads(line))
+                        yield self._masked(record) if self._needs_masking else record
         except OSError as error:
             raise ProfilerError(f"cannot read {self.path}: {error.strerror}") from error
         except (ValueError, TypeError, LookupError, AttributeError) as error:
@@ -46,25 +57,74 @@ class RecordFile:
         record_type = _TYPES[kind]
         *head, last = fields
         if record_type is records.Process:
-            self._format = last["format"]
-            if self._format > records.FORMAT:
-                raise ProfilerError(
-                    f"the capture has format {self._format}, and this release reads up to "
-                    f"{records.FORMAT}; upgrade paddle-compile-prof"
-                )
+            self._note_format(last["format"])
         if record_type in records.AS_OBJECTS:
+            field_types.check(record_type, *fields)
             return record_type(**last)
+        field_types.check(record_type, list(fields))
         if record_type in records.ROWS:
             last = list(itertools.starmap(records.ROWS[record_type], last))
         elif record_type is records.Begin and self._format == 1:
             last = _with_role(records.Begin(*fields).label, **last)
         elif record_type in (records.Begin, records.Finish):
             last = records.Detail(**last)
+        if record_type is records.Ops:
+            field_types.check_operands(last)
+        elif record_type is records.Probe:
+            last = list(map(self._unsalted, last))
         return record_type(*head, last)
+
+    def _note_format(self, number: int) -> None:
+        if number > records.FORMAT:
+            raise ProfilerError(
+                f"the capture has format {number}, and this release reads up to "
+                f"{records.FORMAT}; upgrade paddle-compile-prof"
+            )
+        self._format, self._needs_masking = number, number < _FIRST_MASKED_FORMAT
+
+    def _unsalted(self, loop: records.Loop) -> records.Loop:
+        """The loop, with the plain digest where its item is a variable's name."""
+        if loop.name_digest is None:
+            return loop
+        if self._plain_digests is None:  # they may come after the probe
+            others = set(records.KINDS) - {records.VariableDigest}
+            pairs: Iterable[Any] = RecordFile(self.path, others)._read()
+            self._plain_digests = dict(pairs)
+        plain = self._plain_digests.get(loop.name_digest)
+        return loop._replace(name_digest=plain) if plain else loop
+
+    def _masked(self, record: Any) -> Any:
+        """The record as today's release would have written it."""
+        if isinstance(record, records.Source):
+            lines = masked_source({int(number): text for number, text in record.lines.items()})
+            return record._replace(lines={str(number): text for number, text in lines.items()})
+        if isinstance(record, records.Attributes):
+            return record._replace(text=masking.masked(record.text))
+        if isinstance(record, (records.Begin, records.Finish)):
+            return record._replace(detail=self._masked_detail(record.detail))
+        return records.masked(record)
+
+    def _masked_detail(self, detail: records.Detail) -> records.Detail:
+        if not (detail.guards or detail.graph_breaks):
+            return detail
+        return detail._replace(
+            guards=tuple(map(self._guards.masked, detail.guards)),
+            graph_breaks=tuple(map(masking.masked, detail.graph_breaks)),
+        )
+
+
+def _is_from_before_masking(sidecar_file: Path) -> bool:
+    """Whether its capture is that old. Only the job's file tells."""
+    with contextlib.suppress(ProfilerError):
+        header = next(RecordFile(sidecar_file.with_name(records.JOB_FILE)).read(), None)
+        return not isinstance(header, records.Process) or header.format < _FIRST_MASKED_FORMAT
+    return True
 
 
 def _with_role(label: str, own: bool = False, lazy: bool = False, **rest: Any) -> records.Detail:
     """Format 1 had no roles. It told spans apart by their label or by a key of their details."""
+    if {type(own), type(lazy)} != {bool}:
+        raise TypeError("a mark is true or false")
     marks = {records.OWN_PHASE: own, records.LAZY_EXECUTOR: lazy, records.TRACE: "cache" in rest}
     marked = (role for role, is_marked in marks.items() if is_marked)
     return records.Detail(next(marked, _FORMAT_1_ROLES.get(label, records.CALL)), **rest)

@@ -6,16 +6,22 @@ import collections
 import functools
 import linecache
 import os
+import re
 from pathlib import Path
 from typing import Iterable
 
 from paddle_compile_hooks import origins, records
 from profiler.analysis.advice import enclosing_lines
+from profiler.capture.source_masking import masked_source
+from profiler.sidecar.digests import Digests
 from profiler.sidecar.loops import RunningLoop, namesakes_in
 from profiler.sidecar.pyspy import RawSample
 
 CONTEXT_LINES = 3
 MAX_LINE_LENGTH = 300
+MAX_STATEMENT_LINES = 200  # how far back the name that a literal is given may stand
+
+_DEFINITION = re.compile(r"\s*(?:def|class) \w+[(:]")
 
 
 class Writer:
@@ -24,6 +30,7 @@ class Writer:
         self._path = str(folder / records.SIDECAR_FILE)
         self._pending: list[records.Record] = []
         self._symbols = records.Symbols(self._define)
+        self._digests = Digests(folder)
         self._saved: dict[str, set[int]] = collections.defaultdict(set)
         self._unsaved_namesakes: dict[str, list[records.Namesake]] = {}
 
@@ -36,11 +43,7 @@ class Writer:
             self.emit(records.Samples(rows))
 
     def add_probe(self, instant: int, loops: Iterable[RunningLoop]) -> None:
-        rows = [
-            records.Loop(self._symbols.frame((r.file, r.line, r.function)), r.last_line, *r[4:])
-            for r in loops
-        ]
-        self.emit(records.Probe(instant, rows))
+        self.emit(records.Probe(instant, list(map(self._row, loops))))
 
     def save_source(self, file: str, line: int) -> None:
         """Only the lines around, so that a capture reveals no more of a file than a report does."""
@@ -55,13 +58,20 @@ class Writer:
         wanted -= self._saved[file]
         if wanted:
             self._saved[file] |= wanted
-            lines = {str(n): texts[n].rstrip()[:MAX_LINE_LENGTH] for n in sorted(wanted)}
+            shown = _masked(texts, min(wanted), max(wanted))
+            lines = {str(n): shown[n][:MAX_LINE_LENGTH] for n in sorted(wanted)}
             self.emit(records.Source(file, lines))
 
     def flush(self) -> None:
+        self._pending += self._digests.matches()
         pending, self._pending = self._pending, []
         if pending:
             records.append(self._path, pending)
+
+    def _row(self, loop: RunningLoop) -> records.Loop:
+        frame = self._symbols.frame((loop.file, loop.line, loop.function))
+        row = records.Loop(frame, loop.last_line, *loop[4:])
+        return row._replace(name_digest=row.name_digest and self._digests.salted(row.name_digest))
 
     def _save_namesakes(self, file: str, line: int) -> None:
         if file not in self._unsaved_namesakes:
@@ -75,6 +85,13 @@ class Writer:
         self._pending.append(record)
         if isinstance(record, records.Frame):
             self.save_source(record.file, record.line)
+
+
+def _masked(texts: dict[int, str], first: int, last: int) -> dict[int, str]:
+    """These lines without their secrets. They are read from where a statement surely begins."""
+    earliest = max(first - MAX_STATEMENT_LINES, 1)
+    start = next((n for n in range(first, earliest, -1) if _DEFINITION.match(texts[n])), earliest)
+    return masked_source({n: texts[n].rstrip() for n in range(start, last + 1)})
 
 
 @functools.lru_cache(maxsize=None)

@@ -8,8 +8,9 @@ import pytest
 
 import profiler
 from paddle_compile_hooks import records
-from profiler import capture, reports
-from profiler.capture import directory, process_folders
+from profiler import capture, cli, reports
+from profiler.capture import directory, field_types, process_folders
+from profiler.capture.record_file import RecordFile
 from profiler.reports.summary import summary
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -130,6 +131,79 @@ def test_a_damaged_line_is_named(copy, damage):
 
     with pytest.raises(profiler.ProfilerError, match=r"damaged: .*job.jsonl, line 4$"):
         capture.read(copy)
+
+
+def mutants(value, place=()):
+    """Each place in a record, with the record in which a value of another type stands there."""
+    if place:
+        wrong = {str: [7], int: ["7", 0.5, True], list: ["text"], dict: [[]], bool: ["no"]}
+        yield from ((place, each) for each in [*wrong.get(type(value), []), {"a": {}}, [[{}]]])
+    if isinstance(value, (list, dict)):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            for where, mutant in mutants(item, (*place, key)):
+                changed = value.copy()
+                changed[key] = mutant
+                yield where, changed
+
+
+def shape_of(value):
+    if isinstance(value, dict):
+        return frozenset((key.isdigit() or key, shape_of(item)) for key, item in value.items())
+    return frozenset(map(shape_of, value)) if isinstance(value, list) else type(value)
+
+
+def shortened(value):
+    """With few rows, and few lines of source."""
+    if isinstance(value, list) and all(isinstance(item, list) for item in value):
+        return value[:2]
+    is_source = isinstance(value, dict) and all(map(str.isdigit, value))
+    return dict(list(value.items())[:2]) if is_source else value
+
+
+@pytest.mark.parametrize(
+    "file", sorted(FIXTURES.glob("*/capture/*/*.jsonl")), ids=lambda f: f"{f.parts[-4]}-{f.name}"
+)
+def test_a_field_of_the_wrong_type_is_named(file, tmp_path):
+    lines = file.read_text().splitlines(keepends=True)
+    header = lines[:1] if file.name == records.JOB_FILE else []  # it tells the format
+    examples = {(r[0], shape_of(r)): list(map(shortened, r)) for r in map(json.loads, lines)}
+    path, accepted = tmp_path / file.name, set()
+    for record in examples.values():
+        if record[0] == "end":  # its totals are the only numbers that need not be whole
+            record[2] = {name: float(total) for name, total in record[2].items()}
+        before = [] if record[0] == "process" else header
+        for place, mutant in mutants(record):
+            path.write_text("".join([*before, json.dumps(mutant), "\n"]))
+            try:
+                list(RecordFile(path).read())
+                accepted.add((record[0], *place))
+            except profiler.ProfilerError as error:
+                assert str(error).endswith(f"damaged: {path}, line {len(before) + 1}")
+    assert accepted == set()
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        (records.EXIT_FILE, '["exit",4242,"0"]'),
+        (records.CPP_FILE, '["finish",1000000000000,4476224099254,{"inside":[["a","1",2]]}]'),
+        (records.JOB_FILE, '["end",4476271811288,{"ops":null},"finished",null]'),
+        (records.SIDECAR_FILE, '["memory",4474845564478,null,0]'),
+    ],
+)
+def test_the_command_names_a_field_of_the_wrong_type(name, line, tmp_path, capfd):
+    file = file_of(shutil.copytree(FIXTURES / "format-2-spans", tmp_path / "out"), name)
+    lines = [*file.read_text().splitlines(), line]
+    file.write_text("\n".join([*lines, ""]))
+
+    assert cli.main(["report", str(tmp_path / "out")]) == 2
+    assert capfd.readouterr().err.endswith(f"damaged: {file}, line {len(lines)}\n")
+
+
+def test_every_record_can_be_checked():
+    for record_type in records.KINDS:
+        with pytest.raises(TypeError, match="belongs"):
+            field_types.check(record_type, None)
 
 
 def test_a_newer_format_asks_for_an_upgrade(copy):

@@ -5,10 +5,12 @@ Each takes the call's arguments.
 
 from __future__ import annotations
 
+import itertools
 import os
 import sys
 from typing import Any
 
+from paddle_compile_hooks.masking import Guards, Secrecy, masked, masked_value, secrecy_of
 from paddle_compile_hooks.origins import plain_name
 from paddle_compile_hooks.points.sot import MAX_TEXT, follows_break
 from paddle_compile_hooks.records import (
@@ -22,6 +24,8 @@ from paddle_compile_hooks.records import (
     Detail,
 )
 from paddle_compile_hooks.wrappers import Arguments
+
+_guards = Guards()
 
 
 def standalone(args: Arguments) -> Detail:
@@ -49,7 +53,7 @@ def predictor(args: Arguments) -> Detail:
     """A model that is given as bytes has no name."""
     config = args[0]
     files = None if config.model_from_memory() else config.prog_file() or config.model_dir()
-    return Detail(PREDICTOR, subject=files and os.path.abspath(files))
+    return Detail(PREDICTOR, subject=files and os.path.abspath(masked(files)))
 
 
 def converted_function(args: Arguments) -> Detail:
@@ -58,11 +62,15 @@ def converted_function(args: Arguments) -> Detail:
 
 def traced_function(args: Arguments) -> Detail:
     cache, key = args[:2]
-    inputs = [*key.input_args_with_spec, *dict(key.input_kwargs_with_spec or {}).values()]
+    names = itertools.chain(key.function_spec.args_name, itertools.repeat(""))
+    inputs = [
+        *zip(names, key.input_args_with_spec),
+        *dict(key.input_kwargs_with_spec or {}).items(),
+    ]
     return _about(TRACE, key.function_spec.dygraph_function)._replace(
         cache=id(cache),
         cached=len(cache._caches),
-        guards=[f"argument {n} is {_input(value)}" for n, value in enumerate(inputs, 1)],
+        guards=[_guard(number, *each) for number, each in enumerate(inputs, 1)],
     )
 
 
@@ -98,13 +106,28 @@ def _where(code: Any) -> str:
     return f"{code.co_filename}:{code.co_firstlineno}"
 
 
-def _input(value: Any) -> str:
-    """Never calls the user's `__repr__`."""
+def _guard(number: int, name: str, value: Any) -> str:
+    secrecies = max(secrecy_of(name), Secrecy.IF_RANDOM), None
+    shown, whole = (f"argument {number} is {_input(value, each)}" for each in secrecies)
+    return _guards.told_apart(shown, whole)
+
+
+def _input(value: Any, secrecy: Secrecy | None) -> str:
+    """Describes an argument, masked unless `secrecy` is None. Never calls the user's `__repr__`."""
     if type(value).__name__.endswith("InputSpec"):
         return f"a {str(value.dtype).rpartition('.')[2]} tensor of shape {list(value.shape)}"
     if type(value) in (list, tuple, dict):
-        items = value.values() if type(value) is dict else value
-        return f"[{', '.join(map(_input, items))}]"[:MAX_TEXT]
+        items = value.items() if type(value) is dict else zip(itertools.repeat(""), value)
+        shown = (_input(item, _secrecy_under(key, secrecy)) for key, item in items)
+        return f"[{', '.join(shown)}]"[:MAX_TEXT]
+    if secrecy and type(value) is str:
+        return repr(masked_value(value, secrecy))[:MAX_TEXT]
+    if secrecy is Secrecy.ALWAYS and type(value) is int:
+        return masked_value(str(value), secrecy)
     if value is None or type(value) in (bool, int, float, str):
         return repr(value)[:MAX_TEXT]
     return f"the {type(value).__name__} at {id(value):#x}"
+
+
+def _secrecy_under(key: object, outer: Secrecy | None) -> Secrecy | None:
+    return max(secrecy_of(key), outer) if outer and type(key) is str else outer

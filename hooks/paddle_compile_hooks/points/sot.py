@@ -6,6 +6,8 @@ breaks is put down to the innermost line, since that is the one to change.
 
 from __future__ import annotations
 
+import itertools
+import re
 import sys
 from time import monotonic_ns as clock
 from types import FrameType
@@ -13,6 +15,7 @@ from typing import Any
 
 from paddle_compile_hooks import capabilities
 from paddle_compile_hooks.hooking import Hooks
+from paddle_compile_hooks.masking import Guards, masked
 from paddle_compile_hooks.origins import HOOKS_ROOT, LIBRARY, USER
 from paddle_compile_hooks.points.sot_lines import SotLines
 from paddle_compile_hooks.recorder import Recorder
@@ -23,6 +26,11 @@ from paddle_compile_hooks.wrappers import Arguments, Keywords
 SINCE = (2, 6)
 MAX_TEXT = 200
 MAX_CLAUSES = 200
+
+# Up to the next `and` that is not inside a string.
+_CLAUSE = re.compile(r"""(?:^| and )((?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|(?! and ).)*)""", re.S)
+# The first two name the variables, where `expr` has temporaries that would hide a secret's name.
+_GUARD_FORMS = ("inlined_expr", "lambda_expr", "expr")
 
 _EXECUTORS = "paddle.jit.sot.opcode_translator.executor.opcode_executor"
 _ERRORS = "paddle.jit.sot.utils.exceptions"
@@ -41,6 +49,7 @@ class Translations:
         self._has_broken = False
         self._translated = 0
         self._lines = SotLines()
+        self._guards = Guards()
 
     def install(self, hooks: Hooks) -> None:
         hooks.imports.when_imported(_EXECUTORS, _skip_our_frames)
@@ -59,10 +68,12 @@ class Translations:
         self._translated += 1
         if result is None:
             return Detail()
-        text = getattr(result[1], "inlined_expr", None) or getattr(result[1], "expr", "")
-        clauses = text.replace("lambda frame: ", "").split(" and ")[:MAX_CLAUSES]
+        text = next(filter(None, (getattr(result[1], form, "") for form in _GUARD_FORMS)), "")
+        clauses = itertools.islice(
+            _CLAUSE.finditer(text.replace("lambda frame: ", "")), MAX_CLAUSES
+        )
         return Detail(
-            guards=[clause[:MAX_TEXT] for clause in clauses],
+            guards=[self._guards.masked(clause[1])[:MAX_TEXT] for clause in clauses],
             graph_breaks=[cause[1]] if cause else (),
             broke_at=cause and self._recorder.symbols.frame(cause[0]),
             stays_eager=result[0].code is None,
@@ -97,7 +108,7 @@ class Translations:
         sites = [self._lines.site_of(executor) for executor in base.call_stack] if base else []
         outside = [site for site in sites if _is_of_the_model(site.file)]
         if sites:
-            self._cause = (outside or sites)[-1], " ".join(reason.split())[:MAX_TEXT]
+            self._cause = (outside or sites)[-1], " ".join(masked(reason).split())[:MAX_TEXT]
 
 
 def follows_break(frame: FrameType | None) -> bool:

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+from paddle_compile_hooks.masking import masked
 from profiler.analysis.logs.frames import native_file
 
 QUOTED_CHARS = 500
@@ -51,4 +52,5 @@ def _first_line(raw: str) -> str:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(_CONTROL.sub(" ", unicodedata.normalize("NFC", text)).split())
+    """The text as it may be quoted: on one line, and without its secrets."""
+    return masked(" ".join(_CONTROL.sub(" ", unicodedata.normalize("NFC", text)).split()))

@@ -17,6 +17,11 @@ _ENTRIES_TRIED = 64  # in search of one that is in use
 _DELETED = -1  # as the hash of a set's entry
 
 
+def digest_of(text: str) -> str:
+    """What stands for a string. A short one can be guessed from it, so the writer adds a salt."""
+    return hashlib.sha1(text.encode("utf-8", "replace")).hexdigest()[:8]
+
+
 class Containers:
     def __init__(self, objects: Objects, dicts: Dicts) -> None:
         self._objects = objects
@@ -41,8 +46,7 @@ class Containers:
             return None
         kind = self._objects.type_of(address)
         if kind.builtin_name == "str":
-            digest = hashlib.sha1(self._objects.text(address).encode()).hexdigest()[:8]
-            return Item(kind.name, kind.builtin, digest)
+            return Item(kind.name, kind.builtin, digest_of(self._objects.text(address)))
         first = self.element(address, 0)[1] if kind.flags & _SEQUENCE and depth else 0
         return self.item(first, depth - 1) or Item(kind.name, kind.builtin)
 

@@ -1,0 +1,131 @@
+"""Secrets on their way into a capture, and out of an old one."""
+
+import hashlib
+import json
+import shutil
+
+import pytest
+
+from paddle_compile_hooks import faults, records
+from paddle_compile_hooks.recorder import MAX_ATTRIBUTES_LENGTH, Recorder
+from profiler import capture, cli
+from profiler.sidecar.loops import RunningLoop
+from profiler.sidecar.writer import MAX_LINE_LENGTH, Writer
+from support import ROOT
+
+
+def digest(text):
+    return hashlib.sha1(text.encode()).hexdigest()[:8]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    folder = tmp_path / "capture" / "host-1"
+    folder.mkdir(parents=True)
+    header = records.Process(records.FORMAT, "0", None, "host", 1, None, [], str(tmp_path), 0)
+    records.append(folder / records.JOB_FILE, [header, records.Block(0, 0)])
+    return folder
+
+
+def test_a_loops_string_can_be_guessed_only_if_the_capture_names_it(folder, tmp_path):
+    def build(name):
+        op = records.Op(0, "tanh", 1, 1, 1, 0, 1, None, None, "/", [], [name], [None])
+        records.append(folder / records.JOB_FILE, [records.Ops([op])])
+
+    texts, writer = ["x", "x@GRAD", "FAKE"], Writer(folder, str(tmp_path))
+    build("x")
+    writer.add_probe(1, [RunningLoop("f", 1, 2, "f", "for", 3, 1, "str", digest(t)) for t in texts])
+    writer.flush()
+    build("x@GRAD")  # backward loops over names long before it makes their ops
+    writer.flush()
+
+    assert digest("FAKE") not in (folder / records.SIDECAR_FILE).read_text()
+    (probe,) = capture.read(tmp_path)[0].probes
+    assert [loop.name_digest for loop in probe.loops[:2]] == [digest("x"), digest("x@GRAD")]
+
+
+def test_source_is_masked_with_the_lines_before_it_and_before_it_is_cut(folder, tmp_path):
+    url = "url = 'http://me:FAKEFAKE@host'".rjust(MAX_LINE_LENGTH + 8)
+    lines = ["def f():", "  password = (", *["  'FAKE'"] * 9, "  )", url, "  build()"]
+    (tmp_path / "job.py").write_text("\n".join(lines))
+    writer = Writer(folder, str(tmp_path))
+
+    writer.save_source("job.py", len(lines))
+    writer.flush()
+
+    written = (folder / records.SIDECAR_FILE).read_text()
+    assert "build()" in written and "FAKE" not in written
+
+
+def test_attributes_are_masked_before_they_are_cut_or_digested():
+    recorder = Recorder()
+    for secret in ("FAKE-ONE", "FAKE-TWO"):
+        recorder.attributes(
+            f"url:'http://me:{secret}@host',axis:1".rjust(MAX_ATTRIBUTES_LENGTH + 16)
+        )
+        recorder.attributes(" " * MAX_ATTRIBUTES_LENGTH + f",password:'{secret}'")
+
+    assert len(recorder.journal.events) == 2
+    assert "FAKE" not in str(recorder.journal.events)
+
+
+def test_a_fault_is_masked_before_it_is_cut(capfd):
+    faults.report("a test", OSError(f"{'.' * (faults.MAX_CAUSE_LENGTH - 25)} ftp://me:FAKEFAKE@h"))
+    faults.reset()
+
+    said = capfd.readouterr().err
+    assert "a test failed" in said and "FAKE" not in said
+
+
+def test_an_error_of_the_command_repeats_no_secret(capfd):
+    assert cli.main(["report", "out", "--password", "FAKE", "--api_key=FAKE"]) == 2
+    assert "--password *** --api_key=***" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("fixture", ["format-1-spans", "format-2-spans"])
+def test_an_old_capture_is_masked_as_it_is_read(fixture, tmp_path, capfd):
+    out = shutil.copytree(ROOT / "tests/capture/fixtures" / fixture, tmp_path / "out")
+    (folder,) = out.glob("capture/*")
+    job, sidecar = folder / records.JOB_FILE, folder / records.SIDECAR_FILE
+    before = capture.read(out)[0]
+    text = job.read_text().replace('"argv":[', '"argv":["--password","FAKE",')
+    text = text.replace('"evidence":"', '"evidence":"token=FAKEFAKE ')
+    text = text.replace(
+        '"guards":["', """"guards":["password == 'FAKE'","argument 2 is '0FAKE1234FAKE5678'",\""""
+    )
+    job.write_text(text + '["note","at ftp://me:FAKE@host"]\n["attributes",999,"secret:FAKE"]\n')
+    lines = {str(n): "API_KEY = 'FAKE'" for n in range(1, 30)}
+    sidecar.write_text(
+        sidecar.read_text() + json.dumps(["source", "/srv/job/spans.py", lines]) + "\n"
+    )
+
+    assert cli.main(["report", str(out)]) == 0
+    assert cli.main(["diff", str(out), str(out), "-o", str(out / "diff")]) == 0
+
+    after = capture.read(out)[0]
+    assert "FAKE" not in repr(after) + str(capfd.readouterr())
+    assert after.ops == before.ops
+    assert "API_KEY" in (out / "report.html").read_text()
+    reports = [f for f in out.rglob("*") if f.is_file() and f.parent != folder]
+    assert [file.name for file in reports if b"FAKE" in file.read_bytes()] == []
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+@pytest.mark.parametrize(
+    "error",
+    [
+        "OSError: no answer from http://me:FAKE@host/m?access_token=FAKE",
+        f"OSError: no answer {'.' * 466} http://me:FAKEFAKEFAKE@host/m",
+        "RuntimeError: (NotFound) Cannot open file ftp://me:FAKE@host/m, please confirm whether "
+        "the file is normal.\n  [Hint: no answer for --password FAKE] (at /paddle/fluid/a.cc:1)",
+    ],
+    ids=["unknown", "cut", "known"],
+)
+def test_explain_quotes_no_secret(error, options, tmp_path, capfd):
+    log = tmp_path / "job.log"
+    log.write_text(f'Traceback (most recent call last):\n  File "a.py", line 1, in f\n{error}\n')
+
+    assert cli.main(["explain", str(log), *options]) == 0
+
+    printed = capfd.readouterr().out
+    assert "answer" in printed and "FAKE" not in printed
