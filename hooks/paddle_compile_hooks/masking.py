@@ -52,7 +52,7 @@ _NAMES = {
     r"(?:^|_)(?:pwd|authorization|cookies?|ugi)$": Secrecy.ALWAYS,  # `ugi` logs in to HDFS
     rf"(?:^|_){_KINDS_OF_KEY}_?keys?(?:_|$)|(?:^|_){_KINDS_OF_PASS}_?pass$": Secrecy.ALWAYS,
     rf"(?:^|_){_KINDS_OF_TOKEN}_?tokens?$": Secrecy.ALWAYS,
-    r"token$|^pass$|(?:^|_)(?:ak|sk|aksk|auth)$": Secrecy.UNLESS_VOCABULARY,
+    r"token$|(?:^|_)(?:ak|sk|aksk|auth)$": Secrecy.UNLESS_VOCABULARY,
     r"(?:^|_)(?:tokens?|keys?|ak|sk|auth|pass|sig|sign|signature)(?:_|$)": Secrecy.IF_RANDOM,
 }
 _WORD_BREAK = re.compile(r"[\W\d_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -61,9 +61,7 @@ _WORD_BREAK = re.compile(r"[\W\d_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{
 _NO_VALUE = re.compile(
     r"(?i:true|false|none|null)|[01]|\W?|\*+|%s|%\(\w+\)s|\$?\{[\w.\[\]'\"()]*\}|\$[A-Z_]+"
 )
-_VOCABULARY = re.compile(
-    r".{,5}|-?\d{,7}|<.*>|\[.*\]|[^ -~].*|[a-z\d]+(?:_[a-z\d]+)*_pass", re.DOTALL
-)
+_VOCABULARY = re.compile(r".{,5}|-?\d{,7}|<.*>|\[.*\]|[^ -~].*", re.DOTALL)
 _LONG_RUN = re.compile(r"[A-Za-z\d]{16,}|[\da-f]{8}(?:-[\da-f]{4}){3}")
 _MIXED = re.compile(r"\d[A-Za-z]+\d|\d{3}[A-Za-z]|[A-Za-z]\d{3}")
 

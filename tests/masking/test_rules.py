@@ -39,7 +39,7 @@ IN_ANY_TEXT = [
     "curl -H 'Authorization: Bearer «fake»' -u me:«fake» host",
     "sent Bearer «fake.1234» there",
     "clientSecret: «fake»",
-    "smtp://me@example.com:«fake»@host --pass «fake12» --pass conv_bn_fuse_pass",
+    "smtp://me@example.com:«fake»@host --pass conv_bn_fuse_pass, Forward pass: offload",
     "<password>«fake»</password>, and the API key: «fake»",
     "Cookie: «a=fake; b=fake»",
     "密码：«fake»，请重试",
