@@ -77,7 +77,7 @@ class Detail(NamedTuple):
     wrapped: bool = False  # in a CompiledProgram
     executor: int | None = None
     ops: int | None = None
-    feed: Sequence[str] = ()
+    feed: Sequence[str | int] = ()  # formats 1 and 2 kept a key that is a number
     fetch: int | None = None  # a hash of the list
     scope: int | None = None
     outline: int | None = None  # a hash of its ops and of the feeds' shapes

@@ -121,7 +121,7 @@ class Runs:
                 wrapped=program is not given,
                 executor=self._number(run.argument("self")),
                 ops=size_of(program) or None if hasattr(program, "global_block") else None,
-                feed=sorted(feed) if isinstance(feed, dict) else (),
+                feed=sorted(map(str, feed)) if isinstance(feed, dict) else (),
                 fetch=hash(tuple(map(_fetch_key, _listed(run.argument("fetch_list"))))),
                 scope=id(run.argument("scope") or self._static.global_scope()),
                 outline=_outline(program, feed) if run.step else None,

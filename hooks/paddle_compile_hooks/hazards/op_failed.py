@@ -10,6 +10,7 @@ from paddle_compile_hooks.hazards.feeds import Feed, has_no_rows, shape_of
 from paddle_compile_hooks.hazards.graphs import Op, Var, graph_of
 from paddle_compile_hooks.hazards.graphs.pir import CONSTANT_OPS
 from paddle_compile_hooks.hazards.reporting import Hazard, Reporter
+from paddle_compile_hooks.masking import masked
 from paddle_compile_hooks.user_sites import Site
 
 RULE = "op-failed"
@@ -72,7 +73,7 @@ def _describe(
     evidence = []
     cause = _CAUSE.search(message)
     if cause:
-        evidence.append(f"Paddle says: {cause.group(1)[:_LONGEST_CAUSE].rstrip('. ')}.")
+        evidence.append(f"Paddle says: {masked(cause.group(1))[:_LONGEST_CAUSE].rstrip('. ')}.")
     if len(types) == 1 and ops[0].slots():
         which = "Its" if len(ops) == 1 else f"{len(ops):,} ops fit the message; the first's"
         evidence.append(f"{which} operands, as declared: {_operands(ops[0])}.")
