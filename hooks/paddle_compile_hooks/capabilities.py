@@ -12,6 +12,10 @@ Release = Tuple[int, int]
 
 EVER, NEVER = (0, 0), (99, 0)
 
+# Of one message to a parameter server.
+GRPC_LIMIT_BYTES = 2**31 - 1
+BRPC_DEFAULT_LIMIT_BYTES = 64 * 2**20
+
 # A build from source calls itself 0.0.0. It is dated by the newest of these that it holds.
 _LANDMARKS = {
     "cuda": (3, 3),

@@ -59,7 +59,7 @@ def test_an_unsettled_fault_lists_its_likely_causes(samples, findings_in):
     [
         ("CUBLAS: arch mismatch", "gpu-arch", "too old"),
         ("AppendZeroCopy varname:w, vlen:2147483647", "rpc-size", "w is 2.1 GB"),
-        ("body_size=400000000 from 10.0.0.1:80 is too large", "rpc-size", "max_body_size"),
+        ("body_size=400000000 from 10.0.0.1:80 is too large", "rpc-size", "of 67,108,864"),
         (FATAL + "AppendZeroCopy varname:w, vlen:2147483646", "crash", "failed a check"),
         (
             "Enforce failed. Expected ids[i] < N, but received ids[i]:18446744073709551614 >= N:9.",

@@ -101,7 +101,7 @@ class RpcSize:
 
     def open_questions(self) -> Iterator[str]:
         """Notes on what came near a limit, and was never settled."""
-        default = transports.BRPC_DEFAULT_LIMIT
+        default = capabilities.BRPC_DEFAULT_LIMIT_BYTES
         if self._transport is transports.UNSTARTED and self._largest_unjudged >= default:
             yield (
                 f"{RULE} was not checked, since no worker was started whose limit could be read: "

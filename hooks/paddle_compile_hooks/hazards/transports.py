@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 from paddle_compile_hooks import capabilities
 
-BRPC_DEFAULT_LIMIT = 67_108_864
-
 _MAX_BODY_SIZE = "_ZN4brpc5fLU6419FLAGS_max_body_sizeE"
 
 
@@ -22,8 +20,8 @@ class Transport(NamedTuple):
 
 
 GRPC = Transport(
-    2_147_483_647,
-    "Paddle's gRPC transport aborts the process at 2,147,483,647 bytes.",
+    capabilities.GRPC_LIMIT_BYTES,
+    f"Paddle's gRPC transport aborts the process at {capabilities.GRPC_LIMIT_BYTES:,} bytes.",
     "fluid.layers.embedding(is_sparse=True)",
 )
 UNSTARTED = Transport(sys.maxsize, "", "")

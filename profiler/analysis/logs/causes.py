@@ -5,12 +5,10 @@ from __future__ import annotations
 import re
 from typing import Iterable, Iterator, NamedTuple
 
+from paddle_compile_hooks.capabilities import BRPC_DEFAULT_LIMIT_BYTES, GRPC_LIMIT_BYTES
 from profiler.analysis.logs.failure import Failure
 from profiler.analysis.logs.known_failures import AFTER_ASSERTION, KNOWN_FAILURES, KnownFailure
 from profiler.analysis.wording import counted, size
-
-GRPC_LIMIT_BYTES = 2**31 - 1
-BRPC_LIMIT_BYTES = 314_217_728
 
 LOOKUP = re.compile(
     r"lookup_?table|embedding|(?<!all)(?<!all_)gather|TableProjection|selectRows", re.IGNORECASE
@@ -81,7 +79,7 @@ def _rpc_size(failure: Failure) -> Cause | None:
     if grpc and int(grpc) >= GRPC_LIMIT_BYTES:
         nbytes, limit, whose = int(grpc), GRPC_LIMIT_BYTES, "gRPC's limit"
     elif brpc:
-        nbytes, limit, whose = int(brpc), BRPC_LIMIT_BYTES, "brpc's default max_body_size"
+        nbytes, limit, whose = int(brpc), BRPC_DEFAULT_LIMIT_BYTES, "brpc's default max_body_size"
     else:
         return None
     variable = _first(text, r"varname: ?([^\s,]+)", r"Variable (\S+) length") or "A block"
