@@ -7,9 +7,35 @@ import mmap
 import os
 from pathlib import Path
 
+# Fields of `stat`, counted from the state.
+_FLAGS, _ARGUMENTS_ADDRESS = 6, 45
+_PF_EXITING = 4
+
+
+def state(pid: int) -> str | None:
+    """Its letter in `ps`, such as "T" for stopped."""
+    return _state(Path(f"/proc/{pid}"))
+
 
 def is_alive(pid: int) -> bool:
-    return _state(Path(f"/proc/{pid}")) not in (None, "Z", "X")
+    return state(pid) not in (None, "Z", "X")
+
+
+def is_exiting(pid: int) -> bool:
+    """Whether it has ended, or the kernel has begun to take it down."""
+    fields = _stat(Path(f"/proc/{pid}"))
+    return not fields or bool(int(fields[_FLAGS]) & _PF_EXITING)
+
+
+def descriptors(pid: int) -> list[int]:
+    """Its open descriptors. Raises `OSError` where they cannot be seen."""
+    return [int(name) for name in os.listdir(f"/proc/{pid}/fd")]
+
+
+def arguments_address(pid: int) -> int:
+    """Where its command line is in its memory, or 0."""
+    fields = _stat(Path(f"/proc/{pid}"))
+    return int(fields[_ARGUMENTS_ADDRESS]) if len(fields) > _ARGUMENTS_ADDRESS else 0
 
 
 def resident_bytes(pid: int) -> int | None:
@@ -29,12 +55,12 @@ def nanoseconds_waited(pid: int) -> int | None:
 
 def sleep_of(pid: int, task: int) -> str | None:
     """ "S", or "D" on a disk, where the thread sleeps and no other thread of the process runs."""
-    state = _state(Path(f"/proc/{pid}/task/{task}"))
-    if state not in ("S", "D"):
+    sleep = _state(Path(f"/proc/{pid}/task/{task}"))
+    if sleep not in ("S", "D"):
         return None
     with contextlib.suppress(OSError):
         if all(_state(other) != "R" for other in Path(f"/proc/{pid}/task").iterdir()):
-            return state
+            return sleep
     return None
 
 
@@ -48,7 +74,12 @@ def newest_child(pid: int, task: int) -> str | None:
 
 
 def _state(task: Path) -> str | None:
+    fields = _stat(task)
+    return fields[0].decode() if fields else None
+
+
+def _stat(task: Path) -> list[bytes]:
     try:
-        return (task / "stat").read_bytes().rpartition(b")")[2].split()[0].decode()
-    except (OSError, IndexError):
-        return None
+        return (task / "stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:
+        return []

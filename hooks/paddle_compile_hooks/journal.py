@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import contextlib
+import signal
 import threading
 from pathlib import Path
 from time import sleep
@@ -13,6 +14,7 @@ from paddle_compile_hooks import faults, records
 from paddle_compile_hooks.records import Record
 
 FLUSH_SECONDS = 0.25
+EVERY_SIGNAL = (*range(1, 32), *range(signal.SIGRTMIN, signal.SIGRTMAX + 1))
 
 
 class Journal:
@@ -28,8 +30,13 @@ class Journal:
         """Until now, records only pile up."""
         self._path = path
         self.flush()
-        # Unlike a `threading.Thread`, this one is not in the script's `threading.enumerate()`.
-        _thread.start_new_thread(self._keep_flushing, ())
+        # The thread inherits this mask, so it takes no signal that the script has blocked.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, EVERY_SIGNAL)
+        try:
+            # Unlike a `threading.Thread`, it is not in the script's `threading.enumerate()`.
+            _thread.start_new_thread(self._keep_flushing, ())
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def emit(self, record: Record) -> None:
         if not self._closed:

@@ -1,83 +1,84 @@
-"""Runs the job so that signals and the exit status behave as if the shell had started it."""
+"""Runs the job so that signals, streams and the exit status are as if the shell had started it."""
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import ctypes
 import os
 import resource
-import select
 import signal
 import subprocess
-from typing import Iterator, Mapping, Sequence
+from typing import Counter, Mapping, Sequence
 
 from paddle_compile_hooks.records import Exit
+from profiler.cli import signals
+from profiler.cli.job_control import JobControl
+from profiler.cli.signal_monitor import SignalMonitor
 
-RELAYED = (
-    signal.SIGHUP,
-    signal.SIGINT,
-    signal.SIGQUIT,
-    signal.SIGTERM,
-    signal.SIGUSR1,
-    signal.SIGUSR2,
-)
-WITNESS_SECONDS = 0.1
+TICK_SECONDS = 0.1
 _PR_SET_PDEATHSIG = 1
 
 
 def run(command: Sequence[str], environment: Mapping[str, str]) -> Exit:
-    with _witness() as witnessed:
-        job = subprocess.Popen(
-            command, env=environment, close_fds=False, preexec_fn=_die_with_parent
-        )
+    """Starts the job, and stands in for it until it has ended."""
+    with contextlib.ExitStack() as stack:
+        queue = stack.enter_context(signals.held())
+        control = stack.enter_context(contextlib.closing(JobControl()))
+        monitor = stack.enter_context(contextlib.closing(SignalMonitor(command)))
 
-        def relay(number: int, frame: object) -> None:
-            # Ctrl-C, or a kill of the whole group, has reached the job already.
-            seen = select.select([witnessed], [], [], WITNESS_SECONDS)[0] and os.read(witnessed, 1)
-            if not seen:
-                job.send_signal(number)
+        def prepare() -> None:
+            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+            monitor.watch(os.getpid())
+            control.place_job()
+            signals.restore_inherited()
 
-        before = {number: signal.signal(number, relay) for number in RELAYED}
-        try:
-            return Exit(job.pid, job.wait())
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+        job = subprocess.Popen(command, env=environment, close_fds=False, preexec_fn=prepare)
+        control.job = job.pid
+        relay = _Relay(control, monitor)
+        while job.poll() is None:
+            control.follow(monitor.stopped_for_job)
+            relay.pass_on(queue.wait(TICK_SECONDS, ignored=(job.pid, monitor.pid)))
+        return Exit(job.pid, job.returncode)
 
 
 def exit_like(status: int) -> int:
     """Dies of the signal that the job died of: a shell or scheduler can tell the difference."""
     if status < 0:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the job's core dump is the one to keep
-        if -status != signal.SIGKILL:
-            signal.signal(-status, signal.SIG_DFL)
-        os.kill(os.getpid(), -status)
+        with signals.by_default(-status):
+            os.kill(os.getpid(), -status)
     return status
 
 
-def _die_with_parent() -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+class _Relay:
+    """Sends on each signal that a bare job would have received, and this one has not."""
+
+    def __init__(self, control: JobControl, monitor: SignalMonitor) -> None:
+        self._control = control
+        self._monitor = monitor
+        self._to_group: Counter[int] = collections.Counter()
+        self._to_all: Counter[int] = collections.Counter()
+
+    def pass_on(self, numbers: list[int]) -> None:
+        if not numbers:
+            return
+        to_group, to_all = self._monitor.take()
+        self._to_group.update(to_group)
+        self._to_all.update(to_all)
+        for number in numbers:
+            is_to_group, is_to_all = _take(self._to_group, number), _take(self._to_all, number)
+            if is_to_group and not is_to_all:
+                self._control.pass_to_group(number)
+            elif not is_to_all:
+                self._control.pass_to_job(number)
+        # What is left belongs to signals that came just now, or else to none of ours.
+        for counts in (self._to_group, self._to_all):
+            for number in counts.keys() - signal.sigpending():
+                del counts[number]
 
 
-@contextlib.contextmanager
-def _witness() -> Iterator[int]:
-    """A process that nobody knows by its pid. It writes a byte for each signal to its group."""
-    reading, writing = os.pipe()
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, RELAYED)
-    pid = os.fork()
-    if pid == 0:
-        try:
-            _die_with_parent()
-            os.closerange(0, 3)
-            while True:
-                os.write(writing, bytes([signal.sigwait(RELAYED)]))
-        finally:
-            os._exit(0)
-    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-    os.close(writing)
-    try:
-        yield reading
-    finally:
-        os.kill(pid, signal.SIGKILL)
-        os.waitpid(pid, 0)
-        os.close(reading)
+def _take(counts: Counter[int], number: int) -> bool:
+    is_there = counts[number] > 0
+    counts[number] -= is_there
+    return is_there
