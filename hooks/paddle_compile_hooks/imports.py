@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     Callback = Callable[[ModuleType], None]
 
+MAX_PACKAGES = 1000  # a job may try imports without end, and never import Paddle
+
 
 class ImportWatcher:
     """A `sys.meta_path` finder that finds nothing itself."""
@@ -97,6 +99,10 @@ class ImportWatcher:
             spec = getattr(sys.modules.get(self.packages[-1][0]), "__spec__", None)
             if getattr(spec, "_initializing", False) and _is_a_library(spec):
                 name, start, _ = self.packages.pop()
+        if len(self.packages) >= MAX_PACKAGES:  # the quicker half becomes the script's own time
+            self.packages.sort(key=lambda package: package[2] - package[1])
+            del self.packages[: MAX_PACKAGES // 2]
+            self.packages.sort(key=lambda package: package[1])
         self.packages.append((name, start, now))
 
 
