@@ -26,6 +26,7 @@ class InProcessSampler:
         self._sampler_of_thread = get_stack_sampler
         self._recorder = recorder
         self._threads: set[int] = set()
+        self._unwritten: list[tuple[int, int, list[records.Site]]] = []
 
     def resume(self) -> None:
         if get_ident() not in self._threads and sys.getprofile() is None:
@@ -38,6 +39,7 @@ class InProcessSampler:
         if get_ident() in self._threads:
             self._threads.remove(get_ident())
             self._sampler_of_thread().unsubscribe(self._sample)
+            self._write()
 
     def _sample(self, frames: list[str], seconds: float, async_state: Any) -> None:
         end = clock()
@@ -47,7 +49,15 @@ class InProcessSampler:
                 return
             matches = filter(None, map(_FRAME.match, frames))
             sites = [(m[2], int(m[4] or m[3]), m[1]) for m in matches]
+            self._unwritten.append((end - int(seconds * 1e9), end, sites))
+            # It may have struck between the numbering of a frame and the record of that.
+            if all(file != records.__file__ for file, _, _ in sites):
+                self._write()
+
+    def _write(self) -> None:
+        unwritten, self._unwritten = self._unwritten, []
+        for start, end, sites in unwritten:
             stack = self._recorder.symbols.stack(
                 site for site in sites if site[0] not in ("<thread>", "<built-in>")
             )
-            self._recorder.emit(records.Samples([(end - int(seconds * 1e9), end, stack)]))
+            self._recorder.emit(records.Samples([(start, end, stack)]))
