@@ -6,9 +6,10 @@ import contextlib
 import mmap
 import os
 from pathlib import Path
+from typing import Iterator
 
 # Fields of `stat`, counted from the state.
-_FLAGS, _ARGUMENTS_ADDRESS = 6, 45
+_FLAGS, _USER_TIME, _SYSTEM_TIME, _ARGUMENTS_ADDRESS = 6, 11, 12, 45
 _PF_EXITING = 4
 
 
@@ -25,6 +26,36 @@ def is_exiting(pid: int) -> bool:
     """Whether it has ended, or the kernel has begun to take it down."""
     fields = _stat(Path(f"/proc/{pid}"))
     return not fields or bool(int(fields[_FLAGS]) & _PF_EXITING)
+
+
+def is_working(pid: int) -> bool:
+    """Whether any of its threads runs, or waits for a core or a disk."""
+    return any(_state(task) in ("R", "D") for task in _tasks(pid))
+
+
+def cpu_seconds(pid: int) -> float:
+    fields = _stat(Path(f"/proc/{pid}"))
+    ticks = int(fields[_USER_TIME]) + int(fields[_SYSTEM_TIME]) if fields else 0
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def family(pid: int) -> Iterator[int]:
+    """The process, and then its descendants."""
+    yield pid
+    for task in _tasks(pid):
+        with contextlib.suppress(OSError):
+            for child in (task / "children").read_text().split():
+                yield from family(int(child))
+
+
+def started_with(*arguments: str) -> list[int]:
+    """The processes whose command line has these arguments in a row."""
+    wanted, found = b"\0".join([b"", *map(os.fsencode, arguments), b""]), []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            if wanted in Path(f"/proc/{name}/cmdline").read_bytes():
+                found.append(int(name))
+    return found
 
 
 def descriptors(pid: int) -> list[int]:
@@ -71,6 +102,13 @@ def newest_child(pid: int, task: int) -> str | None:
         return os.fsdecode(Path(f"/proc/{child}/comm").read_bytes().strip())
     except (OSError, IndexError):
         return None
+
+
+def _tasks(pid: int) -> list[Path]:
+    try:
+        return list(Path(f"/proc/{pid}/task").iterdir())
+    except OSError:
+        return []
 
 
 def _state(task: Path) -> str | None:

@@ -12,8 +12,9 @@ from paddle_compile_hooks import faults, session
 from paddle_compile_hooks.imports import ImportWatcher
 from paddle_compile_hooks.options import ENVIRONMENT_VARIABLE, Options, is_worker, rank
 from profiler import reports
-from profiler.capture import directory, liveness
+from profiler.capture import directory
 from profiler.result import Result
+from profiler.sidecar.waiting import wait_for_sidecars
 
 PARENT_VARIABLE = "PADDLE_COMPILE_PROF_PARENT"
 
@@ -32,9 +33,10 @@ class Recording:
         else:
             folder = directory.prepare(output or _shared_by_ranks(), rank())
             options, self._owner = options._replace(directory=str(folder)), os.getpid()
-            os.environ[PARENT_VARIABLE] = options._replace(command_pid=self._owner).dumps()
+            self._for_workers = options._replace(command_pid=self._owner).dumps()
+            os.environ[PARENT_VARIABLE] = self._for_workers
             self._session = session.Session(options, ImportWatcher())
-            self._session.before_exec = self.finish
+            self._session.owner = self
             self._session.open()
         self.result = Result(Path(options.directory))
         self._quiet = options.quiet or bool(rank())
@@ -47,12 +49,29 @@ class Recording:
         with faults.contained("writing the reports"):
             if recording is not None:
                 recording.stop(error)
-                liveness.wait_for_sidecars([Path(recording.folder)] if recording.folder else [])
-            if self._owner == os.getpid():
-                os.environ.pop(PARENT_VARIABLE, None)
-                self.result._analysis = reports.publish(self.result.directory, self._quiet)
+            self._publish(recording)
         self.result._is_recording = False
         return self.result
+
+    def report(self) -> None:
+        """Writes the reports of a process that is about to leave with no `atexit`."""
+        with faults.contained("writing the reports"):
+            self._publish(self._session)
+
+    def resume(self) -> None:
+        """After an `exec` that has failed, and for which the reports were written."""
+        os.environ[PARENT_VARIABLE] = self._for_workers
+        if not self._quiet:
+            faults.say(
+                "the exec has failed, so profiling goes on, and the reports will be replaced"
+            )
+
+    def _publish(self, recording: session.Session | None) -> None:
+        if recording is not None and recording.folder is not None:
+            wait_for_sidecars([Path(recording.folder)])
+        if self._owner == os.getpid():
+            os.environ.pop(PARENT_VARIABLE, None)
+            self.result._analysis = reports.publish(self.result.directory, self._quiet)
 
     def _at_exit(self) -> None:
         if self._session is not None:

@@ -7,12 +7,14 @@ import ctypes
 import fcntl
 import os
 import select
+import socket
 import subprocess
 import sys
 
 from paddle_compile_hooks import records
 from paddle_compile_hooks.options import ENVIRONMENT_VARIABLE, PATH_VARIABLES, Options
 
+MODULE = "paddle_compile_hooks.entry"
 READY = b"ready"
 STARTUP_SECONDS = 10
 SHORT_LIFE_SECONDS = 0.3
@@ -26,6 +28,8 @@ _IF_STILL_ALIVE = (
 
 
 class Companion:
+    """Starts the sidecar. That of a job which may end soon gives no answer to wait for."""
+
     def __init__(self, folder: str, options: Options, may_end_soon: bool) -> None:
         with contextlib.ExitStack() as opened:
             # The sidecar inherits this lock, so it is held for just as long as the sidecar lives.
@@ -34,15 +38,17 @@ class Companion:
                 fcntl.flock(lock, fcntl.LOCK_EX)
             # Opened here, it can be read even where the sidecar may not attach.
             memory = opened.enter_context(open(_own_memory(), "rb"))
-            self._answer, answer_end = os.pipe()
-            opened.callback(os.close, answer_end)
-            descriptors = [
-                _copy(each, opened) for each in (memory.fileno(), answer_end, lock.fileno())
-            ]
-            sidecar = [options.python, "-m", "paddle_compile_hooks.entry", folder, options.dumps()]
+            inherited = [memory.fileno(), lock.fileno()]
+            if not may_end_soon:
+                ours, theirs = map(opened.enter_context, socket.socketpair())
+                self._answer = fcntl.fcntl(ours, fcntl.F_DUPFD_CLOEXEC, 3)
+                self._answer_status = os.fstat(self._answer)
+                inherited.append(theirs.fileno())
+            descriptors = [_copy(each, opened) for each in inherited]
+            sidecar = [options.python, "-m", MODULE, folder, options.dumps()]
             started = subprocess.run(
                 ["/bin/sh", "-c", _IF_STILL_ALIVE if may_end_soon else _AT_ONCE, "sh",
-                 *sidecar, str(os.getpid()), *map(str, descriptors[:2])],
+                 *sidecar, str(os.getpid()), *map(str, descriptors)],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=None if sys.__stderr__ else subprocess.DEVNULL,
@@ -55,19 +61,26 @@ class Companion:
         ctypes.CDLL(None).prctl(_PR_SET_PTRACER, ctypes.c_ulong(int(started.stdout)), 0, 0, 0)
 
     def why_not_sampling(self) -> str | None:
-        """Waits until py-spy has attached, or has failed to. Call this or `leave`, once."""
-        try:
+        """Waits until py-spy has attached, or has failed to. Call this once."""
+        if not self._still_has_socket():
+            return "the script has closed the connection to the sidecar process"
+        with socket.socket(fileno=self._answer) as connection:
             readable = select.poll()
-            readable.register(self._answer)
-            answer = os.read(self._answer, 4096) if readable.poll(STARTUP_SECONDS * 1000) else b""
-        finally:
-            self.leave()
+            readable.register(connection)
+            readable.poll(STARTUP_SECONDS * 1000)
+            # A later answer now fails, and so tells the sidecar that it is not to sample.
+            connection.shutdown(socket.SHUT_RD)
+            answer = connection.recv(4096)
         if answer == READY:
             return None
-        return answer.decode("utf-8", "replace") or "the sidecar process did not start"
+        return answer.decode("utf-8", "replace") or "the sidecar process did not start in time"
 
-    def leave(self) -> None:
-        os.close(self._answer)
+    def _still_has_socket(self) -> bool:
+        """A daemon closes all its descriptors, and their numbers go to other files."""
+        try:
+            return os.path.samestat(os.fstat(self._answer), self._answer_status)
+        except OSError:
+            return False
 
 
 def _copy(descriptor: int, opened: contextlib.ExitStack) -> int:

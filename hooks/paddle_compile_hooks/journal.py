@@ -26,6 +26,10 @@ class Journal:
         self._lock = threading.RLock()
         self._closed = False
 
+    @property
+    def is_open(self) -> bool:
+        return self._path is not None
+
     def open(self, path: str) -> None:
         """Until now, records only pile up."""
         self._path = path

@@ -7,11 +7,12 @@ import glob
 import os
 import platform
 import sys
+from pathlib import Path
 from time import monotonic_ns as clock
 from types import ModuleType
-from typing import Callable, Iterator
+from typing import TYPE_CHECKING, Callable, Iterator
 
-from paddle_compile_hooks import capabilities, faults, fixes, hazards, notebook, records
+from paddle_compile_hooks import capabilities, exits, faults, fixes, hazards, notebook, records
 from paddle_compile_hooks.collector import Collector
 from paddle_compile_hooks.companion import Companion
 from paddle_compile_hooks.cpp import stages
@@ -23,11 +24,22 @@ from paddle_compile_hooks.imports import ImportWatcher
 from paddle_compile_hooks.inprocess_sampler import InProcessSampler
 from paddle_compile_hooks.op_stacks import hide_our_frames
 from paddle_compile_hooks.options import Options, is_worker, rank
+from paddle_compile_hooks.output_folder import claim
 from paddle_compile_hooks.points import installer
 from paddle_compile_hooks.prelude import Prelude
 from paddle_compile_hooks.recorder import Recorder
 from paddle_compile_hooks.runs import Runs
-from paddle_compile_hooks.wrappers import Function, around
+from paddle_compile_hooks.system_exit import SystemExitWatcher
+
+if TYPE_CHECKING:
+    from typing_extensions import Protocol
+
+    class Owner(Protocol):
+        """What has begun a recording from the script, and writes its reports."""
+
+        def report(self) -> None: ...
+        def resume(self) -> None: ...
+
 
 current: Session | None = None
 
@@ -43,10 +55,10 @@ class Session:
         self._prelude = Prelude(imports, options)
         self._collector = Collector(self.recorder)
         self._opened = self._has_paddle = self._is_forked = False
-        self._trusts_py_spy = options.sampler == "py-spy"
         self._earlier_error = getattr(sys, "last_value", None)
         self._notebook: notebook.Notebook | None = None
-        self.before_exec: Callable[[], object] = self.stop
+        self.owner: Owner | None = None
+        self._system_exit: SystemExitWatcher | None = None
         self._companion: Companion | None = None
         self._sampler: InProcessSampler | None = None
         self._watch: hazards.Watch | None = None
@@ -57,6 +69,9 @@ class Session:
         self.recorder.on_building.append(self._building)
         self.recorder.on_idle.append(self._idle)
         os.register_at_fork(after_in_child=self._after_fork)
+        with self._hooks.installing(exits.PART):
+            exits.watch_abrupt_exits(self._hooks.patches, self._leaving)
+            self._system_exit = SystemExitWatcher()
         imports.when_paddle_is_ready(self._install)
 
     def is_a_helper(self) -> bool:
@@ -69,6 +84,7 @@ class Session:
         self._opened = True
         with faults.contained("starting the capture"), self._prelude.setting_up():
             folder = self._folder_of(os.getpid()) + os.urandom(2).hex()
+            claim(Path(self.options.directory))  # the command may have ended, and removed it
             os.makedirs(folder)
             header = records.Process(
                 records.FORMAT, records.VERSION, platform.python_version(), platform.node(),
@@ -95,7 +111,9 @@ class Session:
     def stop_at_exit(self) -> None:
         """Python keeps an exception that nothing caught. A shell keeps every one, and goes on."""
         error = getattr(sys, "last_value", None)
-        self.stop(None if error is self._earlier_error or self._notebook else error)
+        if error is self._earlier_error or self._notebook:
+            error = None
+        self.stop((self._system_exit and self._system_exit.uncaught) or error)
 
     def stop(self, error: BaseException | None = None) -> None:
         """Ends the capture and restores Paddle. `error` is what has ended the job, if anything."""
@@ -114,9 +132,11 @@ class Session:
                 self.recorder.count("stages", self._timing.close())
         self.recorder.active = False
         self._collector.pause()
-        self.recorder.journal.close(records.End(end, self.recorder.totals, *_ending(error)))
+        self.recorder.journal.close(records.End(end, self.recorder.totals, *exits.ending_of(error)))
         with faults.contained("restoring Paddle"):
             self._hooks.close()
+            if self._system_exit is not None:
+                self._system_exit.close()
 
     @contextlib.contextmanager
     def phase(self, name: str) -> Iterator[None]:
@@ -134,6 +154,40 @@ class Session:
 
     def _stop_worker(self) -> None:
         self.stop(sys.exc_info()[1])
+
+    def _stop_for_good(self) -> None:
+        """Ends the capture of a script that `--stop-after` is about to end with no `atexit`."""
+        self.stop()
+        if self.owner is not None:
+            self.owner.report()
+
+    def _leaving(self, exit: SystemExit | None) -> Callable[[], None] | None:
+        """Writes the end before `os._exit` or an `exec`, and returns what takes it back.
+
+        The call may fail, so the hooks stay, and the end goes into a file of its own.
+        """
+        if current is not self or self.folder is None:
+            return None
+        recorder, file = self.recorder, os.path.join(self.folder, records.EXIT_FILE)
+        end, was_building = clock(), recorder.builder is not None
+        # After `os._exit` the sidecar reports, since the script's other threads must not run on.
+        owner = self.owner if exit is None else None
+        recorder.stop_building()
+        recorder.journal.flush()
+        if recorder.journal.is_open:
+            records.append(file, [records.End(end, recorder.totals, *exits.ending_of(exit))])
+        if owner is not None:
+            owner.report()
+
+        def take_back() -> None:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(file)
+            if was_building:
+                recorder.start_building()
+            if owner is not None:
+                owner.resume()
+
+        return take_back
 
     def _install(self, module: ModuleType) -> None:
         with self._prelude.setting_up():
@@ -157,15 +211,9 @@ class Session:
             self._watch = hazards.Watch(hooks, self._hazard, options.gpu_arch)
         with faults.contained("starting the C++ layer"):
             self._start_layer()
-        for target in ("os:execv", "os:execve"):  # the rest of their family call these
-            with hooks.installing(f"hooking {target}"):
-                hooks.patches.wrap(target, self._ending_first)
         with faults.contained("hooking Paddle"):
-            runs = Runs(self.recorder, options.stop_after, self.stop)
+            runs = Runs(self.recorder, options.stop_after, self._stop_for_good)
             installer.install(hooks, self.recorder, runs, self._watch, self._timing)
-
-    def _ending_first(self, replace_process: Function) -> Function:
-        return around(replace_process, "ending the capture", lambda *_: self.before_exec())
 
     def _start_layer(self) -> None:
         if self.options.cpp and capabilities.imported().is_among(stages.SINCE):
@@ -192,13 +240,12 @@ class Session:
         reason: str | None = "there is no sidecar process"
         if companion is not None and self._is_forked:
             reason = None  # py-spy fares as it did with the parent, so nothing is waited for
-            companion.leave()
         elif companion is not None:
             reason = companion.why_not_sampling()
-        if self._trusts_py_spy:
+        if self.options.sampler == "py-spy":
             if reason is None:
                 return
-            self._trusts_py_spy = False
+            self.options = self.options._replace(sampler="pyinstrument")  # for forks too
             faults.say(f"sampling with pyinstrument, which is slower: {reason}")
             self._note(f"py-spy could not be used: {reason}")
         self._sampler = InProcessSampler(self.recorder)
@@ -240,12 +287,5 @@ class Session:
             self._prelude.after_fork()
             self.recorder.journal.after_fork()
             self.recorder.restart()
-            self._opened, self._is_forked, self.before_exec = False, True, self.stop
+            self._opened, self._is_forked, self.owner = False, True, None
             self.folder = self._companion = self._sampler = self._notebook = None
-
-
-def _ending(error: BaseException | None) -> tuple[str, str | None]:
-    if error is None or (isinstance(error, SystemExit) and not error.code):
-        return records.FINISHED, None
-    is_ctrl_c = isinstance(error, KeyboardInterrupt)
-    return records.INTERRUPTED if is_ctrl_c else records.FAILED, type(error).__name__

@@ -24,9 +24,11 @@ def ending_of(processes: Sequence[Process]) -> Ending:
 def _ending(process: Process) -> Ending:
     if process.attached:
         return Ending(RUNNING)
-    if process.complete and process.ending != FINISHED:
-        return Ending(process.ending, None if process.ending == INTERRUPTED else process.error)
     ended = process.exit
+    # A script that handles a signal often exits as a shell would after it.
+    names_a_signal = ended and ended.pid == process.pid and ended.status > _SHELLS_SIGNALS
+    if process.complete and process.ending != FINISHED and not names_a_signal:
+        return Ending(process.ending, None if process.ending == INTERRUPTED else process.error)
     if ended is not None and (ended.status or ended.pid == process.pid):
         return _from_status(ended.status)
     return Ending(process.ending)

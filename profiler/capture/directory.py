@@ -9,12 +9,14 @@ import time
 from pathlib import Path
 
 from paddle_compile_hooks import records
+from paddle_compile_hooks.output_folder import MARKER_FILE as MARKER_FILE
+from paddle_compile_hooks.output_folder import claim
 from paddle_compile_hooks.prelude import process_age
 from profiler.capture import liveness, process_folders
 from profiler.errors import ProfilerError
+from profiler.sidecar.waiting import wait_for_sidecars
 
 EARLIER_FOLDER = "earlier"
-MARKER_FILE = ".paddle-compile-prof"
 
 
 def prepare(given: str | Path | None, rank: int | None = None) -> Path:
@@ -22,10 +24,8 @@ def prepare(given: str | Path | None, rank: int | None = None) -> Path:
     new_name = time.strftime("compile-prof-%Y%m%d-%H%M%S-") + os.urandom(4).hex()
     directory = Path(os.path.abspath(given or new_name))
     try:
-        directory.mkdir(parents=True, exist_ok=True)
-        if any(directory.iterdir()) and not (directory / MARKER_FILE).exists():
+        if not claim(directory):
             raise ProfilerError(f"{directory} holds other files; name a new or empty folder")
-        (directory / MARKER_FILE).touch()
         (directory / records.CAPTURE_FOLDER).mkdir(exist_ok=True)
         _move_earlier_run(directory, rank)
     except OSError as error:
@@ -41,7 +41,7 @@ def conclude(directory: Path, job: records.Exit) -> bool:
     ours = platform.node(), os.getpid()
     own = [f for f, header in headers.items() if header and (header.host, header.command) == ours]
     ended = [folder for folder in own if not liveness.is_running(folder)]
-    liveness.wait_for_sidecars(ended)
+    wait_for_sidecars(ended)
     for folder in ended:
         with contextlib.suppress(OSError):  # on a full disk, the reports are still to be tried
             records.append(str(folder / records.EXIT_FILE), [job])
@@ -53,7 +53,11 @@ def remove_if_unused(directory: Path) -> None:
         if {path.name for path in directory.iterdir()} == {MARKER_FILE, records.CAPTURE_FOLDER}:
             (directory / records.CAPTURE_FOLDER).rmdir()
             (directory / MARKER_FILE).unlink()
-            directory.rmdir()
+            try:
+                directory.rmdir()
+            except OSError:
+                if (directory / records.CAPTURE_FOLDER).exists():  # a daemon has just begun one
+                    (directory / MARKER_FILE).touch()
 
 
 def _move_earlier_run(directory: Path, rank: int | None) -> None:

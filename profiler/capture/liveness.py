@@ -14,7 +14,6 @@ from profiler.procfs import is_alive
 
 HEARTBEAT_SECONDS = 30  # a sidecar touches its file this often
 SILENCE_SECONDS = 600  # long, since the clocks of two hosts may differ
-SIDECAR_PATIENCE_SECONDS = 30
 
 
 def header_of(folder: Path) -> records.Process | None:
@@ -39,7 +38,7 @@ def seconds_of_silence(folder: Path) -> float:
 
 
 def is_watched(folder: Path) -> bool:
-    """Whether the process's sidecar still runs: it holds a lock on its file."""
+    """Whether the process's sidecar has more to write: until then it holds a lock on its file."""
     import fcntl  # not on Windows, where a capture is only read
 
     try:
@@ -48,10 +47,3 @@ def is_watched(folder: Path) -> bool:
     except OSError as error:
         return isinstance(error, BlockingIOError)
     return False
-
-
-def wait_for_sidecars(folders: list[Path]) -> None:
-    """Each writes its last samples once its process has ended."""
-    deadline = time.monotonic() + SIDECAR_PATIENCE_SECONDS
-    while any(map(is_watched, folders)) and time.monotonic() < deadline:
-        time.sleep(0.01)

@@ -10,10 +10,10 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
-import stat
 from typing import Callable, ContextManager
 
 from profiler.cli import signals
+from profiler.streams import is_pipe
 
 _NEEDS_TERMINAL = (signal.SIGTTIN, signal.SIGTTOU)
 
@@ -27,7 +27,7 @@ class JobControl:
         with contextlib.suppress(OSError):
             self._terminal = os.open("/dev/tty", os.O_RDONLY | os.O_NONBLOCK)
         # The rest of a pipeline is in our group, and only one group can have the terminal.
-        self._shares_terminal = self._terminal is not None and any(map(_is_pipe, (1, 2)))
+        self._shares_terminal = self._terminal is not None and any(map(is_pipe, (1, 2)))
 
     def place_job(self) -> None:
         """Runs in the job's process, before its program does."""
@@ -105,10 +105,3 @@ class JobControl:
             stop = os.waitid(os.P_PID, self.job, os.WSTOPPED | os.WNOHANG | os.WNOWAIT)
             return None if stop is None else stop.si_status
         return None
-
-
-def _is_pipe(descriptor: int) -> bool:
-    try:
-        return stat.S_ISFIFO(os.fstat(descriptor).st_mode)
-    except OSError:
-        return False

@@ -72,9 +72,10 @@ def write(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8", errors="backslashreplace")
         draft.replace(path)
     except OSError as error:
+        raise ProfilerError(f"cannot write {path}: {error.strerror}") from error
+    finally:
         with contextlib.suppress(OSError):
             draft.unlink()
-        raise ProfilerError(f"cannot write {path}: {error.strerror}") from error
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
 import platform
 import signal
@@ -12,13 +13,14 @@ from pathlib import Path
 from paddle_compile_hooks import faults, records
 from paddle_compile_hooks.companion import READY
 from paddle_compile_hooks.options import Options
-from profiler import procfs, reports
+from profiler import procfs, streams
 from profiler.analysis import activities
 from profiler.capture.liveness import HEARTBEAT_SECONDS
 from profiler.sidecar.follower import Follower
 from profiler.sidecar.loops import LoopReader, UnsupportedInterpreter
 from profiler.sidecar.notice import Notice
 from profiler.sidecar.pyspy import FULL_RATE, PySpy, RawSample, SamplerFailed
+from profiler.sidecar.reporter import Reporter
 from profiler.sidecar.sleeps import Sleeps
 from profiler.sidecar.writer import Writer
 
@@ -36,19 +38,33 @@ LOWEST_RATE = 2
 
 
 def main(arguments: list[str]) -> int:
-    folder, options, pid, memory, answer = arguments
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # the shell had py-spy ignore it
+    folder, options, *numbers = arguments
+    # The job's signal settings, and those of the shell between, would be py-spy's too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in signal.SIGCHLD, signal.SIGTERM:
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
     with faults.contained("the sidecar process"):
-        Sidecar(Path(folder), Options.loads(options), int(pid), int(memory), int(answer)).run()
+        Sidecar(Path(folder), Options.loads(options), *map(int, numbers)).run()
     return 0
 
 
 class Sidecar:
-    def __init__(self, folder: Path, options: Options, pid: int, memory: int, answer: int) -> None:
+    """`memory`, `lock` and `answer` are the descriptors that `Companion` hands over."""
+
+    def __init__(
+        self, folder: Path, options: Options, pid: int, memory: int, lock: int,
+        answer: int | None = None,
+    ) -> None:  # fmt: skip
         self._folder = folder
         self._options = options
         self._pid = pid
-        self._answer: int | None = answer
+        self._lock = lock
+        self._answer = answer
+        self._is_attaching = True
+        self._exit_file = folder / records.EXIT_FILE
+        self._pipes = streams.SharedPipes(pid)
+        self._reporter = Reporter(folder.parent.parent)
         self._job = Follower(folder)
         self._job.catch_up()
         with contextlib.suppress(OSError):
@@ -67,8 +83,17 @@ class Sidecar:
     def run(self) -> None:
         if self._spy is None:
             self._tell_job(READY)
+        self._watch()
+        while self._job_comes_back():
+            self._watch()
+        if self._lacks_a_report():
+            self._report("the job has ended without a report; this is what it left")
+            self._reporter.wait()
+
+    def _watch(self) -> None:
+        """Follows the job until it ends, or says that it is about to. Then writes what is left."""
         try:
-            while not self._job.ended and procfs.is_alive(self._pid):
+            while self._job_runs() and not self._exit_file.exists():
                 self._tick()
         finally:
             if self._notice is not None:
@@ -76,11 +101,46 @@ class Sidecar:
             self._job.catch_up()
             self._sleeps.close()
             if self._spy is not None:
-                self._keep(self._spy.finish())
+                last_samples = self._spy.finish()
+                self._keep([] if self._is_attaching else last_samples)
             self._flush()
+            self._reporter.cancel()
+
+    def _job_runs(self) -> bool:
+        return not self._job.ended and procfs.is_alive(self._pid)
+
+    def _job_comes_back(self) -> bool:
+        """Waits for the outcome of an `exec`. Without the lock, since the job may wait for us."""
+        if not self._job_runs():
+            return False
+        self._set_lock(fcntl.LOCK_UN)
+        while self._exit_file.exists() and self._job_runs() and not self._is_replaced():
+            time.sleep(TICK_SECONDS)
+        if not self._job_runs() or self._is_replaced():
+            return False
+        self._set_lock(fcntl.LOCK_EX)
+        return True
+
+    def _is_replaced(self) -> bool:
+        """Whether an `exec` has taken place, after which the job's old memory reads as empty."""
+        with contextlib.suppress(OSError):
+            return not os.pread(self._memory, 1, self._job.thread_state)
+        return False
+
+    def _set_lock(self, operation: int) -> None:
+        with contextlib.suppress(OSError):  # some shared file systems have no locks
+            fcntl.flock(self._lock, operation)
+
+    def _lacks_a_report(self) -> bool:
+        """Whether the capture has ended, and nobody else has reported that or is going to."""
+        with contextlib.suppress(OSError):
+            report = self._folder.parent.parent / "report.json"
+            if report.stat().st_mtime >= self._exit_file.stat().st_mtime:
+                return False
+        if not self._folder.exists():  # a later run has moved it aside
+            return False
         command = self._options.command_pid
-        if not procfs.is_alive(command) if command else not self._job.ended:
-            self._report("the job has ended without a report; this is what it left")
+        return not procfs.is_alive(command) if command else not self._job.ended
 
     def _tick(self) -> None:
         job, began = self._job, time.monotonic()
@@ -116,7 +176,10 @@ class Sidecar:
         if began >= self._next_heartbeat:
             self._next_heartbeat = began + HEARTBEAT_SECONDS
             os.utime(self._folder / records.SIDECAR_FILE)
-        if not job.building and quiet_for > STEADY_SECONDS and self._has_news():
+        if self._pipes.are_dropped():
+            streams.redirect(streams.STANDARD_ERROR)
+        is_steady = not job.building and quiet_for > STEADY_SECONDS
+        if not self._reporter.is_busy() and is_steady and self._has_news():
             self._reported_seconds = self._building_seconds
             self._report("compiling is over, and the job runs on")
         time.sleep(TICK_SECONDS if watching else IDLE_TICK_SECONDS)
@@ -137,7 +200,7 @@ class Sidecar:
             return
         self._spy.rate = rate
         try:
-            self._keep(self._spy.poll(wanted or self._answer is not None))
+            samples = self._spy.poll(wanted or self._is_attaching)
         except SamplerFailed as failure:
             self._keep(self._spy.finish())
             self._spy = None
@@ -147,9 +210,14 @@ class Sidecar:
                 faults.say(f"warning: {failure}; there are no stack samples from here on")
                 self._writer.emit(records.Note(f"the later stack samples are missing: {failure}"))
             return
-        if self._spy.has_attached and self._answer is not None:
+        if self._is_attaching and self._spy.has_attached:
+            self._is_attaching = False
+            if not self._tell_job(READY):  # it has given up on us, and samples itself
+                self._spy.finish()
+                self._spy = None
+                return
             self._writer.emit(records.Sampler("py-spy", self._options.native))
-            self._tell_job(READY)
+        self._keep(samples)
 
     def _keep(self, samples: list[RawSample]) -> None:
         """Other threads only wait for the one that builds, or load data."""
@@ -180,11 +248,16 @@ class Sidecar:
             self._writer.emit(records.Note(f"the job's loops could not be read: {error}"))
             return None
 
-    def _tell_job(self, answer: bytes) -> None:
-        if self._answer is not None:
-            with contextlib.suppress(OSError), open(self._answer, "wb", buffering=0) as pipe:
-                pipe.write(answer)
-            self._answer = None
+    def _tell_job(self, answer: bytes) -> bool:
+        """False if the job has stopped listening."""
+        descriptor, self._answer = self._answer, None
+        if descriptor is not None:
+            try:
+                with open(descriptor, "wb", buffering=0) as connection:
+                    connection.write(answer)
+            except OSError:
+                return False
+        return True
 
     def _flush(self) -> None:
         while self._job.lines_named:
@@ -192,17 +265,5 @@ class Sidecar:
         self._writer.flush()
 
     def _report(self, occasion: str) -> None:
-        """In a child, so that the memory which the analysis takes is not held for days."""
-        child = os.fork()
-        if child:
-            os.waitpid(child, 0)
-            return
-        try:
-            with faults.contained("writing the reports"):
-                quiet = self._options.quiet or self._job.is_paused
-                quiet |= bool(self._job.rank)  # the first rank speaks for all
-                if not quiet:
-                    faults.say(occasion)
-                reports.publish(self._folder.parent.parent, quiet)
-        finally:
-            os._exit(0)
+        quiet = self._options.quiet or self._job.is_paused
+        self._reporter.start(occasion, quiet or bool(self._job.rank))  # rank 0 speaks for all

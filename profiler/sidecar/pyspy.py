@@ -14,10 +14,15 @@ import tempfile
 import time
 from typing import IO, Any, NamedTuple
 
+from profiler import procfs
+
 FULL_RATE = 100  # samples a second
 CHUNK_SECONDS = 1.0
 NATIVE_CHUNK_SECONDS = 4.0  # each chunk has to load Paddle's symbols anew
 MAX_FAILURES = 4  # in a row; a single one may be a torn read
+LOOK_SECONDS = 0.005
+HUNG_SECONDS = 3  # asleep, after it was told to stop
+LONGEST_FINISH_SECONDS = 60
 NO_LINE = 2**31  # a torn read can give a negative line, which py-spy writes as unsigned
 
 
@@ -62,6 +67,9 @@ class Chunk:
         if self.sampling_since is None and b"Sampling process" in self._output:
             self.sampling_since = time.monotonic()
         return over
+
+    def is_working(self) -> bool:
+        return procfs.is_working(self._process.pid)
 
     def stop(self) -> None:
         if not self._stopping:
@@ -114,13 +122,16 @@ class PySpy:
         return samples
 
     def finish(self) -> list[RawSample]:
-        samples, deadline = [], time.monotonic() + 3
+        """Stops sampling, and returns what is left. A py-spy that hangs is killed."""
+        samples, asleep_seconds, deadline = [], 0.0, time.monotonic() + LONGEST_FINISH_SECONDS
         for chunk in self._chunks:
             chunk.stop()
-        while self._chunks and time.monotonic() < deadline:
+        while self._chunks and asleep_seconds < HUNG_SECONDS and time.monotonic() < deadline:
             with contextlib.suppress(SamplerFailed):
                 samples += self._collect()
-            time.sleep(0.002)
+            time.sleep(LOOK_SECONDS)
+            if not any(chunk.is_working() for chunk in self._chunks):
+                asleep_seconds += LOOK_SECONDS
         for chunk in self._chunks:
             chunk.kill()
         self._chunks.clear()

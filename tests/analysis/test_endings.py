@@ -26,11 +26,16 @@ def process(**fields):
             "The job failed (KeyError). No stall",
         ),
         ({"exit": Exit(7, 4)}, "failed", "The job failed (exit status 4)"),
+        (
+            {"ending": "failed", "error": "exit status 130", "exit": Exit(7, 130)},
+            "interrupted",
+            "The job was interrupted.",
+        ),
         ({"ending": "interrupted"}, "interrupted", "The job was interrupted."),
         ({**CUT, "exit": Exit(7, -11)}, "failed", "The job failed (SIGSEGV)"),
         ({**CUT, "exit": Exit(3, 137)}, "killed", "The job was killed (SIGKILL)"),
         ({**CUT, "exit": Exit(3, 0)}, "killed", "The job was killed."),  # its shell went on
-        ({**CUT, "exit": Exit(7, 0)}, "finished", "Nothing to fix"),  # by `os._exit(0)`
+        ({**CUT, "exit": Exit(7, 0)}, "finished", "Nothing to fix"),  # by C's `exit(0)`
         ({**CUT, "ending": "running"}, "running", "The job is still running. No stall so far"),
     ],
 )

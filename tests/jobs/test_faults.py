@@ -44,7 +44,7 @@ def test_the_stall_under_way_is_named(jobs, death):
 
     report = jobs.report()  # where the command was killed too, the sidecar has written it
     assert done.returncode == status
-    assert report["complete"] == (death == "exception")
+    assert report["complete"] == (death in ("exception", "exit"))
     assert (report["findings"][0]["kind"], jobs.culprits()[0]) == ("superlinear", "stall")
     assert report["findings"][0]["seconds"] > 0.5
     assert report["ops"]["total"] == 614
