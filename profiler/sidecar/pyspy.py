@@ -55,7 +55,7 @@ class Chunk:
         )
         self._zero = time.monotonic_ns()
         self._output = b""
-        self._stopping = False
+        self._stopped_at: int | None = None
         self.sampling_since: float | None = None
         assert self._process.stdout is not None
         self._pipe = self._process.stdout
@@ -72,8 +72,8 @@ class Chunk:
         return procfs.is_working(self._process.pid)
 
     def stop(self) -> None:
-        if not self._stopping:
-            self._stopping = True
+        if self._stopped_at is None:
+            self._stopped_at = time.monotonic_ns()
             self._process.send_signal(signal.SIGINT)
 
     def kill(self) -> None:
@@ -83,14 +83,16 @@ class Chunk:
     def samples(self) -> list[RawSample]:
         with self._trace, self._pipe:
             try:
-                return read_trace(json.load(self._trace), self._zero)
+                samples = read_trace(json.load(self._trace), self._zero)
             except ValueError:
-                if self._stopping:  # before it had begun
+                if self._stopped_at is not None:  # before it had begun
                     return []
                 lines = self._output.decode("utf-8", "replace").strip().splitlines()
                 errors = [line for line in lines if not line.startswith("py-spy>") and line]
                 status = f"it ended with status {self._process.returncode}"
                 raise SamplerFailed(f"py-spy failed: {errors[0] if errors else status}") from None
+        # One that was slow to stop has stretched its last sample.
+        return samples if self._stopped_at is None else _until(samples, self._stopped_at)
 
 
 class PySpy:
@@ -148,11 +150,10 @@ class PySpy:
             if self._failures >= MAX_FAILURES:
                 raise
             return []
-        # A chunk that was slow to stop has stretched its last sample; the next one saw more.
+        # Where two chunks overlap, the later one counts.
         relieved = self._chunks[0].sampling_since if self._chunks else None
         if relieved is not None:
-            until = int(relieved * 1e9)
-            samples = [s._replace(end=min(s.end, until)) for s in samples if s.start < until]
+            samples = _until(samples, int(relieved * 1e9))
         covered, self._failures = self._covered, 0
         self._covered = max([covered, *(sample.end for sample in samples)])
         return [s._replace(start=max(s.start, covered)) for s in samples if s.end > covered]
@@ -175,6 +176,10 @@ def read_trace(events: list[dict[str, Any]], zero: int) -> list[RawSample]:
         elif stack:
             stack.pop()
     return sorted(samples)
+
+
+def _until(samples: list[RawSample], instant: int) -> list[RawSample]:
+    return [s._replace(end=min(s.end, instant)) for s in samples if s.start < instant]
 
 
 def _executable() -> str:

@@ -1,7 +1,13 @@
 """py-spy reads a job that runs on, so what it reports can be torn."""
 
+import signal
+import subprocess
+import sys
+import time
+
 from profiler.analysis.advice import enclosing_lines
-from profiler.sidecar.pyspy import read_trace
+from profiler.sidecar.pyspy import PySpy, read_trace
+from support import wait_until
 
 TORN_LINE = 4294965811  # as py-spy gave it
 
@@ -21,3 +27,22 @@ def test_a_line_past_the_end_of_its_file_is_not_counted_down_from():
     source = {1: "def build():", 2: "    for op in ops:", 3: "        scan()"}
 
     assert list(enclosing_lines(10**18, source)) == [3, 2, 1]
+
+
+def test_a_py_spy_that_is_slow_to_stop_stretches_no_sample():
+    allow = "import ctypes; ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_long(-1), 0, 0, 0)"
+    command = [sys.executable, "-c", f"{allow}; print(flush=True); input()"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
+        job.stdout.readline()
+        spy = PySpy(job.pid, native=False)
+        wait_until(lambda: spy.poll(wanted=True))  # the next chunk is then under way
+        (chunk,) = spy._chunks
+        chunk._process.send_signal(signal.SIGSTOP)
+        chunk.stop()
+        stopped_at = time.monotonic_ns()
+        time.sleep(1)
+        chunk._process.send_signal(signal.SIGCONT)
+        samples = spy.finish()
+        job.communicate(b"\n")
+
+    assert all(sample.end <= stopped_at for sample in samples)
