@@ -12,9 +12,9 @@ import subprocess
 import sys
 
 from paddle_compile_hooks import records
+from paddle_compile_hooks.entry import SIDECAR_MODULE
 from paddle_compile_hooks.options import ENVIRONMENT_VARIABLE, PATH_VARIABLES, Options
 
-MODULE = "paddle_compile_hooks.entry"
 READY = b"ready"
 STARTUP_SECONDS = 10
 SHORT_LIFE_SECONDS = 0.3
@@ -45,7 +45,7 @@ class Companion:
                 self._answer_status = os.fstat(self._answer)
                 inherited.append(theirs.fileno())
             descriptors = [_copy(each, opened) for each in inherited]
-            sidecar = [options.python, "-m", MODULE, folder, options.dumps()]
+            sidecar = [options.python, "-m", SIDECAR_MODULE, folder, options.dumps()]
             started = subprocess.run(
                 ["/bin/sh", "-c", _IF_STILL_ALIVE if may_end_soon else _AT_ONCE, "sh",
                  *sidecar, str(os.getpid()), *map(str, descriptors)],

@@ -9,6 +9,8 @@ import importlib
 import os
 import sys
 
+SIDECAR_MODULE = "paddle_compile_hooks.entry"
+
 
 def _run(module: str) -> int:
     users = {os.path.abspath(path) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep)}

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from paddle_compile_hooks import faults
-from paddle_compile_hooks.companion import MODULE
+from paddle_compile_hooks.entry import SIDECAR_MODULE
 from profiler import procfs
 from profiler.capture.liveness import is_watched
 
@@ -68,7 +68,7 @@ class _Wait:
         faults.say("warning: the sidecar process hung and was ended; its last samples are missing")
 
     def _find(self) -> list[int]:
-        return procfs.started_with(MODULE, str(self._folder))
+        return procfs.started_with(SIDECAR_MODULE, str(self._folder))
 
     def _cpu_seconds(self) -> float:
         return sum(map(procfs.cpu_seconds, self._pids))

@@ -39,7 +39,21 @@ def crawl():
 """
 
 
+# A script that profiles itself, with no Paddle, until its capture has samples.
+SAMPLED = """
+import os, profiler
+from sampling import Witness
+profiler.enable("out")
+with profiler.phase("working"):
+    witness = Witness()
+    while not witness.has_seen(probes=0):
+        pass
+"""
+
+
 class Jobs:
+    SAMPLED = SAMPLED
+
     def __init__(self, folder):
         self.folder = folder
         self.out = folder / "out"

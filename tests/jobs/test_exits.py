@@ -130,16 +130,7 @@ def test_a_failed_exec_leaves_the_recording_and_the_fixes_going(jobs, enable):
 
 
 def test_a_script_that_execs_has_its_last_samples_in_its_report(jobs):
-    script = """
-        import os, profiler
-        from sampling import Witness
-        profiler.enable("out")
-        with profiler.phase("working"):
-            witness = Witness()
-            while not witness.has_seen(probes=0):
-                pass
-        os.execvp("sh", ["sh", "-c", "cp -r out then; env"])
-    """
+    script = jobs.SAMPLED + "os.execvp('sh', ['sh', '-c', 'cp -r out then; env'])"
     done = jobs.python(jobs.script(script, prelude=False))
 
     assert "PADDLE_COMPILE_PROF" not in done.stdout

@@ -17,15 +17,6 @@ if "paddle_compile_hooks.entry" in open("/proc/self/cmdline").read():
     open("sidecar.pid", "w").write(str(os.getpid()))
     exec({source!r})
 """
-SAMPLED = """
-import os, profiler
-from sampling import Witness
-profiler.enable("out")
-with profiler.phase("working"):
-    witness = Witness()
-    while not witness.has_seen(probes=0):
-        pass
-"""
 
 
 def before_the_sidecar_starts(jobs, source):
@@ -63,7 +54,7 @@ def test_a_late_sidecar_leaves_the_sampling_to_pyinstrument(jobs):
 
 def test_a_hung_sidecar_is_ended(jobs):
     before_the_sidecar_starts(jobs, "")
-    script = jobs.script(f"{SAMPLED}print(flush=True); input()", prelude=False)
+    script = jobs.script(f"{jobs.SAMPLED}print(flush=True); input()", prelude=False)
     job = jobs.start(sys.executable, script)
     job.stdout.readline()
     os.kill(sidecar_of(jobs), signal.SIGSTOP)
@@ -96,7 +87,7 @@ PySpy.finish, PySpy.poll = finish, poll
 """
     before_the_sidecar_starts(jobs, slow_finish)
     impatient = "from profiler.sidecar import waiting; waiting.ASLEEP_SECONDS = 2"
-    done = jobs.python(jobs.script(SAMPLED + impatient, prelude=False))
+    done = jobs.python(jobs.script(jobs.SAMPLED + impatient, prelude=False))
 
     assert (done.returncode, "hung" in done.stderr) == (0, False)
     (process,) = capture.read(jobs.out)
@@ -121,7 +112,7 @@ with profiler.phase("more work"):
     while not witness.has_seen(probes=0):
         pass
 """
-    done = jobs.python(jobs.script(SAMPLED + then, prelude=False))
+    done = jobs.python(jobs.script(jobs.SAMPLED + then, prelude=False))
 
     assert (done.returncode, "hung" in done.stderr) == (0, False)
     assert jobs.report()["complete"]
