@@ -50,16 +50,36 @@ class SharedPipes:
 
 
 def is_pipe(descriptor: int) -> bool:
-    """Whether it is a pipe or a socket, whose other end sees it close."""
+    """Whether this process was started with a pipe or a socket of that number."""
     try:
         mode = os.fstat(descriptor).st_mode
     except OSError:
         return False
-    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
+    # Where a stream was closed, a socket of our own may have its number.
+    return os.get_inheritable(descriptor) and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode))
+
+
+def close_inherited() -> None:
+    """Gives up every descriptor that this process was started with, but for standard error."""
+    for descriptor in procfs.descriptors(os.getpid()):
+        with contextlib.suppress(OSError):  # that of the listing itself
+            # What Python opens is not inheritable.
+            if descriptor != STANDARD_ERROR and os.get_inheritable(descriptor):
+                redirect(descriptor)
+
+
+def log_of(job: int) -> str:
+    """A path of the file to which the job has sent both its streams, or else of the null device."""
+    output, error = (f"/proc/{job}/fd/{each}" for each in (STANDARD_OUTPUT, STANDARD_ERROR))
+    with contextlib.suppress(OSError):
+        if os.path.isfile(error) and os.path.samefile(output, error) and os.access(error, os.W_OK):
+            return error
+    return os.devnull
 
 
 def redirect(descriptor: int, path: str = os.devnull) -> None:
-    """Points one of our descriptors at the end of a file."""
-    file = os.open(path, os.O_WRONLY | os.O_APPEND)
-    os.dup2(file, descriptor)
-    os.close(file)
+    """Points one of our descriptors at the end of a file, if that can be opened."""
+    with contextlib.suppress(OSError):
+        file = os.open(path, os.O_WRONLY | os.O_APPEND)
+        os.dup2(file, descriptor)
+        os.close(file)

@@ -173,9 +173,13 @@ class Session:
         # After `os._exit` the sidecar reports, since the script's other threads must not run on.
         owner = self.owner if exit is None else None
         recorder.stop_building()
+        if self._watch is not None:
+            self._watch.flush()
+        excess = {} if self._timing is None else {"stages": self._timing.excess()}
         recorder.journal.flush()
         if recorder.journal.is_open:
-            records.append(file, [records.End(end, recorder.totals, *exits.ending_of(exit))])
+            totals = {**recorder.totals, **excess}
+            records.append(file, [records.End(end, totals, *exits.ending_of(exit))])
         if owner is not None:
             owner.report()
 

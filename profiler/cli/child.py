@@ -12,6 +12,7 @@ import subprocess
 from typing import Counter, Mapping, Sequence
 
 from paddle_compile_hooks.records import Exit
+from profiler import streams
 from profiler.cli import signals
 from profiler.cli.job_control import JobControl
 from profiler.cli.signal_monitor import SignalMonitor
@@ -20,8 +21,11 @@ TICK_SECONDS = 0.1
 _PR_SET_PDEATHSIG = 1
 
 
-def run(command: Sequence[str], environment: Mapping[str, str]) -> Exit:
-    """Starts the job, and stands in for it until it has ended."""
+def run(command: Sequence[str], environment: Mapping[str, str], gives_streams: bool) -> Exit:
+    """Starts the job, and stands in for it until it has ended.
+
+    With `gives_streams`, the command keeps only standard error, and that only while the job does.
+    """
     with contextlib.ExitStack() as stack:
         queue = stack.enter_context(signals.held())
         control = stack.enter_context(contextlib.closing(JobControl()))
@@ -35,10 +39,14 @@ def run(command: Sequence[str], environment: Mapping[str, str]) -> Exit:
 
         job = subprocess.Popen(command, env=environment, close_fds=False, preexec_fn=prepare)
         control.job = job.pid
-        relay = _Relay(control, monitor)
+        relay, pipes = _Relay(control, monitor), streams.SharedPipes(job.pid)
+        if gives_streams:
+            streams.close_inherited()
         while job.poll() is None:
             control.follow(monitor.stopped_for_job)
             relay.pass_on(queue.wait(TICK_SECONDS, ignored=(job.pid, monitor.pid)))
+            if gives_streams and pipes.are_dropped():
+                streams.redirect(streams.STANDARD_ERROR, streams.log_of(job.pid))
         return Exit(job.pid, job.returncode)
 
 

@@ -82,13 +82,15 @@ def command_of(target: Sequence[str], is_module: bool, unbuffered: bool = False)
     return [*["env", "PYTHONUNBUFFERED=1"] * unbuffered, program, *words[1:]]
 
 
-def run(command: Sequence[str], folder: Path, options: Options) -> tuple[int, bool]:
+def run(
+    command: Sequence[str], folder: Path, options: Options, gives_streams: bool = False
+) -> tuple[int, bool]:
     """The job's status, and whether any of its processes was recorded."""
     options = options._replace(directory=str(folder), command_pid=os.getpid())
     path = filter(None, (os.path.join(HOOKS_ROOT, "bootstrap"), os.environ.get("PYTHONPATH")))
     followed = {ENVIRONMENT_VARIABLE: options.dumps(), "PYTHONPATH": os.pathsep.join(path)}
     try:
-        ended = child.run(command, {**os.environ, **followed})
+        ended = child.run(command, {**os.environ, **followed}, gives_streams)
     except OSError as error:
         directory.remove_if_unused(folder)
         raise ProfilerError(f"cannot run {command[0]}: {error.strerror}") from error

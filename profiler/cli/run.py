@@ -28,7 +28,8 @@ def run(args: argparse.Namespace) -> int:
     options = job.options_of(args, args.quiet)
     command = job.command_of(args.target, args.is_module, args.unbuffered)
     folder = directory.prepare(args.output, rank())
-    status, is_recorded = job.run(command, folder, options._replace(command_launch=process_start()))
+    options = options._replace(command_launch=process_start())
+    status, is_recorded = job.run(command, folder, options, gives_streams=True)
     failure = _report(folder if is_recorded else None, args)
     return child.exit_like(status or failure)
 

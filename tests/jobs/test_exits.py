@@ -155,3 +155,18 @@ def test_a_daemon_that_imports_paddle_after_the_command_has_ended(jobs):
 
     assert len(profiler.load(jobs.out).graph) == 1
     assert jobs.profile("true").returncode == 0
+
+
+@newest
+def test_a_hazard_has_its_last_count_after_an_exec(jobs):
+    script = """
+        from paddle_compile_hooks import session
+        from paddle_compile_hooks.hazards.reporting import Hazard
+        for _ in range(3):  # it is written at each doubling
+            describe = lambda: Hazard("title", "evidence", "advice", None, None)
+            session.current._watch._reporter.report("short-batch", "x", describe)
+        os.execvp("true", ["true"])
+    """
+    jobs.profile(jobs.script(script))
+
+    assert [hazard.count for hazard in capture.read(jobs.out)[0].hazards] == [3]

@@ -3,7 +3,9 @@
 import os
 import sys
 
-from support import PATIENCE_SECONDS, wait_until
+import pytest
+
+from support import COMMAND, PATIENCE_SECONDS, wait_until
 
 WAIT = """
 while not os.path.exists("enough") and time.monotonic() < deadline:
@@ -50,3 +52,26 @@ os.abort()
     done = jobs.python(jobs.script(source, prelude=False))
 
     assert "has ended without a report" in done.stderr
+
+
+@pytest.mark.paddle("3.3")
+def test_the_command_lets_go_too_and_prints_to_the_jobs_log(jobs):
+    reading, writing = os.pipe()
+    source = f"{START}import paddle; redirect('log'); os.close({writing}){WAIT}{OUTLIVED_THE_PIPE}"
+    job = jobs.start_tool("-o", jobs.out, jobs.script(source, prelude=False), pass_fds=[writing])
+    os.close(writing)
+
+    with open(reading) as other_pipe:
+        other_pipe.read()
+    with pytest.raises(BrokenPipeError):
+        os.write(job.stdin.fileno(), bytes(2**21))  # more than a pipe holds
+        os.write(job.stdin.fileno(), b"more")
+    assert_closes_while_the_job_runs(jobs, job)
+    assert job.wait() == 0
+    assert "report.html" in (jobs.folder / "log").read_text()
+
+
+def test_the_command_keeps_a_pipe_that_a_child_of_the_job_holds(jobs):
+    done = jobs.finish(jobs.start(COMMAND, "bash", "-c", "exec > >(cat) 2>&1; sleep 1.5"))
+
+    assert "nothing was profiled" in done.stderr

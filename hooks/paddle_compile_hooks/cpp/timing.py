@@ -60,11 +60,16 @@ class Timing:
         self._library.timing_write_to(ctypes.byref(output))
         self._recorder.journal.before_flush.append(lambda: self._report_failure(output))
 
-    def close(self) -> int:
+    def excess(self) -> int:
         """Returns how many stages there were past the limit."""
-        excess: int = self._library.timing_spans() - records.MAX_SPANS
+        spans: int = self._library.timing_spans()
+        return max(spans - records.MAX_SPANS, 0)
+
+    def close(self) -> int:
+        """Stops writing, and returns the `excess`."""
+        excess = self.excess()
         self._library.timing_write_to(None)
-        return max(excess, 0)
+        return excess
 
     def _report_failure(self, output: _Output) -> None:
         """Says, once, that a write has failed."""

@@ -39,6 +39,11 @@ class Watch:
         except Exception as fault:
             faults.report("the gpu-arch check", fault)
 
+    def flush(self) -> None:
+        """Emits what `close` would, for a job that may be about to leave."""
+        self._rpc.report_thresholds()
+        self._reporter.flush()
+
     def close(self) -> None:
         """Emits the final counts. Wrappers that someone still holds do nothing from now on."""
         self._steps.active = False

@@ -71,8 +71,12 @@ class Reporter:
             return any(subject.endswith(ending) for subject in self._records.get(rule, {}))
 
     def close(self) -> None:
+        self._closed = True
+        self.flush()
+
+    def flush(self) -> None:
+        """Emits the counts as they stand."""
         with self._lock:
-            self._closed = True
             for known in self._records.values():
                 for record in known.values():
                     if record.count != self._emitted_counts.get(record.key):
