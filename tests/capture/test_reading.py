@@ -179,7 +179,7 @@ def test_a_field_of_the_wrong_type_is_named(file, tmp_path):
                 accepted.add((record[0], *place))
             except profiler.ProfilerError as error:
                 assert str(error).endswith(f"damaged: {path}, line {len(before) + 1}")
-    assert accepted == set()
+    assert accepted <= {("begin", 8, "feed", 0)}  # formats 1 and 2 kept a feed's key as it came
 
 
 @pytest.mark.parametrize(
