@@ -66,7 +66,7 @@ class Companion:
             return "the script has closed the connection to the sidecar process"
         with socket.socket(fileno=self._answer) as connection:
             readable = select.poll()
-            readable.register(connection)
+            readable.register(connection, select.POLLIN)
             readable.poll(STARTUP_SECONDS * 1000)
             # A later answer now fails, and so tells the sidecar that it is not to sample.
             connection.shutdown(socket.SHUT_RD)
