@@ -40,13 +40,13 @@ class Watch:
             faults.report("the gpu-arch check", fault)
 
     def flush(self) -> None:
-        """Emits what `close` would, for a job that may be about to leave."""
-        self._rpc.report_thresholds()
+        """Emits the counts and the open questions, for a job that may be about to leave."""
+        for text in self._rpc.open_questions():
+            self._hooks.note(text)
         self._reporter.flush()
 
     def close(self) -> None:
         """Emits the final counts. Wrappers that someone still holds do nothing from now on."""
         self._steps.active = False
-        for text in self._rpc.open_questions():
-            self._hooks.note(text)
+        self.flush()
         self._reporter.close()

@@ -108,8 +108,7 @@ class RpcSize:
                 f"a dense block has {self._largest_unjudged:,} bytes, and brpc's max_body_size is "
                 f"{default:,} unless it is raised"
             )
-        while self._awaiting_feed:
-            _, send = self._awaiting_feed.popitem()
+        for send in list(self._awaiting_feed.values()):
             samples = self._fatal_samples(send)
             if samples is not None and samples <= USUAL_BATCH:
                 threshold = self._threshold_text(send).rstrip(".")
