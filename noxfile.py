@@ -43,7 +43,7 @@ def tests(session: nox.Session, release: str, selection: str) -> None:
 @nox.session(python=PYTHONS)
 def sidecar(session: nox.Session) -> None:
     """The sidecar reads CPython's memory, whose layout changes with each version. No Paddle."""
-    session.install("pytest", ".")
+    session.install("pytest", "pytest-timeout", ".")
     session.run("pytest", "tests/sidecar", *session.posargs)
 
 

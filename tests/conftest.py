@@ -1,6 +1,7 @@
-"""Selects the tests that the installed Paddle can run."""
+"""Selects the tests that the installed Paddle can run, and keeps them apart."""
 
 import os
+import signal
 
 import pytest
 
@@ -25,3 +26,11 @@ def pytest_collection_modifyitems(config, items):
         raise pytest.UsageError("the selected tests need Paddle: pip install '.[cpu,test]'")
     config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
     items[:] = filter(applies, items)
+
+
+@pytest.fixture(autouse=True)
+def signal_mask():
+    """A command that has run in this process leaves signals blocked, which jobs would inherit."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    yield
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
