@@ -84,6 +84,18 @@ def nanoseconds_waited(pid: int) -> int | None:
         return None
 
 
+def nanoseconds_awake(pid: int, task: int) -> int:
+    """How long the thread has run or been ready to, or 0 where the kernel does not say."""
+    try:
+        return sum(map(int, Path(f"/proc/{pid}/task/{task}/schedstat").read_bytes().split()[:2]))
+    except OSError:
+        return 0
+
+
+def has_thread(pid: int, task: int) -> bool:
+    return os.path.exists(f"/proc/{pid}/task/{task}")
+
+
 def sleep_of(pid: int, task: int) -> str | None:
     """ "S", or "D" on a disk, where the thread sleeps and no other thread of the process runs."""
     sleep = _state(Path(f"/proc/{pid}/task/{task}"))

@@ -35,7 +35,7 @@ class Script:
         self.slowdown = 1.0
         self._random = random.Random(seed)
         self._next_sample = self.now
-        self._spans = []
+        self.open_spans = []
 
     def work(self, seconds, *stack, loops=()):
         self.now += seconds * self.slowdown
@@ -56,12 +56,12 @@ class Script:
         self.work(seconds, *stack)
 
     def op(self, kind="tanh", seconds=2e-4, inputs=(), outputs=(), site=MAIN):
-        ops, span = self.process.ops, self._spans[-1] if self._spans else None
+        ops, span = self.process.ops, self.open_spans[-1] if self.open_spans else None
         phase, activity = (span.phase, span.label) if span else ("construct", "")
         took, unknown = seconds * self.slowdown, (None,) * len(outputs)
         ops.append(
             Op(len(ops), kind, self.now, took, took / 10, 0, 0, len(ops) + 1, phase, activity, "/",
-               site, tuple(inputs), tuple(outputs), unknown, unknown, span and span.detail.role)
+               site, tuple(inputs), tuple(outputs), unknown, unknown, span)
         )  # fmt: skip
         self.work(seconds, APPEND)
 
@@ -72,15 +72,15 @@ class Script:
     @contextlib.contextmanager
     def span(self, phase, label, role=records.CALL, warm_seconds=None, **detail):
         detail = records.Detail(role, **detail)
-        parent = self._spans[-1].id if self._spans else None
+        parent = self.open_spans[-1].id if self.open_spans else None
         span = Span(
             len(self.process.spans), parent, 1, phase, label, self.now, 0, MAIN, True, detail
         )
         span.warm_seconds = warm_seconds
         self.process.spans.append(span)
-        self._spans.append(span)
+        self.open_spans.append(span)
         yield span
-        self._spans.pop().end = self.now
+        self.open_spans.pop().end = self.now
 
     def run(self, compiling=0.0, first_run=0.01, step=True, **detail):
         detail = {"program": 1, "executor": 2, "ops": 5, "feed": [], "fetch": 0, **detail}

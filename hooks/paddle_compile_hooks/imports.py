@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import sys
 from time import monotonic_ns as clock
+from time import process_time_ns
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ class ImportWatcher:
     """A `sys.meta_path` finder that finds nothing itself."""
 
     def __init__(self) -> None:
-        self.began = clock()
+        self.began, self.cpu_before = clock(), process_time_ns()
         # Until Paddle is there: each outermost package, and when it first and last sought a module.
         self.packages: list[tuple[str, int, int]] = []
         self._before: dict[str, list[Callable[[], None]]] = {}

@@ -35,6 +35,8 @@ class Options(NamedTuple):
     quiet: bool = False
     command_pid: int | None = None  # the process that writes the reports, unless the job does
     command_launch: int | None = None
+    job_launch: int | None = None  # when the command started its `job_program`
+    job_program: str = ""
 
     def dumps(self) -> str:
         return json.dumps(self._asdict())

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 import time
+from pathlib import Path
 from time import monotonic_ns as clock
 from typing import Iterator
 
 from paddle_compile_hooks import notebook, records
 from paddle_compile_hooks.imports import ImportWatcher
-from paddle_compile_hooks.options import ENVIRONMENT_VARIABLE, Options
+from paddle_compile_hooks.options import ENVIRONMENT_VARIABLE, Options, is_worker, rank
+
+SHORTEST_COMMAND = 50_000_000  # nanoseconds; the kernel has a process's start only in ticks
 
 _is_first_recording = True
 
@@ -23,13 +27,23 @@ class Prelude:
         from_launch = _is_first_recording and notebook.shell() is None
         self.launch = process_start() if from_launch else imports.began
         _is_first_recording = False
-        name = records.PYTHON if ENVIRONMENT_VARIABLE in os.environ else records.BEFORE_PROFILING
-        self._pieces = [records.Prelude(name, self.launch, imports.began)]
-        if options.command_launch and options.command_pid == os.getppid():
-            self._pieces.append(
-                records.Prelude(records.PROFILER, options.command_launch, self.launch)
-            )
-            self.launch = options.command_launch
+        self._pieces = [records.Prelude(records.BEFORE_PROFILING, self.launch, imports.began)]
+        if ENVIRONMENT_VARIABLE in os.environ:
+            self._pieces = list(self._under_the_command(options))
+            self.launch = min(piece.start for piece in self._pieces)
+
+    def _under_the_command(self, options: Options) -> Iterator[records.Prelude]:
+        began, python = self._imports.began, self.launch
+        if os.path.realpath(options.job_program) != os.path.realpath(sys.executable):
+            # A shell may have become this Python, and the kernel does not say when.
+            python = max(python, began - self._imports.cpu_before)
+        yield records.Prelude(records.PYTHON, python, began)
+        since = self.launch
+        if options.command_launch and options.job_launch and _is_first_of_command(options):
+            since = options.job_launch
+            yield records.Prelude(records.PROFILER, options.command_launch, since)
+        name = records.BEFORE_PYTHON if python - since > SHORTEST_COMMAND else records.PYTHON
+        yield records.Prelude(name, since, python)
 
     def after_fork(self) -> None:
         self.launch = clock()
@@ -57,6 +71,12 @@ class Prelude:
         pieces, self._pieces = [*self._pieces, *imported, *between], []
         self._imports.packages.clear()
         return pieces
+
+
+def _is_first_of_command(options: Options) -> bool:
+    """Whether the user has waited for this process since the launch. Ranks start together."""
+    captures = Path(options.directory, records.CAPTURE_FOLDER)
+    return not is_worker() and (rank() is not None or not any(captures.glob("*")))
 
 
 def process_age() -> float:

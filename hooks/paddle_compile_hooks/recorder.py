@@ -28,6 +28,10 @@ class OpenSpan(NamedTuple):
     id: int
     phase: str
     start: int
+    is_own: bool  # the user has named its phase
+
+    def is_of(self, phase: str) -> bool:
+        return self.phase == phase and not self.is_own
 
 
 class ThreadState(threading.local):
@@ -143,7 +147,8 @@ class Recorder:
             self.start_building()
         spans = self.thread.spans
         site, start = self.user_site(), start or clock()
-        span, parent = OpenSpan(self.new_number(), phase, start), spans[-1].id if spans else None
+        span = OpenSpan(self.new_number(), phase, start, detail.role == records.OWN_PHASE)
+        parent = spans[-1].id if spans else None
         self.emit(records.Begin(span.id, parent, get_ident(), phase, label, start, site, detail))
         spans.append(span)
         self._spans += 1

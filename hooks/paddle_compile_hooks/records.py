@@ -46,6 +46,7 @@ STAGE_THAT_EXECUTES = "stage that executes"  # it runs each op as it prepares it
 
 # The names of preludes.
 PYTHON, BEFORE_PROFILING, PROFILER = "starting Python", "before profiling", "this profiler"
+BEFORE_PYTHON = "the command, before Python"
 BEFORE_PADDLE = "the script, before Paddle"
 IMPORT = "import "  # and the package's name
 

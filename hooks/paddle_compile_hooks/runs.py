@@ -26,15 +26,13 @@ class Run:
 
     __slots__ = ("args", "kwargs", "memory", "span", "start", "step", "unrecorded")
 
-    # These two are set only for a run that has a span.
-    step: bool
-    memory: int
+    memory: int  # set only for a run that has a span
 
     def __init__(self, args: Arguments, kwargs: Keywords) -> None:
         self.args = args
         self.kwargs = kwargs
         self.span: OpenSpan | None = None
-        self.unrecorded = False
+        self.step = self.unrecorded = False
         self.start = clock()
 
     def argument(self, name: str) -> Any:
@@ -90,6 +88,7 @@ class Runs:
             if run.span is not None:
                 run.step = True
                 self._close(run)
+                self._recorder.gave_result(records.STEP, run.start)
             run.span, run.unrecorded = None, True
         return run
 
@@ -102,9 +101,14 @@ class Runs:
             recorder.count("runs")
             recorder.count("run_seconds", (clock() - run.start) / 1e9)
             recorder.stop_building()
-        elif self._cold is not None:
+        elif self._cold is not None and error is None:
             self._time_warm_run(run, *self._cold)
-        if self._stop_after == "first-step" and error is None and run.feeds_or_fetches():
+        if error is not None:
+            self._cold = None  # a run that was cut short tells nothing of another's time
+            return
+        if recorder.is_starting and (run.step or run.feeds_or_fetches()):
+            recorder.gave_result(records.STEP, run.start)
+        if self._stop_after == "first-step" and run.feeds_or_fetches():
             self._end_script()
 
     def _open(self, run: Run) -> None:
@@ -137,7 +141,6 @@ class Runs:
         if run.step:
             self._cold = (id(self._program(run)), run.span.id)
             self._recorder.stop_building()
-            self._recorder.gave_result(records.STEP, run.start)
 
     def _time_warm_run(self, run: Run, program: int, span: int) -> None:
         """A run that compiles nothing shows how much of the run before it was executing."""

@@ -10,35 +10,9 @@ import re
 from typing import Iterable, NamedTuple, Sequence
 
 from paddle_compile_hooks.origins import USER
-from paddle_compile_hooks.records import IMPORT
-from profiler.analysis.samples import is_import
+from profiler.analysis.paddle_facts import ACTIVITY_FRAMES, MODEL_CALL, PEER_CALL
+from profiler.analysis.time.slices import Activity
 from profiler.capture.model import Stack
-
-DATA = "data"
-FILLING = "filling weights"
-LOADING = "loading weights"
-FIRST_STEP = "the first step"
-SCRIPT = "the script's own work"
-
-_MODEL_CALL = (
-    r"paddle/(nn/layer|fluid/dygraph)/layers\.py:__call__$"
-    r"|paddle/.*/(program_translator|partial_program|pir_partial_program)\.py:__call__$"
-)
-_ACTIVITIES = {
-    DATA: r"paddle/(io|dataset|reader|\w+/datasets|fluid/dataloader)/|paddle/\w+/reader\.py|^datasets/",
-    FILLING: (
-        r"paddle/(nn|fluid)/initializer|paddle/\w+/layer_helper_base\.py:create_parameter$"
-        r"|:_?(init_weights?|weights?_init|reset_parameters)$"
-    ),
-    LOADING: (
-        r"paddle/(framework|static|fluid)/io\.py:_?(load|set_program_state)|^safetensors/"
-        r"|paddle/.*:set_state_dict$|:from_pretrained$"
-    ),
-    FIRST_STEP: (
-        rf"{_MODEL_CALL}|paddle/.*_patch_methods\.py:backward$|paddle/\w+/executor\.py:run$"
-        r"|paddle/optimizer/\w+\.py:(step|minimize)$|paddle/nn/functional/"
-    ),
-}
 
 
 class Awaited(NamedTuple):
@@ -68,8 +42,8 @@ LOCK = Awaited("a lock or another thread", "Find what holds it: this thread has 
 FILE_LOCK = Awaited("a file lock", "Another process holds it, or one that died has left it behind.")
 
 _AWAITED = {
-    PEERS: r"paddle/distributed/|paddle/.*:wait_server_ready$",
-    LOADER: _ACTIVITIES[DATA],
+    PEERS: PEER_CALL,
+    LOADER: ACTIVITY_FRAMES[Activity.DATA],
     FILE_LOCK: r"^filelock/|file_baton\.py",
     CHILD: r"^(subprocess\.py|multiprocessing/(popen_\w+|process|pool)\.py)",
     HOST: r"^(socket\.py|ssl\.py|http/|urllib3?/|requests/|httpx/|httpcore/)",
@@ -77,25 +51,24 @@ _AWAITED = {
 }
 
 
-def activity_of(stack: Stack) -> str:
-    if is_import(stack):
-        return IMPORT + _package_in(stack)
-    return next((name for name, rows in _ACTIVITIES.items() if _fits(rows, stack)), SCRIPT)
+def activity_of(stack: Stack) -> Activity:
+    fitting = (activity for activity, rows in ACTIVITY_FRAMES.items() if _fits(rows, stack))
+    return next(fitting, Activity.SCRIPT)
 
 
 def awaited_in(stack: Stack) -> Awaited | None:
-    """Only the calls below the user's last line tell: above it may be a launcher or a thread."""
+    """What the stack waits for. Only the calls below the user's last line can tell."""
     below = _below_the_user(stack)
     return next((awaited for awaited, rows in _AWAITED.items() if _fits(rows, below)), None)
 
 
 def calls_a_model(stack: Iterable[Sequence[object]]) -> bool:
-    """Also for the sampler's own frames, which have whole paths and qualified names."""
-    return _fits(_MODEL_CALL, stack)
+    """Whether it is inside a model's call. It also takes the sampler's own frames."""
+    return _fits(MODEL_CALL, stack)
 
 
-def _package_in(stack: Stack) -> str:
-    """The outermost one: what it imports in turn is part of its cost."""
+def package_in(stack: Stack) -> str:
+    """The outermost package that is being imported. What it imports in turn is part of its cost."""
     files = (frame.file for frame in _below_the_user(stack) if frame.function == "<module>")
     return re.split(r"/|\.py$", next((file for file in files if file[:1] != "<"), "others"))[0]
 

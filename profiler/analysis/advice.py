@@ -10,18 +10,27 @@ from paddle_compile_hooks.known_stalls import REMEDIES, STALLS, Remedy, Stall
 from paddle_compile_hooks.origins import PADDLE
 from profiler.analysis.findings import COLLECTION_RULE, HAZARD, SLOW, Finding
 from profiler.analysis.samples import tally
-from profiler.capture.model import CPP, Frame, Process, Sample
+from profiler.analysis.time.slices import Slice
+from profiler.capture.model import CPP, Frame, Process
 
+SCAN_ADVICE = (
+    "Scan once before the loop, keep what is needed in a dict or set, and look it up from there."
+)
+EXECUTOR_ADVICE = (
+    "Fewer ops help the executor: roll repeated steps into a while_loop, or prune what is not "
+    "fetched. `paddle-compile-prof scale` shows how its cost grows with the model."
+)
+SCALE_ADVICE = "`paddle-compile-prof scale` shows how this grows with the model."
 UNKNOWN_ADVICE = "The code is Paddle's: try a newer release, or report it with report.html."
 FIX_ADVICE = "Run with --fix, which builds the same program without this stall."
 
 
-def with_advice(finding: Finding, samples: Sequence[Sample], process: Process) -> Finding:
+def with_advice(finding: Finding, process: Process) -> Finding:
     culprit = finding.culprit
     if culprit is None or not _may_be_known(finding, culprit):
         return finding
     remedy = finding.advice if finding.kind == SLOW else UNKNOWN_ADVICE
-    stall = stall_in(samples or [Sample(0, 1, (culprit,))], process)
+    stall = stall_in([s for s in finding.slices if s.stack] or [Slice(0, 1, (culprit,))], process)
     if stall is None:
         return dataclasses.replace(finding, advice=remedy)
     is_fixed = stall.name in process.fixes_applied
@@ -39,7 +48,7 @@ def _may_be_known(finding: Finding, culprit: Frame) -> bool:
     return is_paddles or culprit.file == CPP
 
 
-def stall_in(samples: Sequence[Sample], process: Process) -> Stall | None:
+def stall_in(samples: Sequence[Slice], process: Process) -> Stall | None:
     """The known stall through whose places most of this time goes."""
     stacks = tally((sample.stack, sample.seconds) for sample in samples)
     frames = {frame for stack in stacks for frame in stack}

@@ -1,73 +1,56 @@
-"""What a detector is given, and what it gives back."""
+"""What a detector is given: a build, and those of its slices that no finding has claimed."""
 
 from __future__ import annotations
 
 import bisect
-from typing import NamedTuple, Sequence
+from typing import Iterable, Sequence
 
 from profiler.analysis.findings import Finding
-from profiler.analysis.intervals import cut, merged
-from profiler.analysis.model import COLLECTOR, Build
-from profiler.analysis.samples import during
-from profiler.capture.model import Sample, Span
-
-MIN_SECONDS = 0.25
-MIN_SHARE = 0.03
-ALWAYS_MATTERS_SECONDS = 10
-MIN_STARTUP_SECONDS = 1.0
-MIN_STARTUP_SHARE = 0.1
-
-SCAN_ADVICE = (
-    "Scan once before the loop, keep what is needed in a dict or set, and look it up from there."
-)
-
-
-class Accusation(NamedTuple):
-    """A finding, and the samples that it accounts for. They give it its path and source lines."""
-
-    finding: Finding
-    samples: Sequence[Sample] = ()
-    spans: Sequence[Span] = ()  # it accounts for all that is inside these too
+from profiler.analysis.model import Build
+from profiler.analysis.thresholds import RECURRING_REPEATS, Threshold
+from profiler.analysis.time.intervals import seconds_in
+from profiler.analysis.time.slices import Activity, Slice
+from profiler.capture.model import Op, Span
 
 
 class Case:
-    def __init__(
-        self, build: Build, starting: Sequence[Sample] = (), waits: Sequence[Sample] = ()
-    ) -> None:
-        self.build = build
-        self.starting = starting  # those before the first result; the phase is the part's name
-        self.waits = waits
-        # What no finding accounts for yet. A line is not to blame for a wait or for the collector.
-        blocked = {sample.stack for sample in waits}
-        self.samples = [
-            s for s in build.samples if s.stack[-1] != COLLECTOR and s.stack not in blocked
-        ]
-        self.spans = list(build.process.spans)
+    def __init__(self, build: Build) -> None:
+        self.build, self.process = build, build.process
+        self.unclaimed = build.ledger.slices
+        # The sampled work of compiling. A line is not to blame for a wait or for the collector.
+        self.samples = [each for each in build.samples if each.activity is Activity.COMPILING]
+        self._claims: dict[float, Finding] = {}  # by a slice's start
         self._op_starts = [op.start for op in build.ops]
 
-    def matters(self, seconds: float) -> bool:
-        floor = min(MIN_SHARE * self.build.compile_seconds, ALWAYS_MATTERS_SECONDS)
-        return seconds >= max(MIN_SECONDS, floor)
+    def claim(self, finding: Finding) -> Finding:
+        """Gives the finding those of its slices that are still free, and their seconds."""
+        if not finding.slices:
+            return finding
+        finding = finding.with_slices(s for s in finding.slices if s.start not in self._claims)
+        self._claims.update((each.start, finding) for each in finding.slices)
+        self.unclaimed = [each for each in self.unclaimed if each.start not in self._claims]
+        self.samples = [each for each in self.samples if each.start not in self._claims]
+        return finding
 
-    def delays_the_start(self, seconds: float) -> bool:
-        floor = min(MIN_STARTUP_SHARE * self.build.startup_seconds, ALWAYS_MATTERS_SECONDS)
-        return seconds >= max(MIN_STARTUP_SECONDS, floor)
+    def within(self, spans: Iterable[Span], rule: str | None = None) -> list[Slice]:
+        """The compile time of some spans that is free, or that a finding of this rule has."""
+        slices = (each for each in self.build.ledger.within(spans) if each.is_compile_time)
+        claimed = ((each, self._claims.get(each.start)) for each in slices)
+        return [each for each, by in claimed if by is None or (rule and by.rule == rule)]
+
+    def least(self, threshold: Threshold) -> float:
+        return threshold.least(self.build.compile_seconds, self.build.startup_seconds)
+
+    def matters(self, slices: Iterable[Slice], threshold: Threshold) -> bool:
+        return seconds_in(slices) >= self.least(threshold)
+
+    def repeats_matter(self, slices: Iterable[Slice], repeats: int) -> bool:
+        is_recurring = repeats >= RECURRING_REPEATS
+        return self.matters(slices, Threshold.RECURRING if is_recurring else Threshold.REPEATED)
 
     def ops_before(self, instant: float) -> int:
         return bisect.bisect(self._op_starts, instant)
 
-    def samples_during(self, spans: Sequence[Span]) -> list[Sample]:
-        return sorted({s.start: s for span in spans for s in during(span, self.samples)}.values())
-
-    def settle(self, accusation: Accusation) -> None:
-        starts = {sample.start for sample in accusation.samples}
-        self.samples = [sample for sample in self.samples if sample.start not in starts]
-        inside = merged((span.start, span.end) for span in accusation.spans)
-        if inside:
-            self.spans = [span for span in self.spans if not _is_inside(span, inside)]
-
-
-def _is_inside(span: Span, intervals: Sequence[tuple[float, float]]) -> bool:
-    return any(
-        piece[:2] == (span.start, span.end) for piece in cut((span.start, span.end), intervals)
-    )
+    def ops_between(self, start: float, end: float) -> Sequence[Op]:
+        """The ops that began after one instant and before another."""
+        return self.build.ops[self.ops_before(start) : bisect.bisect_left(self._op_starts, end)]

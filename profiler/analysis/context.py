@@ -1,29 +1,24 @@
-"""Adds to a finding what its samples show: phase, the user's line, source lines, the last op."""
+"""Adds to a finding what its slices show: phase, the user's line, source lines, the last op."""
 
 from __future__ import annotations
 
 import dataclasses
-from typing import Sequence
 
 from paddle_compile_hooks.origins import USER
 from profiler.analysis import wording
-from profiler.analysis.case import Accusation, Case
+from profiler.analysis.case import Case
 from profiler.analysis.findings import Finding, SourceLine
 from profiler.analysis.groups import series_key
 from profiler.analysis.samples import function_of, heaviest, innermost, tally
-from profiler.capture.model import Frame, Sample, Stack
+from profiler.capture.model import Frame, Stack
 
 MAX_SOURCE_LINES = 16
 
 
-def in_context(accusation: Accusation, case: Case) -> Finding:
-    finding, samples = accusation.finding, accusation.samples
-    culprit = finding.culprit
-    paths = (
-        tally((_path(sample.stack, culprit), sample.seconds) for sample in samples)
-        if culprit
-        else {}
-    )
+def in_context(finding: Finding, case: Case) -> Finding:
+    culprit, samples = finding.culprit, finding.slices
+    stacks = tally((sample.stack, sample.seconds) for sample in samples)
+    paths = tally((_path(stack, culprit), seconds) for stack, seconds in stacks.items() if culprit)
     paths.pop((), None)
     path = next(iter(paths), ())
     user_site = finding.user_site or innermost(path, USER)
@@ -31,12 +26,10 @@ def in_context(accusation: Accusation, case: Case) -> Finding:
         path = path[path.index(user_site) :]
     return dataclasses.replace(
         finding,
-        phase=finding.phase
-        or heaviest((sample.phase, sample.seconds) for sample in samples)
-        or None,
+        phase=heaviest((s.phase_name, s.seconds) for s in samples if s.is_compile_time),
         user_site=user_site,
         path=path,
-        source=_source(case, culprit, samples) if culprit else (),
+        source=_source(case, culprit, stacks) if culprit else (),
         last_op=_last_op(case, samples[len(samples) // 2].start) if samples else None,
     )
 
@@ -49,14 +42,12 @@ def _path(stack: Stack, culprit: Frame) -> Stack:
     return ()
 
 
-def _source(case: Case, culprit: Frame, samples: Sequence[Sample]) -> tuple[SourceLine, ...]:
+def _source(case: Case, culprit: Frame, stacks: dict[Stack, float]) -> tuple[SourceLine, ...]:
     """From the culprit's line to the costliest lines after it."""
     seconds = tally(
-        (line, sample.seconds)
-        for sample in samples
-        for line in {
-            frame.line for frame in sample.stack if function_of(frame) == function_of(culprit)
-        }
+        (line, spent)
+        for stack, spent in stacks.items()
+        for line in {frame.line for frame in stack if function_of(frame) == function_of(culprit)}
     )
     first = culprit.line - 2
     costly = [line for line, spent in seconds.items() if spent > max(seconds.values()) / 20]

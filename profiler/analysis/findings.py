@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, Iterable, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, Iterable, NamedTuple, Sequence
 
+from profiler.analysis.time.intervals import seconds_in
+from profiler.analysis.time.slices import Slice
 from profiler.capture.model import Frame, Stack
 
 HAZARD = "hazard"
@@ -13,7 +15,8 @@ REPEATED_WORK = "repeated-work"
 SLOW = "slow"
 KINDS = (HAZARD, SUPERLINEAR, REPEATED_WORK, SLOW)
 
-COLLECTION_RULE = "garbage-collection"
+COLLECTION_RULE, GRAPH_BREAK_RULE, RECOMPILE_RULE = "garbage-collection", "graph-break", "recompile"
+FIRST_RUN_RULE, UNROLLED_RULE = "first-run", "unrolled-loop"
 
 
 class SourceLine(NamedTuple):
@@ -38,7 +41,7 @@ class Finding:
     evidence: str
     advice: str
     rule: str | None = None
-    phase: str | None = None
+    phase: str | None = None  # its name for people
     seconds: float | None = None
     culprit: Frame | None = None
     user_site: Frame | None = None
@@ -48,9 +51,17 @@ class Finding:
     path: Stack = ()  # from the user's line down to the culprit
     source: tuple[SourceLine, ...] = ()
     plot: Plot | None = None
-    is_compiling: bool = True  # whether its seconds are compile time
     processes: tuple[str, ...] = ()  # where it was found, the slowest first
-    sample_starts: frozenset[float] = frozenset()  # of its samples, in the slowest process
+    slices: Sequence[Slice] = field(default=(), compare=False, repr=False)  # that it claims
+
+    @property
+    def is_compiling(self) -> bool:
+        """Whether its seconds are compile time."""
+        return all(each.is_compile_time for each in self.slices)
+
+    def with_slices(self, slices: Iterable[Slice]) -> Finding:
+        ordered = sorted(slices)
+        return replace(self, slices=ordered, seconds=seconds_in(ordered))
 
     def to_json(self) -> dict[str, Any]:
         """The form that `report.json` and `explain --json` share."""
@@ -77,6 +88,6 @@ def frame_json(frame: Frame | None) -> dict[str, Any] | None:
     return {"file": frame.file, "line": frame.line, "function": frame.function}
 
 
-def ranked(findings: Iterable[Finding]) -> list[Finding]:
-    """Hazards first, in the order given, then the costliest."""
-    return sorted(findings, key=lambda finding: (finding.kind != HAZARD, -(finding.seconds or 0)))
+def rank_of(finding: Finding) -> tuple[bool, float]:
+    """The key that sorts hazards first, and then the costliest."""
+    return finding.kind != HAZARD, -(finding.seconds or 0)

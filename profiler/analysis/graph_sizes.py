@@ -8,21 +8,18 @@ import math
 import re
 from typing import Sequence, Tuple
 
+from paddle_compile_hooks.origins import PADDLE
 from profiler.analysis import rank_statistics
 from profiler.analysis.case import Case
+from profiler.analysis.paddle_facts import GRAPH_IN_SOURCE, NOUNS, OP_CONTAINERS, RANGE_OF_OPS
 from profiler.capture.model import Loop
 
 Sighting = Tuple[float, Loop]  # a probe's time, and the loop in it
 
-NOUNS = {
-    **dict.fromkeys(("Operator", "OpDesc", "Operation", "IrOpNode"), "ops"),
-    **dict.fromkeys(("Parameter", "ParamBase", "EagerParamBase"), "parameters"),
-    **dict.fromkeys(("Variable", "VarDesc", "IrVarNode"), "variables"),
-    **dict.fromkeys(("Value", "OpResult", "ValueWrapper", "OpOperand"), "values"),
-}
 MOST = 0.7  # of a loop's sightings
 MIN_READABLE = 0.2
 MIN_GROWTH = 2
+SET_UP_LINES = 3  # before a loop, where its bound is likely to be made
 RECENT_OPS = 8  # their blocks are the ones being built
 
 _LITERAL_RANGE = re.compile(r"\s*for \w+ in range\([\d_, ]+\):")
@@ -42,18 +39,23 @@ class GraphSizes:
         nouns = collections.Counter(NOUNS[loop.item] for loop in loops if loop.item in NOUNS)
         if sum(nouns.values()) >= needed:
             return nouns.most_common(1)[0][0]
-        whiles = (loop.kind == "while" and loop.item in ("Block", "Program") for loop in loops)
-        if sum(whiles) >= needed:
+        whiles = (loop.kind == "while" and loop.item in OP_CONTAINERS for loop in loops)
+        source = self._case.process.sources.get(loops[0].frame.file, {})
+        if sum(whiles) >= needed or RANGE_OF_OPS.search(source.get(loops[0].frame.line, "")):
             return "ops"
         if sum(self._names_variable(loop) for loop in loops) >= needed / 2:
             return "variable names"
-        counted = (self._is_count(*seen) or self._is_block_size(*seen) for seen in sightings)
-        return "items" if sum(counted) >= needed and not self.is_fixed(loops[0]) else None
+        counts = [s[1].length for s in sightings if self._is_count(*s) or self._is_block_size(*s)]
+        return "items" if len(counts) >= needed and self._is_linked(loops[0], counts) else None
 
-    def is_fixed(self, loop: Loop) -> bool:
-        """Whether its trip count is written in the source."""
-        header = self._case.build.process.sources.get(loop.frame.file, {}).get(loop.frame.line, "")
-        return bool(_LITERAL_RANGE.match(header))
+    def _is_linked(self, loop: Loop, counts: Sequence[int | None]) -> bool:
+        """Whether more than chance links a loop to the graph, whose counts its lengths equal."""
+        source, first = self._case.process.sources.get(loop.frame.file, {}), loop.frame.line
+        if _LITERAL_RANGE.match(source.get(first, "")):
+            return False
+        code = "\n".join(source.get(n, "") for n in range(first - SET_UP_LINES, loop.last_line + 1))
+        is_named = loop.frame.origin == PADDLE or bool(GRAPH_IN_SOURCE.search(code))
+        return is_named or len(set(counts)) > 1
 
     def _names_variable(self, loop: Loop) -> bool:
         if loop.name_digest is None:

@@ -2,56 +2,48 @@
 
 from __future__ import annotations
 
-import bisect
-import collections
-import itertools
-import re
 import statistics
-from typing import Callable, Hashable, Sequence
+from typing import Hashable, Sequence
 
 from paddle_compile_hooks.origins import NATIVE
 from profiler.analysis import rank_statistics
-from profiler.analysis.model import Build, OpGroup, Stretch
-from profiler.analysis.samples import tally
-from profiler.capture.model import Op, Sample
+from profiler.analysis.findings import SUPERLINEAR
+from profiler.analysis.model import Build, OpGroup
+from profiler.analysis.paddle_facts import INFER_META
+from profiler.analysis.samples import grouped, tally
+from profiler.analysis.time.intervals import Stopwatch
+from profiler.analysis.time.slices import Slice
+from profiler.capture.model import Op
 
 MIN_SERIES = 3
 MIN_OPS_FOR_GROWTH = 2 * rank_statistics.BINS
 GROWTH_FACTOR = 2.5  # noise alone has doubled the cost of an op
 
-_INFER_META = re.compile(r"(\w+)Op::InferMeta")
-
 
 def by_type(build: Build) -> list[OpGroup]:
     is_measured = any(op.infer_shape_seconds is not None for op in build.ops)
     estimates = {} if is_measured else estimated_infer_shape(build.samples)
-    groups = [
-        _total(ops)._replace(site=None, activity="")
-        for ops in _grouped(build.ops, lambda op: op.type)
-    ]
-    return _costliest_first(
-        [
-            g._replace(
-                infer_shape_seconds=estimates.get(_bare(g.type or ""), g.infer_shape_seconds)
-            )
-            for g in groups
-        ]
-    )
+    groups = []
+    for name, ops in grouped(build.ops, lambda op: op.type).items():
+        group = _total(ops)._replace(site=None, activity="")
+        inferring = estimates.get(_bare(name), group.infer_shape_seconds)
+        groups.append(group._replace(infer_shape_seconds=inferring))
+    return _costliest_first(groups)
 
 
 def by_site(build: Build) -> list[OpGroup]:
-    groups = _grouped(build.ops, lambda op: op.site)
+    groups = grouped(build.ops, lambda op: op.site).values()
     return _costliest_first([_total(ops)._replace(type=None, activity="") for ops in groups])
 
 
-def series_of(build: Build, superlinear: Sequence[Sample]) -> list[OpGroup]:
-    """`superlinear` are the samples that a superlinear finding accounts for."""
-    compiling, stalled = _Clock(build.stretches), _Clock(sorted(superlinear))
+def series_of(build: Build) -> list[OpGroup]:
+    proved = (each for f in build.findings if f.kind == SUPERLINEAR for each in f.slices)
+    compiling, stalled = Stopwatch(build.ledger.compiling), Stopwatch(sorted(proved))
     ends = {
         op.id: before.start + before.build_seconds for before, op in zip(build.ops, build.ops[1:])
     }
     series = []
-    for ops in _grouped(build.ops, series_key):
+    for ops in grouped(build.ops, series_key).values():
         if len(ops) < MIN_SERIES:
             continue
         gaps = [compiling.between(ends[op.id], op.start) for op in ops[1:]]
@@ -66,33 +58,16 @@ def series_key(op: Op) -> Hashable:
     return op.type, op.site, op.activity
 
 
-def estimated_infer_shape(samples: Sequence[Sample]) -> dict[str, float]:
+def estimated_infer_shape(samples: Sequence[Slice]) -> dict[str, float]:
     """PIR infers shapes inside C++, so without the layer only native samples can tell its time."""
 
-    def op_type(sample: Sample) -> str:
-        matches = (_INFER_META.search(f.function) for f in sample.stack if f.origin == NATIVE)
+    def op_type(sample: Slice) -> str:
+        matches = (INFER_META.search(f.function) for f in sample.stack if f.origin == NATIVE)
         return next((_bare(match[1]) for match in matches if match), "")
 
     native = (sample for sample in samples if any(f.origin == NATIVE for f in sample.stack[-1:]))
     seconds = tally((op_type(sample), sample.seconds) for sample in native)
     return {name: total for name, total in seconds.items() if name}
-
-
-class _Clock:
-    """How much of a set of sorted, disjoint intervals lies between two instants."""
-
-    def __init__(self, intervals: Sequence[Stretch] | Sequence[Sample]) -> None:
-        self._starts = [interval.start for interval in intervals]
-        self._ends = [interval.end for interval in intervals]
-        lengths = (end - start for start, end in zip(self._starts, self._ends))
-        self._elapsed = list(itertools.accumulate(lengths))
-
-    def between(self, start: float, end: float) -> float:
-        return max(self._until(end) - self._until(start), 0.0) if self._starts else 0.0
-
-    def _until(self, instant: float) -> float:
-        index = bisect.bisect(self._starts, instant) - 1
-        return 0.0 if index < 0 else self._elapsed[index] - max(self._ends[index] - instant, 0)
 
 
 def _growth(costs: list[float], in_stall: float) -> str:
@@ -102,13 +77,6 @@ def _growth(costs: list[float], in_stall: float) -> str:
     rises &= min(medians[-2:]) >= GROWTH_FACTOR * max(medians[:2])
     typical = statistics.median(costs) * len(costs)
     return "grows" if rises or (in_stall > sum(costs) / 2 and typical > sum(costs) / 10) else "flat"
-
-
-def _grouped(ops: Sequence[Op], key: Callable[[Op], Hashable]) -> list[list[Op]]:
-    groups = collections.defaultdict(list)
-    for op in ops:
-        groups[key(op)].append(op)
-    return list(groups.values())
 
 
 def _total(ops: Sequence[Op]) -> OpGroup:

@@ -3,25 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from paddle_compile_hooks.origins import NATIVE
 from paddle_compile_hooks.records import FINISHED, Comparisons
 from profiler.analysis.findings import Finding
-from profiler.capture.model import Frame, Op, Process, Sample, Span
+from profiler.analysis.time.slices import Slice
+from profiler.capture.model import Frame, Op, Process, Span
 
-PHASES = ("construct", "backward", "optimizer", "rewrite", "to_static", "executor", "predictor")
-
-COLLECTING = "garbage collection"
-COLLECTOR = Frame("Python", 0, COLLECTING, NATIVE)  # ends each stack that the collector interrupts
-
-
-class Stretch(NamedTuple):
-    """A piece of compile time. Stretches never overlap; between them the job is not compiling."""
-
-    start: float
-    end: float
-    phase: str  # one of PHASES, or the user's own
+if TYPE_CHECKING:
+    from profiler.analysis.time.ledger import Ledger
 
 
 class OpGroup(NamedTuple):
@@ -53,7 +43,6 @@ class Pass(NamedTuple):
     """All calls of one pass or stage in C++."""
 
     name: str
-    role: str
     phase: str
     calls: int
     seconds: float  # without the stages that it calls
@@ -65,7 +54,7 @@ class Startup(NamedTuple):
     seconds: float
     has_result: bool
     parts: dict[str, float]  # they add up to `seconds`
-    pieces: list[tuple[float, float, str]]  # when each part ran, in order
+    compile_seconds: float  # the job may compile more after its first result
 
 
 class GraphBreak(NamedTuple):
@@ -75,20 +64,14 @@ class GraphBreak(NamedTuple):
     count: int  # type: ignore[assignment]
     eager_functions: list[str]  # those that it left with no graph at all
     translations: list[Span]  # those that it made necessary
-
-    @property
-    def seconds(self) -> float:
-        return sum(span.seconds for span in self.translations)
+    seconds: float
 
 
 class Retrace(NamedTuple):
     function: str
     spans: list[Span]  # all but the first
     change: str
-
-    @property
-    def seconds(self) -> float:
-        return sum(span.seconds for span in self.spans)
+    seconds: float
 
 
 class Tracing(NamedTuple):
@@ -111,14 +94,14 @@ class Build:
     """The analysis of one process."""
 
     process: Process
-    stretches: list[Stretch] = field(default_factory=list)
-    phases: dict[str, float] = field(default_factory=dict)  # seconds, in the order of PHASES
+    ledger: Ledger
+    phases: dict[str, float] = field(default_factory=dict)  # seconds, by the phase's name
     compile_seconds: float = 0.0
     infer_shape_seconds: float | None = None
     infer_shape_estimated: bool = False
     ops: list[Op] = field(default_factory=list)  # in the order built
     edges: list[tuple[int, int]] = field(default_factory=list)  # producer's id, consumer's id
-    samples: list[Sample] = field(default_factory=list)  # compile time only, without our frames
+    samples: list[Slice] = field(default_factory=list)  # the compile time that has a stack
     op_types: list[OpGroup] = field(default_factory=list)  # these three: the costliest first
     series: list[OpGroup] = field(default_factory=list)
     op_sites: list[OpGroup] = field(default_factory=list)
@@ -127,6 +110,7 @@ class Build:
     startup: Startup | None = None
     tracing: Tracing | None = None
     findings: list[Finding] = field(default_factory=list)
+    numbered: dict[int, Finding] = field(default_factory=dict)  # by their numbers in the report
 
     @property
     def startup_seconds(self) -> float:

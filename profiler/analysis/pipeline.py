@@ -3,30 +3,24 @@
 from __future__ import annotations
 
 import dataclasses
+from typing import Callable
 
 from paddle_compile_hooks.known_stalls import BY_NAME as STALLS_BY_NAME
 from paddle_compile_hooks.records import KILLED, MAX_OPS, MAX_RUNS, MAX_SPANS
-from profiler.analysis import (
-    advice,
-    compile_time,
-    dataflow,
-    first_runs,
-    groups,
-    stages,
-    waits,
-    wording,
-)
-from profiler.analysis.case import Accusation, Case
+from profiler.analysis import dataflow, groups, wording
+from profiler.analysis.advice import with_advice
+from profiler.analysis.case import Case
 from profiler.analysis.context import in_context
 from profiler.analysis.detectors import DETECTORS
 from profiler.analysis.endings import ending_of
-from profiler.analysis.findings import HAZARD, SLOW, SUPERLINEAR, Finding, ranked
-from profiler.analysis.garbage import with_collector
+from profiler.analysis.findings import HAZARD, SLOW, SUPERLINEAR, Finding, rank_of
 from profiler.analysis.graph_breaks import tracing_of
-from profiler.analysis.model import PHASES, Build, Profile
-from profiler.analysis.samples import function_of, seconds_in, tally
-from profiler.analysis.startup import startup_of
-from profiler.capture.model import Process, Sample
+from profiler.analysis.model import Build, Profile
+from profiler.analysis.samples import function_of
+from profiler.analysis.time import breakdowns
+from profiler.analysis.time.intervals import seconds_in
+from profiler.analysis.time.ledger import Ledger
+from profiler.capture.model import Process
 
 MIN_SAMPLED_SHARE = 0.8
 MAX_WAITING_SHARE = 0.3
@@ -52,26 +46,20 @@ def profile_of(processes: list[Process]) -> Profile:
 
 
 def build_of(process: Process) -> Build:
-    samples = compile_time.clean_samples(process)
-    blocked = waits.waits_among(samples, process)
-    stretches = compile_time.stretches_of(process, waits.long_waits(blocked))
-    build = Build(process, stretches, ops=dataflow.final_ops(process), tracing=tracing_of(process))
-    seconds = tally((phase, end - start) for start, end, phase in build.stretches)
-    build.phases = {phase: seconds[phase] for phase in (*PHASES, *seconds) if phase in seconds}
-    build.compile_seconds = sum(build.phases.values())
-    compiling = stages.with_stages(compile_time.within(samples, stretches), process, stretches)
-    build.samples = with_collector(compiling, process)
-    build.startup = startup_of(build, samples, blocked)
-    starting = compile_time.within(samples, build.startup.pieces if build.startup else ())
-    build.passes = stages.passes_of(process)
+    ledger = Ledger(process)
+    build = Build(process, ledger, breakdowns.phases_of(ledger), seconds_in(ledger.compiling))
+    build.samples = [each for each in ledger.compiling if each.stack]
+    build.startup = None if process.launch is None else breakdowns.startup_of(ledger)
+    build.passes = breakdowns.passes_of(ledger, process.spans)
+    runs = breakdowns.first_compiles(build)
+    build.first_runs = [breakdowns.first_run(run, ledger.within([run]), ledger) for run in runs]
+    build.ops = dataflow.final_ops(process)
     build.edges = dataflow.edges_of(build.ops, process)
-    children = compile_time.children_of(process.spans)
-    runs = first_runs.first_compiles(build)
-    build.first_runs = [first_runs.first_run(run, build, children) for run in runs]
 
-    build.findings, superlinear = _findings(Case(build, starting, blocked))
+    case = Case(build)
+    build.findings, build.tracing = _findings(case), tracing_of(case)
     build.op_types, build.op_sites = groups.by_type(build), groups.by_site(build)
-    build.series = groups.series_of(build, superlinear)
+    build.series = groups.series_of(build)
     inferred = [g.infer_shape_seconds for g in build.op_types if g.infer_shape_seconds is not None]
     if inferred:
         build.infer_shape_seconds = sum(inferred)
@@ -79,47 +67,34 @@ def build_of(process: Process) -> Build:
     return build
 
 
-def _findings(case: Case) -> tuple[list[Finding], list[Sample]]:
-    accusations: list[Accusation] = []
-    for detect in DETECTORS:
-        for accusation in list(detect(case)):
-            case.settle(accusation)
-            same = next(
-                (a for a in accusations if _is_one_stall(a.finding, accusation.finding)), None
-            )
-            if same is None:
-                accusations.append(accusation)
-            else:
-                accusations[accusations.index(same)] = _joined(same, accusation)
-    findings = [
-        dataclasses.replace(
-            advice.with_advice(in_context(a, case), a.samples, case.build.process),
-            sample_starts=frozenset(sample.start for sample in a.samples),
-        )
-        for a in accusations
-    ]
-    superlinear = [s for a in accusations if a.finding.kind == SUPERLINEAR for s in a.samples]
-    return ranked(_one_for_each_stall(findings)), superlinear
+def _findings(case: Case) -> list[Finding]:
+    claims = [case.claim(finding) for detect in DETECTORS for finding in detect(case)]
+    found = [with_advice(in_context(f, case), case.process) for f in _joined(claims, _is_one_stall)]
+    return sorted(_joined(found, _is_its_rest), key=rank_of)
 
 
-def _one_for_each_stall(findings: list[Finding]) -> list[Finding]:
-    """What is left of a known stall, once it has been proved, is no finding of its own."""
+def _joined(findings: list[Finding], is_same: Callable[[Finding, Finding], bool]) -> list[Finding]:
+    """Gives the slices of a finding to the first before it that has the same cause."""
     kept: list[Finding] = []
     for finding in findings:
-        is_a_rest = finding.kind == SLOW and finding.rule in STALLS_BY_NAME
-        index = next((i for i, k in enumerate(kept) if is_a_rest and k.rule == finding.rule), None)
+        index = next((i for i, first in enumerate(kept) if is_same(first, finding)), None)
         if index is None:
             kept.append(finding)
-        else:
-            seconds = (kept[index].seconds or 0) + (finding.seconds or 0)
-            starts = kept[index].sample_starts | finding.sample_starts
-            kept[index] = dataclasses.replace(kept[index], seconds=seconds, sample_starts=starts)
+            continue
+        first = kept[index].with_slices([*kept[index].slices, *finding.slices])
+        proof = f" {finding.evidence}" if finding.kind == SUPERLINEAR else ""
+        kept[index] = dataclasses.replace(first, evidence=first.evidence + proof)
     return kept
 
 
 def _is_one_stall(first: Finding, second: Finding) -> bool:
     """Such as a line that lists all ops, and the loop over them just below it."""
     return first.kind == second.kind == SUPERLINEAR and _are_near(first, second, NEARBY_LINES)
+
+
+def _is_its_rest(first: Finding, second: Finding) -> bool:
+    """What is left of a known stall, once it has been proved, is no finding of its own."""
+    return second.kind == SLOW and second.rule in STALLS_BY_NAME and first.rule == second.rule
 
 
 def _is_alike(first: Finding, second: Finding) -> bool:
@@ -136,35 +111,26 @@ def _are_near(first: Finding, second: Finding, lines: int) -> bool:
     return near and function_of(first.culprit) == function_of(second.culprit)
 
 
-def _joined(first: Accusation, second: Accusation) -> Accusation:
-    finding = dataclasses.replace(
-        first.finding,
-        seconds=(first.finding.seconds or 0) + (second.finding.seconds or 0),
-        evidence=f"{first.finding.evidence} {second.finding.evidence}",
-    )
-    return Accusation(finding, sorted([*first.samples, *second.samples]))
-
-
 def _merged(builds: list[Build]) -> list[Finding]:
     """Ranks build the same graph, so each finding stands once, with the slowest rank's figures."""
-    if len(builds) == 1:
-        return builds[0].findings
-    alike: list[list[tuple[Finding, str]]] = []
+    alike: list[list[tuple[Finding, Build]]] = []
     for build in builds:
         others = alike[:]
         for finding in build.findings:
-            group = next((group for group in others if _is_alike(group[0][0], finding)), None)
-            if group is None:
-                alike.append([(finding, build.label)])
+            index = next((i for i, g in enumerate(others) if _is_alike(g[0][0], finding)), None)
+            if index is None:
+                alike.append([(finding, build)])
             else:
-                others.remove(group)
-                group.append((finding, build.label))
-    merged = []
+                others.pop(index).append((finding, build))
     for group in alike:
         group.sort(key=lambda pair: -(pair[0].seconds or 0))
-        labels = tuple(dict.fromkeys(label for _, label in group))
-        merged.append(dataclasses.replace(group[0][0], processes=labels))
-    return ranked(merged)
+    merged = []
+    for number, group in enumerate(sorted(alike, key=lambda each: rank_of(each[0][0])), 1):
+        labels = dict.fromkeys(build.label for _, build in group) if len(builds) > 1 else ()
+        merged.append(dataclasses.replace(group[0][0], processes=tuple(labels)))
+        for finding, build in group:
+            build.numbered[number] = finding
+    return merged
 
 
 def _gaps_in(build: Build) -> list[str]:

@@ -10,6 +10,7 @@ from typing import NamedTuple, Sequence
 from paddle_compile_hooks.records import ARBITRARY, FINISHED
 from profiler.analysis.dataflow import in_program_order
 from profiler.analysis.model import Build, Profile
+from profiler.analysis.time.slices import Phase
 from profiler.analysis.wording import counted
 from profiler.capture.model import Op
 
@@ -74,7 +75,7 @@ def _programs(build: Build) -> list[list[Op]]:
     """Without the executor's feeds and fetches, which it adds to copies of its own."""
     programs = collections.defaultdict(list)
     for op in in_program_order(build.ops, build.process):
-        if op.phase != "executor":
+        if Phase.of(op.span) is not Phase.EXECUTOR:
             programs[op.program].append(_sorted(op) if _UNORDERED.fullmatch(op.type) else op)
     return list(programs.values())
 

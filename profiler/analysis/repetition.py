@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 import collections
 import statistics
 from typing import NamedTuple, Sequence
@@ -11,6 +10,7 @@ from paddle_compile_hooks.origins import USER
 from profiler.analysis.case import Case
 from profiler.analysis.graph_sizes import GraphSizes, Sighting
 from profiler.analysis.samples import heaviest
+from profiler.analysis.time.intervals import between
 from profiler.capture.model import Frame, Loop, Probe, Span
 
 MIN_SIGHTINGS = 6
@@ -56,7 +56,7 @@ def repeater(
 
 def line_that_repeats(case: Case, spans: Sequence[Span]) -> Frame | None:
     """The line in the user's innermost loop that was on another trip for most of these calls."""
-    seen = (probes_between(case, span.start, span.end) for span in spans)
+    seen = (between(span.start, span.end, case.process.probes) for span in spans)
     # A probe near a call's edge may have read the trip before.
     middles = [probes[len(probes) // 2] for probes in seen if probes]
     sightings = collections.defaultdict(list)
@@ -68,14 +68,9 @@ def line_that_repeats(case: Case, spans: Sequence[Span]) -> Frame | None:
         is_counted = loops[0].position is not None  # a `while` is not
         trips = len({loop.position for loop in loops}) if is_counted else len(loops)
         if trips > max(1, len(middles) / 2):
-            samples = case.samples_during(spans)
+            samples = case.within(spans)
             return heaviest((f, s.seconds) for s in samples for f in s.stack if loops[0].holds(f))
     return None
-
-
-def probes_between(case: Case, start: float, end: float) -> Sequence[Probe]:
-    probes = case.build.process.probes
-    return probes[bisect.bisect(probes, (start,)) : bisect.bisect(probes, (end,))]
 
 
 def trips_seen(sightings: Sequence[Sighting]) -> int:

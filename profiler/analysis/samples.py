@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import bisect
 import collections
-from typing import Hashable, Iterable, Sequence, TypeVar
+from typing import Callable, Hashable, Iterable, Sequence, TypeVar
 
 from paddle_compile_hooks.origins import LIBRARY, PADDLE, TOOL, USER
-from profiler.capture.model import Frame, Sample, Span, Stack
+from profiler.analysis.paddle_facts import GETTER
+from profiler.analysis.time.intervals import seconds_in
+from profiler.analysis.time.slices import Slice
+from profiler.capture.model import Frame, Stack
 
+Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 DOMINANT_SHARE = 0.6
 STEP_SHARE = 0.3
 UNBROKEN_SHARE = 0.9
 ACCESSOR_LINES = 2
-# Of a variable or an op, in Paddle's framework.py. They have several lines, or call further.
-GETTERS = frozenset({"name", "type", "shape", "dtype", "attr", "all_attrs", "input", "output"})
 
 
 def function_of(frame: Frame) -> tuple[str, str]:
@@ -28,20 +29,19 @@ def unit_of(frame: Frame) -> Hashable:
     return frame if frame.function == "<module>" else function_of(frame)
 
 
-def seconds_in(samples: Iterable[Sample]) -> float:
-    return sum(sample.end - sample.start for sample in samples)
-
-
-def during(span: Span, samples: Sequence[Sample]) -> Sequence[Sample]:
-    return samples[bisect.bisect(samples, (span.start,)) : bisect.bisect(samples, (span.end,))]
-
-
 def tally(weighted: Iterable[tuple[Key, float]]) -> dict[Key, float]:
     """The total for each key, the largest first."""
     totals: dict[Key, float] = collections.defaultdict(float)
     for key, weight in weighted:
         totals[key] += weight
     return dict(sorted(totals.items(), key=lambda item: -item[1]))
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = collections.defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
 
 
 def heaviest(weighted: Iterable[tuple[Key, float]]) -> Key | None:
@@ -56,7 +56,7 @@ def innermost(stack: Stack, *origins: str) -> Frame | None:
     return next((frame for frame in reversed(stack) if frame.origin in origins), None)
 
 
-def user_site_in(samples: Iterable[Sample]) -> Frame | None:
+def user_site_in(samples: Iterable[Slice]) -> Frame | None:
     sites = ((innermost(sample.stack, USER), sample.seconds) for sample in samples)
     return heaviest((site, seconds) for site, seconds in sites if site is not None)
 
@@ -71,7 +71,7 @@ def is_import(stack: Stack) -> bool:
     return False
 
 
-def owners(samples: Sequence[Sample]) -> list[Frame | None]:
+def owners(samples: Sequence[Slice]) -> list[Frame | None]:
     """For each sample, the frame whose own work it is.
 
     That is the innermost one but for the standard library's and for Paddle's accessors,
@@ -98,7 +98,7 @@ def owners(samples: Sequence[Sample]) -> list[Frame | None]:
     return [found[id(sample.stack)] for sample in samples]
 
 
-def dominant_frame(samples: Sequence[Sample]) -> Frame | None:
+def dominant_frame(samples: Sequence[Slice]) -> Frame | None:
     """The busiest line of the deepest function that holds most of the time.
 
     Where the user's code only calls one long step after another, that is in the longest step.
@@ -127,7 +127,7 @@ def dominant_frame(samples: Sequence[Sample]) -> Frame | None:
         paths, depth = inside, depth + 1
 
 
-def _is_step(callee: Sequence[Sample], caller: Sequence[Sample], own_seconds: float) -> bool:
+def _is_step(callee: Sequence[Slice], caller: Sequence[Slice], own_seconds: float) -> bool:
     """Whether a callee ran in one long piece. What a loop calls takes turns with the rest."""
     seconds = seconds_in(callee)
     meanwhile = (s for s in caller if callee[0].start <= s.start <= callee[-1].start)
@@ -136,8 +136,7 @@ def _is_step(callee: Sequence[Sample], caller: Sequence[Sample], own_seconds: fl
 
 
 def _is_getter(frame: Frame) -> bool:
-    is_framework = frame.origin == PADDLE and frame.file.endswith("/framework.py")
-    return is_framework and frame.function in GETTERS
+    return frame.origin == PADDLE and bool(GETTER.search(f"{frame.file}:{frame.function}"))
 
 
 def _path_to(stack: Stack, frame: Frame) -> Stack:

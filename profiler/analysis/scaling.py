@@ -9,12 +9,12 @@ from operator import attrgetter, methodcaller
 from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
 
 from profiler.analysis import advice, shared_sites
-from profiler.analysis.cpu_time import CpuClock
 from profiler.analysis.findings import SUPERLINEAR, Finding
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.power_fit import Estimate, Growth
 from profiler.analysis.samples import tally
 from profiler.analysis.shared_sites import Site
+from profiler.analysis.time.cpu_time import cpu_seconds
 from profiler.analysis.turns import Turns
 from profiler.analysis.wording import differing_fixes, duration
 from profiler.capture.model import Stack
@@ -91,8 +91,7 @@ class _Measured:
     """The CPU time of one run."""
 
     def __init__(self, build: Build, split: dict[Site, dict[Stack, float]]) -> None:
-        clock = CpuClock(build.process)
-        self.seconds = sum(clock.seconds(start, end) for start, end, _ in build.stretches)
+        self.seconds = sum(cpu_seconds(build.process, *s[:2]) for s in build.ledger.compiling)
         self.split = split
 
     def seconds_in(self, site: Site) -> float:
@@ -138,8 +137,8 @@ def scaling_of(
     fitted = [curve(site, each) for site, each in times.items() if each[-1] >= least and each[-2]]
     scaling.curves = sorted(fitted, key=lambda each: -each.predicted.value)[:MAX_SITES]
     sites = [each.site for each in scaling.curves if each.site]
-    rest = typical(lambda run: max(run.seconds - sum(map(run.seconds_in, sites)), 0.0))
-    if any(rest):
+    rest = typical(lambda run: run.seconds - sum(map(run.seconds_in, sites)))
+    if any(seconds > 0 for seconds in rest):
         scaling.curves.append(curve(None, rest))
     return scaling
 
@@ -192,10 +191,9 @@ def _advice(site: Site, build: Build) -> str:
     for finding in build.findings:
         if finding.kind == SUPERLINEAR and finding.culprit == site.frame:
             return finding.advice
-    bare = Finding(SUPERLINEAR, title="", evidence="", advice="", culprit=site.frame)
-    return advice.with_advice(
-        bare, [s for s in build.samples if site.frame in s.stack], build.process
-    ).advice
+    slices = [each for each in build.samples if site.frame in each.stack]
+    bare = Finding(SUPERLINEAR, "", "", "", culprit=site.frame, slices=slices)
+    return advice.with_advice(bare, build.process).advice
 
 
 def _doubts(scaling: Scaling) -> Iterator[str]:

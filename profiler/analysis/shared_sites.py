@@ -6,7 +6,6 @@ import collections
 from typing import Iterator, NamedTuple, Sequence
 
 from paddle_compile_hooks.origins import PADDLE, USER
-from profiler.analysis.cpu_time import CpuClock
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import Build
 from profiler.analysis.samples import (
@@ -14,12 +13,13 @@ from profiler.analysis.samples import (
     function_of,
     heaviest,
     innermost,
-    seconds_in,
     tally,
 )
-from profiler.capture.model import CPP, Frame, Sample, Stack
+from profiler.analysis.time.cpu_time import cpu_seconds
+from profiler.analysis.time.intervals import seconds_in
+from profiler.analysis.time.slices import Activity, Phase, Slice
+from profiler.capture.model import CPP, Frame, Stack
 
-EXECUTOR_PHASE = "executor"
 MIN_PAUSE_SECONDS = 0.05
 MIN_PAUSE_SHARE = 0.05
 HELD_SHARE = 0.8
@@ -59,17 +59,20 @@ def by_line(builds: Sequence[Build]) -> list[dict[Site, dict[Stack, float]]]:
         return loop or innermost(stack, USER)
 
     executor = _executor_site(builds)
-    splits = []
+    splits: list[dict[Site, dict[Stack, float]]] = []
     for build in builds:
-        clock, samples = CpuClock(build.process), _outside_executor(build)
-        split: dict[Site, dict[Stack, float]] = {}
-        for stack, seconds in tally((s.stack, clock.own_seconds(*s[:2])) for s in samples).items():
+        split: dict[Site, dict[Stack, float]]
+        process, split = build.process, collections.defaultdict(dict)
+        # The collector's time lands on whatever line happens to run.
+        working = (s for s in _outside_executor(build) if s.activity is Activity.COMPILING)
+        for stack, seconds in tally(
+            (s.stack, cpu_seconds(process, *s[:2])) for s in working
+        ).items():
             frame = locate(stack)
             if frame:
-                split.setdefault(Site(frame), {})[stack] = seconds
+                split[Site(frame)][stack] = seconds
         if executor:
-            runs = (each for each in build.stretches if each.phase == EXECUTOR_PHASE)
-            split[executor] = {(): sum(clock.seconds(run.start, run.end) for run in runs)}
+            split[executor] = {(): sum(cpu_seconds(process, *s[:2]) for s in _in_executor(build))}
         splits.append(split)
     return splits
 
@@ -95,14 +98,22 @@ def by_function(builds: Sequence[Build]) -> list[dict[Site, float]]:
         located = ((locate(stack), seconds) for stack, seconds in stacks.items())
         split = tally((Site(frame), seconds) for frame, seconds in located if frame)
         if executor:
-            split[executor] = build.phases.get(EXECUTOR_PHASE, 0.0)
+            split[executor] = seconds_in(_in_executor(build))
         splits.append(split)
     return splits
 
 
-def _outside_executor(build: Build) -> list[Sample]:
+def _outside_executor(build: Build) -> list[Slice]:
     """The executor is timed by the hooks, so it needs no samples."""
-    return [sample for sample in build.samples if sample.phase != EXECUTOR_PHASE]
+    return [sample for sample in build.samples if sample.phase is not Phase.EXECUTOR]
+
+
+def _in_executor(build: Build) -> list[Slice]:
+    return [each for each in build.ledger.compiling if each.phase is Phase.EXECUTOR]
+
+
+def _is_executors(finding: Finding) -> bool:
+    return heaviest((each.phase, each.seconds) for each in finding.slices) is Phase.EXECUTOR
 
 
 def _executor_site(builds: Sequence[Build]) -> Site | None:
@@ -111,14 +122,16 @@ def _executor_site(builds: Sequence[Build]) -> Site | None:
 
 
 def _executor_frame(build: Build) -> Frame | None:
-    samples = [sample for sample in build.samples if sample.phase == EXECUTOR_PHASE]
-    frames = [finding.culprit for finding in build.findings if finding.phase == EXECUTOR_PHASE]
-    frames += [dominant_frame(samples), *(run.site for run in reversed(build.first_runs))]
+    frames = [finding.culprit for finding in build.findings if _is_executors(finding)]
+    frames += [
+        dominant_frame(_in_executor(build)),
+        *(run.site for run in reversed(build.first_runs)),
+    ]
     return next((frame for frame in frames if frame and frame.file != CPP), None)
 
 
 def _culpable(build: Build) -> list[Finding]:
-    return [f for f in build.findings if f.culprit and f.seconds and f.phase != EXECUTOR_PHASE]
+    return [f for f in build.findings if f.culprit and f.seconds and not _is_executors(f)]
 
 
 def _lines_of(finding: Finding) -> list[Frame]:
@@ -134,7 +147,7 @@ def _pauses(build: Build) -> Iterator[tuple[Frame | None, list[Frame]]]:
     for sample in build.samples:
         while starts and starts[0] <= sample.start:
             starts.popleft()
-        if sample.phase != EXECUTOR_PHASE:
+        if sample.phase is not Phase.EXECUTOR:
             pauses[len(starts), sample.phase].append(sample)
     shortest = max(MIN_PAUSE_SECONDS, MIN_PAUSE_SHARE * build.compile_seconds)
     for samples in pauses.values():
@@ -143,7 +156,7 @@ def _pauses(build: Build) -> Iterator[tuple[Frame | None, list[Frame]]]:
             yield lines[0], lines
 
 
-def _holding_lines(samples: Sequence[Sample]) -> list[Frame]:
+def _holding_lines(samples: Sequence[Slice]) -> list[Frame]:
     """Of the deepest function that one chain of calls stayed in, the busiest first.
 
     What a loop calls comes and goes, and from several lines. The loop's function stays.

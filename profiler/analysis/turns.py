@@ -11,8 +11,8 @@ import math
 from typing import Iterable, Mapping, Sequence
 
 from profiler.analysis.detectors.rescan import is_scanning
-from profiler.analysis.graph_sizes import NOUNS
 from profiler.analysis.model import Build
+from profiler.analysis.paddle_facts import NOUNS
 from profiler.analysis.power_fit import Mix
 from profiler.analysis.samples import tally
 from profiler.capture.model import Frame, Loop, Rescan, Stack

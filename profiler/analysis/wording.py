@@ -5,16 +5,26 @@ from __future__ import annotations
 from typing import Iterable
 
 from paddle_compile_hooks.records import FAILED, FINISHED, INTERRUPTED, KILLED, RUNNING, Comparisons
-from profiler.analysis.findings import COLLECTION_RULE, HAZARD, REPEATED_WORK, SUPERLINEAR
-from profiler.analysis.model import GraphBreak, Profile, Startup, Tracing
+from profiler.analysis.findings import (
+    COLLECTION_RULE,
+    FIRST_RUN_RULE,
+    GRAPH_BREAK_RULE,
+    HAZARD,
+    REPEATED_WORK,
+    SUPERLINEAR,
+    UNROLLED_RULE,
+)
+from profiler.analysis.model import Build, GraphBreak, Profile, Startup, Tracing
 from profiler.capture.model import CPP, Frame, Process
+
+OP_TIMES = "Our hooks make an op's time a little shorter than it is in a run with no profiler."
 
 _CAUSES: dict[str | None, str] = {
     SUPERLINEAR: "superlinear work",
     REPEATED_WORK: "repeated work",
     COLLECTION_RULE: "garbage collection",
-    "unrolled-loop": "an unrolled loop",
-    "graph-break": "graph breaks, most of all",
+    UNROLLED_RULE: "an unrolled loop",
+    GRAPH_BREAK_RULE: "graph breaks, most of all",
 }
 _ENDINGS = {
     FAILED: "The job failed",
@@ -36,7 +46,7 @@ def duration(seconds: float | None) -> str:
 
 
 def share(part: float, whole: float) -> str:
-    fraction = min(part / whole, 1.0) if whole else 0.0
+    fraction = part / whole if whole else 0.0
     if 0 < fraction < 0.0005:
         return "<0.1%"
     return f"{fraction:.1%}" if fraction < 0.01 else f"{fraction:.0%}"
@@ -46,8 +56,8 @@ def size(nbytes: float) -> str:
     return f"{nbytes / 1e9:.1f} GB" if abs(nbytes) >= 1e9 else f"{nbytes / 1e6:.0f} MB"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+def counted(number: int, noun: str, plural: str = "s") -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else plural)
 
 
 def ordinal(number: int) -> str:
@@ -76,6 +86,14 @@ def why_it_broke(each: GraphBreak) -> str:
 def startup_heading(startup: Startup) -> str:
     until = "to the first result" if startup.has_result else "on, with no step or prediction"
     return f"{duration(startup.seconds)} from launch {until}"
+
+
+def compile_heading(build: Build) -> str:
+    """The compile time, and how much of it is in the bar of the start, if that is not all."""
+    whole, early = duration(build.compile_seconds), build.startup and build.startup.compile_seconds
+    is_all = early is None or duration(early) == whole
+    part = "" if is_all else f", {duration(early)} of it before the first result"
+    return f"{whole} of compile time{part}"
 
 
 def verdict(profile: Profile) -> str:
@@ -136,8 +154,8 @@ def _conclusion(profile: Profile, all_clear: str) -> str:
     if not first.is_compiling:
         return f"{first.title}: {duration(first.seconds)}."
     where = _place_of(first.culprit) if first.culprit else f"the {first.phase} phase"
-    if first.rule == "first-run" and not (first.culprit and first.culprit.file == CPP):
+    if first.rule == FIRST_RUN_RULE and not (first.culprit and first.culprit.file == CPP):
         where = "compiling in the first Executor.run"
     cause = _CAUSES.get(first.kind) or _CAUSES.get(first.rule)
     went = f"went to {cause} in {where}" if cause else f"went to {where}"
-    return f"{duration(min(first.seconds, total))} of {duration(total)} of compile time {went}."
+    return f"{duration(first.seconds)} of {duration(total)} of compile time {went}."

@@ -46,7 +46,6 @@ class Sample(NamedTuple):
     start: float
     end: float
     stack: Stack
-    phase: str = ""  # filled in by the analysis
 
     @property
     def seconds(self) -> float:
@@ -64,7 +63,7 @@ class Op(NamedTuple):
     program: int
     block: int  # unique in the process
     block_size: int
-    phase: str
+    phase: str  # this and the next are names for people
     activity: str  # the innermost span's label, such as "gradient clipping", or ""
     scope: str
     site: Frame | None  # the user's line
@@ -72,8 +71,12 @@ class Op(NamedTuple):
     outputs: tuple[str, ...]
     shapes: tuple[tuple[int, ...] | None, ...]  # one for each output
     dtypes: tuple[str | None, ...]
-    span_role: str | None = None  # of the innermost span
+    span: Span | None = None  # the innermost
     attributes: str | None = None  # as they were when it was built
+
+    @property
+    def role(self) -> str | None:
+        return self.span.detail.role if self.span else None
 
 
 @dataclass

@@ -25,8 +25,10 @@ from profiler.capture.model import (
 from profiler.capture.record_file import RecordFile
 from profiler.capture.symbols import SymbolTable, recorded_namesakes
 
-_NO_SPAN = ("construct", "", None)
-_EAGER_SPAN = ("to_static", "dynamic mode", records.EAGER)
+_EAGER = records.Detail(records.EAGER)
+_EAGER_SPAN = Span(
+    records.EAGER_SPAN, None, 0, "to_static", "dynamic mode", 0, 0, None, True, _EAGER
+)
 
 
 class NotStarted(Exception):
@@ -60,8 +62,7 @@ class _Reader:
         self._origin = 0
         self._stages_lost_at: float | None = None
         self._spans: dict[int, Span] = {}
-        self._activities: dict[int | None, tuple[str, str, str | None]]
-        self._activities = {None: _NO_SPAN, records.EAGER_SPAN: _EAGER_SPAN}
+        self._op_spans: dict[int | None, Span | None] = {None: None, _EAGER_SPAN.id: _EAGER_SPAN}
         self._tensors: dict[int | None, tuple[Any, Any]] = {None: (None, None)}
         self._attributes: dict[int | None, str | None] = {None: None}
         self._programs: dict[int, int] = {}
@@ -160,7 +161,7 @@ class _Reader:
 
     def _on_ops(self, ops: records.Ops) -> None:
         for op in ops.rows:
-            phase, activity, role = self._activities[op.span]
+            span = self._op_spans[op.span]
             inputs, outputs = self._name_values(op) if op.block < 0 else (op.inputs, op.outputs)
             tensors = [self._tensors[tensor] for tensor in op.tensors]
             self._process.ops.append(
@@ -173,15 +174,15 @@ class _Reader:
                     program=self._programs[op.block],
                     block=op.block,
                     block_size=int(op.block_size),
-                    phase=phase,
-                    activity=activity,
+                    phase=span.phase if span else "construct",
+                    activity=span.label if span else "",
                     scope=op.scope,
                     site=self._symbols.frame(op.site),
                     inputs=tuple(inputs),
                     outputs=tuple(outputs),
                     shapes=tuple([tensor[0] for tensor in tensors]),
                     dtypes=tuple([tensor[1] for tensor in tensors]),
-                    span_role=role,
+                    span=span,
                     attributes=self._attributes[op.attributes],
                 )
             )
@@ -201,9 +202,8 @@ class _Reader:
         self._process.rewired[rewired.block] = [(op, ins, outs) for op, ins, outs in rewired.ops]
 
     def _on_begin(self, begin: records.Begin) -> None:
-        self._activities[begin.span] = (begin.phase, begin.label, begin.detail.role)
         start, frame = self._time(begin.time), self._symbols.frame
-        self._spans[begin.span] = Span(
+        self._spans[begin.span] = self._op_spans[begin.span] = Span(
             begin.span, begin.parent, begin.thread, begin.phase, begin.label, start, start,
             frame(begin.site), False, begin.detail, frame(begin.detail.caller),
         )  # fmt: skip

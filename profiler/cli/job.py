@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import sys
+import time
 from pathlib import Path
 from typing import Sequence
 
@@ -87,6 +88,7 @@ def run(
 ) -> tuple[int, bool]:
     """The job's status, and whether any of its processes was recorded."""
     options = options._replace(directory=str(folder), command_pid=os.getpid())
+    options = options._replace(job_launch=time.monotonic_ns(), job_program=command[0])
     path = filter(None, (os.path.join(HOOKS_ROOT, "bootstrap"), os.environ.get("PYTHONPATH")))
     followed = {ENVIRONMENT_VARIABLE: options.dumps(), "PYTHONPATH": os.pathsep.join(path)}
     try:

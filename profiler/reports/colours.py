@@ -5,10 +5,15 @@ from __future__ import annotations
 from itertools import cycle
 from typing import Iterable
 
-from paddle_compile_hooks.records import BEFORE_PADDLE, BEFORE_PROFILING, IMPORT, PROFILER, PYTHON
-from profiler.analysis import activities
-from profiler.analysis.model import COLLECTING, PHASES
-from profiler.analysis.startup import UNNAMED, WAITING
+from paddle_compile_hooks.records import (
+    BEFORE_PADDLE,
+    BEFORE_PROFILING,
+    BEFORE_PYTHON,
+    IMPORT,
+    PROFILER,
+    PYTHON,
+)
+from profiler.analysis.time.slices import PHASES, Activity
 
 # White text is legible on each, and none is the red that marks a culprit.
 _PHASES = dict(
@@ -19,15 +24,15 @@ _OWN_PHASES = ("#1a7fa0", "#857500", "#8a6248", "#6b6f76")
 # Paler than the phases, so that compile time stands out in the bar.
 _IMPORTS = ("#8fa3b8", "#b4c2d1")
 _PARTS = {
-    **dict.fromkeys((PYTHON, BEFORE_PROFILING, UNNAMED), "#cfd3d8"),
+    **dict.fromkeys((PYTHON, BEFORE_PROFILING, Activity.UNKNOWN.value), "#cfd3d8"),
     PROFILER: "#9aa0a6",
-    activities.FILLING: "#e6b45e",
-    activities.LOADING: "#d9c98a",
-    activities.DATA: "#7cc4d8",
-    activities.FIRST_STEP: "#79c79a",
-    **dict.fromkeys((activities.SCRIPT, BEFORE_PADDLE), "#b9a5de"),
-    COLLECTING: "#c99a82",
-    WAITING: "#eb9aa4",
+    Activity.FILLING.value: "#e6b45e",
+    Activity.LOADING.value: "#d9c98a",
+    Activity.DATA.value: "#7cc4d8",
+    Activity.EXECUTING.value: "#79c79a",
+    **dict.fromkeys((Activity.SCRIPT.value, BEFORE_PADDLE, BEFORE_PYTHON), "#b9a5de"),
+    Activity.COLLECTING.value: "#c99a82",
+    Activity.WAITING.value: "#eb9aa4",
 }
 
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Container, Iterator, NamedTuple
+from typing import Iterator, NamedTuple
 
-from profiler.analysis.calltree import PHASE, Call, call_tree, history, label, timed_findings
+from profiler.analysis.calltree import PHASE, Call, call_tree, label
 from profiler.analysis.model import Profile
-from profiler.capture.model import Frame
 from profiler.reports.colours import phase_colours
 from profiler.reports.html.page import render_template
 
@@ -18,7 +17,6 @@ class _Box(NamedTuple):
     left: float  # seconds
     depth: int
     phase: str | None
-    blamed: bool
 
 
 def render(profile: Profile) -> str:
@@ -26,10 +24,9 @@ def render(profile: Profile) -> str:
     boxes: list[_Box] = []
     total = 0.0
     for build in profile.builds:
-        findings = timed_findings(profile, build).values()
         name = build.label if len(profile.builds) > 1 else "compile time"
-        root = call_tree(history(build), findings, name).root
-        boxes += _boxes(root, total, shortest, {finding.culprit for finding in findings})
+        root = call_tree(build, name).root
+        boxes += _boxes(root, total, shortest)
         total += root.seconds
     colours = phase_colours(box.phase for box in boxes if box.phase is not None)
     return render_template(
@@ -37,18 +34,16 @@ def render(profile: Profile) -> str:
     )
 
 
-def _boxes(
-    root: Call, left: float, shortest: float, blamed: Container[Frame | None]
-) -> Iterator[_Box]:
+def _boxes(root: Call, left: float, shortest: float) -> Iterator[_Box]:
     """Parents before their children, and siblings in the order in which they were first seen."""
-    pending = [_Box(root, left, 0, None, False)] if root.seconds > shortest else []
+    pending = [_Box(root, left, 0, None)] if root.seconds > shortest else []
     while pending:
         box = pending.pop()
         yield box
         row, left = [], box.left
-        for frame, call in box.call.children.items():
+        for (frame, _), call in box.call.children.items():
             if call.seconds > shortest:
                 phase = frame.function if frame.origin == PHASE else box.phase
-                row.append(_Box(call, left, box.depth + 1, phase, frame in blamed))
+                row.append(_Box(call, left, box.depth + 1, phase))
                 left += call.seconds
         pending += reversed(row)

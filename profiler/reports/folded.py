@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from profiler.analysis.calltree import GROUP, history, label
+from profiler.analysis.calltree import GROUP, label, stacks_of
 from profiler.analysis.model import Profile
+from profiler.analysis.samples import tally
 from profiler.capture.model import Frame
 from profiler.reports.escaping import one_line
 
@@ -15,8 +16,8 @@ def render(profile: Profile) -> str:
     lines = []
     for build in profile.builds:
         process = (Frame("", 0, build.label, GROUP),) if len(profile.builds) > 1 else ()
-        past = history(build)
-        for stack, seconds in zip(past.stacks, past.totals()):
+        times = (each.seconds for each in build.ledger.compiling)
+        for stack, seconds in tally(zip(stacks_of(build), times)).items():
             microseconds = round(seconds * 1e6)
             if microseconds:
                 lines.append(f"{';'.join(map(name, process + stack))} {microseconds}\n")

@@ -7,7 +7,7 @@ from collections import defaultdict
 from itertools import count
 from typing import Any, Mapping
 
-from profiler.analysis.calltree import history
+from profiler.analysis.calltree import stacks_of
 from profiler.analysis.model import Build, Profile
 from profiler.capture.model import Frame
 
@@ -27,16 +27,17 @@ def render(profile: Profile) -> str:
 
 
 def _profile(build: Build, frames: Mapping[Frame, int]) -> dict[str, Any]:
-    past = history(build)
-    stacks = [[frames[frame] for frame in stack] for stack in past.stacks]
-    weights = [round(end - start, 9) for start, end, _ in past.intervals]
+    stacks = stacks_of(build)
+    distinct = {id(stack): stack for stack in stacks}
+    numbered = {key: [frames[frame] for frame in stack] for key, stack in distinct.items()}
+    weights = [round(each.seconds, 9) for each in build.ledger.compiling]
     return {
         "type": "sampled",
         "name": build.label,
         "unit": "seconds",
         "startValue": 0,
         "endValue": sum(weights),
-        "samples": [stacks[interval.stack] for interval in past.intervals],
+        "samples": [numbered[id(stack)] for stack in stacks],
         "weights": weights,
     }
 

@@ -20,7 +20,7 @@ from paddle_compile_hooks.records import FINISHED
 from profiler.analysis import wording
 from profiler.analysis.findings import HAZARD, REPEATED_WORK, SUPERLINEAR, Finding
 from profiler.analysis.model import Build, OpGroup, Profile, Startup, Tracing
-from profiler.analysis.stages import costly_passes
+from profiler.analysis.time.breakdowns import costly_passes
 from profiler.reports.colours import startup_colours
 from profiler.reports.escaping import one_line
 
@@ -68,8 +68,7 @@ def print_profile(profile: Profile, console: Console) -> None:
         print_plainly(console, as_text(wording.startup_heading(build.startup), "bold"), 2, top=1)
         print_plainly(console, _startup(build.startup, console), indent=2)
     if build.compile_seconds:
-        compiling = f"{wording.duration(build.compile_seconds)} of compile time"
-        print_plainly(console, as_text(compiling, "bold"), indent=2, top=1)
+        print_plainly(console, as_text(wording.compile_heading(build), "bold"), indent=2, top=1)
         print_plainly(console, _phases(build, bars=console.is_terminal), indent=2)
     print_findings(profile.findings[:MAX_FINDINGS], console)
     if len(profile.findings) > MAX_FINDINGS:
@@ -88,6 +87,7 @@ def print_profile(profile: Profile, console: Console) -> None:
         print_plainly(
             console, _op_table("Costliest series", _series_to_show(build), series=True), top=1
         )
+        print_plainly(console, as_text(wording.OP_TIMES, "dim"))
     remarks = [f"Note: {note}." for note in profile.notes]
     if build.process.fixes_applied:
         remarks.insert(0, f"Fixes applied: {wording.fixes_applied(build.process)}.")

@@ -7,17 +7,19 @@ from collections import defaultdict
 from functools import lru_cache
 from typing import Iterable, Iterator, NamedTuple
 
-from profiler.analysis.calltree import History, history
+from profiler.analysis.calltree import stacks_of
 from profiler.analysis.model import Build, Profile
+from profiler.analysis.samples import grouped
+from profiler.analysis.time.intervals import merged
 from profiler.capture.model import Frame, Stack
 
-MOST_STACK_SLICES = 100_000
+MOST_STACK_EVENTS = 100_000
 MOST_COUNTER_POINTS = 2_000
 
 _SAME_INSTANT = 1e-6
 
 
-class _Slice(NamedTuple):
+class _Event(NamedTuple):
     start: float
     end: float
     fields: str  # its name, category and arguments, as JSON without the braces
@@ -40,30 +42,32 @@ def _events(build: Build, pid: int) -> Iterator[str]:
     yield from _counter("memory", "resident bytes", build.process.memory, pid)
 
 
-def _tracks(build: Build) -> dict[str, list[_Slice]]:
+def _tracks(build: Build) -> dict[str, list[_Event]]:
     fields = lru_cache(maxsize=None)(_fields)
-    tracks: dict[str, list[_Slice]] = defaultdict(list)
-    tracks["phases"] = [_Slice(start, end, fields(p, p, None)) for start, end, p in build.stretches]
+    tracks: dict[str, list[_Event]] = defaultdict(list)
+    for phase, slices in grouped(build.ledger.compiling, lambda each: each.phase_name).items():
+        stretches = merged(each[:2] for each in slices)
+        tracks["phases"] += [_Event(*stretch, fields(phase, phase, None)) for stretch in stretches]
     threads: dict[int, int] = {}
     for span in build.process.spans:
         thread = threads.setdefault(span.thread, len(threads) + 1)
         name = (span.label or span.phase) + ("" if span.finished else " (unfinished)")
-        piece = _Slice(span.start, span.end, fields(name, span.phase, span.site))
+        piece = _Event(span.start, span.end, fields(name, span.phase, span.site))
         tracks[f"calls, thread {thread}"].append(piece)
     tracks["ops"] = [
-        _Slice(op.start, op.start + op.build_seconds, fields(op.type, op.phase, op.site))
+        _Event(op.start, op.start + op.build_seconds, fields(op.type, op.phase, op.site))
         for op in build.ops
     ]
-    calls = sorted(_calls(history(build)), key=lambda call: call[0] - call[1])
-    name = "stacks" if len(calls) <= MOST_STACK_SLICES else "stacks, the longest calls only"
+    calls = sorted(_calls(build), key=lambda call: call[0] - call[1])
+    name = "stacks" if len(calls) <= MOST_STACK_EVENTS else "stacks, the longest calls only"
     tracks[name] = [
-        _Slice(start, end, fields(frame.function, frame.origin, frame if frame.file else None))
-        for start, end, frame in calls[:MOST_STACK_SLICES]
+        _Event(start, end, fields(frame.function, frame.origin, frame if frame.file else None))
+        for start, end, frame in calls[:MOST_STACK_EVENTS]
     ]
     return tracks
 
 
-def _calls(past: History) -> list[tuple[float, float, Frame]]:
+def _calls(build: Build) -> list[tuple[float, float, Frame]]:
     """Each unbroken run of samples in one function, callers before their callees."""
     calls: list[tuple[float, float, Frame]] = []
     running: list[int] = []  # indices into `calls`, outermost first
@@ -76,14 +80,12 @@ def _calls(past: History) -> list[tuple[float, float, Frame]]:
             calls[index] = (start, now, frame)
         del running[depth:]
 
-    for start, end, index in past.intervals:
-        stack = past.stacks[index]
+    for (start, end, *_), stack in zip(build.ledger.compiling, stacks_of(build)):
         kept = _shared_depth(before, stack) if start - now < _SAME_INSTANT else 0
         close(kept)
-        start = max(start, now)
         running.extend(range(len(calls), len(calls) + len(stack) - kept))
         calls.extend([(start, end, frame) for frame in stack[kept:]])
-        before, now = stack, max(now, end)
+        before, now = stack, end
     close(0)
     return calls
 
@@ -96,7 +98,7 @@ def _shared_depth(before: Stack, after: Stack) -> int:
     return min(len(before), len(after))
 
 
-def _nested(slices: Iterable[_Slice]) -> Iterator[tuple[int, int, str]]:
+def _nested(slices: Iterable[_Event]) -> Iterator[tuple[int, int, str]]:
     """In microseconds, each cut off where its parent ends: Perfetto drops partial overlaps."""
     rounded = [(round(start * 1e6), round(end * 1e6), fields) for start, end, fields in slices]
     ends: list[int] = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import platform
 import re
@@ -51,10 +52,12 @@ def _header(pid: int) -> records.Process:
 
 def _sample(pid: int, seconds: float) -> list[RawSample]:
     spy, samples = PySpy(pid, native=False), []
-    deadline = time.monotonic() + seconds
+    deadline = math.inf
     try:
-        while procfs.is_alive(pid) and (not spy.has_attached or time.monotonic() < deadline):
+        while procfs.is_alive(pid) and time.monotonic() < deadline:
             samples += spy.poll(wanted=True)
+            if spy.has_attached:  # on a busy machine that takes a while
+                deadline = min(deadline, time.monotonic() + seconds)
             time.sleep(0.02)
     except SamplerFailed as failure:
         if re.search("permission|not permitted", str(failure), re.IGNORECASE):

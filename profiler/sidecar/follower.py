@@ -7,10 +7,13 @@ import contextlib
 import linecache
 import time
 from pathlib import Path
+from typing import Iterator
 
 from paddle_compile_hooks import records
+from profiler import procfs
 from profiler.capture.record_file import RecordFile
 from profiler.errors import ProfilerError
+from profiler.sidecar.pyspy import RawSample
 
 
 class Follower:
@@ -37,6 +40,8 @@ class Follower:
         self._write_failed = folder / records.WRITE_FAILED_FILE
         self._switch_times: list[int] = []
         self._threads: list[int] = []
+        self._first_thread: records.Thread | None = None
+        self._thread_seen_at = 0
         self._open_spans: dict[int, str] = {}
         self._open_stages: dict[int, records.Begin] = {}
         self._are_stages_lost = False
@@ -55,8 +60,21 @@ class Follower:
         """The pass or stage that is running in C++."""
         return [*self._open_stages.values()][-1].label if self._open_stages else None
 
-    def builder_at(self, instant: int) -> int:
-        return self._threads[max(bisect.bisect(self._switch_times, instant) - 1, 0)]
+    def of_builder(self, sample: RawSample) -> Iterator[RawSample]:
+        """The parts of a sample in which its thread was the one to watch."""
+        times = self._switch_times
+        inside = times[bisect.bisect(times, sample.start) : bisect.bisect_left(times, sample.end)]
+        for start, end in zip([sample.start, *inside], [*inside, sample.end]):
+            if self._threads[max(bisect.bisect(times, start) - 1, 0)] == sample.thread:
+                yield sample._replace(start=start, end=end)
+
+    def check_thread(self, pid: int) -> None:
+        """Goes back to the first thread once the builder has ended. py-spy would not notice."""
+        if self._first_thread is None or procfs.has_thread(pid, self.task):
+            self._thread_seen_at = time.monotonic_ns()
+        elif self.task != self._first_thread.task:
+            ended = max(self._thread_seen_at, self._switch_times[-1])
+            self._apply(self._first_thread._replace(time=ended))
 
     def catch_up(self) -> None:
         for record in self._file.read():
@@ -96,6 +114,7 @@ class Follower:
         elif isinstance(record, records.Paddle):
             self.paddle_root, self.changed_at = record.root, time.monotonic()
         elif isinstance(record, records.Thread):
+            self._first_thread = self._first_thread or record
             self._switch(record.time, record.id)
             self.thread_state, self.task = record.state, record.task or 0
         elif isinstance(record, records.Progress):

@@ -146,6 +146,7 @@ class Sidecar:
         job, began = self._job, time.monotonic()
         cells = len(job.cells)
         job.catch_up()
+        job.check_thread(self._pid)
         if self._loops and len(job.cells) > cells:  # it may have met a cell before its text came
             self._loops = LoopReader(self._memory)
         quiet_for = began - job.changed_at
@@ -221,7 +222,7 @@ class Sidecar:
 
     def _keep(self, samples: list[RawSample]) -> None:
         """Other threads only wait for the one that builds, or load data."""
-        kept = [s for s in samples if s.thread == self._job.builder_at(s.end)]
+        kept = sorted(part for sample in samples for part in self._job.of_builder(sample))
         if any(activities.calls_a_model(sample.stack) for sample in kept):
             soon = self._starting_seconds + AFTER_A_MODEL_CALL_SECONDS
             self._start_limit = min(self._start_limit, soon)

@@ -17,7 +17,8 @@ from profiler.analysis.samples import (
     user_site_in,
     without_our_frames,
 )
-from profiler.capture.model import Frame, Loop, Sample
+from profiler.analysis.time.slices import Slice
+from profiler.capture.model import Frame, Loop
 from profiler.capture.symbols import SymbolTable, pushed
 from profiler.reports.escaping import one_line
 from profiler.sidecar.follower import Follower
@@ -131,13 +132,13 @@ class Notice:
     def _recent_samples(self) -> list[RawSample]:
         return [sample for sample in self._samples if sample.end / 1e9 > self._job.changed_at + 1]
 
-    def _located_samples(self) -> list[Sample]:
+    def _located_samples(self) -> list[Slice]:
         samples = []
         for raw in self._recent_samples():
             stack: tuple[Frame, ...] = ()
             for site in raw.stack:
                 stack = pushed(stack, self._symbols.located(*site))
-            samples.append(Sample(raw.start / 1e9, raw.end / 1e9, without_our_frames(stack)))
+            samples.append(Slice(raw.start / 1e9, raw.end / 1e9, without_our_frames(stack)))
         return samples
 
     def _draw(self, forecast: Forecast) -> None:

@@ -5,7 +5,8 @@ import pytest
 from captures import paddle_frame
 from profiler.analysis.advice import with_advice
 from profiler.analysis.findings import SUPERLINEAR, Finding
-from profiler.capture.model import Process, Sample
+from profiler.analysis.time.slices import Slice
+from profiler.capture.model import Process
 
 FILE = "paddle/base/backward.py"
 SOURCE = """\
@@ -33,7 +34,7 @@ def advised(*stack, available=("grad-rescan", "sum-rename"), applied=()):
     sources = {FILE: dict(enumerate(SOURCE.splitlines(), 1))}
     process = Process("job", sources=sources, fixes_available=available, fixes_applied=applied)
     finding = Finding(SUPERLINEAR, "", "", "", culprit=stack[-1])
-    return with_advice(finding, [Sample(0, 1, stack)], process)
+    return with_advice(finding.with_slices([Slice(0, 1, stack)]), process)
 
 
 @pytest.mark.parametrize(("line", "fix"), [(3, None), *((n, "grad-rescan") for n in (5, 7, 9))])

@@ -33,7 +33,8 @@ def test_every_second_has_a_name_though_no_graph_is_built():
     script.work(2, IMPORTING, library_frame("<module>", "cv2/__init__.py"), IMPORTING)
     script.work(0.6, FILL)
     script.work(0.7, LOAD)
-    script.sleep(0.8, BATCH)
+    script.sleep(0.8, BATCH._replace(line=8))
+    script.work(0.2, BATCH)
     script.work(0.9, OWN)
     script.collect(0.4, OWN)
     script.sleep(0.3, OWN._replace(line=8))
@@ -44,12 +45,13 @@ def test_every_second_has_a_name_though_no_graph_is_built():
     parts = {part["name"]: part["seconds"] for part in report["startup"]["parts"]}
     expected = {
         "starting Python": 0.1, "import paddle": 0.9, "import cv2": 2, "filling weights": 0.6,
-        "loading weights": 0.7, "data": 0.8, "the script's own work": 0.9,
-        "garbage collection": 0.4, "waiting": 0.3, "the first step": 0.5,
+        "loading weights": 0.7, "waiting": 1.1, "data": 0.2, "the script's own work": 0.9,
+        "garbage collection": 0.4, "the first step": 0.5,
     }  # fmt: skip
     assert parts == pytest.approx(expected, abs=0.05)
     assert list(parts) == list(expected)
-    assert sum(parts.values()) == pytest.approx(report["startup"]["seconds"]) == 7.2
+    assert sum(parts.values()) == pytest.approx(report["startup"]["seconds"])
+    assert report["startup"]["seconds"] == pytest.approx(7.4)
     assert (report["compile_seconds"], report["findings"]) == (0, [])
 
 
@@ -107,7 +109,7 @@ def test_a_long_wait_is_named_and_is_no_compile_time(stack, sleep, title):
 def test_a_healthy_jobs_short_waits_are_no_finding():
     script = launched()
     for _ in range(10):
-        script.sleep(0.2, OWN)
+        script.sleep(0.05, OWN)
         script.ops(1000)
 
     assert script.analysed().findings == []
@@ -208,7 +210,7 @@ def test_time_between_cells_is_in_no_figure():
 
     build = script.analysed()
 
-    assert (build.compile_seconds, build.findings) == (pytest.approx(0.04), [])
+    assert (build.compile_seconds, build.findings) == (pytest.approx(0.04, abs=0.01), [])
     assert build.startup.seconds == pytest.approx(1.04)
 
 

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from captures import MAIN, Script, loop, paddle_frame
@@ -99,6 +101,51 @@ def test_a_linear_cost_is_not(seed, cost, slowdown):
     assert "superlinear" not in dict(verdicts(growing(seed, cost, slowdown)))
 
 
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("is_reported", [True, False], ids=["by the kernel", "stolen"])
+def test_a_job_that_loses_its_core_ever_more_often_shows_no_trend(seed, is_reported):
+    """Most ops are too short to be struck, so the usual op stays as fast as it was."""
+    script, chance, waited = Script(seed), random.Random(seed), 0
+    for size in range(3000):
+        inside, between = (4e-3 * (chance.random() < size / 4000 * part) for part in (0.3, 1))
+        script.op(seconds=3e-4 + inside)
+        script.work(1e-3 + between, BODY)
+        waited += inside + between
+        if is_reported and size % 50 == 0:
+            script.process.waiting.append((script.now, waited))
+
+    assert "superlinear" not in dict(verdicts(script))
+
+
+def test_layers_that_grow_wider_with_depth_are_only_slow():
+    script = growing(0, lambda size: size * 4e-7)
+    script.process.ops = [op._replace(shapes=((-1, op.block_size),)) for op in script.process.ops]
+
+    assert verdicts(script) == [("slow", BODY)]
+
+
+@pytest.mark.parametrize(
+    ("source", "kind"),
+    [
+        ("for word in vocabulary:", "slow"),
+        ("for index in range(SAMPLES):", "slow"),
+        ("for kind in kinds_of_ops:", "superlinear"),
+    ],
+)
+def test_a_length_that_equals_a_count_of_the_graph_proves_nothing_alone(source, kind):
+    script = nested("Parameter", "int", length=4243, sources={INNER.file: {INNER.line: source}})
+
+    assert [each for each, _ in verdicts(script)] == [kind]
+
+
+def test_a_range_up_to_the_blocks_size_runs_over_the_graph():
+    source = {OUTER.line: "for index in range(first, block.desc.op_size()):"}
+
+    assert verdicts(nested("int", "Operator", sources={OUTER.file: source})) == [
+        ("superlinear", OUTER)
+    ]
+
+
 @pytest.mark.parametrize(
     ("calls", "resized", "smallest", "seconds", "kinds"),
     [
@@ -108,14 +155,19 @@ def test_a_linear_cost_is_not(seed, cost, slowdown):
         (25, 24, 1660, 3.0, []),
     ],
 )
-def test_rescans(calls, resized, smallest, seconds, kinds):
+@pytest.mark.parametrize("is_sampled", [True, False])
+def test_rescans(calls, resized, smallest, seconds, kinds, is_sampled):
     script = Script()
     script.ops(1685)
+    start = script.now
+    script.work(seconds, BODY)
     script.process.rescans = [
-        Rescan("Block.ops", BODY, 1, 2, calls, resized, seconds, smallest, 1685)
+        Rescan("Block.ops", BODY, start, script.now, calls, resized, seconds, smallest, 1685)
     ]
+    if not is_sampled:
+        script.process.samples.clear()
 
-    findings = script.analysed().findings
+    findings = [each for each in script.analysed().findings if each.kind != "slow"]
     assert [finding.kind for finding in findings] == kinds
     assert all("568 calls of Block.ops (line 12) × 1,126 to 1,685" in f.evidence for f in findings)
 

@@ -10,10 +10,10 @@ ATTRS = paddle("framework.py", 2100, "all_attrs")
 EXECUTOR = paddle("executor.py", 770, "run")
 
 
-def run(size, stall=0.0, executor=0.0, found=False):
+def run(size, stall=0.0, executor=0.0, found=False, is_sampled=True):
     """0.1 s of ops for each unit of size, a stall spent mostly in a callee, and the executor."""
     job = made_up.Job()
-    job.build.process.release = (1, 7)
+    job.process.release = (1, 7)
     job.add_ops(10 * size, "mul", "construct", MODEL)
     for _ in range(10 if stall else 0):
         job.spend(stall * 0.01, "optimizer", MINIMIZE, OPTIMIZER, CLIP._replace(line=536))
@@ -21,12 +21,13 @@ def run(size, stall=0.0, executor=0.0, found=False):
         job.spend(stall * 0.06, "optimizer", MINIMIZE, OPTIMIZER, CLIP._replace(line=537), ATTRS)
     if executor:
         job.spend(executor, "executor", RUN, EXECUTOR, paddle("executor.py", 90, "run_core"))
-        job.build.first_runs = [FirstRun(RUN, 10 * size, executor, (), None, None, None)]
+        job.first_runs = [FirstRun(RUN, 10 * size, executor, (), None, None, None)]
+    if not is_sampled:
+        job.process.samples.clear()
     return profile_of(job, [made_up.clip_finding(stall)] if found else [])
 
 
 def profile_of(job, findings):
-    job.build.findings = findings
     return made_up.profile_of(job, findings=findings)
 
 

@@ -8,6 +8,7 @@ import pytest
 from comparing.made_up_runs import run
 from profiler.analysis.comparison import compare, verdict
 from profiler.analysis.programs import sameness
+from profiler.capture.model import Span
 from profiler.reports import diff
 from profiler.reports.html import differential
 from reports import made_up
@@ -47,7 +48,7 @@ def test_a_finding_remains_when_its_line_has_moved():
     moved = made_up.CLIP._replace(line=600)
     after.findings[0] = dataclasses.replace(after.findings[0], culprit=moved)
     [change] = compare(before, after).findings
-    assert (change.status, change.seconds) == ("remains", (9, 3))
+    assert (change.status, change.seconds) == ("remains", pytest.approx((9, 3)))
     assert [change.status for change in compare(run(10), after).findings] == ["new"]
 
 
@@ -105,7 +106,10 @@ def test_the_order_of_a_legacy_loops_operands_does_not_matter():
         ({"shapes": ((-1, 9),)}, "shapes were [-1, 8] and are [-1, 9]"),
         ({"dtypes": ("float16",)}, "dtypes were float32 and are float16"),
         ({"block": 1}, "in another block"),
-        ({"index": -1, "phase": "executor"}, "program 1 had 10 ops and has 9"),
+        (
+            {"index": -1, "span": Span(0, None, 1, "executor", "run", 0, 0, None)},
+            "program 1 had 10 ops and has 9",
+        ),
     ],
 )
 def test_names_the_first_difference(change, reason):

@@ -49,9 +49,7 @@ def test_the_executor_is_a_site():
 
 
 def test_without_samples_the_hooks_still_give_the_executor_and_the_total():
-    runs = {n: run(n, executor=0.004 * n**2) for n in SIZES}
-    for profile in runs.values():
-        profile.slowest.samples = []
+    runs = {n: run(n, executor=0.004 * n**2, is_sampled=False) for n in SIZES}
     found = summary(runs)
     assert [site["line"] for site in found["sites"]] == [RUN.line]
     assert found["rest"]["predicted_seconds"] == pytest.approx(10, rel=0.15)

@@ -8,7 +8,6 @@ import pytest
 
 from paddle_compile_hooks import records, session
 from paddle_compile_hooks.cpp import library, slots, stages
-from profiler.analysis.stages import stage_in
 from profiler.reports import summary
 from support import is_release
 
@@ -52,7 +51,7 @@ def test_a_first_run_is_split_into_its_stages(graph, record):
         ("executor", "trainer"),
         ("executor", "<lambda>"),
     }
-    in_flame = {stage_in(sample.stack) for sample in seen.build.samples} - {None}
+    in_flame = {frame for sample in seen.build.samples for frame in sample.stack}
     assert ORDERING in {frame.function for frame in in_flame}
 
 
@@ -116,10 +115,10 @@ def test_the_first_forward_and_backward_compile_and_later_ones_do_not(eager, rec
 
     last = max(span.end for span in seen.build.process.spans)
     assert len(builds(seen)) == 2
-    assert seen.build.stretches[-1].end <= last < seen.build.process.end - 0.05
+    assert seen.build.ledger.compiling[-1].end <= last < seen.build.process.end - 0.05
     for span in seen.build.process.spans:
         if span.label.endswith("DependencyBuilder::Build"):
-            assert any(a <= span.start and span.end <= b for a, b, _ in seen.build.stretches)
+            assert {each.is_compile_time for each in seen.build.ledger.within([span])} == {True}
 
 
 def test_the_first_call_of_a_loaded_model_compiles(eager, record, tmp_path):

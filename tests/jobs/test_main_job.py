@@ -153,10 +153,7 @@ def test_attach_names_a_known_stall_and_leaves_the_job_running(jobs):
     )
     job = jobs.start(sys.executable, script)
     jobs.wait_for(job.stdout, "clipped")
-    for seconds in (2, 8, 32):  # on a busy machine, py-spy takes part of the time to start
-        done = jobs.tool("attach", job.pid, "--seconds", seconds, "-o", jobs.out)
-        if done.returncode == 0 and jobs.report()["findings"]:
-            break
+    done = jobs.tool("attach", job.pid, "--seconds", 3, "-o", jobs.out)
 
     first = jobs.report()["findings"][0]
     assert (first["rule"], first["phase"], first["user_site"]["file"]) == (

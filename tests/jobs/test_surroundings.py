@@ -170,7 +170,7 @@ def test_what_follows_a_checkpoint_is_no_compile_time(jobs):
     saved = int(jobs.profile(script).stdout)
 
     (folder,) = capture.process_folders(jobs.out)
-    ends = [stretch.end for stretch in reports.load(jobs.out).slowest.stretches]
+    ends = [stretch.end for stretch in reports.load(jobs.out).slowest.ledger.compiling]
     assert max(ends) < (saved - liveness.header_of(folder).start) / 1e9
 
 

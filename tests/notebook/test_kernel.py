@@ -9,7 +9,7 @@ import time
 import pytest
 
 from profiler import reports
-from profiler.analysis.intervals import cut
+from profiler.analysis.time.intervals import cut
 from profiler.capture import process_folders
 from profiler.capture.liveness import header_of
 from support import PATIENCE_SECONDS, ROOT
@@ -74,8 +74,7 @@ def test_time_between_cells_is_no_compile_time(run, tmp_path):
 
     build, (folder,) = reports.load(tmp_path / "out").slowest, process_folders(tmp_path / "out")
     idle = [(each - header_of(folder).start) / 1e9 for each in (idle_from, idle_until)]
-    assert build.stretches and not any(cut(idle, build.stretches))
-    assert not any(cut(idle, build.startup.pieces))
+    assert build.ledger.compiling and not any(cut(idle, build.ledger.slices))
     assert "waiting" not in [finding.rule for finding in build.findings]
     assert "<iframe" in shown["text/html"]
 

@@ -144,7 +144,7 @@ def test_training_steps_add_nothing_to_the_capture(graph, record):
             executor.run(feed=FEED, fetch_list=[out], use_program_cache=True)
 
     (run,) = [span for span in seen.build.process.spans if span.label == "Executor.run"]
-    assert seen.build.stretches[-1].end <= run.end
+    assert seen.build.ledger.compiling[-1].end <= run.end
     records = sum(
         len(path.read_bytes().splitlines())
         for name in ("job", "cpp")
@@ -206,7 +206,7 @@ def test_loading_a_program_begins_compile_time(graph, record):
         graph.static.Program.parse_from_string(saved)
 
     assert [span.label for span in seen.build.process.spans] == ["load"]
-    assert seen.build.stretches[-1].end == seen.build.process.end
+    assert seen.build.ledger.compiling[-1].end == seen.build.process.end
 
 
 def test_distinct_programs_of_one_size_are_no_recompile(graph, record, monkeypatch):

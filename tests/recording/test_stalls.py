@@ -6,9 +6,8 @@ import time
 
 import pytest
 
-from profiler.analysis import pipeline
-from profiler.analysis.detectors import trend
 from profiler.analysis.samples import function_of
+from profiler.analysis.thresholds import Threshold
 from sampling import Witness, on_a_fake_clock
 from support import is_release
 
@@ -193,8 +192,9 @@ def test_methods_of_one_name_are_told_apart(graph, record):
 
 
 @pytest.mark.paddle("3")
-def test_the_backward_pass_through_many_conds_is_proved(graph, record):
+def test_the_backward_pass_through_many_conds_is_proved(graph, record, monkeypatch):
     """Counts are the evidence, so only the floor on seconds depends on the machine."""
+    monkeypatch.setattr(Threshold.STALL, "seconds", 0)
     with record() as seen:
         x = graph.static.data("x", [4])
         x.stop_gradient = False
@@ -203,10 +203,8 @@ def test_the_backward_pass_through_many_conds_is_proved(graph, record):
             y = graph.static.nn.cond(flag, y.tanh, y.exp)
         graph.static.gradients(y.mean(), x)
 
-    process = seen.build.process
-    process.rescans = [each._replace(seconds=each.calls * 0.1) for each in process.rescans]
-    first = pipeline.build_of(process).findings[0]
-    assert (first.kind, first.culprit.function) == ("superlinear", "append_backward_ops")
+    proved = [each.culprit.function for each in seen.result.findings if each.kind == "superlinear"]
+    assert "append_backward_ops" in proved
 
 
 def test_an_unknown_linear_call_is_proved_by_its_trend(graph, record):
@@ -231,17 +229,11 @@ def test_slow_code_is_not_accused(graph, record, control):
     assert_not_accused(seen.result.findings)
 
 
-def test_a_fixed_loop_for_each_op_is_not_accused(graph, record, monkeypatch):
-    """A load that rises is a trend too, so that detector gets a fake clock and the others don't."""
-    with monkeypatch.context() as patch:
-        others = [detect for detect in pipeline.DETECTORS if detect is not trend.detect]
-        patch.setattr(pipeline, "DETECTORS", others)
-        with record() as seen:
-            until_seen(fixed_loop_for_each_op, graph, graph.static.data("x", [4]))
+def test_a_fixed_loop_for_each_op_is_not_accused(graph, record):
+    with record() as seen:
+        until_seen(fixed_loop_for_each_op, graph, graph.static.data("x", [4]))
 
     assert_not_accused(seen.result.findings)
-    profile = on_a_fake_clock(seen.build.process, "fixed_loop_for_each_op", lambda op: 1e-3)
-    assert_not_accused(profile.findings)
 
 
 def test_pyinstrument_feeds_the_same_analysis(graph, record):

@@ -1,10 +1,11 @@
 """Profiles on a fake clock."""
 
-from collections import Counter, defaultdict
 from dataclasses import replace
 
+from paddle_compile_hooks.records import Detail
 from profiler.analysis.findings import Finding, Plot, SourceLine
-from profiler.analysis.model import Build, FirstRun, OpGroup, Profile, Stretch
+from profiler.analysis.model import FirstRun, Profile
+from profiler.analysis.pipeline import build_of
 from profiler.capture.model import Frame, Op, Process, Sample, Span
 
 HOSTILE = "</script><img src=x onerror=alert(1)>]]>&\"';`|*中文\x1b[31m\n\udcff 2"
@@ -34,52 +35,36 @@ class Job:
     def __init__(self, name="main", rank=None):
         versions = {"python": "3.7.17", "paddle": "1.7.1", "paddle-compile-prof": "0.1.0"}
         argv = ["train.py", "--layers", "6"]
-        process = Process(name, 7, "node-1", rank, argv, versions, sampler="py-spy", complete=True)
-        self.build = Build(process)
+        self.process = Process(name, 7, "node-1", rank, argv, versions, sampler="py-spy")
+        self.process.complete = True
+        self.first_runs = []
         self.now = 2.0  # imports came first
 
     def spend(self, seconds, phase, *stack):
-        start, self.now = self.now, self.now + seconds
-        stretches = self.build.stretches
-        self.build.samples.append(Sample(start, self.now, (MODULE, *stack), phase))
-        if stretches and stretches[-1][1:] == (start, phase):
-            start = stretches.pop().start
-        stretches.append(Stretch(start, self.now, phase))
+        start, self.now, spans = self.now, self.now + seconds, self.process.spans
+        self.process.samples.append(Sample(start, self.now, (MODULE, *stack)))
+        if not spans or (spans[-1].end, spans[-1].phase) != (start, phase):
+            detail = Detail(final=True)
+            self.process.memory.append((start, 300_000_000 + len(spans) * 20_000_000))
+            spans.append(Span(len(spans), None, 1, phase, phase, start, 0, MINIMIZE, True, detail))
+        spans[-1].end = self.now
 
     def add_ops(self, count, type, phase, *stack, scope="", activity="", each=0.01):
-        ops = self.build.ops
+        ops = self.process.ops
         for _ in range(count):
-            n = len(ops)
-            operands = (f"{type}_{n - 1}.tmp_0",), (f"{type}_{n}.tmp_0",), ((-1, 8),), ("float32",)
-            place = 0, 0, n, phase, activity, scope, stack[0]
-            ops.append(Op(n, type, self.now, each / 2, each / 100, *place, *operands))
-            self.build.edges += [(source, n) for source in (n - 1, n - 7) if source >= 0]
+            n, start = len(ops), self.now
             self.spend(each, phase, *stack, APPEND_OP)
+            operands = (f"{type}_{n - 1}.tmp_0",), (f"{type}_{n}.tmp_0",), ((-1, 8),), ("float32",)
+            place, span = (0, 0, n, phase, activity, scope, stack[0]), self.process.spans[-1]
+            ops.append(Op(n, type, start, each / 2, each / 100, *place, *operands, span))
 
     def done(self):
-        build, process = self.build, self.build.process
-        phases = Counter()
-        for n, (start, end, phase) in enumerate(build.stretches):
-            phases[phase] += end - start
-            process.spans.append(Span(n, None, 1, phase, phase, start, end, MINIMIZE))
-            process.memory.append((start, 300_000_000 + n * 20_000_000))
-        build.phases, build.compile_seconds = dict(phases), sum(phases.values())
-        build.infer_shape_seconds = sum(op.infer_shape_seconds for op in build.ops) or None
-        build.op_types = self._grouped(lambda op: (op.type, None, ""))
-        build.series = self._grouped(lambda op: (op.type, op.site, op.activity), "flat")
-        build.op_sites = self._grouped(lambda op: (None, op.site, ""))
-        process.ops, process.end = build.ops, self.now
+        """Really analysed, but for the findings, the edges and the first runs."""
+        self.process.end = self.now
+        build = build_of(self.process)
+        build.edges = [(a, op.id) for op in build.ops for a in (op.id - 1, op.id - 7) if a >= 0]
+        build.findings, build.first_runs = [], self.first_runs
         return build
-
-    def _grouped(self, key, growth=None):
-        members = defaultdict(list)
-        for op in self.build.ops:
-            members[key(op)].append(op)
-        groups = []
-        for name, ops in members.items():
-            seconds = sum(op.build_seconds for op in ops), sum(o.infer_shape_seconds for o in ops)
-            groups.append(OpGroup(*name, len(ops), *seconds, growth))
-        return sorted(groups, key=lambda group: -group.build_seconds)
 
 
 def training(stall=0.0, **process):
@@ -99,7 +84,7 @@ def training(stall=0.0, **process):
         job.spend(stall * 3 / 4, "optimizer", *minimize, CLIP._replace(line=537), attrs)
     job.now += 5  # it loads data
     job.spend(2, "executor", RUN, paddle("executor.py", 770, "run"))
-    job.build.first_runs = [FirstRun(RUN, 200, 2.0, (("passes", 1.5),), 0.1, 40_000_000, None)]
+    job.first_runs = [FirstRun(RUN, 200, 2.0, (("passes", 1.5),), 0.1, 40_000_000, None)]
     return job
 
 
@@ -128,7 +113,16 @@ def clip_finding(seconds, **changes):
 
 
 def profile_of(*jobs, findings=(), notes=(), complete=True):
-    return Profile([job.done() for job in jobs], list(findings), list(notes), complete)
+    """Each finding claims, in the process that it names, the time at its lines of source."""
+    builds = [job.done() for job in jobs]
+    for number, finding in enumerate(findings, 1):
+        build = next((each for each in builds if each.label in finding.processes), builds[0])
+        lines = {finding.culprit._replace(line=line.number) for line in finding.source}
+        slices = [each for each in build.samples if lines.intersection(each.stack)]
+        build.numbered[number] = finding.with_slices(slices)
+        build.findings.append(build.numbered[number])
+    claiming = [finding for build in builds for finding in build.findings]
+    return Profile(builds, claiming, list(notes), complete)
 
 
 def stalled():
@@ -152,15 +146,15 @@ def killed():
 
 def attached():
     job = Job()
-    job.build.process.attached = True
+    job.process.attached = True
     job.spend(3, "optimizer", MINIMIZE, OPTIMIZER, CLIP)
     return profile_of(job, findings=[clip_finding(3, last_op=None, plot=None)])
 
 
 def unsampled():
-    profile = healthy()
-    profile.builds[0].samples = []
-    return profile
+    job = training()
+    job.process.samples.clear()
+    return profile_of(job)
 
 
 def two_ranks():
@@ -172,10 +166,10 @@ def hostile():
     """Every name that a user controls is HOSTILE."""
     frame = Frame(HOSTILE, 1, HOSTILE)
     job = Job(HOSTILE)
-    job.build.process.argv, job.build.process.host = [HOSTILE], HOSTILE
+    job.process.argv, job.process.host = [HOSTILE], HOSTILE
     job.add_ops(3, HOSTILE, HOSTILE, frame, scope=HOSTILE, activity=HOSTILE, each=1)
     job.spend(9, HOSTILE)
-    job.build.samples.pop()  # leaves the phase as a leaf
+    job.process.samples.pop()  # leaves the phase as a leaf
     texts = dict.fromkeys(["title", "evidence", "advice", "phase", "last_op"], HOSTILE)
     finding = clip_finding(
         1,
@@ -198,8 +192,8 @@ def huge(ops=100_000):
         phase = ("construct", "backward", "optimizer")[n * 60 // ops]
         scope = f"/block_{n // 50}/layer_{n % 50}/"
         job.add_ops(20, f"op_{n % 150}", phase, site, *below, scope=scope, each=0.0025)
-    samples = job.build.samples
-    job.build.samples = [a._replace(end=b.end) for a, b in zip(samples[::4], samples[3::4])]
+    samples = job.process.samples
+    job.process.samples = [a._replace(end=b.end) for a, b in zip(samples[::4], samples[3::4])]
     return profile_of(job)
 
 

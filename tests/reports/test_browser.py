@@ -1,7 +1,6 @@
 """Drives the pages as a user would. The `visit` fixture fails on any console error."""
 
 import re
-from dataclasses import replace
 
 import pytest
 
@@ -17,25 +16,14 @@ ALL_ATTRS = "all_attrs (paddle/fluid/framework.py)"
 EXECUTOR = "run (paddle/fluid/executor.py)"
 
 
-def with_samples(profile, is_accused=lambda stack: made_up.CLIP.function in str(stack)):
-    """Gives the one finding its samples, which leave out the ops that the culprit builds."""
-    starts = frozenset(
-        sample.start
-        for sample in profile.slowest.samples
-        if is_accused(sample.stack) and made_up.APPEND_OP not in sample.stack
-    )
-    profile.findings = [replace(profile.findings[0], sample_starts=starts)]
-    return profile
-
-
-def under_many_callers(seconds):
+def under_many_callers():
     """A culprit that takes 1 s under each of four lines, and half of that in a callee."""
     job, callee = made_up.training(), made_up.paddle("framework.py", 2100, "all_attrs")
     for line in range(4):
         stack = made_up.MODEL._replace(line=100 + line), made_up.CLIP
         job.spend(0.5, "construct", *stack)
         job.spend(0.5, "construct", *stack, callee)
-    return with_samples(made_up.profile_of(job, findings=[made_up.clip_finding(seconds)]))
+    return made_up.profile_of(job, findings=[made_up.clip_finding(4)])
 
 
 @pytest.fixture
@@ -147,7 +135,7 @@ def test_a_culprit_that_shares_its_stretch_is_marked_so(visit):
 
 
 def test_following_a_finding_opens_its_rank_at_its_frame(visit):
-    page = visit(html.render(with_samples(made_up.two_ranks())))
+    page = visit(html.render(made_up.two_ranks()))
     page.click("#processes >> text=rank 0")
     wait_for_share(page, EXECUTOR, 1 / 2)
     page.click("text=Show in the flame graph")
@@ -156,20 +144,19 @@ def test_following_a_finding_opens_its_rank_at_its_frame(visit):
     assert 0 < frame(page, CULPRIT).bounding_box()["y"] < 800
 
 
-@pytest.mark.parametrize(("seconds", "sampled_share"), [(4, 1), (3, 1), (5, 4 / 5)])
-def test_following_a_finding_merges_all_of_its_time(visit, seconds, sampled_share):
-    page = visit(html.render(under_many_callers(seconds)))
+def test_following_a_finding_merges_all_of_its_time(visit):
+    page = visit(html.render(under_many_callers()))
     page.click("text=Show in the flame graph")
-    wait_for_share(page, CULPRIT, sampled_share)
-    wait_for_share(page, ALL_ATTRS, sampled_share / 2)
+    wait_for_share(page, CULPRIT, 1)
+    wait_for_share(page, ALL_ATTRS, 1 / 2)
     frame(page, "finding 1").dispatch_event("mouseover")
-    assert readout(page) == f"{seconds}.0 s, 100%: finding 1"
+    assert readout(page) == "4.0 s, 100%: finding 1"
     page.click("text=Show all time")
     wait_for_share(page, EXECUTOR, 2 / 8)
 
 
 def test_the_inverted_view_merges_a_callee_and_shows_its_callers(visit):
-    page = visit(html.render(under_many_callers(4)))
+    page = visit(html.render(under_many_callers()))
     page.click("text=By callee")
     wait_for_share(page, ALL_ATTRS, 2 / 8)
     frame(page, ALL_ATTRS).click()
@@ -180,18 +167,21 @@ def test_the_inverted_view_merges_a_callee_and_shows_its_callers(visit):
     wait_for_share(page, CULPRIT, 1)
 
 
-def test_a_finding_without_a_culprit_shows_its_whole_stacks(visit):
+def test_a_finding_without_a_culprit_has_the_call_below_the_users_line(visit):
+    profile = made_up.healthy()
     finding = made_up.clip_finding(2, culprit=None, phase="executor", source=(), path=())
-    profile = made_up.profile_of(made_up.training(), findings=[finding])
-    page = visit(html.render(with_samples(profile, lambda stack: made_up.RUN in stack)))
+    finding = finding.with_slices(s for s in profile.slowest.samples if made_up.RUN in s.stack)
+    profile.findings, profile.slowest.numbered = [finding], {1: finding}
+    page = visit(html.render(profile))
     page.click("text=Show in the flame graph")
-    wait_for_share(page, "executor", 1)
     wait_for_share(page, EXECUTOR, 1)
 
 
 def test_a_finding_outside_compile_time_has_no_link_and_no_share(visit):
-    finding = made_up.clip_finding(2, is_compiling=False, sample_starts=frozenset([0.5]))
-    page = visit(html.render(made_up.profile_of(made_up.training(), findings=[finding])))
+    profile = made_up.healthy()
+    finding = made_up.clip_finding(2).with_slices(profile.slowest.ledger.slices[:1])
+    profile.findings, profile.slowest.numbered = [finding], {1: finding}
+    page = visit(html.render(profile))
     assert page.inner_text(".finding .cost") == "2.0 s outside compile time"
     assert page.locator("text=Show in the flame graph").count() == 0
 
@@ -265,8 +255,6 @@ def test_the_scripts_word_figures_as_python_does(page):
 def test_the_users_names_stay_text(visit):
     name = one_line(made_up.HOSTILE)
     profile = made_up.hostile()
-    starts = frozenset(sample.start for sample in profile.slowest.samples)
-    profile.findings = [replace(profile.findings[0], sample_starts=starts)]
     page = visit(html.render(profile))
     page.click("text=Show in the flame graph")
     page.select_option("#process", label=name)
@@ -280,7 +268,7 @@ def test_the_users_names_stay_text(visit):
 
 
 def test_the_page_works_in_a_notebook(visit):
-    profile = with_samples(made_up.stalled())
+    profile = made_up.stalled()
     notebook = visit("<meta charset=utf-8><h1>Notes</h1>" + html.notebook(profile))
     page = notebook.frames[1]
     page.click("text=Show in the flame graph")

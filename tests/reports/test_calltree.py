@@ -1,23 +1,14 @@
-from dataclasses import replace
-
 import pytest
 
-from profiler.analysis.calltree import (
-    call_tree,
-    history,
-    label,
-    stacks_of,
-    timed_findings,
-    without_decorators,
-)
-from profiler.analysis.model import Build, Stretch
-from profiler.analysis.pipeline import build_of
-from profiler.capture.model import Frame, Process, Sample
+from captures import Script
+from profiler.analysis import analyse
+from profiler.analysis.calltree import call_tree, label, stacks_of, without_decorators
+from profiler.capture.model import Frame
 from reports import made_up
 
 
 def outline(call):
-    return {label(frame): outline(child) for frame, child in call.children.items()}
+    return {label(child.frame): outline(child) for child in call.children.values()}
 
 
 def seconds_of(root, name):
@@ -26,14 +17,14 @@ def seconds_of(root, name):
 
 def test_phases_are_at_the_root_and_add_up_to_the_compile_time():
     build = made_up.stalled().slowest
-    root = call_tree(history(build)).root
-    phases = {frame.function: call.seconds for frame, call in root.children.items()}
+    root = call_tree(build).root
+    phases = {call.frame.function: call.seconds for call in root.children.values()}
     assert phases == pytest.approx(build.phases)
     assert root.seconds == pytest.approx(16)
 
 
 def test_decorators_are_folded_and_paddles_lines_are_merged():
-    root = call_tree(history(made_up.stalled().slowest)).root
+    root = call_tree(made_up.training(stall=12).done()).root
     assert outline(root)["optimizer"]["<module> (train.py:90)"]["main (train.py:15)"] == {
         "minimize (paddle/fluid/optimizer.py)": {
             "append_gradient_clip_ops (paddle/fluid/clip.py)": {
@@ -54,48 +45,45 @@ def test_what_is_only_named_like_a_decorator_stays():
 
 def test_a_findings_loop_is_set_apart_from_the_rest_of_its_function():
     profile = made_up.stalled()
-    root = call_tree(history(profile.slowest), profile.findings).root
+    root = call_tree(profile.slowest).root
     function = "append_gradient_clip_ops (paddle/fluid/clip.py"
     assert seconds_of(root, function + ":535)") == pytest.approx(12)
     assert seconds_of(root, function + ")") == pytest.approx(0.5)
 
 
-def test_a_findings_samples_are_blamed_outside_its_source_lines_too():
-    build = made_up.stalled().slowest
-    starts = frozenset(s.start for s in build.samples if made_up.CLIP._replace(line=537) in s.stack)
-    finding = made_up.clip_finding(9, source=(), sample_starts=starts)
-    root = call_tree(history(build), [finding]).root
-    assert seconds_of(root, label(made_up.CLIP)) == pytest.approx(9)
+def marked(build):
+    return [
+        (label(c.frame), c.finding, c.seconds) for c in call_tree(build).root.walk() if c.finding
+    ]
 
 
 def test_a_finding_is_not_held_against_another_rank():
-    profile = made_up.two_ranks()
-    assert [list(timed_findings(profile, build)) for build in profile.builds] == [[], [1]]
+    assert [len(marked(build)) for build in made_up.two_ranks().builds] == [0, 1]
 
 
-def test_the_stacks_of_a_detected_finding_add_up_to_its_seconds():
-    job = made_up.training(stall=12)
-    process = replace(job.done().process, samples=job.build.samples, release=(1, 7))
-    build = build_of(process)
-    past = history(build)
-    assert build.findings
-    for finding in build.findings:
-        assert sum(stacks_of(finding, build, past).values()) == pytest.approx(finding.seconds)
+def test_two_findings_at_one_line_each_mark_only_their_own_time():
+    script, line = Script(), Frame("train.py", 7, "prepare")
+    script.process.sources = {line.file: {line.line: "gc.collect(); work()"}}
+    script.ops(10)
+    script.work(5, line)
+    script.collect(3, line)
+
+    assert marked(analyse([script.ended()]).slowest) == [
+        ("prepare (train.py:7)", 1, pytest.approx(5, abs=0.05)),
+        ("prepare (train.py:7)", 2, pytest.approx(3)),
+    ]
 
 
 def test_unsampled_time_stays_in_its_phase():
-    build = Build(
-        Process("main"),
-        stretches=[Stretch(0, 4, "construct"), Stretch(10, 11, "executor")],
-        samples=[Sample(1, 2, (made_up.MODEL,), "construct")],
-    )
-    past = history(build)
-    assert [
-        (start, end, [frame.function for frame in past.stacks[stack]])
-        for start, end, stack in past.intervals
-    ] == [
-        (0, 1, ["construct"]),
-        (1, 2, ["construct", "main"]),
-        (2, 4, ["construct"]),
-        (10, 11, ["executor"]),
+    job = made_up.Job()
+    for seconds, phase in (1, "construct"), (2, "construct"), (3, "executor"):
+        job.spend(seconds, phase, made_up.MODEL)
+    del job.process.samples[1:]
+    build = job.done()
+
+    functions = [[frame.function for frame in stack] for stack in stacks_of(build)]
+    assert list(zip([each.seconds for each in build.ledger.compiling], functions)) == [
+        (1, ["construct", "<module>", "main"]),
+        (2, ["construct"]),
+        (3, ["executor"]),
     ]

@@ -180,7 +180,7 @@ def test_the_trace_cuts_off_what_would_overlap():
 def test_the_trace_shows_a_stall_as_one_call(monkeypatch):
     stall = (3_500_000, 16_000_000, "append_gradient_clip_ops")
     assert stall in tracks_of(made_up.stalled())[1, "stacks"]
-    monkeypatch.setattr(trace, "MOST_STACK_SLICES", 5)
+    monkeypatch.setattr(trace, "MOST_STACK_EVENTS", 5)
     kept = tracks_of(made_up.stalled())[1, "stacks, the longest calls only"]
     assert [name for _, _, name in kept] == ["optimizer", "<module>", "main", "minimize", stall[2]]
 

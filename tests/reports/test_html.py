@@ -5,11 +5,10 @@ import re
 
 import pytest
 
-from profiler.analysis.model import Stretch
+from profiler.analysis.time.intervals import Stopwatch
 from profiler.reports import html
 from profiler.reports.html import views
 from profiler.reports.html.markdown import summary
-from profiler.reports.html.timeline import CompileClock
 from reports import made_up
 
 
@@ -18,9 +17,9 @@ def data_of(page):
 
 
 def test_the_clock_stands_still_between_stretches():
-    clock = CompileClock([Stretch(2, 5, "construct"), Stretch(100, 101, "executor")])
+    clock = Stopwatch([(2, 5), (100, 101)])
     assert [clock.reading(wall) for wall in (0, 3, 50, 100.5, 200)] == [0, 1, 3, 3.5, 4]
-    assert [clock.instant(at) for at in (1, 4)] == [(3, "construct"), (101, "executor")]
+    assert [clock.instant(at) for at in (1, 4)] == [(3, 0), (101, 1)]
 
 
 def test_a_stall_is_a_flat_stretch_of_the_timeline():

@@ -186,7 +186,7 @@ class PirOps:
     def _removing(self, args: Any, kwargs: Any) -> None:
         """Backward builds ops as scaffolding, and takes them out again."""
         spans = self._recorder.thread.spans
-        if spans and spans[-1].phase == "backward":
+        if spans and spans[-1].is_of("backward"):
             self._recorder.emit(records.Dropped(args[1].id()))
 
     def _search_programs(self) -> None:

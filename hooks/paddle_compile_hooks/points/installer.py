@@ -71,7 +71,7 @@ def install(
 
 def _is_result(recorder: Recorder, kind: str, start: int) -> bool:
     """The optimizer's method also builds a static graph's update."""
-    is_result = not any(span.phase == "optimizer" for span in recorder.thread.spans)
+    is_result = not any(span.is_of("optimizer") for span in recorder.thread.spans)
     if is_result:
         recorder.gave_result(kind, start)
     return is_result

@@ -45,7 +45,7 @@ class Spans:
             return "executor" if self._runs.compiling(run) else None
         if point.phase in ("optimizer", "backward") and not spans and recorder.in_dygraph():
             return None  # an eager training step shares these functions
-        return spans[-1].phase if point.helper and spans else point.phase
+        return spans[-1].phase if point.helper and spans and not spans[-1].is_own else point.phase
 
     def _describe(self, point: Point, args: Arguments) -> Detail:
         if point.describe is None:

@@ -1,4 +1,7 @@
-"""The detectors. Each is a module with `detect(case) -> Iterable[Accusation]`."""
+"""The detectors. Each is a module with `detect(case) -> Iterable[Finding]`.
+
+A finding names the slices that it claims, and the case adds up its seconds.
+"""
 
 from __future__ import annotations
 
@@ -20,11 +23,12 @@ from profiler.analysis.detectors import (
     trace_recompiles,
     trend,
     unrolled,
+    unsampled,
     waiting,
     weight_init,
 )
 
-# In order of the strength of their evidence: each sees only the samples that those before it left.
+# In order of the strength of their evidence: each sees only the slices that those before it left.
 DETECTORS = (
     unrolled.detect_endless,
     hazards.detect,
@@ -47,5 +51,6 @@ DETECTORS = (
     predictors.detect_slow,
     slow.detect,
     small_pieces.detect,
+    unsampled.detect,
     own_work.detect,
 )

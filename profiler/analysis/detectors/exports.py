@@ -7,13 +7,15 @@ from typing import Iterator
 
 from paddle_compile_hooks.records import EXPORT
 from profiler.analysis import wording
-from profiler.analysis.case import Accusation, Case
-from profiler.analysis.findings import REPEATED_WORK, Finding, Plot
+from profiler.analysis.case import Case
+from profiler.analysis.findings import (
+    REPEATED_WORK,
+    Finding,
+    Plot,
+)
 from profiler.analysis.repetition import line_that_repeats
 from profiler.analysis.samples import heaviest
-
-MIN_REPEATS = 2
-MIN_SECONDS = 0.1  # as for recompiles: the cost returns for as long as the job runs
+from profiler.analysis.time.intervals import seconds_in
 
 ADVICE = (
     "Only the weights have changed. Save those with `paddle.save(model.state_dict(), path)` as "
@@ -21,11 +23,11 @@ ADVICE = (
 )
 
 
-def detect(case: Case) -> Iterator[Accusation]:
+def detect(case: Case) -> Iterator[Finding]:
     exports = collections.defaultdict(list)
-    for span in case.spans:
+    for span in case.process.spans:
         if span.detail.role == EXPORT and span.detail.cache is not None:
-            ops = case.build.ops[case.ops_before(span.start) : case.ops_before(span.end)]
+            ops = case.ops_between(span.start, span.end)
             built = [(op.type, op.shapes) for op in ops]
             exports[span.detail.cache, span.detail.subject].append((span, built))
     for (_, name), spans in exports.items():
@@ -35,22 +37,21 @@ def detect(case: Case) -> Iterator[Accusation]:
             for index, (span, built) in enumerate(spans[1:], 1)
             if not built or any(built == earlier for _, earlier in spans[:index])
         ]
-        seconds = sum(span.seconds for span in again)
-        if len(again) < MIN_REPEATS or seconds < MIN_SECONDS:
+        slices = case.within(again)
+        if not case.repeats_matter(slices, len(again)):
             continue
+        costs = [seconds_in(case.within([span])) for span in again]
         site = heaviest((span.site, span.seconds) for span in again)
-        each = wording.duration(seconds / len(again))
-        finding = Finding(
+        each = wording.duration(sum(costs) / len(again))
+        yield Finding(
             kind=REPEATED_WORK,
             rule="export-again",
             title=f"jit.save exported the same {name} {len(again) + 1:,} times",
-            phase="to_static",
-            seconds=seconds,
+            slices=slices,
             count=len(again),
             culprit=site,
             user_site=line_that_repeats(case, again) or site,
-            evidence=f"{len(again):,} exports, at {each} each, wrote the same program again.",
+            evidence=f"Each export after the first took {each}, and wrote the same program again.",
             advice=ADVICE,
-            plot=Plot("bars", "export", "seconds", tuple(enumerate((s.seconds for s in again), 2))),
+            plot=Plot("bars", "export", "seconds", tuple(enumerate(costs, 2))),
         )
-        yield Accusation(finding, case.samples_during(again), again)

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import collections
 import re
-from typing import Iterator, Sequence
+from typing import Iterator
 
 from paddle_compile_hooks.origins import LIBRARY, PADDLE, USER
 from profiler.analysis import wording
-from profiler.analysis.case import Accusation, Case
-from profiler.analysis.findings import COLLECTION_RULE, SLOW, Finding
-from profiler.analysis.intervals import cut, merged
-from profiler.analysis.model import COLLECTING, COLLECTOR
-from profiler.analysis.samples import innermost, seconds_in, user_site_in
-from profiler.capture.model import Frame, Sample
-
-MIN_SECONDS = 0.5
-MIN_SHARE = 0.15
+from profiler.analysis.case import Case
+from profiler.analysis.findings import (
+    COLLECTION_RULE,
+    SLOW,
+    Finding,
+)
+from profiler.analysis.samples import grouped, innermost, user_site_in
+from profiler.analysis.thresholds import Threshold
+from profiler.analysis.time.intervals import cut, merged
+from profiler.analysis.time.slices import Activity, Slice
+from profiler.capture.model import Frame
 
 FREEZE = (
     "Call `gc.freeze()` once the imports and the model are in place, so that later collections "
@@ -27,43 +28,31 @@ PAUSE = "Call `gc.disable()` before this, and `gc.freeze()` and `gc.enable()` af
 _COLLECTS = re.compile(r"\bcollect\(")
 
 
-def detect(case: Case) -> Iterator[Accusation]:
-    build = case.build
-    compiling = [sample for sample in build.samples if sample.stack[-1] == COLLECTOR]
-    for caller, samples in _by_caller(compiling, case).items():
-        if seconds_in(samples) >= max(MIN_SECONDS, MIN_SHARE * build.compile_seconds):
-            yield Accusation(_finding(caller, samples, case, is_compiling=True), samples)
-    elsewhere = [
-        sample._replace(phase="")
-        for sample in case.starting
-        if sample.phase == COLLECTING and not any(cut(sample[:2], build.stretches))
-    ]
-    for caller, samples in _by_caller(elsewhere, case).items():
-        if case.delays_the_start(seconds_in(samples)):
-            yield Accusation(_finding(caller, samples, case, is_compiling=False), samples)
+def detect(case: Case) -> Iterator[Finding]:
+    collecting = (s for s in case.unclaimed if s.activity is Activity.COLLECTING)
+    groups = grouped(collecting, lambda each: (_caller(each, case), each.is_compile_time))
+    for (caller, is_compiling), slices in groups.items():
+        slices = [each for each in slices if is_compiling or each.is_before_result]
+        if case.matters(slices, Threshold.COLLECTING if is_compiling else Threshold.DELAY):
+            yield _finding(caller, slices, case)
 
 
-def _by_caller(samples: Sequence[Sample], case: Case) -> dict[Frame | None, list[Sample]]:
-    """By the line that called `gc.collect()`; under None, those that Python began by itself."""
-    sources, found = case.build.process.sources, collections.defaultdict(list)
-    for sample in samples:
-        line = innermost(sample.stack, USER, PADDLE, LIBRARY)
-        text = sources.get(line.file, {}).get(line.line, "") if line else ""
-        found[line if _COLLECTS.search(text) else None].append(sample)
-    return found
+def _caller(each: Slice, case: Case) -> Frame | None:
+    """The line that called `gc.collect()`, or None where Python began by itself."""
+    line = innermost(each.stack, USER, PADDLE, LIBRARY)
+    text = case.process.sources.get(line.file, {}).get(line.line, "") if line else ""
+    return line if _COLLECTS.search(text) else None
 
 
-def _finding(
-    caller: Frame | None, samples: list[Sample], case: Case, is_compiling: bool
-) -> Finding:
-    times = merged(case.build.process.collections)
+def _finding(caller: Frame | None, samples: list[Slice], case: Case) -> Finding:
+    times = merged(case.process.collections)
     runs = {time for sample in samples for _, _, time in cut(sample[:2], times)}
     longest = wording.duration(max(end - start for start, end in runs))
     timed = f"Python's collector ran {wording.counted(len(runs), 'time')}, for up to {longest}."
     if caller is None:
         title = "Garbage collection, set off by the making of many objects, takes long"
         cause = "Python began each by itself; the line shown is where most of them struck."
-        advice = FREEZE if is_compiling else PAUSE
+        advice = FREEZE if samples[0].is_compile_time else PAUSE
     else:
         title = f"Garbage collection, which {wording.name_of(caller)} asks for, takes long"
         cause = "Each was a call of gc.collect(), which walks every object of the process."
@@ -72,10 +61,9 @@ def _finding(
         kind=SLOW,
         rule=COLLECTION_RULE,
         title=title,
-        seconds=seconds_in(samples),
+        slices=samples,
         count=len(runs),
         culprit=caller or user_site_in(samples),
         evidence=f"{timed} {cause}",
         advice=advice,
-        is_compiling=is_compiling,
     )

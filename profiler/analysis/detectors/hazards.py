@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from profiler.analysis.case import Accusation, Case
-from profiler.analysis.findings import HAZARD, Finding
+from profiler.analysis.case import Case
+from profiler.analysis.findings import (
+    HAZARD,
+    Finding,
+)
 
 
-def detect(case: Case) -> Iterator[Accusation]:
-    for hazard in case.build.process.hazards:
-        yield Accusation(Finding(kind=HAZARD, **hazard._asdict()))
+def detect(case: Case) -> Iterator[Finding]:
+    for hazard in case.process.hazards:
+        yield Finding(kind=HAZARD, **hazard._asdict())

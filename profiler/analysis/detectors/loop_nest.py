@@ -8,11 +8,18 @@ from typing import Hashable, Iterator, NamedTuple, Sequence
 
 from paddle_compile_hooks.origins import USER
 from profiler.analysis import wording
-from profiler.analysis.case import SCAN_ADVICE, Accusation, Case
-from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
+from profiler.analysis.advice import SCAN_ADVICE
+from profiler.analysis.case import Case
+from profiler.analysis.findings import (
+    SUPERLINEAR,
+    Finding,
+    Plot,
+)
 from profiler.analysis.graph_sizes import MIN_READABLE, GraphSizes, Sighting, growth_of, was_read
 from profiler.analysis.repetition import MIN_SIGHTINGS, Level, repeater, trips_seen
-from profiler.analysis.samples import function_of, heaviest, seconds_in, tally
+from profiler.analysis.samples import function_of, heaviest, tally
+from profiler.analysis.thresholds import Threshold
+from profiler.analysis.time.slices import Slice
 from profiler.capture.model import Frame, Loop, Probe, Stack
 from profiler.capture.symbols import is_standard
 
@@ -33,10 +40,10 @@ class Nest(NamedTuple):
         return frame == self.caller if self.caller else self.inner.loop.holds(frame)
 
 
-def detect(case: Case) -> Iterator[Accusation]:
+def detect(case: Case) -> Iterator[Finding]:
     sizes = GraphSizes(case)
     by_culprit = collections.defaultdict(list)
-    sightings = _sightings(case.build.process.probes).values()
+    sightings = _sightings(case.process.probes).values()
     nests = [_nest(case, sizes, _telling(seen)) for seen in sightings]
     found = [nest for nest in nests if nest is not None]
     for nest in found:
@@ -48,9 +55,8 @@ def detect(case: Case) -> Iterator[Accusation]:
             owners[id(sample.stack)] = _owner(sample.stack, by_culprit)
         claimed[owners[id(sample.stack)]].append(sample)
     for culprit, group in by_culprit.items():
-        seconds = seconds_in(claimed[culprit])
-        if case.matters(seconds):
-            yield Accusation(_finding(culprit, group, seconds), claimed[culprit])
+        if case.matters(claimed[culprit], Threshold.STALL):
+            yield _finding(culprit, group, claimed[culprit])
 
 
 def _sightings(probes: Sequence[Probe]) -> dict[Hashable, list[tuple[Probe, Loop]]]:
@@ -161,7 +167,7 @@ def _owner(stack: Stack, by_culprit: dict[Frame, list[Nest]]) -> Frame | None:
     return None
 
 
-def _finding(culprit: Frame, nests: list[Nest], seconds: float) -> Finding:
+def _finding(culprit: Frame, nests: list[Nest], slices: list[Slice]) -> Finding:
     inners = {nest.inner.loop.frame for nest in nests}
     nests = sorted(nests, key=lambda n: (n.outer.loop.frame in inners, n.inner.loop.frame.line))
     levels = [nests[0].outer, nests[0].inner]
@@ -177,7 +183,7 @@ def _finding(culprit: Frame, nests: list[Nest], seconds: float) -> Finding:
     return Finding(
         kind=SUPERLINEAR,
         title=f"{wording.name_of(culprit)} runs one graph-sized loop inside another",
-        seconds=seconds,
+        slices=slices,
         culprit=culprit,
         evidence=f"Nested loops, read while they ran: {sizes}.",
         advice=SCAN_ADVICE,

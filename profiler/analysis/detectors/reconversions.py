@@ -2,36 +2,33 @@
 
 from __future__ import annotations
 
-import collections
 from typing import Iterator
 
 from paddle_compile_hooks.records import CONVERSION, OWN_PHASE
 from profiler.analysis import wording
-from profiler.analysis.case import Accusation, Case
-from profiler.analysis.findings import REPEATED_WORK, Finding
-from profiler.analysis.samples import heaviest
+from profiler.analysis.case import Case
+from profiler.analysis.findings import (
+    REPEATED_WORK,
+    Finding,
+)
+from profiler.analysis.samples import grouped, heaviest
+from profiler.analysis.thresholds import Threshold
 from profiler.capture.model import Span
 
-MIN_REPEATS = 10
 
-
-def detect(case: Case) -> Iterator[Accusation]:
-    conversions = collections.defaultdict(list)
-    for span in case.spans:
-        if span.detail.role == CONVERSION and span.detail.where:
-            conversions[span.detail.where].append(span)
-    repeated = [spans for spans in conversions.values() if len(spans) > 1]
+def detect(case: Case) -> Iterator[Finding]:
+    conversions = (s for s in case.process.spans if s.detail.role == CONVERSION and s.detail.where)
+    by_source = grouped(conversions, lambda span: span.detail.where)
+    repeated = [spans for spans in by_source.values() if len(spans) > 1]
     again = [span for spans in repeated for span in spans[1:]]
-    seconds = sum(span.seconds for span in again)
-    if len(again) < MIN_REPEATS or not case.matters(seconds):
+    if not case.matters(case.within(again), Threshold.STALL):
         return
     worst = max(repeated, key=len)
     total = len(again) + len(repeated)
-    finding = Finding(
+    yield Finding(
         kind=REPEATED_WORK,
         title=f"to_static converted {wording.counted(len(repeated), 'function')} {total:,} times",
-        phase="to_static",
-        seconds=seconds,
+        slices=case.within(again),
         count=len(again),
         culprit=heaviest((span.caller, span.seconds) for span in again),
         user_site=_outermost(worst[0], case).site,
@@ -41,12 +38,11 @@ def detect(case: Case) -> Iterator[Accusation]:
         ),
         advice="Define each function once, not anew for each call or each layer.",
     )
-    yield Accusation(finding, case.samples_during(again))
 
 
 def _outermost(span: Span, case: Case) -> Span:
     """Such as `jit.save`: its line says more than that of one layer's call."""
-    by_id = {span.id: span for span in case.build.process.spans}
+    by_id = {span.id: span for span in case.process.spans}
     while span.parent in by_id and by_id[span.parent].detail.role != OWN_PHASE:
         span = by_id[span.parent]
     return span

@@ -9,38 +9,52 @@ from typing import Iterator
 from paddle_compile_hooks.origins import NATIVE, PADDLE
 from paddle_compile_hooks.points.table import GO_BETWEENS
 from profiler.analysis import wording
-from profiler.analysis.case import SCAN_ADVICE, Accusation, Case
-from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
-from profiler.analysis.graph_sizes import GraphSizes
-from profiler.analysis.repetition import MIN_REPEATS, probes_between, repeater, repeats_follow_graph
-from profiler.analysis.samples import function_of, seconds_in
+from profiler.analysis.advice import SCAN_ADVICE
+from profiler.analysis.case import Case
+from profiler.analysis.findings import (
+    SUPERLINEAR,
+    Finding,
+    Plot,
+)
+from profiler.analysis.graph_sizes import MOST, GraphSizes
+from profiler.analysis.paddle_facts import (
+    INSIDE_ACCESSORS,
+)
+from profiler.analysis.repetition import MIN_REPEATS, repeater, repeats_follow_graph
+from profiler.analysis.samples import function_of
+from profiler.analysis.thresholds import Threshold
+from profiler.analysis.time.intervals import between, seconds_in
+from profiler.analysis.time.slices import Slice
 from profiler.capture.model import Loop, Probe, Rescan, Stack
 from profiler.capture.symbols import is_standard
 
 
-def detect(case: Case) -> Iterator[Accusation]:
+def detect(case: Case) -> Iterator[Finding]:
     sizes = GraphSizes(case)
     by_function = collections.defaultdict(list)
-    for rescan in case.build.process.rescans:
+    for rescan in case.process.rescans:
         if rescan.calls >= MIN_REPEATS and _follows_graph(case, sizes, rescan):
             by_function[function_of(rescan.caller)].append(rescan)
     for rescans in by_function.values():
         stacks = {id(sample.stack): sample.stack for sample in case.samples}
         scanning = {key for key, stack in stacks.items() if is_scanning(stack, rescans)}
         samples = [sample for sample in case.samples if id(sample.stack) in scanning]
-        # Samples add the freeing of what a call returned; the hook's own clock misses no call.
-        seconds = max(seconds_in(samples), sum(rescan.seconds for rescan in rescans))
-        if case.matters(seconds):
-            yield Accusation(_finding(rescans, seconds), samples)
+        # Where samples are missing, the hook's own clock may show that the scans filled the time.
+        during = between(min(r.start for r in rescans), max(r.end for r in rescans), case.unclaimed)
+        unseen = [each for each in during if each.is_compile_time and not each.stack]
+        if sum(rescan.seconds for rescan in rescans) >= MOST * seconds_in([*samples, *unseen]):
+            samples += unseen
+        if case.matters(samples, Threshold.STALL):
+            yield _finding(rescans, samples)
 
 
 def _follows_graph(case: Case, sizes: GraphSizes, rescan: Rescan) -> bool:
     if repeats_follow_graph(rescan.resized, rescan.largest, rescan.largest - rescan.smallest):
         return True
-    if not case.matters(rescan.end - rescan.start):
+    if rescan.end - rescan.start < case.least(Threshold.STALL):
         return False
-    during = probes_between(case, rescan.start, rescan.end)
-    stacks = (s.stack for s in case.samples if rescan.start <= s.start <= rescan.end)
+    during = between(rescan.start, rescan.end, case.process.probes)
+    stacks = (each.stack for each in between(rescan.start, rescan.end, case.samples))
     stack = next((stack for stack in stacks if rescan.caller in stack), None)
     if stack is None:
         return False
@@ -59,7 +73,7 @@ def _holds_any(loop: Loop, frames: Stack) -> bool:
 
 def _inside(rescans: list[Rescan]) -> set[str]:
     names = {re.sub(r"^\w+\.|\(.*", "", rescan.accessor) for rescan in rescans}
-    return {*names, *GO_BETWEENS, "__str__", "iter_parameters"}
+    return {*names, *GO_BETWEENS, *INSIDE_ACCESSORS}
 
 
 def is_scanning(stack: Stack, rescans: list[Rescan]) -> bool:
@@ -75,7 +89,7 @@ def is_scanning(stack: Stack, rescans: list[Rescan]) -> bool:
     return False
 
 
-def _finding(rescans: list[Rescan], seconds: float) -> Finding:
+def _finding(rescans: list[Rescan], slices: list[Slice]) -> Finding:
     worst = max(rescans, key=lambda rescan: rescan.seconds)
     alike = [rescan for rescan in rescans if rescan.accessor == worst.accessor]
     calls = sum(rescan.calls for rescan in alike)
@@ -86,7 +100,7 @@ def _finding(rescans: list[Rescan], seconds: float) -> Finding:
     return Finding(
         kind=SUPERLINEAR,
         title=f"{wording.name_of(worst.caller)} scans the whole block again and again",
-        seconds=seconds,
+        slices=slices,
         count=calls,
         culprit=worst.caller,
         evidence=f"{calls:,} calls of {worst.accessor} ({where}) × {size} ops in the block.",

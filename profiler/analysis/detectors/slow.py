@@ -7,49 +7,47 @@ from typing import Iterator
 
 from paddle_compile_hooks.origins import PADDLE, USER
 from profiler.analysis import wording
-from profiler.analysis.case import Accusation, Case
-from profiler.analysis.findings import SLOW, Finding
+from profiler.analysis.advice import SCALE_ADVICE
+from profiler.analysis.case import Case
+from profiler.analysis.findings import (
+    SLOW,
+    Finding,
+)
 from profiler.analysis.samples import (
     dominant_frame,
     function_of,
     heaviest,
     innermost,
-    seconds_in,
     unit_of,
 )
-from profiler.analysis.stages import stage_in
-from profiler.capture.model import Frame, Sample, Stack
-
-MIN_SECONDS = 1.0
-MIN_SHARE = 0.1
-LONG_GAP_SECONDS = 0.2  # between two ops; a shorter one is part of building the next
+from profiler.analysis.thresholds import LONG_GAP_SECONDS, Threshold
+from profiler.analysis.time.intervals import seconds_in
+from profiler.analysis.time.slices import Phase, Slice
+from profiler.capture.model import Frame, Stack
 
 OWN_ADVICE = "This is the script's own work. Cache it, or move it out of the build."
-PADDLE_ADVICE = "`paddle-compile-prof scale` shows how this grows with the model."
 
 
-def detect(case: Case) -> Iterator[Accusation]:
-    by_function: dict[object, list[tuple[Frame, Sample]]] = collections.defaultdict(list)
+def detect(case: Case) -> Iterator[Finding]:
+    by_function: dict[object, list[tuple[Frame, Slice]]] = collections.defaultdict(list)
     for frame, sample in _between_ops(case):
         by_function[unit_of(frame)].append((frame, sample))
     for group in by_function.values():
         samples = sorted(sample for _, sample in group)
-        seconds = seconds_in(samples)
         culprit = heaviest((frame, sample.seconds) for frame, sample in group)
-        if culprit is None or seconds < max(MIN_SECONDS, MIN_SHARE * case.build.compile_seconds):
+        if culprit is None or not case.matters(samples, Threshold.GAP):
             continue
-        finding = Finding(
+        yield Finding(
             kind=SLOW,
             title=f"{wording.name_of(culprit)} takes a long time",
-            seconds=seconds,
+            slices=samples,
             culprit=culprit,
             evidence=_evidence(case, samples),
-            advice=OWN_ADVICE if culprit.origin == USER else PADDLE_ADVICE,
+            advice=OWN_ADVICE if culprit.origin == USER else SCALE_ADVICE,
         )
-        yield Accusation(finding, samples)
 
 
-def _evidence(case: Case, samples: list[Sample]) -> str:
+def _evidence(case: Case, samples: list[Slice]) -> str:
     build, middle = case.build, samples[len(samples) // 2].start
     if build.process.attached:
         share = wording.share(seconds_in(samples), build.compile_seconds)
@@ -60,13 +58,12 @@ def _evidence(case: Case, samples: list[Sample]) -> str:
     return "No op was built in this time. Nothing in this run shows it to be superlinear."
 
 
-def _between_ops(case: Case) -> Iterator[tuple[Frame, Sample]]:
+def _between_ops(case: Case) -> Iterator[tuple[Frame, Slice]]:
     op_sites = {op.site for op in case.build.ops}
     gaps = collections.defaultdict(list)
     for sample in case.samples:
-        if stage_in(sample.stack):
-            continue
-        if sample.phase not in ("executor", "predictor") or case.build.process.attached:
+        is_timed = sample.phase in (Phase.EXECUTOR, Phase.PREDICTOR) and not case.process.attached
+        if not (sample.stage or is_timed):
             gaps[case.ops_before(sample.start), sample.phase].append(sample)
     for samples in gaps.values():
         if seconds_in(samples) >= LONG_GAP_SECONDS:
@@ -78,7 +75,7 @@ def _between_ops(case: Case) -> Iterator[tuple[Frame, Sample]]:
                 yield frame, sample
 
 
-def _in_long_gap(samples: list[Sample]) -> Iterator[tuple[Frame, Sample]]:
+def _in_long_gap(samples: list[Slice]) -> Iterator[tuple[Frame, Slice]]:
     """A script may do several things in one gap, so each of its lines is looked into on its own."""
     while seconds_in(samples) >= LONG_GAP_SECONDS:
         frame = dominant_frame(samples)

@@ -7,22 +7,28 @@ from typing import Iterator, Sequence
 
 from paddle_compile_hooks.origins import LIBRARY, NATIVE, PADDLE, USER
 from profiler.analysis import wording
-from profiler.analysis.case import Accusation, Case
-from profiler.analysis.detectors.slow import PADDLE_ADVICE
-from profiler.analysis.findings import SLOW, Finding
-from profiler.analysis.intervals import merged
-from profiler.analysis.samples import function_of, heaviest, innermost, seconds_in, tally
-from profiler.capture.model import CPP, Frame, Sample, Stack
+from profiler.analysis.advice import SCALE_ADVICE
+from profiler.analysis.case import Case
+from profiler.analysis.findings import (
+    SLOW,
+    Finding,
+)
+from profiler.analysis.paddle_facts import (
+    TO_STATIC_FOLDER,
+)
+from profiler.analysis.samples import function_of, heaviest, innermost, tally
+from profiler.analysis.thresholds import Threshold
+from profiler.analysis.time.intervals import merged
+from profiler.analysis.time.slices import Slice
+from profiler.capture.model import CPP, Frame, Stack
 
-MIN_SECONDS = 0.5
-MIN_SHARE = 0.08
 MIN_PIECES = 10
 
 OWN_ADVICE = "Call it once and keep the result, or call it less often."
 
 
-def detect(case: Case) -> Iterator[Accusation]:
-    least = max(MIN_SECONDS, MIN_SHARE * case.build.compile_seconds)
+def detect(case: Case) -> Iterator[Finding]:
+    least = case.least(Threshold.SMALL_PIECES)
     callees = {stack: _callees(stack) for stack in {sample.stack for sample in case.samples}}
     samples = [sample for sample in case.samples if callees[sample.stack]]
     while True:
@@ -37,7 +43,7 @@ def detect(case: Case) -> Iterator[Accusation]:
         pieces = len(merged(sample[:2] for sample in inside))
         if pieces >= MIN_PIECES:
             frames = [(callees[sample.stack][callee], sample) for sample in inside]
-            yield Accusation(_finding(frames, pieces), inside)
+            yield _finding(frames, pieces)
 
 
 def _callees(stack: Stack) -> dict[object, Frame]:
@@ -53,10 +59,10 @@ def _callees(stack: Stack) -> dict[object, Frame]:
 
 def _is_helper(frame: Frame) -> bool:
     is_converted = frame.file.startswith("to_static/")
-    return frame.file.startswith("paddle/jit/") or (frame.origin == LIBRARY and not is_converted)
+    return frame.file.startswith(TO_STATIC_FOLDER) or (frame.origin == LIBRARY and not is_converted)
 
 
-def _finding(frames: Sequence[tuple[Frame, Sample]], pieces: int) -> Finding:
+def _finding(frames: Sequence[tuple[Frame, Slice]], pieces: int) -> Finding:
     callee = frames[0][0]
     lines = [
         (frame if callee.origin == PADDLE else innermost(s.stack, USER, PADDLE), s.seconds)
@@ -66,8 +72,8 @@ def _finding(frames: Sequence[tuple[Frame, Sample]], pieces: int) -> Finding:
     return Finding(
         kind=SLOW,
         title=f"{callee.function} ({callee.file}) takes little time in each call, and much in all",
-        seconds=seconds_in(sample for _, sample in frames),
+        slices=[sample for _, sample in frames],
         culprit=culprit,
         evidence=f"The samples found it at work on {wording.counted(pieces, 'separate occasion')}.",
-        advice=OWN_ADVICE if culprit and culprit.origin == USER else PADDLE_ADVICE,
+        advice=OWN_ADVICE if culprit and culprit.origin == USER else SCALE_ADVICE,
     )

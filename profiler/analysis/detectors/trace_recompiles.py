@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from paddle_compile_hooks.records import TRACE
 from profiler.analysis import wording
-from profiler.analysis.case import Accusation, Case
-from profiler.analysis.findings import REPEATED_WORK, Finding, Plot
-from profiler.analysis.graph_breaks import retraces_among
+from profiler.analysis.case import Case
+from profiler.analysis.findings import (
+    RECOMPILE_RULE,
+    REPEATED_WORK,
+    Finding,
+    Plot,
+)
+from profiler.analysis.graph_breaks import tracing_of
 from profiler.analysis.samples import heaviest
-
-MIN_RECOMPILES = 4  # a training and an evaluation mode, each with a last batch, need three
-MIN_SECONDS = 0.1
+from profiler.analysis.time.intervals import seconds_in
 
 ADVICE = (
     "Give to_static an input_spec with None for each size that varies, and pass values that "
@@ -20,25 +22,22 @@ ADVICE = (
 )
 
 
-def detect(case: Case) -> Iterator[Accusation]:
-    for retrace in retraces_among([span for span in case.spans if span.detail.role == TRACE]):
-        name, again, change = retrace
-        if len(again) < MIN_RECOMPILES or retrace.seconds < MIN_SECONDS:
+def detect(case: Case) -> Iterator[Finding]:
+    tracing = tracing_of(case)
+    for name, again, change, _ in tracing.retraces if tracing else ():
+        if not case.repeats_matter(case.within(again), len(again)):
             continue
+        costs = [seconds_in(case.within([span])) for span in again]
         site = heaviest((span.site, 1) for span in again)
-        finding = Finding(
+        yield Finding(
             kind=REPEATED_WORK,
-            rule="recompile",
+            rule=RECOMPILE_RULE,
             title=f"to_static compiled {name} again {wording.counted(len(again), 'time')}",
-            phase="to_static",
-            seconds=retrace.seconds,
+            slices=case.within(again),
             count=len(again),
             culprit=site,
             user_site=site,
-            evidence=f"{len(again):,} cache misses. {change}",
+            evidence=f"{wording.counted(len(again), 'cache miss', 'es')}. {change}",
             advice=ADVICE,
-            plot=Plot(
-                "bars", "cache miss", "seconds", tuple(enumerate((s.seconds for s in again), 1))
-            ),
+            plot=Plot("bars", "cache miss", "seconds", tuple(enumerate(costs, 1))),
         )
-        yield Accusation(finding, case.samples_during(again))

@@ -6,20 +6,31 @@ noisy, only have to show whose time that is.
 
 from __future__ import annotations
 
-import bisect
-import collections
+import functools
+import operator
 import statistics
 from typing import Iterator, NamedTuple, Sequence
 
 from profiler.analysis import rank_statistics, wording
-from profiler.analysis.case import Accusation, Case
-from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
-from profiler.analysis.samples import heaviest, owners, seconds_in, unit_of
-from profiler.capture.model import Frame, Op, Sample
+from profiler.analysis.advice import SCALE_ADVICE
+from profiler.analysis.case import Case
+from profiler.analysis.findings import (
+    SLOW,
+    SUPERLINEAR,
+    Finding,
+    Plot,
+)
+from profiler.analysis.samples import grouped, heaviest, owners, unit_of
+from profiler.analysis.thresholds import Threshold
+from profiler.analysis.time.cpu_time import cpu_seconds
+from profiler.analysis.time.intervals import cut, seconds_in
+from profiler.analysis.time.slices import Slice
+from profiler.capture.model import Frame, Op
 
 MIN_OPS = 8 * rank_statistics.BINS
 MIN_RANGE = 3
 MIN_RISE = 2  # of the function's time, from the first third of the ops to the last
+MIN_GROWTH = 1.3  # likewise, of the time between ops, and of a tensor's size
 THIRD = rank_statistics.BINS // 3
 
 ADVICE = (
@@ -34,84 +45,93 @@ class Bin(NamedTuple):
     size: float  # the block's
     own: float  # sampled in the function
     between: float  # measured between ops
-    building: float  # measured inside ops; it tells how fast the machine was just then
+    building: float  # measured inside the usual op; it tells how fast the machine was just then
+    mean_building: float  # unlike that, this includes the times when the job lost its core
+    elements: float  # of the largest tensor
 
 
-def detect(case: Case) -> Iterator[Accusation]:
-    groups: dict[object, list[tuple[Frame, Sample]]] = collections.defaultdict(list)
-    for sample, owner in zip(case.samples, owners(case.samples)):
-        if owner is not None:
-            groups[unit_of(owner), sample.phase].append((owner, sample))
-    for group in groups.values():
+def detect(case: Case) -> Iterator[Finding]:
+    owned = (pair for pair in zip(owners(case.samples), case.samples) if pair[0])
+    for group in grouped(
+        owned, lambda pair: (pair[0] and unit_of(pair[0]), pair[1].phase)
+    ).values():
         samples = [sample for _, sample in group]
-        bins = _bins(case, samples) if case.matters(seconds_in(samples)) else []
-        if bins and _time_between_ops_rises(bins) and _is_the_cause(bins):
-            culprit = heaviest((owner, sample.seconds) for owner, sample in group)
-            assert culprit is not None
-            yield Accusation(_finding(culprit, bins, seconds_in(samples)), samples)
+        bins = _bins(case, samples) if case.matters(samples, Threshold.STALL) else []
+        culprit = heaviest((owner, sample.seconds) for owner, sample in group)
+        if culprit and bins and _time_between_ops_rises(bins) and _is_the_cause(bins):
+            yield _finding(culprit, bins, samples)
 
 
-def _bins(case: Case, samples: Sequence[Sample]) -> list[Bin]:
+def _bins(case: Case, samples: Sequence[Slice]) -> list[Bin]:
     """Over the ops added to one block from the function's first sample to its last."""
-    ops = case.build.ops[case.ops_before(samples[0].start) : case.ops_before(samples[-1].end)]
+    ops = case.ops_between(samples[0].start, samples[-1].end)
     block = heaviest((op.block, 1) for op in ops)
     ops = [op for op in ops if op.block == block]
-    return (
-        [_bin(part, samples) for part in rank_statistics.binned(ops)] if len(ops) >= MIN_OPS else []
-    )
+    parts = rank_statistics.binned(ops) if len(ops) >= MIN_OPS else []
+    return [_bin(case, part, samples) for part in parts]
 
 
-def _bin(ops: Sequence[Op], samples: Sequence[Sample]) -> Bin:
+def _bin(case: Case, ops: Sequence[Op], samples: Sequence[Slice]) -> Bin:
     start, end = ops[0].start, ops[-1].start
-    near = samples[max(bisect.bisect(samples, (start,)) - 1, 0) : bisect.bisect(samples, (end,))]
-    own = sum(max(min(sample.end, end) - max(sample.start, start), 0) for sample in near)
+    on_core = cpu_seconds(case.process, start, end) / (end - start) if end > start else 1
     gaps = sorted(max(b.start - a.start - a.build_seconds, 0) for a, b in zip(ops, ops[1:]))
+    shapes = {shape for op in case.ops_between(start, end) for shape in op.shapes if shape}
     return Bin(
         size=statistics.median(op.block_size for op in ops),
-        own=own / len(gaps),
-        between=sum(gaps[:-1]) / (len(gaps) - 1),  # the longest may be a pause
+        own=on_core * seconds_in(cut((start, end), samples)) / len(gaps),
+        between=on_core * sum(gaps[:-1]) / (len(gaps) - 1),  # the longest may be a pause
         building=statistics.median(op.build_seconds for op in ops),
+        mean_building=on_core * sum(op.build_seconds for op in ops) / len(ops),
+        elements=max((abs(functools.reduce(operator.mul, each)) for each in shapes), default=0),
     )
 
 
 def _time_between_ops_rises(bins: list[Bin]) -> bool:
-    """Against the time inside ops, since a machine that gets busier slows both."""
+    """In CPU time, and against the time inside ops: a machine that gets busier slows both."""
     relative = [b.between / b.building for b in bins]
+    early, late = _thirds(bins)
     return (
         bins[-1].size >= MIN_RANGE * bins[0].size
         and rank_statistics.kendall_tau(relative) >= rank_statistics.SIGNIFICANT_TAU
         and rank_statistics.is_gradual(relative)
+        and late.between * early.mean_building >= MIN_GROWTH * early.between * late.mean_building
     )
 
 
 def _is_the_cause(bins: list[Bin]) -> bool:
     """The function's time has risen much, and the measured rise is large enough to hold that."""
-    early, late = (
-        Bin(*(statistics.mean(column) for column in zip(*(_at_one_speed(b) for b in part))))
-        for part in (bins[:THIRD], bins[-THIRD:])
-    )
+    at_one_speed = [
+        b._replace(own=b.own / b.building, between=b.between / b.building) for b in bins
+    ]
+    early, late = _thirds(at_one_speed)
     rise, measured = late.own - early.own, late.between - early.between
     return late.own >= MIN_RISE * early.own and measured / 4 <= rise <= 2 * measured
 
 
-def _at_one_speed(b: Bin) -> Bin:
-    return Bin(b.size, b.own / b.building, b.between / b.building, 1)
+def _thirds(bins: list[Bin]) -> list[Bin]:
+    """The mean of the first third, and that of the last."""
+    return [Bin(*map(statistics.mean, zip(*part))) for part in (bins[:THIRD], bins[-THIRD:])]
 
 
-def _finding(culprit: Frame, bins: list[Bin], seconds: float) -> Finding:
-    first, last = bins[0], bins[-1]
-    points = tuple((b.size, b.between * 1e3) for b in bins)
+def _finding(culprit: Frame, bins: list[Bin], slices: list[Slice]) -> Finding:
+    first, last, (early, late) = bins[0], bins[-1], _thirds(bins)
+    widens = late.elements > MIN_GROWTH * early.elements
+    doubt = " The tensors grew too, so it may only be that the later layers are larger."
     return Finding(
-        kind=SUPERLINEAR,
+        kind=SLOW if widens else SUPERLINEAR,
         title=f"{wording.name_of(culprit)} takes longer for each op as the block grows",
-        seconds=seconds,
+        slices=slices,
         culprit=culprit,
         evidence=(
             f"The time between two ops rose steadily, from {wording.duration(first.between)} at "
             f"{first.size:,.0f} ops to {wording.duration(last.between)} at {last.size:,.0f}, while "
             f"building one took {wording.duration(first.building)} and then "
             f"{wording.duration(last.building)}. The samples place the rise in this function."
+        )
+        + (doubt if widens else ""),
+        advice=SCALE_ADVICE if widens else ADVICE,
+        plot=Plot(
+            "points", "ops in the block", "ms between two ops",
+            tuple((b.size, b.between * 1e3) for b in bins),
         ),
-        advice=ADVICE,
-        plot=Plot("points", "ops in the block", "ms between two ops", points),
-    )
+    )  # fmt: skip

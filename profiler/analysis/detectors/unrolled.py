@@ -6,13 +6,21 @@ import collections
 from typing import Iterator, Sequence
 
 from profiler.analysis import wording
-from profiler.analysis.case import Accusation, Case
-from profiler.analysis.findings import HAZARD, SLOW, Finding
-from profiler.analysis.intervals import cut, merged, seconds_of
-from profiler.analysis.samples import seconds_in
-from profiler.capture.model import Op, Sample, Unrolled
+from profiler.analysis.case import Case
+from profiler.analysis.findings import (
+    HAZARD,
+    SLOW,
+    UNROLLED_RULE,
+    Finding,
+)
+from profiler.analysis.paddle_facts import (
+    PARAMETER_OP,
+)
+from profiler.analysis.thresholds import Threshold
+from profiler.analysis.time.intervals import between, merged
+from profiler.analysis.time.slices import Activity, Phase
+from profiler.capture.model import Op, Unrolled
 
-RULE = "unrolled-loop"
 MIN_OPS = 500  # fewer burden neither the build nor the executor
 MIN_OP_SHARE = 0.25
 
@@ -30,70 +38,70 @@ ADVICE = (
 )
 
 
-def detect_endless(case: Case) -> Iterator[Accusation]:
-    for loop in case.build.process.unrolled:
+def detect_endless(case: Case) -> Iterator[Finding]:
+    for loop in case.process.unrolled:
         if loop.unbounded and not _was_left(loop, case):
             title = f"A loop in {wording.name_of(loop.site)} adds ops without end"
-            yield _accusation(HAZARD, title, [loop], case, ENDLESS_CAUSE, ENDLESS_ADVICE)
+            yield _finding(HAZARD, title, [loop], case, ENDLESS_CAUSE, ENDLESS_ADVICE)
 
 
-def detect(case: Case) -> Iterator[Accusation]:
+def detect(case: Case) -> Iterator[Finding]:
     by_site = collections.defaultdict(list)
-    for loop in case.build.process.unrolled:
+    for loop in case.process.unrolled:
         if (not loop.unbounded or _was_left(loop, case)) and _repeats_itself(_ops_of(loop, case)):
             by_site[loop.site].append(loop)
-    least = max(MIN_OPS, MIN_OP_SHARE * sum(op.phase != "backward" for op in case.build.ops))
+    least = max(
+        MIN_OPS,
+        MIN_OP_SHARE * sum(Phase.of(op.span) is not Phase.BACKWARD for op in case.build.ops),
+    )
     blamed: list[Unrolled] = []
-    for site, loops in sorted(by_site.items(), key=lambda item: -_seconds(item[1])):
+    for site, loops in sorted(
+        by_site.items(), key=lambda item: -sum(x.end - x.start for x in item[1])
+    ):
         is_nested = any(outer.start <= loops[0].start <= outer.end for outer in blamed)
         if not is_nested and sum(len(_ops_of(loop, case)) for loop in loops) >= least:
             title = f"A loop in {wording.name_of(site)} is copied into the program for each turn"
             later = "Each later pass, and the executor, pays for these ops again."
-            accusation = _accusation(SLOW, title, loops, case, later, ADVICE)
-            if case.matters(seconds_in(accusation.samples)):
+            finding = _finding(SLOW, title, loops, case, later, ADVICE)
+            if case.matters(finding.slices, Threshold.STALL):
                 blamed += loops
-                yield accusation
+                yield finding
 
 
-def _accusation(
+def _finding(
     kind: str, title: str, loops: Sequence[Unrolled], case: Case, cause: str, advice: str
-) -> Accusation:
+) -> Finding:
     turns, ops = sum(loop.turns for loop in loops), sum(len(_ops_of(loop, case)) for loop in loops)
     times = merged((loop.start, loop.end) for loop in loops)
-    samples: list[Sample] = [s for s in case.samples if any(cut(s[:2], times))]
+    during = [each for time in times for each in between(*time, case.unclaimed)]
     each = wording.counted(max(round(ops / turns), 1), "op")
-    finding = Finding(
+    return Finding(
         kind=kind,
-        rule=RULE,
+        rule=UNROLLED_RULE,
         title=title,
-        seconds=seconds_in(samples) or _seconds(loops),
+        slices=[s for s in during if s.activity is Activity.COMPILING],
         count=turns,
         culprit=loops[0].site,
         user_site=loops[0].site,
         evidence=f"{turns:,} turns added {ops:,} ops, {each} a turn. {cause}",
         advice=advice,
     )
-    return Accusation(finding, samples)
-
-
-def _seconds(loops: Sequence[Unrolled]) -> float:
-    return seconds_of((loop.start, loop.end) for loop in loops)
 
 
 def _ops_of(loop: Unrolled, case: Case) -> Sequence[Op]:
-    return case.build.ops[case.ops_before(loop.start) : case.ops_before(loop.end)]
+    return case.ops_between(loop.start, loop.end)
 
 
 def _was_left(loop: Unrolled, case: Case) -> bool:
     """By a `break` or by `zip`: the job finished, or went on to build other ops."""
-    process, kinds = case.build.process, {op.type for op in _ops_of(loop, case)}
+    process, kinds = case.process, {op.type for op in _ops_of(loop, case)}
     later = case.build.ops[case.ops_before(loop.end) :]
     return (process.complete and not process.error) or any(op.type not in kinds for op in later)
 
 
 def _repeats_itself(ops: Sequence[Op]) -> bool:
     """In a stack of distinct layers, the later turns bring in weights that the earlier did not."""
-    made = {name for op in ops if "parameter" not in op.type for name in op.outputs}
+    made = {name for op in ops if not PARAMETER_OP.search(op.type) for name in op.outputs}
     early, late = (
         {name for op in half for name in op.inputs} - made
         for half in (ops[: len(ops) // 2], ops[len(ops) // 2 :])

@@ -6,23 +6,30 @@ from typing import Iterator
 
 from paddle_compile_hooks.known_stalls import FILLED, OVERWRITTEN, OVERWRITTEN_IN_A_PROGRAM
 from paddle_compile_hooks.origins import PADDLE
-from profiler.analysis.activities import FILLING, LOADING
 from profiler.analysis.advice import remedy_for
-from profiler.analysis.case import Accusation, Case
-from profiler.analysis.findings import SLOW, Finding
-from profiler.analysis.samples import heaviest, innermost, seconds_in, user_site_in
+from profiler.analysis.case import Case
+from profiler.analysis.findings import (
+    SLOW,
+    Finding,
+)
+from profiler.analysis.samples import heaviest, innermost, user_site_in
+from profiler.analysis.thresholds import Threshold
+from profiler.analysis.time.slices import Activity, Phase
 
 RULE = "weight-init"
 
 
-def detect(case: Case) -> Iterator[Accusation]:
-    filling = [sample._replace(phase="") for sample in case.starting if sample.phase == FILLING]
-    if not case.delays_the_start(seconds_in(filling)):
+def detect(case: Case) -> Iterator[Finding]:
+    starting = [each for each in case.unclaimed if each.is_before_result]
+    filling = [each for each in starting if each.activity is Activity.FILLING]
+    if not case.matters(filling, Threshold.DELAY):
         return
     middle = filling[len(filling) // 2].start
-    loader = user_site_in(s for s in case.starting if s.phase == LOADING and s.start > middle)
+    loader = user_site_in(
+        s for s in starting if s.activity is Activity.LOADING and s.start > middle
+    )
     busiest = heaviest((innermost(sample.stack, PADDLE), sample.seconds) for sample in filling)
-    is_static = busiest is not None and busiest.file.endswith("/executor.py")
+    is_static = heaviest((each.phase, each.seconds) for each in filling) is Phase.EXECUTOR
     evidence = (
         "The startup program ran for this long." if is_static else f"Most of it is in {busiest}."
     )
@@ -32,14 +39,12 @@ def detect(case: Case) -> Iterator[Accusation]:
         title = "Weights are filled, and then overwritten by a checkpoint"
         subject = OVERWRITTEN_IN_A_PROGRAM if is_static else OVERWRITTEN
         evidence += f" Then {loader} loads weights, and the filling of those is lost."
-    finding = Finding(
+    yield Finding(
         kind=SLOW,
         rule=RULE,
         title=title,
-        seconds=seconds_in(filling),
+        slices=filling,
         culprit=user_site_in(filling) or busiest,
         evidence=evidence,
-        advice=remedy_for(case.build.process, subject),
-        is_compiling=False,
+        advice=remedy_for(case.process, subject),
     )
-    yield Accusation(finding, filling)

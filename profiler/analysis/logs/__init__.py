@@ -10,7 +10,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Iterable, NamedTuple
 
-from profiler.analysis.findings import Finding, ranked
+from profiler.analysis.findings import Finding, rank_of
 from profiler.analysis.logs import stages
 from profiler.analysis.logs.crashes import Crashes
 from profiler.analysis.logs.failure import Failure
@@ -55,7 +55,7 @@ def explain(chunks: Iterable[str]) -> Explanation:
     if not stage and timeline:
         stage = stages.BUILDING if timeline.last else stages.EXECUTING
     other_error = next(filter(None, (rank.errors.last for rank in ranks.values())), None)
-    return Explanation(ranked(findings), timeline, stage, other_error)
+    return Explanation(sorted(findings, key=rank_of), timeline, stage, other_error)
 
 
 class _Rank:

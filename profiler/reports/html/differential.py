@@ -5,8 +5,9 @@ from __future__ import annotations
 import collections
 from typing import List, Tuple
 
-from profiler.analysis.calltree import history, label
+from profiler.analysis.calltree import label, stacks_of
 from profiler.analysis.model import Build
+from profiler.analysis.samples import tally
 from profiler.reports.escaping import one_line
 
 MOST_CALLS = 5000
@@ -19,8 +20,8 @@ def differential_calls(before: Build, after: Build) -> list[Row]:
     rows: list[Row] = [(0, "compile time", [0.0, 0.0])]
     callees: dict[int, dict[str, int]] = collections.defaultdict(dict)
     for side, build in enumerate((before, after)):
-        past = history(build)
-        for stack, seconds in zip(past.stacks, past.totals()):
+        times = (each.seconds for each in build.ledger.compiling)
+        for stack, seconds in tally(zip(stacks_of(build), times)).items():
             row = 0
             rows[row][2][side] += seconds
             for frame in stack:

@@ -1,73 +1,49 @@
-"""The flame graph's data: the call tree, and each call's own time by slot and by finding."""
+"""The flame graph's data: the call tree, and each call's own time by slot."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Any, Mapping
+from typing import Any
 
-from profiler.analysis.calltree import Call, History, call_tree, history, label, stacks_of
-from profiler.analysis.findings import Finding
+from profiler.analysis.calltree import Call, call_tree, label
 from profiler.analysis.model import Build
-from profiler.analysis.samples import function_of, tally
-from profiler.capture.model import Frame
+from profiler.analysis.time.intervals import Stopwatch
 from profiler.reports.escaping import one_line
 from profiler.reports.html.packing import microseconds, numbering, pack
-from profiler.reports.html.timeline import CompileClock
 
 MOST_SLOTS = 1000
 
 
 def stack_data(
-    build: Build, findings: Mapping[int, Finding], clock: CompileClock, calls: int, samples: int
+    build: Build, clock: Stopwatch, calls: int, samples: int
 ) -> tuple[dict[str, Any], int]:
     """The data, within so many calls and samples, and the number of calls left out."""
-    past = history(build)
-    root, leaves = call_tree(past, findings.values())
+    root, leaves = call_tree(build)
     every = list(root.walk())
     # No call is longer than its caller, and the sort is stable: a kept call's caller is kept.
     longest = set(sorted(every, key=lambda call: -call.seconds)[:calls])
     numbers = {call: number for number, call in enumerate(filter(longest.__contains__, every))}
-    owners = [_nearest(leaf, numbers) for leaf in leaves]
+    nearest = {leaf: _nearest(leaf, numbers) for leaf in set(leaves)}
+    owners = [nearest[leaf] for leaf in leaves]
 
     slots = MOST_SLOTS
-    cells = _cells(past, owners, clock, slots)
+    cells = _cells(build, owners, clock, slots)
     while len(cells) > samples and slots > 1:
         slots //= 2
-        cells = _cells(past, owners, clock, slots)
+        cells = _cells(build, owners, clock, slots)
 
     frames = numbering()
-    call_frames = pack(frames[call.frame] for call in numbers)
-    followed = {}
-    for number, finding in findings.items():
-        own = tally(
-            (owners[stack], time) for stack, time in stacks_of(finding, build, past).items()
-        )
-        if own:
-            followed[number] = _finding_data(finding, own, frames)
-
-    blamed = defaultdict(list)
-    for number, finding in findings.items():
-        blamed[finding.culprit].append(number)
+    call_frames = pack(frames[call.frame, call.finding] for call in numbers)
     return {
         "slots": slots,
         "callers": pack(numbers[call.parent or root] for call in numbers),
         "calls": call_frames,
-        "frames": [(one_line(label(f)), f.origin, blamed.get(f, ())) for f in frames],
+        "frames": [(one_line(label(frame)), frame.origin, finding) for frame, finding in frames],
         "cells": pack(n for cell, time in cells.items() for n in (*cell, microseconds(time))),
-        "findings": followed,
+        "findings": {
+            n: f.seconds for n, f in build.numbered.items() if f.seconds and f.is_compiling
+        },
     }, len(every) - len(numbers)
-
-
-def _finding_data(
-    finding: Finding, own: dict[int, float], frames: dict[Frame, int]
-) -> dict[str, Any]:
-    """`tops` are the frames of the culprit's function, at which the stacks are merged."""
-    culprit = finding.culprit and function_of(finding.culprit)
-    return {
-        "seconds": finding.seconds,
-        "tops": [number for frame, number in frames.items() if function_of(frame) == culprit],
-        "times": pack(n for call, time in own.items() for n in (call, microseconds(time))),
-    }
 
 
 def _nearest(call: Call, numbers: dict[Call, int]) -> int:
@@ -77,15 +53,13 @@ def _nearest(call: Call, numbers: dict[Call, int]) -> int:
 
 
 def _cells(
-    past: History, owners: list[int], clock: CompileClock, slots: int
+    build: Build, owners: list[int], clock: Stopwatch, slots: int
 ) -> dict[tuple[int, int], float]:
     """Seconds by slot and call."""
     cells: dict[tuple[int, int], float] = defaultdict(float)
-    if not clock.total:
-        return cells
     step = clock.total / slots
-    for start, end, stack in past.intervals:
-        start, end = clock.reading(start), clock.reading(end)
+    for each, owner in zip(build.ledger.compiling, owners):
+        start, end = clock.reading(each.start), clock.reading(each.end)
         for slot in range(int(start / step), min(int(end / step) + 1, slots)):
-            cells[slot, owners[stack]] += min(end, (slot + 1) * step) - max(start, slot * step)
+            cells[slot, owner] += min(end, (slot + 1) * step) - max(start, slot * step)
     return cells

@@ -7,7 +7,7 @@ from typing import Iterator
 
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import Profile
-from profiler.analysis.stages import costly_passes
+from profiler.analysis.time.breakdowns import costly_passes
 from profiler.analysis.wording import (
     counted,
     duration,

@@ -35,9 +35,13 @@ def _environment() -> jinja2.Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.globals.update(
-        inline=_inline, verdict=wording.verdict, fixes_applied=wording.fixes_applied
+        inline=_inline,
+        op_times=wording.OP_TIMES,
+        verdict=wording.verdict,
+        fixes_applied=wording.fixes_applied,
     )
     environment.filters.update(
+        compile_heading=wording.compile_heading,
         counted=wording.counted,
         coverage=wording.coverage,
         prose=_prose,

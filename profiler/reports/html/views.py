@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from profiler.analysis.calltree import timed_findings
 from profiler.analysis.model import Build, Profile
+from profiler.analysis.time.intervals import Stopwatch
 from profiler.analysis.wording import counted
 from profiler.reports.html.flame_data import stack_data
 from profiler.reports.html.ops import op_graph_data
-from profiler.reports.html.timeline import CompileClock, timeline_data
+from profiler.reports.html.timeline import timeline_data
 
 # For the whole page. Together they keep it under 5 MB.
 MOST_PROCESSES = 8
@@ -45,18 +45,15 @@ def choose_views(profile: Profile) -> tuple[list[View], list[str]]:
         # Whole graphs of the slowest ranks are of more use than the beginning of every rank's.
         ops = min(len(build.ops), room) if not shown or len(build.ops) <= room else 0
         room -= ops
-        view, missing = _view(profile, build, ops, len(builds))
+        view, missing = _view(build, ops, len(builds))
         shown.append(view)
         left_out += [f"{build.label}: {text}" if len(builds) > 1 else text for text in missing]
     return shown, left_out
 
 
-def _view(profile: Profile, build: Build, ops: int, parts: int) -> tuple[View, list[str]]:
-    clock = CompileClock(build.stretches)
-    findings = timed_findings(profile, build)
-    stacks, calls_left_out = stack_data(
-        build, findings, clock, MOST_CALLS // parts, MOST_SAMPLES // parts
-    )
+def _view(build: Build, ops: int, parts: int) -> tuple[View, list[str]]:
+    clock = Stopwatch(build.ledger.compiling)  # so that hours of training take no room
+    stacks, calls_left_out = stack_data(build, clock, MOST_CALLS // parts, MOST_SAMPLES // parts)
     graph = op_graph_data(build.ops[:ops], build.edges, MOST_OPERAND_CHARACTERS // parts)
     rows = MOST_TABLE_ROWS // parts
     data = {

@@ -50,8 +50,8 @@ const processMenu = document.getElementById("process");
 let stacks;
 
 function describeCall(call, root) {
-  const findings = call.findings.map((number) => `, the culprit of finding ${number}`).join("");
-  return `${duration(call.value)}, ${share(call.value, root.value)}: ${call.name}${findings}`;
+  const finding = call.finding ? `, the culprit of finding ${call.finding}` : "";
+  return `${duration(call.value)}, ${share(call.value, root.value)}: ${call.name}${finding}`;
 }
 
 function showStretch(first, end) {
@@ -85,8 +85,9 @@ function showProcess(index) {
 
 /** Shows all of a finding's time, in the process that its figures are of. */
 function followFinding(number) {
-  showProcess(pageData.builds.findIndex((build) => number in build.stacks.findings));
-  const caption = `of finding ${number}: ${duration(stacks.findings[number].seconds)}`;
+  const times = pageData.builds.map((build) => build.stacks.findings[number] ?? 0);
+  showProcess(times.indexOf(Math.max(...times)));
+  const caption = `of finding ${number}: ${duration(stacks.findings[number])}`;
   flame.show(caption, (inverted) => stacks.findingTree(number, inverted));
   requestAnimationFrame(() => flame.graph.canvas.focus({ preventScroll: true }));
 }

@@ -3,13 +3,8 @@
 
 const ORIGIN_LOOKS = { paddle: "tinted", library: "faint", native: "faint" };
 const NO_ONE_PHASE = "#6e7781";
-const UNSAMPLED = {
-  name: "timed, but in no sample of compile time",
-  origin: "library",
-  findings: [],
-  hue: NO_ONE_PHASE,
-};
-const LEAST_UNSAMPLED_SHARE = 0.001; // less is rounding
+const TOO_SHORT = { name: "calls too short to show", origin: "library", hue: NO_ONE_PHASE };
+const LEAST_SHOWN_SHARE = 0.001; // less is rounding
 
 class Stacks {
   constructor(data, colours) {
@@ -19,11 +14,11 @@ class Stacks {
     this.callers = unpack(data.callers); // a caller comes before its callees
     this.calls = [];
     for (const [index, frame] of unpack(data.calls).entries()) {
-      const [name, origin, findings] = data.frames[frame];
+      const [name, origin, finding] = data.frames[frame];
       const caller = this.calls[this.callers[index]] ?? { hue: NO_ONE_PHASE };
       const hue = (origin === "phase" && colours.get(name)) || caller.hue;
-      const within = findings[0] ?? caller.within;
-      this.calls.push({ frame, name, origin, findings, hue, within });
+      const within = finding || caller.within;
+      this.calls.push({ frame, name, origin, finding, hue, within });
     }
   }
 
@@ -33,12 +28,18 @@ class Stacks {
       visit(cells[at], cells[at + 1], cells[at + 2] / 1e6);
   }
 
-  /** The time of the slots from `first` up to but not including `end`, for a FlameGraph. */
-  stretchTree(first, end, inverted) {
+  /** Each call's own seconds in the slots from `first` up to but not including `end`. */
+  ownSeconds(first, end) {
     const own = this.calls.map(() => 0);
     this.forEachCell((slot, call, seconds) => {
       if (first <= slot && slot < end) own[call] += seconds;
     });
+    return own;
+  }
+
+  /** The time of those slots, for a FlameGraph. */
+  stretchTree(first, end, inverted) {
+    const own = this.ownSeconds(first, end);
     if (!inverted) return this.callTree(own);
     const paths = own.flatMap((seconds, call) => (seconds ? [[this.pathUp(call), seconds]] : []));
     return mergedTree(this.calls[0], paths);
@@ -46,17 +47,17 @@ class Stacks {
 
   /** All of a finding's time: from its culprit down, whoever called that, or else inverted. */
   findingTree(number, inverted) {
-    const { seconds, tops, times } = this.findings[number];
-    const numbers = unpack(times);
+    const seconds = this.findings[number];
     const paths = [];
     let rest = seconds;
-    for (let at = 0; at < numbers.length; at += 2) {
-      const path = this.pathUp(numbers[at]);
-      const toCulprit = path.findIndex((call) => tops.includes(call.frame)) + 1 || path.length;
-      paths.push([inverted ? path : path.slice(0, toCulprit).reverse(), numbers[at + 1] / 1e6]);
-      rest -= numbers[at + 1] / 1e6;
+    for (const [call, own] of this.ownSeconds(0, this.slots).entries()) {
+      if (!own || this.calls[call].within !== number) continue;
+      const path = this.pathUp(call);
+      const toCulprit = path.findIndex(({ finding }) => finding) + 1;
+      paths.push([inverted ? path : path.slice(0, toCulprit).reverse(), own]);
+      rest -= own;
     }
-    if (rest > LEAST_UNSAMPLED_SHARE * seconds) paths.push([[UNSAMPLED], rest]);
+    if (rest > LEAST_SHOWN_SHARE * seconds) paths.push([[TOO_SHORT], rest]);
     return mergedTree({ ...this.calls[0], name: `finding ${number}` }, paths);
   }
 
@@ -78,7 +79,7 @@ class Stacks {
     return nodes[0];
   }
 
-  /** For each slot, the number of the finding whose culprit took most of it, or 0. */
+  /** For each slot, the number of the finding that claims most of it, or 0. */
   blame() {
     const slots = Array.from({ length: this.slots }, () => new Map());
     this.forEachCell((slot, call, seconds) => {
@@ -89,12 +90,12 @@ class Stacks {
   }
 }
 
-function flameNode({ name, origin, findings, hue }, value) {
+function flameNode({ name, origin, finding, hue }, value) {
   return {
     name,
-    findings,
-    colour: findings.length ? "var(--culprit)" : hue,
-    look: (!findings.length && ORIGIN_LOOKS[origin]) || "solid",
+    finding,
+    colour: finding ? "var(--culprit)" : hue,
+    look: (!finding && ORIGIN_LOOKS[origin]) || "solid",
     value,
     children: [],
   };
@@ -113,7 +114,7 @@ function mergedTree(top, paths) {
       if (!row.has(call.frame)) row.set(call.frame, flameNode(call, 0));
       node = row.get(call.frame);
       node.value += seconds;
-      if (!call.findings.length && node.colour !== call.hue) node.colour = NO_ONE_PHASE;
+      if (!call.finding && node.colour !== call.hue) node.colour = NO_ONE_PHASE;
     }
   }
   for (const [node, row] of rows) {

@@ -21,7 +21,7 @@ function runsOf(values) {
   return runs;
 }
 
-/** The stretches of findings. Brief breaks are bridged, and what is still a sliver is dropped. */
+/** The stretches of findings. Brief breaks that no other has are bridged, and slivers dropped. */
 function stallsOf(blame) {
   const stalls = [];
   for (const run of runsOf(blame).filter(({ value }) => value)) {

@@ -1,0 +1,115 @@
+"""The ledger's slices, added up by phase, by part of the start, by pass and by first run."""
+
+from __future__ import annotations
+
+import collections
+from typing import Iterable, Sequence
+
+from paddle_compile_hooks.origins import NATIVE
+from paddle_compile_hooks.records import RUN
+from profiler.analysis.model import Build, FirstRun, Pass, Startup
+from profiler.analysis.paddle_facts import CPP_NAMESPACES
+from profiler.analysis.samples import heaviest, tally
+from profiler.analysis.time.intervals import seconds_in
+from profiler.analysis.time.ledger import Ledger
+from profiler.analysis.time.slices import PHASES, Activity, Slice
+from profiler.capture.model import Span
+
+SMALL_IMPORT_SHARE = 0.02
+MOST_COSTLY = 5
+COSTLY_SHARE = 0.01
+
+
+def phases_of(ledger: Ledger) -> dict[str, float]:
+    """The compile time by the name of its phase: Paddle's in their order, then the user's."""
+    seconds = tally((each.phase_name, each.seconds) for each in ledger.compiling)
+    return {name: seconds[name] for name in (*PHASES, *seconds) if name in seconds}
+
+
+def startup_of(ledger: Ledger) -> Startup:
+    slices = [each for each in ledger.slices if each.is_before_result]
+    whole = seconds_in(slices)
+    imports = tally((s.subject, s.seconds) for s in slices if s.activity is Activity.IMPORTING)
+
+    def name_of(each: Slice) -> str:
+        if each.activity is Activity.IMPORTING:
+            is_small = imports[each.subject] < SMALL_IMPORT_SHARE * whole
+            return f"import {'others' if is_small else each.subject}"
+        return each.phase_name if each.is_compile_time else each.subject or each.activity.value
+
+    compiling = seconds_in(each for each in slices if each.is_compile_time)
+    parts = _in_order((name_of(each), each.seconds) for each in slices)
+    return Startup(whole, ledger.result_at is not None, parts, compiling)
+
+
+def passes_of(ledger: Ledger, spans: Iterable[Span]) -> list[Pass]:
+    """Each one's own compile time, without that of the stages that it calls."""
+    calls = collections.Counter(span.label for span in spans if span.is_cpp)
+    by_name = collections.defaultdict(list)
+    for each in ledger.compiling:
+        if each.stage:
+            by_name[each.stage.label].append(each)
+    passes = [
+        Pass(name, own[0].phase_name, calls[name], seconds_in(own)) for name, own in by_name.items()
+    ]
+    return sorted(passes, key=lambda each: -each.seconds)
+
+
+def costly_passes(build: Build) -> list[Pass]:
+    """The passes that are worth a line in a summary."""
+    least = COSTLY_SHARE * build.compile_seconds
+    return [each for each in build.passes[:MOST_COSTLY] if each.seconds >= least]
+
+
+def compiled_runs(build: Build) -> list[Span]:
+    children = build.ledger.children
+    return [span for span in build.process.spans if span.detail.role == RUN and children[span.id]]
+
+
+def first_compiles(build: Build) -> list[Span]:
+    """Returns the first compiling run of each program. Later ones are recompiles."""
+    return list({run.detail.program: run for run in reversed(compiled_runs(build))}.values())[::-1]
+
+
+def first_run(run: Span, slices: Sequence[Slice], ledger: Ledger) -> FirstRun:
+    """Splits some or all slices of an `Executor.run` into its parts."""
+    calls_end = max(child.end for child in ledger.children[run.id])
+
+    def name_of(each: Slice) -> str:
+        span = each.span or run
+        if not each.is_compile_time:
+            return {Activity.WAITING: "wait", Activity.IMPORTING: "import"}.get(
+                each.activity, "execute"
+            )
+        if span.is_cpp:
+            return f"run {span.label}"
+        if span is not run:
+            return (
+                f"run the {span.label} {span.detail.subject}" if span.detail.subject else span.label
+            )
+        if each.start < calls_end:
+            return "prepare the run"
+        if run.warm_seconds is None:
+            return "build instructions and execute once (no second run tells them apart)"
+        return "build instructions (the first run, minus an estimate of executing)"
+
+    parts = _in_order((name_of(each), each.seconds) for each in slices)
+    native = heaviest((name, each.seconds) for each in slices for name in _native_names(each)[-1:])
+    return FirstRun(
+        run.site, run.detail.ops, seconds_in(slices), tuple(parts.items()), run.warm_seconds,
+        run.detail.memory_growth, native,
+    )  # fmt: skip
+
+
+def _native_names(each: Slice) -> list[str]:
+    """Paddle's own C++ functions. The leaf is usually the allocator or a container."""
+    names = (frame.function for frame in each.stack if frame.origin == NATIVE)
+    return [name for name in names if name.startswith(CPP_NAMESPACES)]
+
+
+def _in_order(named: Iterable[tuple[str, float]]) -> dict[str, float]:
+    """The seconds of each name, in the order in which they first came."""
+    totals: dict[str, float] = collections.defaultdict(float)
+    for name, seconds in named:
+        totals[name] += seconds
+    return dict(totals)

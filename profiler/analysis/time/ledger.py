@@ -1,0 +1,147 @@
+"""The ledger: all of a process's time, cut into slices. Every figure is a sum of some of them."""
+
+from __future__ import annotations
+
+import bisect
+import collections
+from typing import Iterable, Iterator, Sequence
+
+from paddle_compile_hooks.origins import NATIVE
+from paddle_compile_hooks.records import IMPORT
+from profiler.analysis import activities
+from profiler.analysis.samples import function_of, is_import, without_our_frames
+from profiler.analysis.thresholds import LONG_GAP_SECONDS
+from profiler.analysis.time import compiling
+from profiler.analysis.time.first_result import first_result
+from profiler.analysis.time.intervals import Piece, overlay, without
+from profiler.analysis.time.slices import COLLECTOR, Activity, Phase, Slice
+from profiler.analysis.time.waits import waits_among
+from profiler.capture.model import CPP, Frame, Process, Sample, Span, Stack
+
+TORN_SHARE = 0.02  # an outermost function that is so rare is no thread's
+
+
+class Ledger:
+    """The slices cover the time from the launch to the end once, but for a notebook's pauses."""
+
+    def __init__(self, process: Process) -> None:
+        self.children = compiling.children_of(process.spans)
+        samples = _clean_samples(process)
+        self.result_at = None if process.launch is None else first_result(process, samples)
+        self.slices = list(_sweep(process, samples, self.children, self.result_at))
+        self.compiling = [each for each in self.slices if each.is_compile_time]
+        self._by_span = collections.defaultdict(list)
+        for each in self.slices:
+            self._by_span[each.span and each.span.id].append(each)
+
+    def within(self, spans: Iterable[Span]) -> list[Slice]:
+        """The slices of some spans, and of all that these call."""
+        ids = {each.id for span in spans for each in compiling.family(span, self.children)}
+        return sorted(each for span in ids for each in self._by_span[span])
+
+
+def _sweep(
+    process: Process, samples: list[Sample], children: compiling.Children, result_at: float | None
+) -> Iterator[Slice]:
+    starts = [0.0, *(span.start for span in process.spans[:1])]
+    launch = min(starts) if process.launch is None else process.launch
+    at_work = [(*each, True) for each in without([(launch, process.end)], process.pauses)]
+    until = process.end if result_at is None else result_at
+    spans, building = compiling.span_pieces(process, children), compiling.builds(process, children)
+    stacks = _Stacks(process.spans, samples)
+    for start, end, is_at_work, is_early, stack, span, phase, work, is_collecting, _ in overlay(
+        at_work,
+        [] if process.launch is None else [(launch, until, True)],
+        samples,
+        [(start, end, span) for start, end, (span, _) in spans],
+        building,
+        list(_activities(process, samples, building, spans)),
+        [(*collection, True) for collection in process.collections],
+        list(_other_edges(process)),
+    ):
+        if not is_at_work:
+            continue
+        activity, subject = work or (Activity.UNKNOWN, "")
+        is_compile_time = activity is Activity.COMPILING
+        if is_collecting and activity not in (Activity.PRELUDE, Activity.IMPORTING):
+            activity = Activity.COLLECTING
+        stack = stacks.whole(stack or (), span, activity is Activity.COLLECTING)
+        phase = Phase.of(span) if span else phase
+        yield Slice(
+            start, end, stack, span, phase, activity, subject, is_compile_time, bool(is_early)
+        )
+
+
+def _activities(
+    process: Process, samples: list[Sample], building: list[Piece], spans: list[Piece]
+) -> Iterator[Piece]:
+    """Each activity with its subject, from the weakest evidence to the strongest."""
+    seen = {stack: activities.activity_of(stack) for stack in {each.stack for each in samples}}
+    yield from ((start, end, (seen[stack], "")) for start, end, stack in samples)
+    yield from ((*call, (Activity.EXECUTING, "")) for call in process.results.values())
+    yield from ((start, end, (Activity.COMPILING, "")) for start, end, _ in building)
+    yield from ((start, end, (timed, "")) for start, end, (_, timed) in spans if timed)
+    yield from (
+        (start, end, (Activity.WAITING, "")) for start, end in waits_among(samples, process)
+    )
+    # A sample lasts until the next one, but an op's start shows that the import was over.
+    op_starts = [*(op.start for op in process.ops), float("inf")]
+    for start, end, stack in () if process.attached else samples:
+        if is_import(stack):
+            until = min(end, op_starts[bisect.bisect(op_starts, start)])
+            yield start, until, (Activity.IMPORTING, activities.package_in(stack))
+    for start, end, name in reversed(process.preludes):
+        kind = Activity.IMPORTING if name.startswith(IMPORT) else Activity.PRELUDE
+        yield start, end, (kind, name[len(IMPORT) :] if name.startswith(IMPORT) else name)
+
+
+def _other_edges(process: Process) -> Iterator[Piece]:
+    """What the hooks have timed and a detector may claim: loops, rescans, and gaps between ops."""
+    yield from ((loop.start, loop.end, None) for loop in process.unrolled)
+    yield from ((rescan.start, rescan.end, None) for rescan in process.rescans)
+    starts = [*(op.start for op in process.ops), process.end]
+    yield from ((a, b, None) for a, b in zip(starts, starts[1:]) if b - a >= LONG_GAP_SECONDS)
+
+
+def _clean_samples(process: Process) -> list[Sample]:
+    """The whole stacks, without our frames. py-spy now and then reads one without its root."""
+    samples = [sample for sample in process.samples if sample.stack]
+    roots = collections.Counter(function_of(sample.stack[0]) for sample in samples)
+    rare = TORN_SHARE * max(roots.values(), default=0)
+    stacks = {id(sample.stack): sample.stack for sample in samples}
+    clean = {k: without_our_frames(s) for k, s in stacks.items() if roots[function_of(s[0])] > rare}
+    return [Sample(a, b, clean[id(stack)]) for a, b, stack in samples if clean.get(id(stack))]
+
+
+class _Stacks:
+    """Adds to a sampled stack the frames that were timed: the stages in C++, and the collector."""
+
+    def __init__(self, spans: Sequence[Span], samples: Sequence[Sample]) -> None:
+        self._stages = {span.id: span for span in spans if span.is_cpp}
+        self._samples = samples
+        self._known: dict[object, Stack] = {}
+        self._shared: dict[Stack, Stack] = {}
+
+    def whole(self, sampled: Stack, span: Span | None, is_collecting: bool) -> Stack:
+        stage = span and self._stages.get(span.id)
+        key = id(sampled), stage and stage.id, is_collecting
+        if key not in self._known:
+            stack = self._under(stage, sampled) if stage else sampled
+            stack += (COLLECTOR,) if stack and is_collecting else ()
+            self._known[key] = self._shared.setdefault(stack, stack)
+        return self._known[key]
+
+    def _under(self, stage: Span, sampled: Stack) -> Stack:
+        chain = [stage]
+        while chain[0].parent in self._stages:
+            chain.insert(0, self._stages[chain[0].parent])
+        python = tuple(f for f in sampled or self._caller_of(chain[0]) if f.origin != NATIVE)
+        frames = (Frame(CPP, 0, each.label, NATIVE) for each in chain)
+        return (*python, *frames, *sampled[len(python) :])
+
+    def _caller_of(self, stage: Span) -> Stack:
+        """Python stands still during a stage, so any sample of it serves for all its time."""
+        last = bisect.bisect(self._samples, (stage.end,)) - 1
+        if last >= 0 and self._samples[last].end > stage.start:
+            return self._samples[last].stack
+        return (stage.site,) if stage.site else ()

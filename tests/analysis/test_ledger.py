@@ -1,0 +1,297 @@
+"""Each second is in the ledger once, and every figure is a sum of its slices."""
+
+import contextlib
+import dataclasses
+import random
+
+import pytest
+
+from captures import MAIN, Script, library_frame, paddle_frame
+from paddle_compile_hooks import records
+from profiler.analysis import analyse, wording
+from profiler.analysis.calltree import call_tree
+from profiler.analysis.time.intervals import merged, seconds_in, without
+from profiler.analysis.time.slices import PHASES, Activity
+from profiler.capture.model import Frame, Span
+from profiler.reports import folded
+
+OWN = Frame("train.py", 7, "prepare")
+COLLECT = paddle_frame("translate", 483, "paddle/jit/sot/executor_cache.py")
+RUN = paddle_frame("run", 7, "paddle/base/executor.py")
+IMPORT = (
+    library_frame("_load", "<frozen importlib._bootstrap>"),
+    library_frame("<module>", "cv2.py"),
+)
+BREAK = {"by_sot": True, "graph_breaks": ["ControlFlowBreak"], "follows_break": True}
+approx = pytest.approx
+
+
+def launched(seed=0):
+    sources = {COLLECT.file: {COLLECT.line: "gc.collect()"}}
+    preludes = [(0, 1, records.IMPORT + "paddle")]
+    return Script(seed, launch=0.0, preludes=preludes, release=(2, 6), sources=sources)
+
+
+def play(script, chance, depth=0):
+    """A few things at random, some of them inside spans."""
+    for _ in range(chance.randint(1, 4)):
+        seconds, line = chance.expovariate(1), OWN._replace(line=chance.randint(1, 3))
+        kind = chance.choice(["ops", "work", "sleep", "collect", "import", *["span"] * (3 - depth)])
+        if kind == "ops":
+            script.ops(chance.randint(1, 40))
+        elif kind == "import":
+            script.work(seconds, *IMPORT)
+        elif kind != "span":
+            getattr(script, kind)(seconds, chance.choice([line, COLLECT]))
+        else:
+            with any_span(script, chance):
+                play(script, chance, depth + 1)
+
+
+@contextlib.contextmanager
+def any_span(script, chance):
+    name, is_step = chance.choice(["data", "executor", "mine"]), chance.random() < 0.5
+    inside = {span.detail.role for span in script.open_spans}
+    kinds = [
+        ("optimizer", "minimize", records.CALL, {}),
+        (name, name, records.OWN_PHASE, {}),
+        ("to_static", "jit.save", records.EXPORT, {"cache": 1, "subject": "net"}),
+        ("to_static", "translate", records.TRACE, {**BREAK, "cached": chance.randint(0, 1)}),
+        ("predictor", "create_predictor", records.PREDICTOR, {"subject": "net"}),
+        (
+            "executor",
+            "Executor.run",
+            records.RUN,
+            {"program": chance.randint(1, 2), "step": is_step},
+        ),
+        ("executor", "BuildInstruction", records.STAGE, {}),
+        ("executor", "BuildOpFuncList", records.STAGE_THAT_EXECUTES, {}),
+    ]
+    phase, label, role, detail = chance.choice([kind for kind in kinds if kind[2] not in inside])
+    with script.span(phase, label, role, chance.choice([None, 0.5]), **detail) as span:
+        yield
+    if detail.get("step"):
+        script.process.results.setdefault(records.STEP, (span.start, span.end))
+
+
+def random_process(seed):
+    script, chance = launched(seed), random.Random(seed)
+    for _ in range(4):
+        play(script, chance)
+    process = script.ended()
+    for thread in range(2, chance.randint(2, 5)):
+        start = chance.uniform(1, process.end)
+        add_run(process, thread, start, chance.uniform(start, process.end))
+    start = chance.uniform(1, process.end)
+    process.samples = [s for s in process.samples if not start < s.start < start + 2]
+    if chance.random() < 0.3:
+        start = chance.uniform(1, process.end)
+        process.pauses.append((start, start + 1))
+    return process
+
+
+def add_run(process, thread, start, end):
+    """A first run in a thread of its own, which is all one stage."""
+    run, detail = len(process.spans), records.Detail(records.RUN, program=thread + 10, step=True)
+    stage = records.Detail(records.STAGE)
+    process.spans += [
+        Span(run, None, thread, "executor", "Executor.run", start, end, MAIN, True, detail),
+        Span(run + 1, run, thread, "executor", "BuildInstruction", start, end, MAIN, True, stage),
+    ]
+    process.spans.sort(key=lambda span: span.start)
+
+
+@pytest.mark.parametrize("seed", range(200))
+def test_every_figure_agrees_with_the_ledger(seed):
+    process = random_process(seed)
+    profile = analyse([process])
+    build, slices = profile.slowest, profile.slowest.ledger.slices
+
+    assert all(a.start < a.end <= b.start for a, b in zip(slices, slices[1:]))
+    assert merged(s[:2] for s in slices) == without([(0, process.end)], process.pauses)
+
+    claimed = [each.start for finding in build.findings for each in finding.slices]
+    assert len(claimed) == len(set(claimed)) and set(claimed) <= {s.start for s in slices}
+    for finding in build.findings:
+        assert finding.seconds == approx(seconds_in(finding.slices))
+        assert {each.is_compile_time for each in finding.slices} == {finding.phase is not None}
+    assert sum(f.seconds for f in build.findings if f.phase) <= build.compile_seconds + 1e-9
+
+    bar = build.startup
+    assert sum(bar.parts.values()) == approx(bar.seconds)
+    assert sum(build.phases.values()) == approx(build.compile_seconds)
+    for name in build.phases.keys() - {Activity.DATA.value}:
+        later = (s for s in build.ledger.compiling if not s.is_before_result)
+        rest = seconds_in(each for each in later if each.phase_name == name)
+        assert bar.parts.get(name, 0) + rest == approx(build.phases[name])
+
+    assert sum(each.seconds for each in build.passes) <= build.compile_seconds + 1e-9
+    for run in build.first_runs:
+        assert sum(seconds for _, seconds in run.parts) == approx(run.seconds)
+    assert sum(run.seconds for run in build.first_runs) <= seconds_in(slices)
+    for finding in (each for each in build.findings if each.rule == "graph-break"):
+        assert sum(each.seconds for each in build.tracing.breaks) == approx(finding.seconds)
+
+    root = call_tree(build).root
+    assert {c.frame.function: c.seconds for c in root.children.values()} == approx(build.phases)
+    for number, finding in enumerate(profile.findings, 1):
+        marked = sum(call.seconds for call in root.walk() if call.finding == number)
+        assert marked == approx(finding.seconds * finding.is_compiling)
+    microseconds = sum(int(line.split()[-1]) for line in folded.render(profile).splitlines())
+    assert microseconds / 1e6 == approx(build.compile_seconds, abs=1e-3)
+
+
+def test_the_random_captures_have_findings_of_many_rules():
+    rules = {f.rule for seed in range(60) for f in analyse([random_process(seed)]).findings}
+    assert rules >= {"waiting", "garbage-collection", "graph-break", "export-again", "first-run"}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_name_of_a_users_phase_changes_no_finding(seed):
+    def findings(name):
+        process = random_process(seed)
+        for span in (each for each in process.spans if each.detail.role == records.OWN_PHASE):
+            span.phase = name
+        return [dataclasses.replace(each, phase=None) for each in analyse([process]).findings]
+
+    name = random.Random(seed).choice([*PHASES, *(each.value for each in Activity)])
+    assert findings(name) == findings("my own name")
+
+
+def costs(script):
+    return [(each.rule, round(each.seconds)) for each in script.analysed().findings]
+
+
+def test_many_short_waits_are_a_finding():
+    script = launched()
+    for _ in range(100):
+        script.sleep(0.4, OWN)
+        script.ops(100)
+
+    assert costs(script) == [("waiting", approx(40, abs=1))]
+    assert script.analysed().startup.parts["waiting"] == approx(
+        script.analysed().findings[0].seconds
+    )
+
+
+def test_the_collector_in_a_translation_is_charged_once():
+    script = launched()
+    for _ in range(10):
+        with script.span("to_static", "translate", records.TRACE, final=True, **BREAK):
+            script.work(0.2, OWN)
+            script.collect(0.8, COLLECT)
+
+    build = script.analysed()
+    assert costs(script) == [("garbage-collection", 8), ("graph-break", 2)]
+    assert sum(each.seconds for each in build.tracing.breaks) == approx(build.findings[1].seconds)
+    assert build.startup.parts["to_static"] == approx(build.phases["to_static"]) == 10
+
+
+def test_an_exports_wait_for_a_disk_is_charged_once():
+    script = launched()
+    for _ in range(4):
+        with script.span("to_static", "jit.save", records.EXPORT, cache=1, final=True):
+            script.work(0.5, RUN)
+            script.sleep(3, OWN, on_disk=True)
+
+    assert costs(script) == [("waiting", 12), ("export-again", approx(1.5, abs=0.5))]
+    assert script.analysed().compile_seconds == approx(2, abs=0.1)
+
+
+def test_a_stage_that_fills_weights_is_not_in_the_table_of_compile_time():
+    script = launched()
+    script.op(seconds=2)
+    with script.span("executor", "Executor.run", records.RUN, program=1):
+        with script.span("executor", "BuildOpFuncList", records.STAGE_THAT_EXECUTES):
+            script.work(6, RUN)
+        with script.span("executor", "Convert", records.STAGE):
+            script.work(0.1, RUN)
+
+    build = script.analysed()
+    assert [(each.name, each.seconds) for each in build.passes] == [("Convert", approx(0.1))]
+    assert build.startup.parts["filling weights"] == approx(6)
+
+
+@pytest.mark.parametrize("name", ["data", "my data"])
+def test_work_in_a_users_phase_is_one_finding(name):
+    script = launched()
+    with script.span(name, name, records.OWN_PHASE):
+        script.work(8, OWN)
+
+    assert costs(script) == [(None, 8)]
+
+
+def test_first_runs_in_four_threads_share_the_time():
+    script = launched()
+    script.work(9, RUN)
+    process = script.ended()
+    for thread in range(4):
+        add_run(process, thread, 1 + thread, 7 + thread)
+
+    build = analyse([process]).slowest
+    assert [(f.culprit.function, f.seconds) for f in build.findings] == [
+        ("BuildInstruction", approx(9))
+    ]
+    assert build.passes[0].seconds == approx(sum(run.seconds for run in build.first_runs)) == 9
+
+
+def test_compile_time_after_the_first_result_is_told_from_the_bars():
+    script = launched()
+    script.op(seconds=1)
+    script.run(compiling=1, first_run=0)
+    script.process.results[records.STEP] = 2, script.now
+    script.run(compiling=3, first_run=0, program=2)
+
+    heading = wording.compile_heading(script.analysed())
+    assert heading == "5.0 s of compile time, 2.0 s of it before the first result"
+
+
+def test_a_slow_function_is_found_in_a_long_build():
+    script = launched()
+    for _ in range(1100):
+        script.op(seconds=1)
+    script.process.samples.clear()
+    script.process.ops = [
+        op._replace(start=op.start + part / 10, build_seconds=0.1)
+        for op in script.process.ops
+        for part in range(10)
+    ]
+    script.work(100, OWN)
+
+    assert [(f.culprit, round(f.seconds)) for f in script.analysed().findings] == [(OWN, 100)]
+
+
+@pytest.mark.parametrize(
+    ("times", "seconds", "is_found"), [(2, 5, True), (3, 0.1, False), (30, 0.1, True)]
+)
+def test_repeated_work_is_judged_by_its_cost(times, seconds, is_found):
+    script = launched()
+    for _ in range(times):
+        with script.span("predictor", "create", records.PREDICTOR, subject="net", final=True):
+            script.work(seconds, RUN)
+
+    assert ("predictor-again" in dict(costs(script))) == is_found
+
+
+@pytest.mark.parametrize(
+    ("kept", "why"),
+    [
+        (lambda start: False, "py-spy gave no samples"),
+        (lambda start: start < 1.5, "py-spy had stopped giving samples by then"),
+        (lambda start: start > 5.5, "py-spy had not yet started"),
+        (lambda start: not 1.5 < start < 5.5, "could not read the stack"),
+    ],
+)
+def test_a_stall_with_no_samples_is_still_a_stall(kept, why):
+    script = launched()
+    script.ops(5000)
+    with script.span("optimizer", "gradient clipping"):
+        script.op("elementwise_mul")
+        script.work(3, OWN)
+    script.ops(5000)
+    script.process.samples = [each for each in script.process.samples if kept(each.start)]
+
+    (finding,) = script.analysed().findings
+    assert (finding.kind, finding.phase, finding.culprit) == ("slow", "optimizer", None)
+    assert finding.seconds == approx(3, abs=0.01) and why in finding.evidence
+    assert finding.last_op == "elementwise_mul, the 1st from gradient clipping"
