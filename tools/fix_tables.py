@@ -1,4 +1,4 @@
-"""Writes the tables in docs/fixes.md from known_stalls.py and verified.json. Needs no Paddle."""
+"""Writes the docs' tables of fixes and of thresholds from the code. Needs no Paddle."""
 
 from __future__ import annotations
 
@@ -11,12 +11,15 @@ from paddle_compile_hooks import fixes
 from paddle_compile_hooks.capabilities import EVER, NEVER
 from paddle_compile_hooks.fixes import verification
 from paddle_compile_hooks.known_stalls import STALLS, Stall
+from profiler.analysis.thresholds import ALWAYS_SECONDS, Threshold
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "fixes.md"
+FINDINGS_PAGE = PAGE.with_name("findings.md")
 
 
 def rewrite() -> None:
     replace(PAGE, with_tables(PAGE.read_text(encoding="utf-8")))
+    replace(FINDINGS_PAGE, with_thresholds(FINDINGS_PAGE.read_text(encoding="utf-8")))
 
 
 def replace(path: Path, text: str) -> None:
@@ -37,6 +40,14 @@ def with_tables(page: str) -> str:
     releases = ", ".join(_in_order())
     page = _between_markers(page, "fixes", f"{_table(fixed)}\nThe releases tried: {releases}.\n")
     return _between_markers(page, "stalls with no fix", _table(unfixed))
+
+
+def with_thresholds(page: str) -> str:
+    rows = [("Cause", "It takes at least", f"and either {ALWAYS_SECONDS} s, or")]
+    for each in Threshold:
+        whole = "the start" if each.of_start else "the compile time"
+        rows.append((each.causes, f"{each.seconds} s", f"{each.share:.0%} of {whole}"))
+    return _between_markers(page, "thresholds", _table(rows))
 
 
 def _between_markers(page: str, name: str, text: str) -> str:

@@ -49,6 +49,8 @@ def verify_with_test(checkout, body):
 def test_the_tables_in_the_docs_are_those_of_the_data(tool):
     page = tool.fix_tables.PAGE.read_text(encoding="utf-8")
     assert page == tool.fix_tables.with_tables(page), "run python tools/fix_tables.py"
+    page = tool.fix_tables.FINDINGS_PAGE.read_text(encoding="utf-8")
+    assert page == tool.fix_tables.with_thresholds(page), "run python tools/fix_tables.py"
 
 
 @pytest.mark.parametrize("release", verification.releases().items(), ids=lambda item: item[0])

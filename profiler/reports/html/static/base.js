@@ -56,7 +56,7 @@ function duration(seconds) {
 }
 
 function share(part, whole) {
-  const percent = whole ? Math.min((100 * part) / whole, 100) : 0;
+  const percent = whole ? (100 * part) / whole : 0;
   return `${percent.toFixed(percent < 1 ? 1 : 0)}%`;
 }
 
