@@ -21,7 +21,8 @@ from typing import Callable, Mapping
 import paddle
 
 import profiler
-from paddle_compile_hooks import capabilities, fixes
+from paddle_compile_hooks import fixes
+from paddle_compile_hooks.shared import capabilities
 
 ROW = "{:<24}{:>10}{:>10}{:>10}"
 

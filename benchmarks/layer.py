@@ -17,9 +17,9 @@ import numpy
 import paddle
 
 from paddle_compile_hooks.cpp.timing import Timing
-from paddle_compile_hooks.hooking import Hooks
-from paddle_compile_hooks.imports import ImportWatcher
-from paddle_compile_hooks.recorder import Recorder
+from paddle_compile_hooks.patching.hooks import Hooks
+from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
+from paddle_compile_hooks.recording.recorder import Recorder
 
 Step = Callable[[], object]
 

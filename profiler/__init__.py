@@ -16,7 +16,7 @@ from profiler.errors import ProfilerError
 from profiler.result import Result
 
 if TYPE_CHECKING:
-    from paddle_compile_hooks.hooking import Hooks
+    from paddle_compile_hooks.patching.hooks import Hooks
     from profiler.recording import Recording
 
 __all__ = [

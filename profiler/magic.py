@@ -8,7 +8,7 @@ import shlex
 from typing import NoReturn
 
 import profiler
-from paddle_compile_hooks import notebook
+from paddle_compile_hooks.recording import notebook
 
 
 class _Parser(argparse.ArgumentParser):

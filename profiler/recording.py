@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 from paddle_compile_hooks import faults, session
-from paddle_compile_hooks.imports import ImportWatcher
-from paddle_compile_hooks.options import ENVIRONMENT_VARIABLE, Options, is_worker, rank
+from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
+from paddle_compile_hooks.shared.options import ENVIRONMENT_VARIABLE, Options, is_worker, rank
 from profiler import reports
 from profiler.capture import directory
 from profiler.result import Result

@@ -7,7 +7,13 @@ import sys
 from typing import Sequence
 
 from paddle_compile_hooks import fixes
-from paddle_compile_hooks.options import PATH_VARIABLES, SAMPLERS, STOP_POINTS, Choice, Options
+from paddle_compile_hooks.shared.options import (
+    PATH_VARIABLES,
+    SAMPLERS,
+    STOP_POINTS,
+    Choice,
+    Options,
+)
 from profiler.errors import ProfilerError
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import random
 
-from paddle_compile_hooks import records
+from paddle_compile_hooks.shared import records
 from profiler.analysis import analyse
 from profiler.capture.model import Blocked, Frame, Loop, Op, Probe, Process, Sample, Span
 

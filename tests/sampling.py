@@ -5,14 +5,15 @@ import time
 from pathlib import Path
 
 from captures import Script
-from paddle_compile_hooks import records, session
+from paddle_compile_hooks import session
+from paddle_compile_hooks.shared import records
 from profiler.analysis import analyse
 from profiler.analysis.samples import heaviest
 from profiler.capture.record_file import RecordFile
 from support import PATIENCE_SECONDS
 
 
-class Witness:
+class CaptureWatcher:
     """Lets a job that is being profiled go on until its capture holds enough of what it does."""
 
     def __init__(self):
@@ -23,7 +24,7 @@ class Witness:
         self._functions = set()
 
     def has_seen(self, seconds=0.6, probes=30, ops=0, function=None):
-        """Samples and probes count from the making of the witness, and the rest from the start."""
+        """Samples and probes count from the making of the watcher, and the rest from the start."""
         now = (time.monotonic_ns() - self._since) / 1e9
         assert now < PATIENCE_SECONDS, f"seen: {self._seconds} s and {self._probes} probes"
         if now >= self._next_look:  # seldom, so that the looking is no part of the profile
@@ -47,7 +48,7 @@ class Witness:
             self._functions.add(record.function)
 
 
-class NestWitness(Witness):
+class NestWatcher(CaptureWatcher):
     """On a fast machine many probes find the inner loop over, and those prove nothing."""
 
     def _count(self, record):

@@ -8,9 +8,9 @@ import re
 from pathlib import Path
 
 from paddle_compile_hooks import fixes
-from paddle_compile_hooks.capabilities import EVER, NEVER
 from paddle_compile_hooks.fixes import verification
-from paddle_compile_hooks.known_stalls import STALLS, Stall
+from paddle_compile_hooks.shared.capabilities import EVER, NEVER
+from paddle_compile_hooks.shared.known_stalls import STALLS, Stall
 from profiler.analysis.thresholds import ALWAYS_SECONDS, Threshold
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "fixes.md"

@@ -22,9 +22,10 @@ from pathlib import Path
 
 import fix_tables
 
-from paddle_compile_hooks import capabilities, fixes
+from paddle_compile_hooks import fixes
 from paddle_compile_hooks.fixes import verification
-from paddle_compile_hooks.patching import Patches, locate, module_of
+from paddle_compile_hooks.patching.patches import Patches, locate, module_of
+from paddle_compile_hooks.shared import capabilities
 
 ROOT = Path(__file__).resolve().parent.parent
 

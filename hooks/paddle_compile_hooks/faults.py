@@ -8,7 +8,7 @@ import sys
 import traceback
 from typing import Callable, Iterator
 
-from paddle_compile_hooks.masking import masked
+from paddle_compile_hooks.shared.masking import masked
 
 PREFIX = "paddle-compile-prof: "
 MAX_CAUSE_LENGTH = 200

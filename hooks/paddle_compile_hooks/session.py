@@ -12,24 +12,26 @@ from time import monotonic_ns as clock
 from types import ModuleType
 from typing import TYPE_CHECKING, Callable, Iterator
 
-from paddle_compile_hooks import capabilities, exits, faults, fixes, hazards, notebook, records
-from paddle_compile_hooks.collector import Collector
-from paddle_compile_hooks.companion import Companion
+from paddle_compile_hooks import faults, fixes, hazards
 from paddle_compile_hooks.cpp import stages
 from paddle_compile_hooks.cpp.library import Unavailable
 from paddle_compile_hooks.cpp.timing import Timing
 from paddle_compile_hooks.fixes.log import FixLog
-from paddle_compile_hooks.hooking import Hooks
-from paddle_compile_hooks.imports import ImportWatcher
-from paddle_compile_hooks.inprocess_sampler import InProcessSampler
-from paddle_compile_hooks.op_stacks import hide_our_frames
-from paddle_compile_hooks.options import Options, is_worker, rank
-from paddle_compile_hooks.output_folder import claim
+from paddle_compile_hooks.patching.hooks import Hooks
+from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
 from paddle_compile_hooks.points import installer
-from paddle_compile_hooks.prelude import Prelude
-from paddle_compile_hooks.recorder import Recorder
-from paddle_compile_hooks.runs import Runs
-from paddle_compile_hooks.system_exit import SystemExitWatcher
+from paddle_compile_hooks.points.runs import Runs
+from paddle_compile_hooks.recording import exits, notebook
+from paddle_compile_hooks.recording.gc_timer import GcTimer
+from paddle_compile_hooks.recording.inprocess_sampler import InProcessSampler
+from paddle_compile_hooks.recording.op_stacks import hide_our_frames
+from paddle_compile_hooks.recording.recorder import Recorder
+from paddle_compile_hooks.recording.system_exit import SystemExitWatcher
+from paddle_compile_hooks.shared import capabilities, records
+from paddle_compile_hooks.shared.options import Options, is_worker, rank
+from paddle_compile_hooks.shared.output_folder import claim
+from paddle_compile_hooks.start.prelude import Prelude
+from paddle_compile_hooks.start.sidecar_launcher import SidecarLauncher
 
 if TYPE_CHECKING:
     from typing_extensions import Protocol
@@ -53,13 +55,13 @@ class Session:
         self.folder: str | None = None
         self._hooks = Hooks(imports, self._note)
         self._prelude = Prelude(imports, options)
-        self._collector = Collector(self.recorder)
+        self._gc_timer = GcTimer(self.recorder)
         self._opened = self._has_paddle = self._is_forked = False
         self._earlier_error = getattr(sys, "last_value", None)
         self._notebook: notebook.Notebook | None = None
         self.owner: Owner | None = None
         self._system_exit: SystemExitWatcher | None = None
-        self._companion: Companion | None = None
+        self._sidecar: SidecarLauncher | None = None
         self._sampler: InProcessSampler | None = None
         self._watch: hazards.Watch | None = None
         self._timing: Timing | None = None
@@ -96,8 +98,8 @@ class Session:
             self.recorder.announce_thread()
             self.recorder.journal.open(os.path.join(folder, records.JOB_FILE))
             self.folder = folder
-            self._companion = Companion(folder, self.options, may_end_soon=self._is_forked)
-            self._collector.resume()
+            self._sidecar = SidecarLauncher(folder, self.options, may_end_soon=self._is_forked)
+            self._gc_timer.resume()
         if notebook.shell() is not None and not self._is_forked:
             with self._hooks.installing(notebook.PART):
                 self._notebook = notebook.Notebook(self.recorder, self._hooks.patches)
@@ -131,7 +133,7 @@ class Session:
             if self._timing is not None:
                 self.recorder.count("stages", self._timing.close())
         self.recorder.active = False
-        self._collector.pause()
+        self._gc_timer.pause()
         self.recorder.journal.close(records.End(end, self.recorder.totals, *exits.ending_of(error)))
         with faults.contained("restoring Paddle"):
             self._hooks.close()
@@ -240,12 +242,12 @@ class Session:
             self.recorder.emit(piece)
 
     def _start_sampler(self) -> None:
-        companion, self._companion = self._companion, None
+        sidecar, self._sidecar = self._sidecar, None
         reason: str | None = "there is no sidecar process"
-        if companion is not None and self._is_forked:
+        if sidecar is not None and self._is_forked:
             reason = None  # py-spy fares as it did with the parent, so nothing is waited for
-        elif companion is not None:
-            reason = companion.why_not_sampling()
+        elif sidecar is not None:
+            reason = sidecar.why_not_sampling()
         if self.options.sampler == "py-spy":
             if reason is None:
                 return
@@ -260,13 +262,13 @@ class Session:
             self.open()
         if self._sampler is not None:
             self._sampler.resume()
-        self._collector.resume()
+        self._gc_timer.resume()
 
     def _idle(self) -> None:
         if self._sampler is not None:
             self._sampler.pause()
         if not self.recorder.is_starting:
-            self._collector.pause()
+            self._gc_timer.pause()
 
     def _hazard(self, hazard: records.Hazard) -> None:
         if not self._opened:
@@ -285,11 +287,11 @@ class Session:
     def _after_fork(self) -> None:
         if current is self:
             self._idle()
-            self._collector.pause()
+            self._gc_timer.pause()
             reporter = self.options.command_pid or os.getppid()
             self.options = self.options._replace(command_pid=reporter)
             self._prelude.after_fork()
             self.recorder.journal.after_fork()
             self.recorder.restart()
             self._opened, self._is_forked, self.owner = False, True, None
-            self.folder = self._companion = self._sampler = self._notebook = None
+            self.folder = self._sidecar = self._sampler = self._notebook = None

@@ -9,7 +9,7 @@ import functools
 import re
 from typing import Iterable, NamedTuple, Sequence
 
-from paddle_compile_hooks.origins import USER
+from paddle_compile_hooks.shared.origins import USER
 from profiler.analysis.paddle_facts import ACTIVITY_FRAMES, MODEL_CALL, PEER_CALL
 from profiler.analysis.time.slices import Activity
 from profiler.capture.model import Stack

@@ -6,8 +6,8 @@ import dataclasses
 import re
 from typing import Iterator, Mapping, Sequence
 
-from paddle_compile_hooks.known_stalls import REMEDIES, STALLS, Remedy, Stall
-from paddle_compile_hooks.origins import PADDLE
+from paddle_compile_hooks.shared.known_stalls import REMEDIES, STALLS, Remedy, Stall
+from paddle_compile_hooks.shared.origins import PADDLE
 from profiler.analysis.findings import COLLECTION_RULE, HAZARD, SLOW, Finding
 from profiler.analysis.samples import tally
 from profiler.analysis.time.slices import Slice

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Iterator, NamedTuple
 
-from paddle_compile_hooks.origins import LIBRARY, PADDLE, USER
+from paddle_compile_hooks.shared.origins import LIBRARY, PADDLE, USER
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import Build
 from profiler.analysis.paddle_facts import DECORATOR

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 
-from paddle_compile_hooks.origins import USER
+from paddle_compile_hooks.shared.origins import USER
 from profiler.analysis import wording
 from profiler.analysis.case import Case
 from profiler.analysis.findings import Finding, SourceLine

@@ -5,7 +5,14 @@ from __future__ import annotations
 import signal
 from typing import Sequence
 
-from paddle_compile_hooks.records import ENDINGS, FAILED, FINISHED, INTERRUPTED, KILLED, RUNNING
+from paddle_compile_hooks.shared.records import (
+    ENDINGS,
+    FAILED,
+    FINISHED,
+    INTERRUPTED,
+    KILLED,
+    RUNNING,
+)
 from profiler.analysis.model import Ending
 from profiler.capture.model import Process
 

@@ -6,7 +6,7 @@ import collections
 import re
 from typing import Iterator, Sequence
 
-from paddle_compile_hooks.records import TRACE
+from paddle_compile_hooks.shared.records import TRACE
 from profiler.analysis.case import Case
 from profiler.analysis.findings import GRAPH_BREAK_RULE, RECOMPILE_RULE
 from profiler.analysis.model import GraphBreak, Retrace, Tracing

@@ -8,7 +8,7 @@ import math
 import re
 from typing import Sequence, Tuple
 
-from paddle_compile_hooks.origins import PADDLE
+from paddle_compile_hooks.shared.origins import PADDLE
 from profiler.analysis import rank_statistics
 from profiler.analysis.case import Case
 from profiler.analysis.paddle_facts import GRAPH_IN_SOURCE, NOUNS, OP_CONTAINERS, RANGE_OF_OPS

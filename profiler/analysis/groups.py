@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 from typing import Hashable, Sequence
 
-from paddle_compile_hooks.origins import NATIVE
+from paddle_compile_hooks.shared.origins import NATIVE
 from profiler.analysis import rank_statistics
 from profiler.analysis.findings import SUPERLINEAR
 from profiler.analysis.model import Build, OpGroup

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from paddle_compile_hooks.records import FINISHED, Comparisons
+from paddle_compile_hooks.shared.records import FINISHED, Comparisons
 from profiler.analysis.findings import Finding
 from profiler.analysis.time.slices import Slice
 from profiler.capture.model import Frame, Op, Process, Span

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 
-from paddle_compile_hooks.points.table import POINTS
+from paddle_compile_hooks.shared.hook_table import POINTS
 from profiler.analysis.time.slices import Activity
 
 # For `attach`, which has no hooks to tell it the phase.

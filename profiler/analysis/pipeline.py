@@ -5,8 +5,8 @@ from __future__ import annotations
 import dataclasses
 from typing import Callable
 
-from paddle_compile_hooks.known_stalls import BY_NAME as STALLS_BY_NAME
-from paddle_compile_hooks.records import KILLED, MAX_OPS, MAX_RUNS, MAX_SPANS
+from paddle_compile_hooks.shared.known_stalls import BY_NAME as STALLS_BY_NAME
+from paddle_compile_hooks.shared.records import KILLED, MAX_OPS, MAX_RUNS, MAX_SPANS
 from profiler.analysis import dataflow, groups, wording
 from profiler.analysis.advice import with_advice
 from profiler.analysis.case import Case

@@ -7,7 +7,7 @@ import itertools
 import re
 from typing import NamedTuple, Sequence
 
-from paddle_compile_hooks.records import ARBITRARY, FINISHED
+from paddle_compile_hooks.shared.records import ARBITRARY, FINISHED
 from profiler.analysis.dataflow import in_program_order
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.time.slices import Phase

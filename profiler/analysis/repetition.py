@@ -6,7 +6,7 @@ import collections
 import statistics
 from typing import NamedTuple, Sequence
 
-from paddle_compile_hooks.origins import USER
+from paddle_compile_hooks.shared.origins import USER
 from profiler.analysis.case import Case
 from profiler.analysis.graph_sizes import GraphSizes, Sighting
 from profiler.analysis.samples import heaviest

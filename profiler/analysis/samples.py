@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 from typing import Callable, Hashable, Iterable, Sequence, TypeVar
 
-from paddle_compile_hooks.origins import LIBRARY, PADDLE, TOOL, USER
+from paddle_compile_hooks.shared.origins import LIBRARY, PADDLE, TOOL, USER
 from profiler.analysis.paddle_facts import GETTER
 from profiler.analysis.time.intervals import seconds_in
 from profiler.analysis.time.slices import Slice

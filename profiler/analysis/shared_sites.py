@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 from typing import Iterator, NamedTuple, Sequence
 
-from paddle_compile_hooks.origins import PADDLE, USER
+from paddle_compile_hooks.shared.origins import PADDLE, USER
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import Build
 from profiler.analysis.samples import (

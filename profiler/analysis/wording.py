@@ -4,7 +4,14 @@ from __future__ import annotations
 
 from typing import Iterable
 
-from paddle_compile_hooks.records import FAILED, FINISHED, INTERRUPTED, KILLED, RUNNING, Comparisons
+from paddle_compile_hooks.shared.records import (
+    FAILED,
+    FINISHED,
+    INTERRUPTED,
+    KILLED,
+    RUNNING,
+    Comparisons,
+)
 from profiler.analysis.findings import (
     COLLECTION_RULE,
     FIRST_RUN_RULE,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from paddle_compile_hooks import records
+from paddle_compile_hooks.shared import records
 from profiler.capture.model import Process
 from profiler.capture.reader import NotStarted, read_process
 from profiler.errors import ProfilerError

@@ -9,7 +9,7 @@ import functools
 from operator import attrgetter, iadd
 from typing import Any, Callable, Dict, Iterable, Sequence
 
-from paddle_compile_hooks import records
+from paddle_compile_hooks.shared import records
 
 Check = Callable[[Sequence[Any]], None]
 
@@ -117,7 +117,7 @@ _NAMES = _Names(
     bool=_Type({bool: None}),
     float=_Type({float: None, int: None}),
     Operand=None,  # left to `check_operands`
-    Site=_tuple_of([_STR, _INT, _STR]),
+    Location=_tuple_of([_STR, _INT, _STR]),
     Sequence=_Generic(_list_of),
     list=_Generic(_list_of),
     dict=_Generic(_dict_of),

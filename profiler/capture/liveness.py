@@ -7,7 +7,7 @@ import platform
 import time
 from pathlib import Path
 
-from paddle_compile_hooks import records
+from paddle_compile_hooks.shared import records
 from profiler.capture.record_file import RecordFile
 from profiler.errors import ProfilerError
 from profiler.procfs import is_alive

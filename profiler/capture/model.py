@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple, Tuple
 
-from paddle_compile_hooks.records import (
+from paddle_compile_hooks.shared.records import (
     FINISHED,
     PASS,
     STAGE,
@@ -24,7 +24,7 @@ class Frame(NamedTuple):
     file: str  # short: "paddle/fluid/clip.py", "train.py"
     line: int
     function: str
-    origin: str = "user"  # a constant of `paddle_compile_hooks.origins`
+    origin: str = "user"  # a constant of `paddle_compile_hooks.shared.origins`
     qualified_name: str = ""  # only where the file has several functions of this name
 
     def __str__(self) -> str:
@@ -166,7 +166,7 @@ class Blocked(NamedTuple):
     child: str | None
 
 
-class Hazard(NamedTuple):
+class ReportedHazard(NamedTuple):
     rule: str
     title: str
     evidence: str
@@ -214,7 +214,7 @@ class Process:
     memory: list[tuple[float, int]] = field(default_factory=list)  # time, resident bytes
     waiting: list[tuple[float, float]] = field(default_factory=list)  # time, total for a free core
     sources: dict[str, dict[int, str]] = field(default_factory=dict)  # file → line → text
-    hazards: list[Hazard] = field(default_factory=list)
+    hazards: list[ReportedHazard] = field(default_factory=list)
     fixes_applied: list[str] = field(default_factory=list)  # less those that have stood down
     fixes_available: list[str] = field(default_factory=list)
     comparisons: dict[str, Comparisons] = field(default_factory=dict)  # by fix

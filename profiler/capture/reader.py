@@ -7,15 +7,15 @@ import math
 from pathlib import Path
 from typing import Any
 
-from paddle_compile_hooks import records
+from paddle_compile_hooks.shared import records
 from profiler.capture.liveness import is_running
 from profiler.capture.model import (
     Blocked,
-    Hazard,
     Loop,
     Op,
     Probe,
     Process,
+    ReportedHazard,
     Rescan,
     Sample,
     Span,
@@ -70,7 +70,7 @@ class _Reader:
         self._dropped: set[int] = set()
         self._rescans: dict[int, Rescan] = {}
         self._unrolled: dict[int, Unrolled] = {}
-        self._hazards: dict[str, Hazard] = {}
+        self._hazards: dict[str, ReportedHazard] = {}
 
     def read(self, file: RecordFile) -> None:
         self._symbols.forget_numbers()  # each file numbers its own frames
@@ -259,7 +259,9 @@ class _Reader:
 
     def _on_hazard(self, h: records.Hazard) -> None:
         culprit, site = (at and self._symbols.located(*at) for at in (h.culprit, h.user_site))
-        self._hazards[h.key] = Hazard(h.rule, h.title, h.evidence, h.advice, h.count, culprit, site)
+        self._hazards[h.key] = ReportedHazard(
+            h.rule, h.title, h.evidence, h.advice, h.count, culprit, site
+        )
 
     def _on_fix(self, fix: records.Fix) -> None:
         self._process.fixes_applied.append(fix.name)

@@ -8,7 +8,7 @@ import json
 from pathlib import Path
 from typing import Any, Iterable, Iterator
 
-from paddle_compile_hooks import masking, records
+from paddle_compile_hooks.shared import masking, records
 from profiler.capture import field_types
 from profiler.capture.source_masking import masked_source
 from profiler.errors import ProfilerError

@@ -10,8 +10,8 @@ import re
 from dataclasses import dataclass
 from typing import Callable, Mapping, Match
 
-from paddle_compile_hooks import masking
-from paddle_compile_hooks.masking import MASK, Secrecy, secrecy_of
+from paddle_compile_hooks.shared import masking
+from paddle_compile_hooks.shared.masking import MASK, Secrecy, secrecy_of
 
 _TOKEN = re.compile(
     r"""

@@ -9,7 +9,7 @@ import sysconfig
 from pathlib import Path
 from typing import Iterable
 
-from paddle_compile_hooks import origins, records
+from paddle_compile_hooks.shared import origins, records
 from profiler.capture.model import Frame, Stack
 from profiler.capture.record_file import RecordFile
 

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import NoReturn, Sequence
 
 from paddle_compile_hooks import faults
-from paddle_compile_hooks.records import VERSION
+from paddle_compile_hooks.shared.records import VERSION
 from profiler.errors import ProfilerError
 from profiler.reports.escaping import one_line
 

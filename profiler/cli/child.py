@@ -11,7 +11,7 @@ import signal
 import subprocess
 from typing import Counter, Mapping, Sequence
 
-from paddle_compile_hooks.records import Exit
+from paddle_compile_hooks.shared.records import Exit
 from profiler import streams
 from profiler.cli import signals
 from profiler.cli.job_control import JobControl

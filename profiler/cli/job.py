@@ -12,8 +12,8 @@ import time
 from pathlib import Path
 from typing import Sequence
 
-from paddle_compile_hooks.options import ENVIRONMENT_VARIABLE, SAMPLERS, STOP_POINTS, Options
-from paddle_compile_hooks.origins import HOOKS_ROOT
+from paddle_compile_hooks.shared.options import ENVIRONMENT_VARIABLE, SAMPLERS, STOP_POINTS, Options
+from paddle_compile_hooks.shared.origins import HOOKS_ROOT
 from profiler.capture import directory
 from profiler.cli import child
 from profiler.errors import ProfilerError
@@ -89,7 +89,9 @@ def run(
     """The job's status, and whether any of its processes was recorded."""
     options = options._replace(directory=str(folder), command_pid=os.getpid())
     options = options._replace(job_launch=time.monotonic_ns(), job_program=command[0])
-    path = filter(None, (os.path.join(HOOKS_ROOT, "bootstrap"), os.environ.get("PYTHONPATH")))
+    path = filter(
+        None, (os.path.join(HOOKS_ROOT, "start", "bootstrap"), os.environ.get("PYTHONPATH"))
+    )
     followed = {ENVIRONMENT_VARIABLE: options.dumps(), "PYTHONPATH": os.pathsep.join(path)}
     try:
         ended = child.run(command, {**os.environ, **followed}, gives_streams)

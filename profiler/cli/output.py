@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Mapping
 
-from paddle_compile_hooks.records import CAPTURE_FOLDER
+from paddle_compile_hooks.shared.records import CAPTURE_FOLDER
 from profiler import reports
 from profiler.capture import directory
 from profiler.reports.escaping import one_line

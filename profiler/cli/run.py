@@ -6,8 +6,8 @@ import argparse
 from pathlib import Path
 
 from paddle_compile_hooks import faults
-from paddle_compile_hooks.options import rank
-from paddle_compile_hooks.prelude import process_start
+from paddle_compile_hooks.shared.options import rank
+from paddle_compile_hooks.start.prelude import process_start
 from profiler import reports
 from profiler.capture import directory
 from profiler.cli import child, fail_on, job

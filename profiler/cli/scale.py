@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Mapping, Sequence
 
 from paddle_compile_hooks import faults
-from paddle_compile_hooks.options import Options
-from paddle_compile_hooks.records import CAPTURE_FOLDER
+from paddle_compile_hooks.shared.options import Options
+from paddle_compile_hooks.shared.records import CAPTURE_FOLDER
 from profiler import reports
 from profiler.capture import directory
 from profiler.cli import job, output

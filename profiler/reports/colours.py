@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import cycle
 from typing import Iterable
 
-from paddle_compile_hooks.records import (
+from paddle_compile_hooks.shared.records import (
     BEFORE_PADDLE,
     BEFORE_PROFILING,
     BEFORE_PYTHON,

@@ -16,7 +16,7 @@ from rich.table import Table
 from rich.text import Text
 
 from paddle_compile_hooks import faults
-from paddle_compile_hooks.records import FINISHED
+from paddle_compile_hooks.shared.records import FINISHED
 from profiler.analysis import wording
 from profiler.analysis.findings import HAZARD, REPEATED_WORK, SUPERLINEAR, Finding
 from profiler.analysis.model import Build, OpGroup, Profile, Startup, Tracing

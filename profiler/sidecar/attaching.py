@@ -10,8 +10,8 @@ import re
 import time
 from pathlib import Path
 
-from paddle_compile_hooks import capabilities, origins, records
 from paddle_compile_hooks.fixes.verification import verified_at
+from paddle_compile_hooks.shared import capabilities, origins, records
 from profiler import procfs
 from profiler.analysis.samples import heaviest
 from profiler.errors import ProfilerError

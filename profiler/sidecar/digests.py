@@ -10,7 +10,7 @@ import os
 from pathlib import Path
 from typing import Iterator
 
-from paddle_compile_hooks import records
+from paddle_compile_hooks.shared import records
 from profiler.capture.record_file import RecordFile
 from profiler.sidecar.loops.containers import digest_of
 

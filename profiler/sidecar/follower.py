@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Iterator
 
-from paddle_compile_hooks import records
+from paddle_compile_hooks.shared import records
 from profiler import procfs
 from profiler.capture.record_file import RecordFile
 from profiler.errors import ProfilerError
@@ -32,7 +32,7 @@ class Follower:
         self.has_result = self.is_paused = False
         self.endless: records.Unrolled | None = None
         self.cells: list[records.Cell] = []
-        self.sites: dict[int, records.Site] = {}
+        self.sites: dict[int, records.Location] = {}
         self.lines_named: list[tuple[str, int]] = []  # for the caller to empty
         self._file = RecordFile(folder / records.JOB_FILE, (records.Ops, records.Rewired))
         self._cpp_file = RecordFile(folder / records.CPP_FILE)

@@ -10,9 +10,10 @@ import signal
 import time
 from pathlib import Path
 
-from paddle_compile_hooks import faults, records
-from paddle_compile_hooks.companion import READY
-from paddle_compile_hooks.options import Options
+from paddle_compile_hooks import faults
+from paddle_compile_hooks.shared import records
+from paddle_compile_hooks.shared.options import Options
+from paddle_compile_hooks.start.sidecar_launcher import READY
 from profiler import procfs, streams
 from profiler.analysis import activities
 from profiler.capture.liveness import HEARTBEAT_SECONDS
@@ -50,7 +51,7 @@ def main(arguments: list[str]) -> int:
 
 
 class Sidecar:
-    """`memory`, `lock` and `answer` are the descriptors that `Companion` hands over."""
+    """`memory`, `lock` and `answer` are the descriptors that `SidecarLauncher` hands over."""
 
     def __init__(
         self, folder: Path, options: Options, pid: int, memory: int, lock: int,

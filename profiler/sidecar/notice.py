@@ -5,8 +5,9 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING
 
-from paddle_compile_hooks import faults, records
-from paddle_compile_hooks.origins import USER
+from paddle_compile_hooks import faults
+from paddle_compile_hooks.shared import records
+from paddle_compile_hooks.shared.origins import USER
 from profiler.analysis import activities, wording
 from profiler.analysis.detectors.unrolled import ENDLESS_ADVICE, ENDLESS_CAUSE
 from profiler.analysis.forecast import Forecast, Forecaster

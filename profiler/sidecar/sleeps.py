@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from typing import NamedTuple
 
-from paddle_compile_hooks import records
+from paddle_compile_hooks.shared import records
 from profiler import procfs
 
 LONGEST_RECORD = 10**9  # nanoseconds; a wait that goes on is on record while it does

@@ -10,7 +10,7 @@ import re
 from pathlib import Path
 from typing import Iterable
 
-from paddle_compile_hooks import origins, records
+from paddle_compile_hooks.shared import origins, records
 from profiler.analysis.advice import enclosing_lines
 from profiler.capture.source_masking import masked_source
 from profiler.sidecar.digests import Digests

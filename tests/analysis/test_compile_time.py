@@ -1,7 +1,7 @@
 import pytest
 
 from captures import MAIN, Script, paddle_frame
-from paddle_compile_hooks.records import OWN_PHASE
+from paddle_compile_hooks.shared.records import OWN_PHASE
 from profiler.capture.model import Frame, Sample
 
 IMPORTLIB = Frame("<frozen importlib._bootstrap>", 1, "_find_and_load", "library")

@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 
 from captures import Script
-from paddle_compile_hooks.records import PREDICTOR, Exit
+from paddle_compile_hooks.shared.records import PREDICTOR, Exit
 from profiler.analysis import analyse, wording
 from profiler.analysis.programs import sameness
 

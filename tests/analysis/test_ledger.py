@@ -7,7 +7,7 @@ import random
 import pytest
 
 from captures import MAIN, Script, library_frame, paddle_frame
-from paddle_compile_hooks import records
+from paddle_compile_hooks.shared import records
 from profiler.analysis import analyse, wording
 from profiler.analysis.calltree import call_tree
 from profiler.analysis.time.intervals import merged, seconds_in, without

@@ -3,7 +3,7 @@
 import pytest
 
 from captures import MAIN, Script, loop
-from paddle_compile_hooks import records
+from paddle_compile_hooks.shared import records
 from profiler.capture.model import Frame
 
 SERVE, LOAD = Frame("serve.py", 21, "serve"), Frame("serve.py", 7, "load")

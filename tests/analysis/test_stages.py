@@ -3,7 +3,7 @@
 import pytest
 
 from captures import Script, paddle_frame
-from paddle_compile_hooks import records
+from paddle_compile_hooks.shared import records
 
 RUN = paddle_frame("run", 7, "paddle/base/executor.py")
 

@@ -3,7 +3,7 @@
 import pytest
 
 from captures import MAIN, Script, library_frame, paddle_frame
-from paddle_compile_hooks import records
+from paddle_compile_hooks.shared import records
 from profiler.analysis import analyse, wording
 from profiler.capture.model import Frame
 from profiler.reports.summary import summary

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import profiler
-from paddle_compile_hooks import records
+from paddle_compile_hooks.shared import records
 from profiler import capture, cli, reports
 from profiler.capture import directory, field_types, process_folders
 from profiler.capture.record_file import RecordFile

@@ -11,7 +11,7 @@ from comparing.made_up_runs import clip_seconds, run
 from paddle_compile_hooks import session
 from profiler import checks
 from profiler.errors import ProfilerError
-from sampling import Witness, on_a_fake_clock
+from sampling import CaptureWatcher, on_a_fake_clock
 
 SIZES = (6, 12, 18, 27)
 
@@ -108,8 +108,8 @@ def test_a_real_build_that_waits_longer_for_each_op_as_it_grows(compile_check, m
 
     def quadratic(size):
         model.build(size)
-        witness = session.current and Witness()  # the first build is not profiled
-        while witness and not witness.has_seen(seconds=0.2, probes=0):
+        watcher = session.current and CaptureWatcher()  # the first build is not profiled
+        while watcher and not watcher.has_seen(seconds=0.2, probes=0):
             time.sleep(0.05)
 
     def with_its_waits(*arguments):

@@ -7,12 +7,13 @@ import os
 import time
 from ctypes import c_double
 
-from paddle_compile_hooks import capabilities, faults, records
+from paddle_compile_hooks import faults
 from paddle_compile_hooks.cpp import slots, stages
 from paddle_compile_hooks.cpp.timing import Timing
-from paddle_compile_hooks.hooking import Hooks
-from paddle_compile_hooks.imports import ImportWatcher
-from paddle_compile_hooks.recorder import Recorder
+from paddle_compile_hooks.patching.hooks import Hooks
+from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
+from paddle_compile_hooks.recording.recorder import Recorder
+from paddle_compile_hooks.shared import capabilities, records
 
 FOLDER = "out/capture/host-1-00"
 

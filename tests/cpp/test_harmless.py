@@ -11,11 +11,11 @@ from profiler import capture
 from support import ROOT
 
 pytestmark = pytest.mark.paddle("2.6", "3")
-ORDEAL = Path(__file__).with_name("ordeal.py")
+STRESS = Path(__file__).with_name("stress.py")
 
 
 def test_exceptions_threads_and_forks(jobs):
-    done = jobs.python(ORDEAL, jobs.folder)
+    done = jobs.python(STRESS, jobs.folder)
 
     assert (done.returncode, done.stdout[-9:]) == (0, "unharmed\n"), done.stderr
     processes = sorted(capture.read(jobs.out), key=lambda process: len(process.spans))
@@ -41,7 +41,7 @@ def test_the_same_under_the_sanitizers(jobs):
     # Python keeps its memory to the end, and Paddle's own library is not ours to judge.
     jobs.environment["ASAN_OPTIONS"] = "detect_leaks=0:alloc_dealloc_mismatch=0"
 
-    done = jobs.python(ORDEAL, jobs.folder, library)
+    done = jobs.python(STRESS, jobs.folder, library)
 
     assert (done.returncode, done.stdout[-9:]) == (0, "unharmed\n"), done.stderr
     assert any(span.is_cpp for each in capture.read(jobs.out) for span in each.spans)

@@ -5,7 +5,7 @@ import re
 import numpy
 import pytest
 
-from paddle_compile_hooks.known_stalls import ANY_START, MADE_AGAIN
+from paddle_compile_hooks.shared.known_stalls import ANY_START, MADE_AGAIN
 from profiler.analysis.advice import remedy_for
 from profiler.analysis.detectors import predictors
 from support import is_release

@@ -6,8 +6,9 @@ import time
 import numpy
 import pytest
 
-from paddle_compile_hooks import records, session
+from paddle_compile_hooks import session
 from paddle_compile_hooks.cpp import library, slots, stages
+from paddle_compile_hooks.shared import records
 from profiler.reports import summary
 from support import is_release
 

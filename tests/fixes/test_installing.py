@@ -11,14 +11,15 @@ from types import SimpleNamespace
 import pytest
 
 import profiler
-from paddle_compile_hooks import capabilities, fixes, known_stalls
+from paddle_compile_hooks import fixes
 from paddle_compile_hooks.fixes import verification
 from paddle_compile_hooks.fixes.verification import digest
-from paddle_compile_hooks.hooking import Hooks
-from paddle_compile_hooks.imports import ImportWatcher
-from paddle_compile_hooks.options import Choice
-from paddle_compile_hooks.patching import locate, module_of
-from paddle_compile_hooks.wrappers import around
+from paddle_compile_hooks.patching.hooks import Hooks
+from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
+from paddle_compile_hooks.patching.patches import locate, module_of
+from paddle_compile_hooks.patching.wrappers import around
+from paddle_compile_hooks.shared import capabilities, known_stalls
+from paddle_compile_hooks.shared.options import Choice
 from support import PADDLE_RELEASE, is_release
 
 TARGET = "paddle.base.framework:Block.var"

@@ -7,10 +7,11 @@ import zlib  # noqa: F401  (Paddle 2.6 breaks it unless it is imported first.)
 from pathlib import Path
 from types import CodeType
 
-from paddle_compile_hooks import capabilities, fixes
-from paddle_compile_hooks.op_stacks import hide_our_frames
-from paddle_compile_hooks.patching import Patches, module_of
-from paddle_compile_hooks.wrappers import around
+from paddle_compile_hooks import fixes
+from paddle_compile_hooks.patching.patches import Patches, module_of
+from paddle_compile_hooks.patching.wrappers import around
+from paddle_compile_hooks.recording.op_stacks import hide_our_frames
+from paddle_compile_hooks.shared import capabilities
 
 _exercised = set()
 
@@ -24,7 +25,7 @@ def on_trial():
 
 @contextlib.contextmanager
 def applied(names):
-    patches = _Witnessed() if "FIXES_EXERCISED" in os.environ else Patches()
+    patches = _Logged() if "FIXES_EXERCISED" in os.environ else Patches()
     try:
         if names:
             hide_our_frames(patches)
@@ -32,7 +33,7 @@ def applied(names):
             fix = fixes.module(name)
             for module in filter(capabilities.imported().has, map(module_of, fix.RELIES_ON)):
                 importlib.import_module(module)
-            if isinstance(patches, _Witnessed):
+            if isinstance(patches, _Logged):
                 patches.apply(name, fix)
             else:
                 fix.apply(patches)
@@ -41,7 +42,7 @@ def applied(names):
         patches.undo()
 
 
-class _Witnessed(Patches):
+class _Logged(Patches):
     """Tells tools/verify_fixes.py which fixes the tests have exercised.
 
     That is when Paddle calls what a fix has put in. A fix that puts in no Python function, as
@@ -78,7 +79,7 @@ class _Witnessed(Patches):
 
 
 def exercised(name):
-    """A test calls this itself once it has seen the effect of a fix that `_Witnessed` cannot."""
+    """A test calls this itself once it has seen the effect of a fix that `_Logged` cannot."""
     if name not in _exercised and "FIXES_EXERCISED" in os.environ:
         _exercised.add(name)
         Path(os.environ["FIXES_EXERCISED"], name).touch()

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from paddle_compile_hooks import faults, hazards
-from paddle_compile_hooks.hooking import Hooks
-from paddle_compile_hooks.imports import ImportWatcher
+from paddle_compile_hooks.patching.hooks import Hooks
+from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
 from support import is_release
 
 

@@ -1,8 +1,8 @@
-from paddle_compile_hooks.hazards.reporting import MOST_HAZARDS_OF_A_RULE, Hazard, Reporter
+from paddle_compile_hooks.hazards.reporting import MOST_HAZARDS_OF_A_RULE, Alert, Reporter
 
 
 def hazard():
-    return Hazard("The feed \x1b[2J is bad", "Evidence.", "Advice.", None)
+    return Alert("The feed \x1b[2J is bad", "Evidence.", "Advice.", None)
 
 
 def test_a_hazard_on_every_step_is_written_only_now_and_then():

@@ -14,7 +14,7 @@ from support import COMMAND, PATIENCE_SECONDS, ROOT
 PRELUDE = """
 import gc, os, signal, sys, time
 gc.disable()  # on a busy machine, one full collection outranks a short stall
-from sampling import NestWitness
+from sampling import NestWatcher
 from static_graph import CPU, ops, static
 
 def build(length=613):
@@ -25,8 +25,8 @@ def build(length=613):
 
 def stall(then=lambda: None, until=lambda: True, **enough):
     "Scans the graph once for each op, again and again, until the profiler has seen that."
-    every, witness = list(static.default_main_program().global_block().ops), NestWitness()
-    while not (witness.has_seen(ops=len(every), **enough) and until()):
+    every, watcher = list(static.default_main_program().global_block().ops), NestWatcher()
+    while not (watcher.has_seen(ops=len(every), **enough) and until()):
         for op in every:
             for other in every:
                 other is op, sum(range(20))  # so that a scan outlasts a probe's reading of it
@@ -42,11 +42,11 @@ def crawl():
 # A script that profiles itself, with no Paddle, until its capture has samples.
 SAMPLED = """
 import os, profiler
-from sampling import Witness
+from sampling import CaptureWatcher
 profiler.enable("out")
 with profiler.phase("working"):
-    witness = Witness()
-    while not witness.has_seen(probes=0):
+    watcher = CaptureWatcher()
+    while not watcher.has_seen(probes=0):
         pass
 """
 

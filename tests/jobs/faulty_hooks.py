@@ -27,7 +27,7 @@ def is_ours(frame):
 def is_wrapper(frame):
     """It stands in for a function of Paddle's or Python's, or contains the faults of the rest."""
     code = frame.f_code
-    is_plumbing = code.co_filename.endswith(("/imports.py", "/faults.py", "/wrappers.py"))
+    is_plumbing = code.co_filename.endswith(("/import_callbacks.py", "/faults.py", "/wrappers.py"))
     return is_plumbing or code.co_flags & inspect.CO_VARKEYWORDS or code.co_name == "extract_stack"
 
 

@@ -102,7 +102,7 @@ def test_a_failed_exec_leaves_the_recording_and_the_fixes_going(jobs, enable):
         f"""
         {enable}
         import paddle
-        from sampling import Witness
+        from sampling import CaptureWatcher
         def functions():
             return [dict(vars(module)) for module in (paddle.autograd.ir_backward, paddle._C_ops)]
         build(3)

@@ -49,15 +49,15 @@ def test_what_a_shell_does_before_python_has_its_own_name(jobs, line):
 def test_a_threads_last_stack_ends_with_the_thread(jobs):
     script = """
         import threading
-        from sampling import Witness
+        from sampling import CaptureWatcher
         def in_a_thread():
             build(1)
-            witness = Witness()
-            while not witness.has_seen(seconds=0.1, probes=0, function="in_a_thread"):
+            watcher = CaptureWatcher()
+            while not watcher.has_seen(seconds=0.1, probes=0, function="in_a_thread"):
                 pass
         def afterwards():
-            witness = Witness()
-            while not witness.has_seen(seconds=0.1, probes=0, function="afterwards"):
+            watcher = CaptureWatcher()
+            while not watcher.has_seen(seconds=0.1, probes=0, function="afterwards"):
                 pass
         thread = threading.Thread(target=in_a_thread)
         thread.start(), thread.join()

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from paddle_compile_hooks.imports import ImportWatcher
+from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
 
 PROBE = """
 import importlib, sys

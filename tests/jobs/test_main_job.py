@@ -167,9 +167,9 @@ def test_attach_names_a_known_stall_and_leaves_the_job_running(jobs):
 @pytest.mark.paddle("3.3")
 def test_native_frames_give_an_estimate_of_shape_inference(jobs):
     script = """
-        from sampling import Witness
-        witness = Witness()
-        while not witness.has_seen(probes=0, function="TanhOp::InferMeta"):
+        from sampling import CaptureWatcher
+        watcher = CaptureWatcher()
+        while not watcher.has_seen(probes=0, function="TanhOp::InferMeta"):
             build(2000)
     """
     jobs.profile("--native", "--no-cpp", jobs.script(script))

@@ -23,11 +23,11 @@ def leaks(jobs, done):
 def test_arguments_source_and_attributes(jobs):
     script = jobs.script(
         """
-        from sampling import Witness
+        from sampling import CaptureWatcher
         x = build(3)
         getattr(ops, "Print", getattr(static, "Print", None))(x, message="password=FAKE-4")
-        witness = Witness()
-        while not witness.has_seen(probes=0):
+        watcher = CaptureWatcher()
+        while not watcher.has_seen(probes=0):
             API_KEY = "FAKE-5"
             sum(range(100_000)), {"secretKey": "FAKE-6", "eos_token": "</s>"}  # token=FAKE-7
         build(3)

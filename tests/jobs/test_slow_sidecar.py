@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from paddle_compile_hooks import records
+from paddle_compile_hooks.shared import records
 from profiler import capture, procfs
 from profiler.capture.record_file import RecordFile
 
@@ -34,8 +34,8 @@ def test_a_late_sidecar_leaves_the_sampling_to_pyinstrument(jobs):
     before_the_sidecar_starts(jobs, "while not os.path.exists('now'): time.sleep(0.05)")
     script = """
         import profiler
-        from paddle_compile_hooks import companion
-        companion.STARTUP_SECONDS = 0
+        from paddle_compile_hooks.start import sidecar_launcher
+        sidecar_launcher.STARTUP_SECONDS = 0
         profiler.enable("out")
         open("now", "w").close()
         build(); stall(seconds=1.5)
@@ -108,8 +108,8 @@ session.current.recorder.stop_building()  # as a first step does
 while not os.path.exists("reporting"):
     pass
 with profiler.phase("more work"):
-    witness = Witness()
-    while not witness.has_seen(probes=0):
+    watcher = CaptureWatcher()
+    while not watcher.has_seen(probes=0):
         pass
 """
     done = jobs.python(jobs.script(jobs.SAMPLED + then, prelude=False))

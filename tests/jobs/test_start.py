@@ -13,9 +13,9 @@ def test_the_parts_add_up_to_the_time_from_launch(jobs):
     script = jobs.script(
         """
         import subprocess, time, paddle
-        from sampling import Witness
-        model, witness = paddle.nn.Linear(2, 2), Witness()
-        while not witness.has_seen(probes=0):
+        from sampling import CaptureWatcher
+        model, watcher = paddle.nn.Linear(2, 2), CaptureWatcher()
+        while not watcher.has_seen(probes=0):
             pass
         subprocess.run(["sleep", str(1 + (time.monotonic() - float(input())) / 4)])
         before = time.monotonic()

@@ -40,12 +40,12 @@ def test_the_sidecar_lets_go_when_the_job_does(jobs):
 
 def test_a_job_that_has_put_its_streams_aside_still_gets_its_crash_report(jobs):
     source = f"""{START}{ENABLE}
-from sampling import Witness
+from sampling import CaptureWatcher
 saved = os.dup(2)
 redirect(os.devnull)
 with profiler.phase("working"):
-    witness = Witness()
-    while not witness.has_seen(seconds=1.5, probes=0):
+    watcher = CaptureWatcher()
+    while not watcher.has_seen(seconds=1.5, probes=0):
         pass
 os.abort()
 """

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from paddle_compile_hooks import records
+from paddle_compile_hooks.shared import records
 from profiler import capture, reports
 from profiler.capture import liveness
 from profiler.reports import OUTPUTS
@@ -89,8 +89,8 @@ def test_every_function_of_paddles_that_pickles_still_does(jobs):
 def test_a_short_forked_child_waits_for_no_sampler(jobs):
     script = jobs.script(
         """
-        from paddle_compile_hooks.companion import Companion
-        Companion.why_not_sampling = lambda self: os._exit(9)
+        from paddle_compile_hooks.start.sidecar_launcher import SidecarLauncher
+        SidecarLauncher.why_not_sampling = lambda self: os._exit(9)
         if not os.fork():
             build(3); sys.exit()
         print(os.wait()[1])

@@ -6,8 +6,9 @@ import shutil
 
 import pytest
 
-from paddle_compile_hooks import faults, records
-from paddle_compile_hooks.recorder import MAX_ATTRIBUTES_LENGTH, Recorder
+from paddle_compile_hooks import faults
+from paddle_compile_hooks.recording.recorder import MAX_ATTRIBUTES_LENGTH, Recorder
+from paddle_compile_hooks.shared import records
 from profiler import capture, cli
 from profiler.sidecar.loops import RunningLoop
 from profiler.sidecar.writer import MAX_LINE_LENGTH, Writer

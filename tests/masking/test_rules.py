@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from paddle_compile_hooks.masking import MASK, Guards, masked, masked_arguments
+from paddle_compile_hooks.shared.masking import MASK, Guards, masked, masked_arguments
 from profiler.capture.source_masking import masked_source
 from support import PATIENCE_SECONDS
 

@@ -25,8 +25,8 @@ for _ in range(613):
 ops = list(paddle.static.default_main_program().global_block().ops)
 """
 STALL = """
-witness = NestWitness()
-while not witness.has_seen():
+watcher = NestWatcher()
+while not watcher.has_seen():
     for op in ops:
         for other in ops:
             other is op, sum(range(20))  # so that a scan outlasts a probe's reading of it
@@ -53,7 +53,7 @@ def run(tmp_path):
         assert reply["content"].get("ename") == raises, reply["content"]
         return [message["content"]["data"] for message in messages if "data" in message["content"]]
 
-    run_cell("import profiler\nfrom sampling import NestWitness")
+    run_cell("import profiler\nfrom sampling import NestWatcher")
     yield run_cell
     client.stop_channels()
     manager.shutdown_kernel(now=True)

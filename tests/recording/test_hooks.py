@@ -11,9 +11,10 @@ import numpy
 import pytest
 
 import profiler
-from paddle_compile_hooks import op_stacks, recorder, records
 from paddle_compile_hooks.points import installer
-from paddle_compile_hooks.points.table import POINTS, Point
+from paddle_compile_hooks.recording import op_stacks, recorder
+from paddle_compile_hooks.shared import records
+from paddle_compile_hooks.shared.hook_table import POINTS, Point
 from profiler import reports
 from profiler.analysis.detectors import executor_recompiles
 from support import is_release

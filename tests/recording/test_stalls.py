@@ -8,7 +8,7 @@ import pytest
 
 from profiler.analysis.samples import function_of
 from profiler.analysis.thresholds import Threshold
-from sampling import Witness, on_a_fake_clock
+from sampling import CaptureWatcher, on_a_fake_clock
 from support import is_release
 
 pytestmark = pytest.mark.paddle("2.6", "3")
@@ -36,8 +36,8 @@ def spin(trips):
 
 
 def until_seen(work, *arguments, **enough):
-    witness = Witness()
-    while not witness.has_seen(**enough):
+    watcher = CaptureWatcher()
+    while not watcher.has_seen(**enough):
         work(*arguments)
 
 

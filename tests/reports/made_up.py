@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from paddle_compile_hooks.records import Detail
+from paddle_compile_hooks.shared.records import Detail
 from profiler.analysis.findings import Finding, Plot, SourceLine
 from profiler.analysis.model import FirstRun, Profile
 from profiler.analysis.pipeline import build_of

@@ -2,7 +2,7 @@
 
 import profiler
 from profiler import capture
-from sampling import Witness
+from sampling import CaptureWatcher
 
 
 def scan(names):
@@ -13,8 +13,8 @@ def scan(names):
 
 def test_a_running_job_is_sampled_and_its_loops_are_read(tmp_path):
     with profiler.profile(tmp_path, quiet=True), profiler.phase("scanning"):
-        witness = Witness()
-        while not witness.has_seen():
+        watcher = CaptureWatcher()
+        while not watcher.has_seen():
             scan(["a", "b", "c"])
 
     (process,) = capture.read(tmp_path)

@@ -13,8 +13,8 @@ import os
 import struct
 from typing import Iterable, Sequence
 
-from paddle_compile_hooks import capabilities
 from paddle_compile_hooks.cpp.library import Unavailable
+from paddle_compile_hooks.shared import capabilities
 
 _RTLD_DI_LINKMAP = 2
 _DT_PLTRELSZ, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_JMPREL = 2, 5, 6, 10, 23

@@ -13,8 +13,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from paddle_compile_hooks.capabilities import NEVER, Release
-from paddle_compile_hooks.records import PASS, STAGE, STAGE_THAT_EXECUTES
+from paddle_compile_hooks.shared.capabilities import NEVER, Release
+from paddle_compile_hooks.shared.records import PASS, STAGE, STAGE_THAT_EXECUTES
 
 SINCE = (2, 6)
 

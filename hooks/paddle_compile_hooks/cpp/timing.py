@@ -9,12 +9,13 @@ import os
 from ctypes import c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from typing import Callable, Iterator
 
-from paddle_compile_hooks import capabilities, faults, records
+from paddle_compile_hooks import faults
 from paddle_compile_hooks.cpp import library, slots, stages
 from paddle_compile_hooks.cpp.signatures import parameters_of
-from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.ops.pir_ids import last_op_id
-from paddle_compile_hooks.recorder import Recorder
+from paddle_compile_hooks.patching.hooks import Hooks
+from paddle_compile_hooks.recording.recorder import Recorder
+from paddle_compile_hooks.shared import capabilities, records
 
 FIRST_SPAN = 10**12  # far from the numbers that Python gives its spans
 

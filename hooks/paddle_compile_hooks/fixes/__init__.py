@@ -16,16 +16,17 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from paddle_compile_hooks import capabilities, faults
+from paddle_compile_hooks import faults
 from paddle_compile_hooks.cpp import library
 from paddle_compile_hooks.fixes import verification
 from paddle_compile_hooks.fixes.cpp import comparisons
-from paddle_compile_hooks.hooking import Hooks
-from paddle_compile_hooks.imports import ImportWatcher
-from paddle_compile_hooks.known_stalls import BY_NAME
-from paddle_compile_hooks.op_stacks import hide_our_frames
-from paddle_compile_hooks.options import Choice
-from paddle_compile_hooks.patching import MissingTarget, module_of
+from paddle_compile_hooks.patching.hooks import Hooks
+from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
+from paddle_compile_hooks.patching.patches import MissingTarget, module_of
+from paddle_compile_hooks.recording.op_stacks import hide_our_frames
+from paddle_compile_hooks.shared import capabilities
+from paddle_compile_hooks.shared.known_stalls import BY_NAME
+from paddle_compile_hooks.shared.options import Choice
 
 _MODULES = {
     path.stem.replace("_", "-"): f"{__name__}.{path.parent.name}.{path.stem}"

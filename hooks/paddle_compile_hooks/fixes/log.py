@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from paddle_compile_hooks import fixes, records
+from paddle_compile_hooks import fixes
 from paddle_compile_hooks.fixes.cpp import comparisons
-from paddle_compile_hooks.recorder import Recorder
+from paddle_compile_hooks.recording.recorder import Recorder
+from paddle_compile_hooks.shared import records
 
 
 class FixLog:

@@ -7,9 +7,9 @@ import sys
 from types import TracebackType
 from typing import Any, Callable
 
-from paddle_compile_hooks.origins import HOOKS_ROOT
-from paddle_compile_hooks.patching import Patches, locate
-from paddle_compile_hooks.wrappers import Function, around, leave_traceback
+from paddle_compile_hooks.patching.patches import Patches, locate
+from paddle_compile_hooks.patching.wrappers import Function, around, leave_traceback
+from paddle_compile_hooks.shared.origins import HOOKS_ROOT
 
 
 def replace(patches: Patches, target: str, replacement: Function) -> None:

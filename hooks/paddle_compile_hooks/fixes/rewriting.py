@@ -12,7 +12,7 @@ import sys
 from types import CodeType
 from typing import Any, Mapping
 
-from paddle_compile_hooks.patching import Patches, locate
+from paddle_compile_hooks.patching.patches import Patches, locate
 
 _PLACEHOLDER = "<helpers of paddle-compile-prof>"
 _CODE_FIELDS_OF_3_7 = """argcount kwonlyargcount nlocals stacksize flags code consts names varnames

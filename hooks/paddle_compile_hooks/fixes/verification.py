@@ -18,9 +18,9 @@ from pathlib import Path
 from types import CodeType
 from typing import Any, Iterator
 
-from paddle_compile_hooks import capabilities
-from paddle_compile_hooks.origins import HOOKS_ROOT
-from paddle_compile_hooks.patching import MissingTarget, locate, module_of
+from paddle_compile_hooks.patching.patches import MissingTarget, locate, module_of
+from paddle_compile_hooks.shared import capabilities
+from paddle_compile_hooks.shared.origins import HOOKS_ROOT
 
 FILE = Path(__file__).with_name("verified.json")
 

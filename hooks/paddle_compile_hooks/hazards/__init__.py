@@ -13,7 +13,7 @@ from paddle_compile_hooks.hazards.reporting import Emit, Reporter
 from paddle_compile_hooks.hazards.rpc_size import RpcSize
 from paddle_compile_hooks.hazards.short_batch import Epochs
 from paddle_compile_hooks.hazards.steps import Steps
-from paddle_compile_hooks.hooking import Hooks
+from paddle_compile_hooks.patching.hooks import Hooks
 
 
 class Watch:

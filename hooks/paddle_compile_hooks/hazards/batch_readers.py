@@ -6,10 +6,11 @@ import functools
 import operator
 from typing import Any, Iterator
 
-from paddle_compile_hooks import faults, user_sites
+from paddle_compile_hooks import faults
 from paddle_compile_hooks.hazards.short_batch import Epoch, Epochs
-from paddle_compile_hooks.hooking import Hooks
-from paddle_compile_hooks.wrappers import Function, around, leave_traceback
+from paddle_compile_hooks.patching.hooks import Hooks
+from paddle_compile_hooks.patching.wrappers import Function, around, leave_traceback
+from paddle_compile_hooks.recording import user_sites
 
 _PART = "the hazard check of paddle.batch"
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Container, Hashable, NamedTuple
 
-from paddle_compile_hooks.hazards.graphs import Graph, Op, Var
-from paddle_compile_hooks.user_sites import Site
+from paddle_compile_hooks.graphs import Graph, Op, Var
+from paddle_compile_hooks.recording.user_sites import CallSite
 
 # Over no rows these raise, or give NaN or infinity.
 _REDUCTIONS = frozenset(
@@ -25,7 +25,7 @@ class Need(NamedTuple):
 
     input: str
     op_type: str
-    site: Site | None
+    site: CallSite | None
 
 
 def first_need_of_rows(graph: Graph, names: Container[str | None]) -> Need | None:

@@ -8,12 +8,13 @@ import itertools
 import sys
 from typing import Any, Callable, NamedTuple
 
-from paddle_compile_hooks import capabilities, user_sites
-from paddle_compile_hooks.hazards.graphs import Graph, Op, Var, graph_of, op_of
-from paddle_compile_hooks.hazards.reporting import Hazard, Reporter, say
-from paddle_compile_hooks.hooking import Hooks
-from paddle_compile_hooks.user_sites import Site
-from paddle_compile_hooks.wrappers import Arguments, Keywords
+from paddle_compile_hooks.graphs import Graph, Op, Var, graph_of, op_of
+from paddle_compile_hooks.hazards.reporting import Alert, Reporter, say
+from paddle_compile_hooks.patching.hooks import Hooks
+from paddle_compile_hooks.patching.wrappers import Arguments, Keywords
+from paddle_compile_hooks.recording import user_sites
+from paddle_compile_hooks.recording.user_sites import CallSite
+from paddle_compile_hooks.shared import capabilities
 
 RULE = "gpu-arch"
 
@@ -125,11 +126,11 @@ def _program_argument(args: Arguments, kwargs: Keywords) -> Any:
     return args[0] if args else kwargs.get("program") or kwargs.get("main_prog")
 
 
-def _describe(gpu: Gpu, op: Op, operand: Var, culprit: Callable[[], Site | None]) -> Hazard:
+def _describe(gpu: Gpu, op: Op, operand: Var, culprit: Callable[[], CallSite | None]) -> Alert:
     dtype = str(operand.dtype)
     name = repr(operand.name) if operand.name else "a tensor"
     other = "float32" if "float16" in gpu.lacks else "float16 or float32"
-    return Hazard(
+    return Alert(
         title=f"A {dtype} matrix product needs a newer GPU",
         evidence=f"{op.type} multiplies {name} of shape {list(operand.shape)} in {dtype}. That "
         f"needs compute capability {_NEEDED[dtype]}, and {gpu.description}. Old builds then fail "

@@ -5,12 +5,12 @@ from __future__ import annotations
 import functools
 from typing import Any, Dict, NamedTuple, Tuple
 
-from paddle_compile_hooks import capabilities
+from paddle_compile_hooks.graphs import Graph, Op, Var
 from paddle_compile_hooks.hazards.feeds import Feed, shape_of
-from paddle_compile_hooks.hazards.graphs import Graph, Op, Var
-from paddle_compile_hooks.hazards.reporting import Hazard, Reporter, counted
+from paddle_compile_hooks.hazards.reporting import Alert, Reporter, counted
 from paddle_compile_hooks.hazards.sources import Source, inputs_behind, sources_of
-from paddle_compile_hooks.user_sites import Site
+from paddle_compile_hooks.recording.user_sites import CallSite
+from paddle_compile_hooks.shared import capabilities
 
 RULE = "id-range"
 
@@ -79,7 +79,7 @@ class Lookup(NamedTuple):
     source: Source
     table: Table
     op_type: str
-    site: Site | None
+    site: CallSite | None
 
 
 class Misfit(NamedTuple):
@@ -181,7 +181,7 @@ def find_misfits(lookups: list[Lookup], feed: Feed, sizes: Sizes) -> list[Misfit
     return misfits
 
 
-def report(reporter: Reporter, misfits: list[Misfit], fed_at: Site | None) -> None:
+def report(reporter: Reporter, misfits: list[Misfit], fed_at: CallSite | None) -> None:
     for misfit in misfits:
         reporter.report(RULE, misfit.subject, functools.partial(_describe, misfit, fed_at))
 
@@ -195,7 +195,7 @@ def _all_within(ids: Any, height: int, wraps: bool) -> bool:
     return bool(lowest <= ids.min().item() and ids.max().item() < height)
 
 
-def _describe(misfit: Misfit, fed_at: Site | None) -> Hazard:
+def _describe(misfit: Misfit, fed_at: CallSite | None) -> Alert:
     lookup, fed, bad, height = misfit
     table = lookup.table
     name = repr(table.name) if table.name else "its table"
@@ -213,7 +213,7 @@ def _describe(misfit: Misfit, fed_at: Site | None) -> Hazard:
         )
     if high >= height and lookup.op_type in _EMBEDDINGS:
         remedies.append(f"Give the table at least {high + 1:,} rows, or map the ids into it.")
-    return Hazard(
+    return Alert(
         title=f"The feed {lookup.source.feed!r} holds {values}, out of range for {name}",
         evidence=f"{lookup.op_type} takes {allowed} here; this batch has {counted(fed, 'id')}, "
         f"{bad.size:,} out of range. Paddle raises, crashes or silently reads other "

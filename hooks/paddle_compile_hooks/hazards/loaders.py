@@ -5,11 +5,11 @@ from __future__ import annotations
 import weakref
 from typing import Any, Iterable
 
-from paddle_compile_hooks import user_sites
 from paddle_compile_hooks.hazards.short_batch import Epoch, Epochs
-from paddle_compile_hooks.hooking import Hooks
-from paddle_compile_hooks.user_sites import Site
-from paddle_compile_hooks.wrappers import Arguments, Keywords, first_argument
+from paddle_compile_hooks.patching.hooks import Hooks
+from paddle_compile_hooks.patching.wrappers import Arguments, Keywords, first_argument
+from paddle_compile_hooks.recording import user_sites
+from paddle_compile_hooks.recording.user_sites import CallSite
 
 _LOADERS = ("paddle.io.reader", "paddle.base.reader")
 _SAMPLERS = ("paddle.io.dataloader.batch_sampler", "paddle.fluid.dataloader.batch_sampler")
@@ -19,8 +19,10 @@ _ITERATORS = ("paddle.io.dataloader.dataloader_iter", "paddle.fluid.dataloader.d
 class Loaders:
     def __init__(self, epochs: Epochs) -> None:
         self._epochs = epochs
-        self._built_at: weakref.WeakKeyDictionary[Any, Site | None] = weakref.WeakKeyDictionary()
-        self._first_passes: weakref.WeakKeyDictionary[Any, tuple[Site | None, int]]
+        self._built_at: weakref.WeakKeyDictionary[Any, CallSite | None] = (
+            weakref.WeakKeyDictionary()
+        )
+        self._first_passes: weakref.WeakKeyDictionary[Any, tuple[CallSite | None, int]]
         self._first_passes = weakref.WeakKeyDictionary()
         self._begun: weakref.WeakSet[Any] = weakref.WeakSet()
         self._accused: weakref.WeakSet[Any] = weakref.WeakSet()

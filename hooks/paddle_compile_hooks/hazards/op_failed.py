@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from paddle_compile_hooks.graphs import Op, Var, graph_of
+from paddle_compile_hooks.graphs.pir import CONSTANT_OPS
 from paddle_compile_hooks.hazards import gpu_arch, id_range, short_batch, stored_stacks
 from paddle_compile_hooks.hazards.feeds import Feed, has_no_rows, shape_of
-from paddle_compile_hooks.hazards.graphs import Op, Var, graph_of
-from paddle_compile_hooks.hazards.graphs.pir import CONSTANT_OPS
-from paddle_compile_hooks.hazards.reporting import Hazard, Reporter
-from paddle_compile_hooks.masking import masked
-from paddle_compile_hooks.user_sites import Site
+from paddle_compile_hooks.hazards.reporting import Alert, Reporter
+from paddle_compile_hooks.recording.user_sites import CallSite
+from paddle_compile_hooks.shared.masking import masked
 
 RULE = "op-failed"
 
@@ -38,7 +38,7 @@ def report(reporter: Reporter, error: Exception, program: Any, feed: Any) -> Non
     if _is_explained(reporter, message, op_type, site, feed):
         return
 
-    def describe() -> Hazard:
+    def describe() -> Alert:
         ops = _suspects(program, op_type, stack)
         return _describe(op_type, ops, site, message, feed)
 
@@ -46,7 +46,7 @@ def report(reporter: Reporter, error: Exception, program: Any, feed: Any) -> Non
 
 
 def _is_explained(
-    reporter: Reporter, message: str, op_type: str | None, site: Site | None, feed: Any
+    reporter: Reporter, message: str, op_type: str | None, site: CallSite | None, feed: Any
 ) -> bool:
     may_be_lookup = op_type is None or op_type in id_range.LOOKUPS
     return (
@@ -56,7 +56,7 @@ def _is_explained(
     )
 
 
-def _suspects(program: Any, op_type: str | None, stack: list[Site]) -> list[Op]:
+def _suspects(program: Any, op_type: str | None, stack: list[CallSite]) -> list[Op]:
     """The ops that fit the message. PIR's gives no type, only the stack that built the op."""
     if op_type is None and not stack:
         return []
@@ -66,8 +66,8 @@ def _suspects(program: Any, op_type: str | None, stack: list[Site]) -> list[Op]:
 
 
 def _describe(
-    op_type: str | None, ops: list[Op], site: Site | None, message: str, feed: Any
-) -> Hazard:
+    op_type: str | None, ops: list[Op], site: CallSite | None, message: str, feed: Any
+) -> Alert:
     types = list(dict.fromkeys(op.type for op in ops))
     name = op_type or " or ".join(types[:_MOST_LISTED])
     evidence = []
@@ -80,7 +80,7 @@ def _describe(
     part = feed[0] if feed and not isinstance(feed, dict) else feed
     if part:
         evidence.append(f"Fed: {_fed_shapes(part)}.")
-    return Hazard(
+    return Alert(
         title=f"{name} failed at run time" if name else "An op that Paddle does not name failed",
         evidence=" ".join(evidence),
         advice=_advice(part or {}),

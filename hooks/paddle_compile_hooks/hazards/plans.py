@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any, Iterable, Sequence
 
+from paddle_compile_hooks.graphs import graph_of
 from paddle_compile_hooks.hazards import id_range
 from paddle_compile_hooks.hazards.feeds import Feed, has_no_rows
-from paddle_compile_hooks.hazards.graphs import graph_of
 from paddle_compile_hooks.hazards.id_range import Shapes, Sizes
 from paddle_compile_hooks.hazards.reporting import Reporter
 from paddle_compile_hooks.hazards.rpc_size import RpcSize
 from paddle_compile_hooks.hazards.short_batch import Batches
-from paddle_compile_hooks.user_sites import Site
+from paddle_compile_hooks.recording.user_sites import CallSite
 
 
 class Plan:
@@ -87,7 +87,7 @@ class Plan:
         self._learn_inputs(program, names)
         return self._sizes(program, scope)
 
-    def check_queued(self, batch: Feed, sizes: Sizes, fed_at: Site | None) -> None:
+    def check_queued(self, batch: Feed, sizes: Sizes, fed_at: CallSite | None) -> None:
         self._batches.check_rows(batch, fed_at)
         id_range.report(self._reporter, id_range.find_misfits(self._lookups, batch, sizes), fed_at)
         for send in self._sends:

@@ -12,15 +12,15 @@ import threading
 import weakref
 from typing import Any, Callable
 
-from paddle_compile_hooks import user_sites
+from paddle_compile_hooks.graphs import graph_of, size_of
 from paddle_compile_hooks.hazards.feeds import Feed
-from paddle_compile_hooks.hazards.graphs import graph_of, size_of
 from paddle_compile_hooks.hazards.plans import Plan
 from paddle_compile_hooks.hazards.reporting import Reporter
 from paddle_compile_hooks.hazards.rpc_size import RpcSize
 from paddle_compile_hooks.hazards.short_batch import Epochs
-from paddle_compile_hooks.hooking import Hooks
-from paddle_compile_hooks.wrappers import Arguments, Keywords, around
+from paddle_compile_hooks.patching.hooks import Hooks
+from paddle_compile_hooks.patching.wrappers import Arguments, Keywords, around
+from paddle_compile_hooks.recording import user_sites
 
 _QUEUES = [
     f"{order}{tensor}BlockingQueue"

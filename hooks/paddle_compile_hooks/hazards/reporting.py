@@ -5,8 +5,10 @@ from __future__ import annotations
 import threading
 from typing import Callable, NamedTuple
 
-from paddle_compile_hooks import faults, records, user_sites
-from paddle_compile_hooks.user_sites import Site
+from paddle_compile_hooks import faults
+from paddle_compile_hooks.recording import user_sites
+from paddle_compile_hooks.recording.user_sites import CallSite
+from paddle_compile_hooks.shared import records
 
 Emit = Callable[[records.Hazard], None]
 
@@ -14,14 +16,14 @@ Emit = Callable[[records.Hazard], None]
 MOST_HAZARDS_OF_A_RULE = 20
 
 
-class Hazard(NamedTuple):
+class Alert(NamedTuple):
     """`culprit` built the op. `user_site` ran it, and is by default the line that runs now."""
 
     title: str
     evidence: str
     advice: str
-    culprit: Site | None
-    user_site: Site | None = None
+    culprit: CallSite | None
+    user_site: CallSite | None = None
 
 
 def counted(number: int, noun: str) -> str:
@@ -40,7 +42,7 @@ class Reporter:
         self._closed = False
 
     def report(
-        self, rule: str, subject: str, describe: Callable[[], Hazard], count: int | None = None
+        self, rule: str, subject: str, describe: Callable[[], Alert], count: int | None = None
     ) -> None:
         """Adds one to the hazard's count, or raises it to `count`. Describes it only once."""
         with self._lock:

@@ -6,15 +6,15 @@ import functools
 import weakref
 from typing import Any, Iterator, Sequence
 
-from paddle_compile_hooks import capabilities
+from paddle_compile_hooks.graphs import Graph, graph_of
 from paddle_compile_hooks.hazards import transfers, transports
 from paddle_compile_hooks.hazards.feeds import Feed
-from paddle_compile_hooks.hazards.graphs import Graph, graph_of
-from paddle_compile_hooks.hazards.reporting import Hazard, Reporter, counted, say
+from paddle_compile_hooks.hazards.reporting import Alert, Reporter, counted, say
 from paddle_compile_hooks.hazards.transfers import DenseBlock, SparseSend
-from paddle_compile_hooks.hooking import Hooks
-from paddle_compile_hooks.user_sites import Site
-from paddle_compile_hooks.wrappers import Arguments, Keywords, argument, first_argument
+from paddle_compile_hooks.patching.hooks import Hooks
+from paddle_compile_hooks.patching.wrappers import Arguments, Keywords, argument, first_argument
+from paddle_compile_hooks.recording.user_sites import CallSite
+from paddle_compile_hooks.shared import capabilities
 
 RULE = "rpc-size"
 
@@ -84,7 +84,7 @@ class RpcSize:
         """Whether the ids would be too many if all went to one server."""
         return bool(self._too_many_ids(send, parts))
 
-    def check_feed(self, send: SparseSend, parts: Sequence[Feed], fed_at: Site | None) -> None:
+    def check_feed(self, send: SparseSend, parts: Sequence[Feed], fed_at: CallSite | None) -> None:
         """The gradients of all devices are gathered before they are sent."""
         arrays = self._too_many_ids(send, parts)
         rows = _most_rows_for_a_server(send, arrays) if arrays else 0
@@ -191,10 +191,10 @@ class RpcSize:
             return f"{text}."
         return f"{text}. A batch of {samples:,} reaches that, at {send.ids_per_sample:,} ids each."
 
-    def _describe_sparse(self, send: SparseSend, rows: int, cause: str) -> Hazard:
+    def _describe_sparse(self, send: SparseSend, rows: int, cause: str) -> Alert:
         size = rows * send.row_size
         each = "distinct id" if send.is_merged else "id, repeats included"
-        return Hazard(
+        return Alert(
             title=f"The sparse block {send.name!r} is too large to send",
             evidence=f"It holds a row of {send.row_size:,} bytes for each {each}. {cause}: "
             f"{size:,} bytes. {self._transport.text}",
@@ -203,9 +203,9 @@ class RpcSize:
             culprit=send.site,
         )
 
-    def _describe_dense(self, graph: Graph, block: DenseBlock) -> Hazard:
+    def _describe_dense(self, graph: Graph, block: DenseBlock) -> Alert:
         servers = block.whole_size // self._transport.limit + 1
-        return Hazard(
+        return Alert(
             title=f"The dense block {block.name!r} is too large to {block.direction}",
             evidence=f"It has {block.size:,} bytes, of {block.whole_size:,} that are divided "
             f"among {counted(block.servers, 'server')}. {self._transport.text}",

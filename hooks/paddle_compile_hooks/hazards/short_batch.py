@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from typing import Any, Iterable, NamedTuple
 
-from paddle_compile_hooks import capabilities
+from paddle_compile_hooks.graphs import Graph, Var
 from paddle_compile_hooks.hazards.empty_inputs import Need, first_need_of_rows
 from paddle_compile_hooks.hazards.feeds import Feed, has_no_rows, samples_in, shape_of
-from paddle_compile_hooks.hazards.graphs import Graph, Var
-from paddle_compile_hooks.hazards.reporting import Hazard, Reporter, counted
-from paddle_compile_hooks.user_sites import Site
+from paddle_compile_hooks.hazards.reporting import Alert, Reporter, counted
+from paddle_compile_hooks.recording.user_sites import CallSite
+from paddle_compile_hooks.shared import capabilities
 
 RULE = "short-batch"
 QUEUED = "queued"  # ends the subject of an empty batch that came from a started loader
@@ -28,7 +28,7 @@ class Epoch(NamedTuple):
     samples: int
     batch_size: int
     drop_last: bool
-    site: Site | None
+    site: CallSite | None
 
     @property
     def is_empty(self) -> bool:
@@ -83,13 +83,13 @@ class Batches:
         data = [name for name, var in split.items() if not _is_setting(var)]
         self._inputs[frozenset(found)] = _Inputs(list(split), data, first_need_of_rows(graph, data))
 
-    def check_rows(self, feed: Feed, fed_at: Site | None = None) -> bool:
+    def check_rows(self, feed: Feed, fed_at: CallSite | None = None) -> bool:
         """One empty input beside full ones is no empty batch: an image may have no boxes."""
         _, data, need = self._inputs[frozenset(feed)]
         if need is None or not all(has_no_rows(feed[name]) for name in data):
             return False
         name = need.input
-        hazard = Hazard(
+        hazard = Alert(
             title=f"The batch fed to {name!r} has no rows",
             evidence=f"{name!r} was fed the shape {list(shape_of(feed[name]))}. On an empty batch "
             f"{need.op_type} fails with an obscure error, or gives NaN or infinity.",
@@ -130,7 +130,7 @@ class Batches:
 
     def _report_short(self, what: str, evidence: str, filled: int) -> None:
         title = f"{what} leaves {self.devices - filled} of {self.devices} devices empty"
-        hazard = Hazard(title, f"{evidence} {_EMPTY_DEVICE}", _DROP_LAST, None)
+        hazard = Alert(title, f"{evidence} {_EMPTY_DEVICE}", _DROP_LAST, None)
         self._reporter.report(RULE, f"devices:{self.devices}", lambda: hazard)
 
 
@@ -141,7 +141,7 @@ class Epochs:
         self.empty = 0
         self._reporter = reporter
 
-    def report_no_batch(self, site: Site | None, epoch: Epoch | None = None) -> None:
+    def report_no_batch(self, site: CallSite | None, epoch: Epoch | None = None) -> None:
         """For a loader that will yield nothing or, with no known length, has yielded nothing."""
         if epoch is None:
             evidence = "Its first pass ended without one."
@@ -159,5 +159,5 @@ class Epochs:
             evidence = "Its data set has no samples."
             advice = "Check the data set's path and filters."
         self.empty += 1
-        hazard = Hazard("A loader yields no batch", f"{evidence} No step runs on it.", advice, site)
+        hazard = Alert("A loader yields no batch", f"{evidence} No step runs on it.", advice, site)
         self._reporter.report(RULE, f"no-batch:{site}", lambda: hazard)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Hashable, Iterable, NamedTuple
 
+from paddle_compile_hooks.graphs import Op, Var
 from paddle_compile_hooks.hazards.feeds import Feed, numbers_in
-from paddle_compile_hooks.hazards.graphs import Op, Var
 
 
 def _in_both_irs(names: str) -> frozenset[str]:

@@ -8,17 +8,17 @@ import threading
 import weakref
 from typing import Any, Callable
 
-from paddle_compile_hooks import capabilities, faults
+from paddle_compile_hooks import faults
+from paddle_compile_hooks.graphs import graph_of, size_of
 from paddle_compile_hooks.hazards import op_failed
 from paddle_compile_hooks.hazards.gpu_arch import GpuArch
-from paddle_compile_hooks.hazards.graphs import graph_of, size_of
 from paddle_compile_hooks.hazards.plans import Plan
 from paddle_compile_hooks.hazards.queues import Queues
 from paddle_compile_hooks.hazards.reporting import Reporter
 from paddle_compile_hooks.hazards.rpc_size import RpcSize
 from paddle_compile_hooks.hazards.short_batch import devices_of, may_leave_devices_idle
-from paddle_compile_hooks.hooking import Hooks
-from paddle_compile_hooks.wrappers import (
+from paddle_compile_hooks.patching.hooks import Hooks
+from paddle_compile_hooks.patching.wrappers import (
     Arguments,
     Function,
     Keywords,
@@ -26,6 +26,7 @@ from paddle_compile_hooks.wrappers import (
     around,
     leave_traceback,
 )
+from paddle_compile_hooks.shared import capabilities
 
 PART = "the hazard check of a step"
 

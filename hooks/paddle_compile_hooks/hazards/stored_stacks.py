@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import re
 
-from paddle_compile_hooks import capabilities
-from paddle_compile_hooks.origins import LIBRARY, USER
-from paddle_compile_hooks.user_sites import Site, origin_of
+from paddle_compile_hooks.recording.user_sites import CallSite, origin_of
+from paddle_compile_hooks.shared import capabilities
+from paddle_compile_hooks.shared.origins import LIBRARY, USER
 
 _FRAME = re.compile(r'^ *File "(.+)", line (\d+), in (\S+)', re.MULTILINE)
 
 
-def frames(text: str) -> list[Site]:
+def frames(text: str) -> list[CallSite]:
     """The frames that the text names, innermost first."""
-    found = [Site(file, int(line), function) for file, line, function in _FRAME.findall(text)]
+    found = [CallSite(file, int(line), function) for file, line, function in _FRAME.findall(text)]
     return found[::-1] if capabilities.imported().stores_outermost_frame_first else found
 
 
-def users_line(stack: list[Site]) -> Site | None:
+def users_line(stack: list[CallSite]) -> CallSite | None:
     """What `user_sites.user_site` would have said while this stack was live."""
     own = [i for i, site in enumerate(stack) if origin_of[site.file] is USER]
     installed = [

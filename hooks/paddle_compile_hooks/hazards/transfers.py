@@ -6,9 +6,9 @@ import functools
 import operator
 from typing import Iterable, Iterator, NamedTuple
 
-from paddle_compile_hooks.hazards.graphs import Graph, Op, Var
+from paddle_compile_hooks.graphs import Graph, Op, Var
 from paddle_compile_hooks.hazards.sources import Source, sources_of
-from paddle_compile_hooks.user_sites import Site
+from paddle_compile_hooks.recording.user_sites import CallSite
 
 _ITEM_BYTES = {"float16": 2, "bfloat16": 2, "float32": 4, "int32": 4, "float64": 8, "int64": 8}
 _LOOKUP_GRADIENTS = ("lookup_table_grad", "lookup_table_v2_grad")
@@ -39,7 +39,7 @@ class SparseSend(NamedTuple):
     declared_ids: int | None
     ids_per_sample: int | None
     sources: tuple[Source, ...]
-    site: Site | None
+    site: CallSite | None
 
 
 def product(numbers: Iterable[int]) -> int:
@@ -140,7 +140,7 @@ def _lookups_behind(gradient: Var) -> tuple[list[Op], bool]:
     return lookups, is_merged
 
 
-def first_use(graph: Graph, parameter: str) -> Site | None:
+def first_use(graph: Graph, parameter: str) -> CallSite | None:
     """The user's line that built the first op to read the parameter."""
     for op in graph.ops():
         if any(var.name == parameter for var in op.all_inputs()):

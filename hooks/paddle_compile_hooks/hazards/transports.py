@@ -6,7 +6,7 @@ import ctypes
 import sys
 from typing import NamedTuple
 
-from paddle_compile_hooks import capabilities
+from paddle_compile_hooks.shared import capabilities
 
 _MAX_BODY_SIZE = "_ZN4brpc5fLU6419FLAGS_max_body_sizeE"
 

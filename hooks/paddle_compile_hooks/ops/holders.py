@@ -8,7 +8,7 @@ import gc
 import types
 from typing import Any, Callable, Container, Dict, Iterable, Iterator, NamedTuple, Tuple
 
-from paddle_compile_hooks.wrappers import Function
+from paddle_compile_hooks.patching.wrappers import Function
 
 # By the id of the first: a function and its replacement. Tuples, so that this is no holder itself.
 Pairs = Dict[int, Tuple[Function, Function]]

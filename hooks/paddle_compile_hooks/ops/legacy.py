@@ -15,12 +15,13 @@ import weakref
 from time import monotonic_ns as clock
 from typing import Any
 
-from paddle_compile_hooks import faults, records
+from paddle_compile_hooks import faults
 from paddle_compile_hooks.hazards import Watch
 from paddle_compile_hooks.ops.scopes import Scopes
-from paddle_compile_hooks.patching import Patches
-from paddle_compile_hooks.recorder import Recorder
-from paddle_compile_hooks.wrappers import Function, leave_traceback
+from paddle_compile_hooks.patching.patches import Patches
+from paddle_compile_hooks.patching.wrappers import Function, leave_traceback
+from paddle_compile_hooks.recording.recorder import Recorder
+from paddle_compile_hooks.shared import records
 
 MAX_SNAPSHOTS = 4  # of one block; a job that rewrites it on every step would fill the disk
 
@@ -63,7 +64,7 @@ class LegacyOps:
             patches.set(core.BlockDesc, name, create)
         patches.set(core.OpDesc, "infer_shape", self._timing(core.OpDesc.infer_shape))
         patches.set(operator, "__init__", self._wrapping(operator.__init__))
-        self._recorder.on_settle += [self._drafts.clear, self._inferring.clear, self._snapshot]
+        self._recorder.deferred += [self._drafts.clear, self._inferring.clear, self._snapshot]
         self._recorder.on_restart += [self._blocks.clear, self._drafts.clear]
 
     def block_number(self, block: Any) -> int:

@@ -13,14 +13,15 @@ import traceback
 import types
 from typing import Any, Callable, Iterator
 
-from paddle_compile_hooks import capabilities, faults, records
+from paddle_compile_hooks import faults
 from paddle_compile_hooks.ops import pir_builders, pir_ids
 from paddle_compile_hooks.ops.pir_builders import PART, TIMED_CODE, timed
 from paddle_compile_hooks.ops.pir_reader import Making, PirReader
 from paddle_compile_hooks.ops.scopes import Scopes
-from paddle_compile_hooks.patching import Patches
-from paddle_compile_hooks.recorder import Recorder
-from paddle_compile_hooks.wrappers import Function, around
+from paddle_compile_hooks.patching.patches import Patches
+from paddle_compile_hooks.patching.wrappers import Function, around
+from paddle_compile_hooks.recording.recorder import Recorder
+from paddle_compile_hooks.shared import capabilities, records
 
 # These methods build ops too.
 VALUE_BUILDERS = ("detach", "_clone")
@@ -63,7 +64,7 @@ class PirOps:
                 rebuilder = around(timed(method), PART, self._rebuilding, self._rebuilt)
                 patches.set(getattr(pir, owner), name, rebuilder)
         patches.set(pir.Block, "remove_op", around(pir.Block.remove_op, PART, self._removing))
-        self._recorder.on_settle.append(self._search_programs)
+        self._recorder.deferred.append(self._search_programs)
         self._recorder.on_restart.append(self._unfound.clear)
 
     def _counting(self, extract_stack: Function) -> Function:

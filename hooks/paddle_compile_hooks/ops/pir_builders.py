@@ -13,11 +13,12 @@ import types
 from time import monotonic_ns as clock
 from typing import Any, Callable, Iterator
 
-from paddle_compile_hooks import capabilities, faults
+from paddle_compile_hooks import faults
 from paddle_compile_hooks.ops import holders
 from paddle_compile_hooks.ops.holders import Pairs
-from paddle_compile_hooks.patching import Patches
-from paddle_compile_hooks.wrappers import Function, as_builtin, leave_traceback
+from paddle_compile_hooks.patching.patches import Patches
+from paddle_compile_hooks.patching.wrappers import Function, as_builtin, leave_traceback
+from paddle_compile_hooks.shared import capabilities
 
 PART = "recording ops"
 

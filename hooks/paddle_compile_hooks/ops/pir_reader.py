@@ -6,10 +6,10 @@ import re
 import sys
 from typing import Any, Optional, Sequence, Tuple
 
-from paddle_compile_hooks import records
 from paddle_compile_hooks.cpp.timing import Timing
 from paddle_compile_hooks.hazards import Watch
-from paddle_compile_hooks.recorder import Recorder
+from paddle_compile_hooks.recording.recorder import Recorder
+from paddle_compile_hooks.shared import records
 
 Making = Tuple[int, int, Optional[int], Optional[int], str]  # start, time, site, span and scope
 Form = Tuple[str, Sequence[Optional[int]], int]  # an op's type, its tensors and its attributes

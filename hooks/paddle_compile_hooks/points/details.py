@@ -10,10 +10,11 @@ import os
 import sys
 from typing import Any
 
-from paddle_compile_hooks.masking import Guards, Secrecy, masked, masked_value, secrecy_of
-from paddle_compile_hooks.origins import plain_name
+from paddle_compile_hooks.patching.wrappers import Arguments
 from paddle_compile_hooks.points.sot import MAX_TEXT, follows_break
-from paddle_compile_hooks.records import (
+from paddle_compile_hooks.shared.masking import Guards, Secrecy, masked, masked_value, secrecy_of
+from paddle_compile_hooks.shared.origins import plain_name
+from paddle_compile_hooks.shared.records import (
     AWAITING_PEERS,
     CONVERSION,
     EXPORT,
@@ -23,7 +24,6 @@ from paddle_compile_hooks.records import (
     TRACE,
     Detail,
 )
-from paddle_compile_hooks.wrappers import Arguments
 
 _guards = Guards()
 

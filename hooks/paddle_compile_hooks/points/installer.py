@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import functools
 
-from paddle_compile_hooks import capabilities
 from paddle_compile_hooks.cpp.timing import Timing
+from paddle_compile_hooks.graphs import size_of
 from paddle_compile_hooks.hazards import Watch
-from paddle_compile_hooks.hazards.graphs import size_of
-from paddle_compile_hooks.hooking import Hooks
 from paddle_compile_hooks.ops.legacy import LegacyOps
 from paddle_compile_hooks.ops.pir import PirOps
 from paddle_compile_hooks.ops.pir_reader import PirReader
+from paddle_compile_hooks.patching.hooks import Hooks
 from paddle_compile_hooks.points import sot
+from paddle_compile_hooks.points.rescans import Measure, Rescans
+from paddle_compile_hooks.points.runs import Runs
 from paddle_compile_hooks.points.spans import Spans
-from paddle_compile_hooks.points.table import ACCESSORS, POINTS, RESULTS
-from paddle_compile_hooks.recorder import Recorder
-from paddle_compile_hooks.rescans import Measure, Rescans
-from paddle_compile_hooks.runs import Runs
-from paddle_compile_hooks.unrolling import Unrolling
+from paddle_compile_hooks.points.unrolling import Unrolling
+from paddle_compile_hooks.recording.recorder import Recorder
+from paddle_compile_hooks.shared import capabilities
+from paddle_compile_hooks.shared.hook_table import ACCESSORS, POINTS, RESULTS
 
 EAGER_CONTEXT = "_functional_dygraph_context_manager"  # set until `enable_static()`
 

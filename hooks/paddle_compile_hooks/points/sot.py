@@ -13,15 +13,15 @@ from time import monotonic_ns as clock
 from types import FrameType
 from typing import Any
 
-from paddle_compile_hooks import capabilities
-from paddle_compile_hooks.hooking import Hooks
-from paddle_compile_hooks.masking import Guards, masked
-from paddle_compile_hooks.origins import HOOKS_ROOT, LIBRARY, USER
+from paddle_compile_hooks.patching.hooks import Hooks
+from paddle_compile_hooks.patching.wrappers import Arguments, Keywords
 from paddle_compile_hooks.points.sot_lines import SotLines
-from paddle_compile_hooks.recorder import Recorder
-from paddle_compile_hooks.records import Detail, TracedCall
-from paddle_compile_hooks.user_sites import Site, origin_of
-from paddle_compile_hooks.wrappers import Arguments, Keywords
+from paddle_compile_hooks.recording.recorder import Recorder
+from paddle_compile_hooks.recording.user_sites import CallSite, origin_of
+from paddle_compile_hooks.shared import capabilities
+from paddle_compile_hooks.shared.masking import Guards, masked
+from paddle_compile_hooks.shared.origins import HOOKS_ROOT, LIBRARY, USER
+from paddle_compile_hooks.shared.records import Detail, TracedCall
 
 SINCE = (2, 6)
 MAX_TEXT = 200
@@ -45,7 +45,7 @@ _CALLS_AND_LOOPS = (
 class Translations:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
-        self._cause: tuple[Site, str] | None = None
+        self._cause: tuple[CallSite, str] | None = None
         self._has_broken = False
         self._translated = 0
         self._lines = SotLines()

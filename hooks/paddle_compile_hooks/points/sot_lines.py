@@ -9,15 +9,15 @@ from __future__ import annotations
 import itertools
 from typing import Any, Sequence
 
-from paddle_compile_hooks.origins import plain_name
-from paddle_compile_hooks.user_sites import Site
+from paddle_compile_hooks.recording.user_sites import CallSite
+from paddle_compile_hooks.shared.origins import plain_name
 
 
 class SotLines:
     def __init__(self) -> None:
         self._originals: dict[tuple[str, int], tuple[list[object], list[int]]] = {}
 
-    def site_of(self, executor: Any) -> Site:
+    def site_of(self, executor: Any) -> CallSite:
         frame = getattr(executor, "vframe", None)
         code, done = (frame.code, frame.lasti) if frame else (executor._code, executor._lasti)
         function, instructions = (code.co_filename, code.co_firstlineno), executor._instructions
@@ -33,7 +33,7 @@ class SotLines:
             at = max(range(len(original)), key=lambda index: _likeness(keys, at, original, index))
         else:
             lines, at = [code.co_firstlineno], 0
-        return Site(code.co_filename, lines[at], code.co_name)
+        return CallSite(code.co_filename, lines[at], code.co_name)
 
 
 def _key(instruction: Any) -> object:

@@ -6,15 +6,15 @@ import sys
 from typing import Any
 
 from paddle_compile_hooks import faults
-from paddle_compile_hooks.origins import HOOKS_ROOT
+from paddle_compile_hooks.patching.wrappers import Arguments, Function, Keywords, around
 from paddle_compile_hooks.points import details
+from paddle_compile_hooks.points.runs import Runs
 from paddle_compile_hooks.points.sot import Translations
-from paddle_compile_hooks.points.table import Point
-from paddle_compile_hooks.recorder import OpenSpan, Recorder
-from paddle_compile_hooks.records import EXPORT, PASS, STEP, Detail
-from paddle_compile_hooks.runs import Runs
-from paddle_compile_hooks.user_sites import site_of
-from paddle_compile_hooks.wrappers import Arguments, Function, Keywords, around
+from paddle_compile_hooks.recording.recorder import OpenSpan, Recorder
+from paddle_compile_hooks.recording.user_sites import site_of
+from paddle_compile_hooks.shared.hook_table import Point
+from paddle_compile_hooks.shared.origins import HOOKS_ROOT
+from paddle_compile_hooks.shared.records import EXPORT, PASS, STEP, Detail
 
 
 class Spans:

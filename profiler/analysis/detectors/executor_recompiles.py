@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 from typing import Iterator, NamedTuple
 
-from paddle_compile_hooks.records import LAZY_EXECUTOR
+from paddle_compile_hooks.shared.records import LAZY_EXECUTOR
 from profiler.analysis import wording
 from profiler.analysis.case import Case
 from profiler.analysis.findings import (

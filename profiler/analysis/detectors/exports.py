@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 from typing import Iterator
 
-from paddle_compile_hooks.records import EXPORT
+from paddle_compile_hooks.shared.records import EXPORT
 from profiler.analysis import wording
 from profiler.analysis.case import Case
 from profiler.analysis.findings import (

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Iterator
 
-from paddle_compile_hooks.origins import LIBRARY, PADDLE, USER
+from paddle_compile_hooks.shared.origins import LIBRARY, PADDLE, USER
 from profiler.analysis import wording
 from profiler.analysis.case import Case
 from profiler.analysis.findings import (

@@ -6,7 +6,7 @@ import collections
 import statistics
 from typing import Hashable, Iterator, NamedTuple, Sequence
 
-from paddle_compile_hooks.origins import USER
+from paddle_compile_hooks.shared.origins import USER
 from profiler.analysis import wording
 from profiler.analysis.advice import SCAN_ADVICE
 from profiler.analysis.case import Case

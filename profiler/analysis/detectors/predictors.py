@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Iterator, Sequence
 
-from paddle_compile_hooks.known_stalls import ANY_START, MADE_AGAIN
-from paddle_compile_hooks.records import PREDICTOR
+from paddle_compile_hooks.shared.known_stalls import ANY_START, MADE_AGAIN
+from paddle_compile_hooks.shared.records import PREDICTOR
 from profiler.analysis import wording
 from profiler.analysis.advice import remedy_for
 from profiler.analysis.case import Case

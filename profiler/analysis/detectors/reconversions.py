@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from paddle_compile_hooks.records import CONVERSION, OWN_PHASE
+from paddle_compile_hooks.shared.records import CONVERSION, OWN_PHASE
 from profiler.analysis import wording
 from profiler.analysis.case import Case
 from profiler.analysis.findings import (

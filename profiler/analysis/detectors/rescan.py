@@ -6,8 +6,8 @@ import collections
 import re
 from typing import Iterator
 
-from paddle_compile_hooks.origins import NATIVE, PADDLE
-from paddle_compile_hooks.points.table import GO_BETWEENS
+from paddle_compile_hooks.shared.hook_table import GO_BETWEENS
+from paddle_compile_hooks.shared.origins import NATIVE, PADDLE
 from profiler.analysis import wording
 from profiler.analysis.advice import SCAN_ADVICE
 from profiler.analysis.case import Case

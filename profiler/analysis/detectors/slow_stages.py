@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Iterator, Sequence
 
-from paddle_compile_hooks.known_stalls import ANY_START
-from paddle_compile_hooks.origins import NATIVE
-from paddle_compile_hooks.records import STAGE_THAT_EXECUTES
+from paddle_compile_hooks.shared.known_stalls import ANY_START
+from paddle_compile_hooks.shared.origins import NATIVE
+from paddle_compile_hooks.shared.records import STAGE_THAT_EXECUTES
 from profiler.analysis import wording
 from profiler.analysis.advice import EXECUTOR_ADVICE, SCALE_ADVICE, remedy_for
 from profiler.analysis.case import Case

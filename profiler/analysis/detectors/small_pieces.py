@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import Iterator, Sequence
 
-from paddle_compile_hooks.origins import LIBRARY, NATIVE, PADDLE, USER
+from paddle_compile_hooks.shared.origins import LIBRARY, NATIVE, PADDLE, USER
 from profiler.analysis import wording
 from profiler.analysis.advice import SCALE_ADVICE
 from profiler.analysis.case import Case

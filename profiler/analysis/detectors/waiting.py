@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Iterator, Sequence
 
-from paddle_compile_hooks.origins import PADDLE, USER
-from paddle_compile_hooks.records import AWAITING_PEERS
+from paddle_compile_hooks.shared.origins import PADDLE, USER
+from paddle_compile_hooks.shared.records import AWAITING_PEERS
 from profiler.analysis import activities, wording
 from profiler.analysis.activities import Awaited
 from profiler.analysis.case import Case

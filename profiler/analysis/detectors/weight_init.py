@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from paddle_compile_hooks.known_stalls import FILLED, OVERWRITTEN, OVERWRITTEN_IN_A_PROGRAM
-from paddle_compile_hooks.origins import PADDLE
+from paddle_compile_hooks.shared.known_stalls import FILLED, OVERWRITTEN, OVERWRITTEN_IN_A_PROGRAM
+from paddle_compile_hooks.shared.origins import PADDLE
 from profiler.analysis.advice import remedy_for
 from profiler.analysis.case import Case
 from profiler.analysis.findings import (

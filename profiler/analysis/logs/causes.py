@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Iterable, Iterator, NamedTuple
 
-from paddle_compile_hooks.capabilities import BRPC_DEFAULT_LIMIT_BYTES, GRPC_LIMIT_BYTES
+from paddle_compile_hooks.shared.capabilities import BRPC_DEFAULT_LIMIT_BYTES, GRPC_LIMIT_BYTES
 from profiler.analysis.logs.failure import Failure
 from profiler.analysis.logs.known_failures import AFTER_ASSERTION, KNOWN_FAILURES, KnownFailure
 from profiler.analysis.wording import counted, size

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from paddle_compile_hooks import origins
+from paddle_compile_hooks.shared import origins
 from profiler.analysis.findings import HAZARD, Finding
 from profiler.analysis.logs import causes, suspects
 from profiler.analysis.logs.failure import Failure, user_frames

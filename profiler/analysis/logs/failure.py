@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from paddle_compile_hooks import origins
+from paddle_compile_hooks.shared import origins
 from profiler.analysis.logs import frames
 from profiler.capture.model import Frame
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Iterable
 
-from paddle_compile_hooks import origins
+from paddle_compile_hooks.shared import origins
 from profiler.capture.model import Frame
 
 FRAMES_SHOWN = 4

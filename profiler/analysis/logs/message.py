@@ -6,7 +6,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from paddle_compile_hooks.masking import masked
+from paddle_compile_hooks.shared.masking import masked
 from profiler.analysis.logs.frames import native_file
 
 QUOTED_CHARS = 500

@@ -6,8 +6,8 @@ import re
 from dataclasses import replace
 from typing import Collection, Iterator
 
-from paddle_compile_hooks import origins
-from paddle_compile_hooks.known_stalls import BY_NAME
+from paddle_compile_hooks.shared import origins
+from paddle_compile_hooks.shared.known_stalls import BY_NAME
 from profiler.analysis.advice import FIX_ADVICE
 from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.logs.op_series import Gap, Series, Timeline

@@ -10,8 +10,8 @@ import re
 from dataclasses import dataclass
 from typing import Iterator, Match
 
-from paddle_compile_hooks import origins
-from paddle_compile_hooks.known_stalls import REMEDIES
+from paddle_compile_hooks.shared import origins
+from paddle_compile_hooks.shared.known_stalls import REMEDIES
 from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.logs.clock import clock, seconds_between
 from profiler.analysis.logs.pauses import CONFIRM_ADVICE, OTHER_PAUSE_SECONDS

@@ -5,8 +5,8 @@ from __future__ import annotations
 import collections
 from typing import Iterable, Sequence
 
-from paddle_compile_hooks.origins import NATIVE
-from paddle_compile_hooks.records import RUN
+from paddle_compile_hooks.shared.origins import NATIVE
+from paddle_compile_hooks.shared.records import RUN
 from profiler.analysis.model import Build, FirstRun, Pass, Startup
 from profiler.analysis.paddle_facts import CPP_NAMESPACES
 from profiler.analysis.samples import heaviest, tally

@@ -5,8 +5,8 @@ from __future__ import annotations
 import collections
 from typing import Dict, Iterable, Iterator, List, NamedTuple, Optional
 
-from paddle_compile_hooks import records
-from paddle_compile_hooks.origins import PADDLE
+from paddle_compile_hooks.shared import records
+from paddle_compile_hooks.shared.origins import PADDLE
 from profiler.analysis.paddle_facts import PHASE_OF_FUNCTION
 from profiler.analysis.time.intervals import Piece, merged, overlay
 from profiler.analysis.time.slices import Activity, Phase

@@ -6,8 +6,8 @@ import bisect
 import collections
 from typing import Iterable, Iterator, Sequence
 
-from paddle_compile_hooks.origins import NATIVE
-from paddle_compile_hooks.records import IMPORT
+from paddle_compile_hooks.shared.origins import NATIVE
+from paddle_compile_hooks.shared.records import IMPORT
 from profiler.analysis import activities
 from profiler.analysis.samples import function_of, is_import, without_our_frames
 from profiler.analysis.thresholds import LONG_GAP_SECONDS

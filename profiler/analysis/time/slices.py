@@ -5,8 +5,8 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple
 
-from paddle_compile_hooks.origins import NATIVE
-from paddle_compile_hooks.records import OWN_PHASE
+from paddle_compile_hooks.shared.origins import NATIVE
+from paddle_compile_hooks.shared.records import OWN_PHASE
 from profiler.capture.model import Frame, Span, Stack
 
 

@@ -6,7 +6,7 @@ import collections
 import dis
 from types import CodeType
 
-from paddle_compile_hooks.records import Namesake
+from paddle_compile_hooks.shared.records import Namesake
 from profiler.capture.symbols import COMPREHENSIONS
 from profiler.sidecar.loops.sources import Nesting, nestings_in
 

@@ -9,9 +9,10 @@ import pytest
 import profiler
 from fixes.cpp import random_programs
 from fixes.cpp.checking import FIXES, NEEDS_FIXES, as_if_verified
-from paddle_compile_hooks import capabilities, fixes
+from paddle_compile_hooks import fixes
 from paddle_compile_hooks.cpp import library
 from paddle_compile_hooks.fixes.cpp import comparisons, known_commits
+from paddle_compile_hooks.shared import capabilities
 
 pytestmark = NEEDS_FIXES
 

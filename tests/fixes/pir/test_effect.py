@@ -12,7 +12,7 @@ from paddle import nn, pir, static
 from fixes.pir.comparing import FIXES, fresh_start, installed
 from paddle_compile_hooks import fixes
 from paddle_compile_hooks.fixes.verification import digest
-from paddle_compile_hooks.patching import locate
+from paddle_compile_hooks.patching.patches import locate
 
 pytestmark = pytest.mark.paddle("3")
 

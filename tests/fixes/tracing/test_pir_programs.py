@@ -13,7 +13,7 @@ from paddle.jit.sot.utils.info_collector import BreakGraphReasonInfo
 
 from fixes.pir.comparing import assert_unchanged, examples, installed, text_of
 from fixes.pir.networks import PLAIN_STEPS, Network
-from paddle_compile_hooks.origins import HOOKS_ROOT
+from paddle_compile_hooks.shared.origins import HOOKS_ROOT
 
 pytestmark = pytest.mark.paddle("3")
 

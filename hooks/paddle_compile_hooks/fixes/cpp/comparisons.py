@@ -8,10 +8,11 @@ import ctypes
 import functools
 import os
 
-from paddle_compile_hooks import faults, records
+from paddle_compile_hooks import faults
 from paddle_compile_hooks.cpp import library
-from paddle_compile_hooks.hooking import Hooks
-from paddle_compile_hooks.options import is_worker
+from paddle_compile_hooks.patching.hooks import Hooks
+from paddle_compile_hooks.shared import records
+from paddle_compile_hooks.shared.options import is_worker
 
 # Turns `verify` on for a script that calls `apply_fixes()`, with no edit of it.
 VERIFY_VARIABLE = "PADDLE_COMPILE_PROF_CHECK_FIXES"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from paddle_compile_hooks.fixes.cpp.wiring import connect
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 _BUILDER = "6paddle9framework11interpreter17DependencyBuilder"
 _PIR_BUILDER = "6paddle9framework11interpreter20PirDependencyBuilder"

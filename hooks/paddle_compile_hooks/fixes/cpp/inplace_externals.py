@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from paddle_compile_hooks.fixes.cpp.wiring import connect
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 _CALLS = {
     "create_inplace_pass": (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from paddle_compile_hooks.fixes.cpp.wiring import connect
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 _TABLE = "6paddle9framework18ValueExecutionInfo"
 _STRING = "RKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"

@@ -5,11 +5,11 @@ from __future__ import annotations
 import ctypes
 from typing import Mapping
 
-from paddle_compile_hooks import capabilities
 from paddle_compile_hooks.cpp import library, slots
 from paddle_compile_hooks.fixes import StandDown
 from paddle_compile_hooks.fixes.cpp import comparisons, known_commits
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
+from paddle_compile_hooks.shared import capabilities
 
 # The addresses of our functions that Paddle's calls may still reach.
 _reachable: set[int] = set()

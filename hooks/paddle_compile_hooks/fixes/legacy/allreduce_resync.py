@@ -2,7 +2,7 @@
 
 from paddle_compile_hooks.fixes.legacy.syncing import sync_once
 from paddle_compile_hooks.fixes.verification import digest
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 _PASS = "transpiler.collective:GradAllReduce._insert_allreduce_ops"
 _HOMES = (f"paddle.base.{_PASS}", f"paddle.distributed.{_PASS}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from paddle_compile_hooks.fixes.rewriting import rewrite
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 _MODULE = "paddle.static.amp.fp16_utils"
 

@@ -4,7 +4,7 @@ import re
 
 from paddle_compile_hooks.fixes.legacy.writers import Writers
 from paddle_compile_hooks.fixes.rewriting import rewrite
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 _MODULE = "paddle.base.contrib.mixed_precision.fp16_utils"
 _PASSES = (f"{_MODULE}:rewrite_program", f"{_MODULE}:update_role_var_grad")

@@ -1,7 +1,7 @@
 """Mixed precision syncs with C++ once, not for each cast."""
 
 from paddle_compile_hooks.fixes.legacy.syncing import sync_once
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 _MODULE = "paddle.base.contrib.mixed_precision.fp16_utils"
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from paddle_compile_hooks.fixes.replacing import replace, watch
 from paddle_compile_hooks.fixes.verification import digest
-from paddle_compile_hooks.patching import Patches
-from paddle_compile_hooks.wrappers import Function
+from paddle_compile_hooks.patching.patches import Patches
+from paddle_compile_hooks.patching.wrappers import Function
 
 # These can change what C++ holds without changing its counts.
 _LOSSES = (

@@ -6,7 +6,7 @@ from typing import Any, Iterator
 
 from paddle_compile_hooks.fixes.rewriting import rewrite
 from paddle_compile_hooks.fixes.verification import digest
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 # Up to 2.5, `paddle.fluid` has optimizers of its own.
 _HOMES = ("paddle.optimizer.optimizer", "paddle.base.optimizer")

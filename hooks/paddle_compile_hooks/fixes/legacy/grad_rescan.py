@@ -2,7 +2,7 @@
 
 from paddle_compile_hooks.fixes.legacy.writers import Writers
 from paddle_compile_hooks.fixes.rewriting import rewrite
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 _APPEND = "paddle.base.backward:append_backward"
 

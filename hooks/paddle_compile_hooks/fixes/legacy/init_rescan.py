@@ -7,7 +7,7 @@ from typing import Any
 from paddle_compile_hooks.fixes.legacy.writers import by_output
 from paddle_compile_hooks.fixes.replacing import watch
 from paddle_compile_hooks.fixes.rewriting import rewrite
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 _CREATE = "paddle.base.framework:Block.create_parameter"
 

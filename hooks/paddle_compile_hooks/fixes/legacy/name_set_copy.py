@@ -1,7 +1,7 @@
 """Skips decoding a set of names, which on Python 3 are text."""
 
 from paddle_compile_hooks.fixes.rewriting import rewrite
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 _SEARCH = "paddle.base.backward:_some_in_set_"
 

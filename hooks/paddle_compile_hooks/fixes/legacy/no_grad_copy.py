@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from paddle_compile_hooks.fixes.rewriting import rewrite
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 # Up to 2.4 the set is also decoded on its way.
 _ARGUMENTS = re.compile(r"(op[._]desc), (cpt\.to_text\()?(no_grad_dict\[block\.idx\])(?(2)\))")

@@ -1,6 +1,6 @@
 """Reads each source file on an op's call stack once."""
 
-from paddle_compile_hooks.op_stacks import stop_checking_files as apply
+from paddle_compile_hooks.recording.op_stacks import stop_checking_files as apply
 
 __all__ = ["apply"]
 

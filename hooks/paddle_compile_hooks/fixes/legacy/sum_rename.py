@@ -6,7 +6,7 @@ import itertools
 from typing import Any
 
 from paddle_compile_hooks.fixes.rewriting import rewrite
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 _ADD_UP = "paddle.base.backward:_addup_repetitive_outputs_"
 

@@ -6,8 +6,8 @@ import functools
 from typing import Any
 
 from paddle_compile_hooks.fixes.replacing import replace
-from paddle_compile_hooks.patching import Patches
-from paddle_compile_hooks.wrappers import Function
+from paddle_compile_hooks.patching.patches import Patches
+from paddle_compile_hooks.patching.wrappers import Function
 
 
 def sync_once(patches: Patches, target: str, program_of: Function) -> None:

@@ -2,7 +2,7 @@
 
 from paddle_compile_hooks.fixes.pir.walking import OpsFromEnd
 from paddle_compile_hooks.fixes.rewriting import rewrite
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 _APPEND = "paddle.autograd.ir_backward:append_backward_ops"
 

@@ -12,7 +12,7 @@ from typing import Any, Iterable
 
 from paddle_compile_hooks.fixes.replacing import watch
 from paddle_compile_hooks.ops.pir_ids import last_op_id
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 _MOVES = (
     "paddle.pir:Block.move_op",

@@ -8,7 +8,7 @@ from typing import Any, Iterable, Iterator
 from paddle_compile_hooks.fixes.pir.growth import Growth
 from paddle_compile_hooks.fixes.pir.walking import backwards, forwards
 from paddle_compile_hooks.fixes.rewriting import rewrite
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 _CAST_ALL = "paddle.amp.auto_cast:amp_initialize"
 _CAST = "paddle.amp.auto_cast:_pir_transform"

@@ -9,7 +9,7 @@ from typing import Any
 from paddle_compile_hooks.fixes.pir.growth import Growth
 from paddle_compile_hooks.fixes.pir.walking import backwards, forwards
 from paddle_compile_hooks.fixes.rewriting import rewrite
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 _DATA = "paddle.static.input:data"
 

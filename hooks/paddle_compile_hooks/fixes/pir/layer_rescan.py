@@ -2,7 +2,7 @@
 
 from paddle_compile_hooks.fixes.pir.walking import OpsFromEnd
 from paddle_compile_hooks.fixes.rewriting import rewrite
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 _NAME_STRUCT = "paddle.base.framework:name_struct"
 _BLOCK = "paddle.static.default_main_program().global_block()"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Iterable
 
 from paddle_compile_hooks.fixes.rewriting import rewrite
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 _SORT = "paddle.autograd.backward_utils:inverse_sort_op"
 _PRUNE = "paddle.autograd.ir_backward:prune_ops"

@@ -7,7 +7,7 @@ control flow has any, so the fix asks no other op.
 from __future__ import annotations
 
 from paddle_compile_hooks.fixes.rewriting import rewrite
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 _LIST = "paddle.jit.dy2static.pir_partial_program:RunnableProgram._get_program_all_values"
 

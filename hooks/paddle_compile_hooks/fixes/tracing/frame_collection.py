@@ -12,8 +12,8 @@ from typing import Any
 
 from paddle_compile_hooks.fixes.replacing import replace
 from paddle_compile_hooks.fixes.rewriting import rewrite
-from paddle_compile_hooks.patching import Patches
-from paddle_compile_hooks.wrappers import Function
+from paddle_compile_hooks.patching.patches import Patches
+from paddle_compile_hooks.patching.wrappers import Function
 
 _TRANSLATE = "paddle.jit.sot.opcode_translator.executor.executor_cache:start_translate"
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from paddle_compile_hooks import capabilities
-from paddle_compile_hooks.patching import module_of
+from paddle_compile_hooks.patching.patches import module_of
+from paddle_compile_hooks.shared import capabilities
 
 _PACKAGES = ("paddle.base.dygraph.dygraph_to_static", "paddle.jit.dy2static")
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from paddle_compile_hooks.fixes.rewriting import rewrite
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 _UNIFY = "paddle.jit.dy2static.pir_partial_program:RunnableProgram.unify_value_names"
 

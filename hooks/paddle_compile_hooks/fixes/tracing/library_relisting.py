@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any
 
 from paddle_compile_hooks.fixes.rewriting import rewrite
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 _MODULE = "paddle.jit.dy2static.convert_call_func"
 

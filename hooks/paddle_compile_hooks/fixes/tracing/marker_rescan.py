@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle_compile_hooks import capabilities
 from paddle_compile_hooks.fixes.rewriting import rewrite
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
+from paddle_compile_hooks.shared import capabilities
 
 _MODULE = "paddle.jit.dy2static.pir_partial_program"
 _ATTACH = f"{_MODULE}:ValuePreservePass.attach_preserved_name"

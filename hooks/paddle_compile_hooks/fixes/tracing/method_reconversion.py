@@ -12,11 +12,11 @@ import weakref
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
-from paddle_compile_hooks import capabilities
 from paddle_compile_hooks.fixes.replacing import replace
 from paddle_compile_hooks.fixes.tracing.homes import at_home, in_each_home
-from paddle_compile_hooks.patching import Patches
-from paddle_compile_hooks.wrappers import Function
+from paddle_compile_hooks.patching.patches import Patches
+from paddle_compile_hooks.patching.wrappers import Function
+from paddle_compile_hooks.shared import capabilities
 
 _CONVERT = "program_translator:FunctionCache.convert_with_cache"
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from paddle_compile_hooks.fixes.rewriting import rewrite
 from paddle_compile_hooks.fixes.tracing.homes import at_home, in_each_home
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
 
 _PRUNE = "partial_program:PartialProgramLayer._prune_unused_params"
 

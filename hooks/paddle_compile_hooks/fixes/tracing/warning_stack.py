@@ -10,8 +10,8 @@ import inspect
 import sys
 from typing import Any
 
-from paddle_compile_hooks import capabilities
-from paddle_compile_hooks.patching import Patches
+from paddle_compile_hooks.patching.patches import Patches
+from paddle_compile_hooks.shared import capabilities
 
 _MODULE = "paddle.base.layers.math_op_patch"
 

@@ -1,0 +1,1 @@
+"""The means to replace a function of Paddle's, and to put it back."""

@@ -1,0 +1,1 @@
+"""Turns what happens in the job into the records of its capture."""

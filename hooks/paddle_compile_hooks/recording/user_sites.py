@@ -1,0 +1,70 @@
+"""Finds the user's line in the job's own call stack."""
+
+from __future__ import annotations
+
+import os
+import sys
+from types import FrameType
+from typing import NamedTuple
+
+from paddle_compile_hooks.shared.origins import CONVERTED_FOLDER, LIBRARY, USER, place
+
+_CONVERTED = "converted"
+
+
+class CallSite(NamedTuple):
+    """A line of code. `file` is as Python knows it; reports shorten it."""
+
+    file: str
+    line: int
+    function: str
+
+
+class _Origins(dict):  # type: ignore[type-arg]
+    """File name → origin. A hit costs one lookup, which matters for each frame of each op."""
+
+    def __missing__(self, path: str) -> str:
+        paddle_root = os.path.dirname(getattr(sys.modules.get("paddle"), "__file__", None) or "")
+        converted = CONVERTED_FOLDER in path
+        origin = self[path] = _CONVERTED if converted else place(path, "", paddle_root).origin
+        return origin
+
+
+origin_of = _Origins()
+
+
+def user_frame(frame: FrameType | None) -> FrameType | None:
+    """The innermost frame of the user's code or, where there is none, of a library's."""
+    fallback = None
+    while frame is not None:
+        origin = origin_of[frame.f_code.co_filename]
+        if origin is USER or (origin is _CONVERTED and origin_of[site_of(frame).file] is USER):
+            return frame
+        if origin is LIBRARY and fallback is None and "-packages/" in frame.f_code.co_filename:
+            fallback = frame
+        frame = frame.f_back
+    return fallback
+
+
+def site_of(frame: FrameType) -> CallSite:
+    """The frame's line. A comprehension is named by the function that runs it."""
+    named = frame
+    while named.f_code.co_name.endswith(("comp>", "<genexpr>")) and named.f_back is not None:
+        named = named.f_back
+    site = CallSite(frame.f_code.co_filename, frame.f_lineno, named.f_code.co_name)
+    return _before_conversion(site) if origin_of[site.file] is _CONVERTED else site
+
+
+def _before_conversion(site: CallSite) -> CallSite:
+    """`to_static` runs a rewritten copy of a function, and remembers where each line came from."""
+    module = sys.modules.get("paddle.jit.dy2static.origin_info")
+    info = getattr(module, "global_origin_info_map", {}).get((site.file, site.line))
+    if info is None:
+        return site
+    return CallSite(info.location.filepath, info.location.lineno, info.function_name)
+
+
+def user_site() -> CallSite | None:
+    """The user's line that led to the caller."""
+    frame = user_frame(sys._getframe(1))
+    return None if frame is None else site_of(frame)

@@ -1,0 +1,457 @@
+"""The capture's layout and records, for the writers and the one reader. See docs/reference.md.
+
+A line is a JSON array: the record's kind, then its fields. Times are the monotonic clock's
+nanoseconds.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any, Callable, Iterable, NamedTuple, Sequence, Tuple
+
+from paddle_compile_hooks.shared import masking
+
+FORMAT = 3
+VERSION = "0.3.0"
+
+CAPTURE_FOLDER = "capture"
+JOB_FILE = "job.jsonl"
+SIDECAR_FILE = "sidecar.jsonl"
+CPP_FILE = "cpp.jsonl"  # only `begin` and `finish`, written by cpp/timing.cpp
+EXIT_FILE = "exit.jsonl"  # only `exit`, written by the command
+WRITE_FAILED_FILE = "write-failed"
+
+# Past these limits only totals are kept, so that the capture of an endless job stays bounded.
+MAX_OPS = 500_000
+MAX_SPANS = 50_000
+MAX_RUNS = 1000
+
+EAGER_SPAN = -1  # of an op that a job in dynamic mode builds outside any hook point
+
+# What a span is to the analysis. Its label is only for people.
+CALL = "call"  # of a hook point
+EAGER = "eager"  # stands for `EAGER_SPAN`
+OWN_PHASE = "own phase"
+RUN = "run"  # `Executor.run`
+LAZY_EXECUTOR = "lazy executor"  # makes one that builds its instructions during its first run
+CONVERSION = "conversion"  # of one function by `to_static`
+TRACE = "trace"  # a miss in the cache of `to_static` or SOT
+EXPORT = "export"
+AWAITING_PEERS = "awaiting peers"
+PREDICTOR = "predictor"  # makes one
+PASS = "pass"  # this and the next two are in C++
+STAGE = "stage"
+STAGE_THAT_EXECUTES = "stage that executes"  # it runs each op as it prepares it
+
+# The names of preludes.
+PYTHON, BEFORE_PROFILING, PROFILER = "starting Python", "before profiling", "this profiler"
+BEFORE_PYTHON = "the command, before Python"
+BEFORE_PADDLE = "the script, before Paddle"
+IMPORT = "import "  # and the package's name
+
+# What may be a job's first result.
+STEP, BACKWARD = "step", "backward"  # a step is a run, an update, a prediction or an export
+
+# How a job ends, from the best to the worst.
+ENDINGS = FINISHED, RUNNING, INTERRUPTED, KILLED, FAILED = (
+    "finished", "running", "interrupted", "killed", "failed",
+)  # fmt: skip
+
+# In attributes: addresses, and the numbers in names, which differ between programs built alike.
+ARBITRARY = re.compile(r"0x[0-9a-f]+|(?<=[A-Za-z@_]_)\d+|(?<=_id:)\d+")
+
+Location = Tuple[str, int, str]  # file, line and function
+Operand = Any  # a variable's name, or in PIR a value's address
+
+
+class Detail(NamedTuple):
+    """What a span notes about its call. Only what differs from these defaults is written."""
+
+    role: str = CALL
+    final: bool = False  # what the script does after it is no longer building
+    subject: str | None = None  # the pass, function or model that it worked on
+    where: str | None = None  # that function's file and line
+    caller: int | None = None  # the frame that made the call
+    # Of a run.
+    program: int | None = None
+    wrapped: bool = False  # in a CompiledProgram
+    executor: int | None = None
+    ops: int | None = None
+    feed: Sequence[str | int] = ()  # formats 1 and 2 kept a key that is a number
+    fetch: int | None = None  # a hash of the list
+    scope: int | None = None
+    outline: int | None = None  # a hash of its ops and of the feeds' shapes
+    step: bool = False  # it trains, and is no startup program's
+    memory_growth: int | None = None
+    # Of a trace or an export.
+    cache: int | None = None  # the object that it is for
+    cached: int = 0
+    guards: Sequence[str] = ()
+    by_sot: bool = False
+    graph_breaks: Sequence[str] = ()  # why SOT stopped short of the frame's end
+    broke_at: int | None = None
+    follows_break: bool = False  # but for a break, it would be a part of its caller's graph
+    stays_eager: bool = False  # SOT made no graph of the frame
+    # Of a pass: the name, calls and time of each stage that it started.
+    inside: Sequence[tuple[str, int, int]] = ()
+
+    def stated(self) -> dict[str, Any]:
+        return {k: v for k, v in self._asdict().items() if v != self._field_defaults[k]}
+
+
+class Process(NamedTuple):
+    format: int
+    version: str
+    python: str | None
+    host: str
+    pid: int
+    rank: int | None
+    argv: Sequence[str]
+    cwd: str
+    start: int
+    attached: bool = False
+    launch: int | None = None  # from when its start is accounted for
+    command: int | None = None  # the pid of the command that profiles it
+    is_helper: bool = False  # of another process of the job, which may end it at will
+
+
+class Paddle(NamedTuple):
+    version: str
+    root: str
+    fixes: Sequence[str]  # those that would apply
+    release: Sequence[int] | None = None  # major and minor, also of a build from source
+
+
+class Fix(NamedTuple):
+    name: str
+
+
+class Comparisons(NamedTuple):
+    """How a fix in C++ has compared with Paddle's own code so far."""
+
+    fix: str
+    compared: int
+    differences: int  # at the first, the fix stands down
+    unchecked: int  # answers that the job has used with no full comparison
+
+
+class StagesLost(NamedTuple):
+    """From this time on, the C++ layer could not write its file."""
+
+    time: int
+
+
+class Prelude(NamedTuple):
+    """A piece of the start that no sampler can see."""
+
+    name: str
+    start: int
+    end: int
+
+
+class Result(NamedTuple):
+    kind: str
+    start: int  # of the call that gave it
+    end: int
+
+
+class TracedCall(NamedTuple):
+    """A call of a function under SOT, in which something was translated."""
+
+    start: int
+    end: int
+    eager_ops: int | None  # those called as functions; a tensor's operators are not seen
+
+
+class Pause(NamedTuple):
+    """A notebook's kernel begins, or ceases, to wait for the next cell."""
+
+    time: int
+    begins: bool
+
+
+class Cell(NamedTuple):
+    file: str  # as Python knows it
+    number: int | None
+    texts: str  # a file with the `source` of each cell, for as long as the job lives
+
+
+class Collections(NamedTuple):
+    times: Sequence[tuple[int, int]]  # the start and end of each collection of garbage
+
+
+class Unrolled(NamedTuple):
+    id: int
+    site: int
+    start: int
+    end: int
+    turns: int
+    unbounded: bool  # it walks a tensor whose first dimension is unknown
+
+
+class Thread(NamedTuple):
+    time: int
+    id: int
+    state: int  # the address of its `PyThreadState`
+    task: int | None = None  # the kernel's id of it
+
+
+class Progress(NamedTuple):
+    time: int
+    building: bool
+    ops: int
+    spans: int
+    last_op: str | None
+
+
+class Begin(NamedTuple):
+    span: int
+    parent: int | None
+    thread: int
+    phase: str
+    label: str
+    time: int
+    site: int | None
+    detail: Detail
+
+
+class Finish(NamedTuple):
+    span: int
+    time: int
+    detail: Detail
+
+
+class WarmRun(NamedTuple):
+    span: int
+    spent: int
+
+
+class Block(NamedTuple):
+    id: int  # negative in PIR
+    program: int
+
+
+class Tensor(NamedTuple):
+    id: int
+    shape: Sequence[int] | None
+    dtype: str | None
+
+
+class Attributes(NamedTuple):
+    id: int
+    text: str  # a long one ends in a digest of the whole
+
+
+class Op(NamedTuple):
+    id: int
+    type: str
+    start: int
+    spent: int
+    inferring: int | None
+    block: int
+    block_size: int
+    site: int | None
+    span: int | None
+    scope: str
+    inputs: Sequence[Operand]
+    outputs: Sequence[Operand]
+    tensors: Sequence[int | None]
+    attributes: int | None = None
+
+
+class Ops(NamedTuple):
+    rows: Sequence[Op]
+
+
+class Dropped(NamedTuple):
+    op: int
+
+
+class Rewired(NamedTuple):
+    block: int
+    ops: Sequence[tuple[int, list[str], list[str]]]  # each op's id, inputs and outputs
+
+
+class Rescan(NamedTuple):
+    id: int
+    accessor: str
+    caller: int
+    start: int
+    end: int
+    calls: int
+    resized: int
+    spent: int
+    smallest: int
+    largest: int
+
+
+class Hazard(NamedTuple):
+    key: str
+    rule: str
+    title: str
+    evidence: str
+    advice: str
+    count: int  # type: ignore[assignment]
+    culprit: Location | None
+    user_site: Location | None
+
+
+class End(NamedTuple):
+    time: int
+    totals: dict[str, float]
+    ending: str = FINISHED
+    error: str | None = None  # the type of the exception that ended it
+
+
+class Exit(NamedTuple):
+    pid: int  # of the process that the command has started
+    status: int  # negative for a signal
+
+
+class Frame(NamedTuple):
+    id: int
+    file: str
+    line: int
+    function: str
+
+
+class Stack(NamedTuple):
+    id: int
+    caller: int | None
+    frame: int
+
+
+class Sampler(NamedTuple):
+    name: str
+    native: bool
+
+
+class Samples(NamedTuple):
+    stretches: Sequence[tuple[int, int, int | None]]  # start, end and stack
+
+
+class Loop(NamedTuple):
+    frame: int
+    last_line: int
+    kind: str
+    length: int | None
+    position: int | None
+    item: str | None
+    name_digest: str | None  # of a string item; salted, from format 3
+
+
+class Probe(NamedTuple):
+    time: int
+    rows: Sequence[Loop]
+
+
+class VariableDigest(NamedTuple):
+    """A salted digest in a probe, earlier or later, is that of a variable's name."""
+
+    salted: str
+    plain: str
+
+
+class Memory(NamedTuple):
+    time: int
+    resident: int
+    waited: int | None  # for a free core, in all
+
+
+class Blocked(NamedTuple):
+    """The thread slept, and no other worked for it."""
+
+    start: int
+    end: int
+    on_disk: bool
+    child: str | None  # the name of the newest process that it had started
+
+
+class Source(NamedTuple):
+    file: str
+    lines: dict[str, str]
+
+
+class Namesake(NamedTuple):
+    """One of several functions of a file that have the same name."""
+
+    file: str
+    function: str
+    qualified_name: str  # unique in the file
+    first_line: int
+    last_line: int
+
+
+class Note(NamedTuple):
+    text: str
+
+
+Record = NamedTuple
+Emit = Callable[[Record], None]
+
+_TYPES = (
+    *(Process, Paddle, Fix, Thread, Progress, Begin, Finish, WarmRun, Block, Tensor, Ops, Dropped),
+    *(Rewired, Rescan, Hazard, End, Frame, Stack, Sampler, Samples, Probe, Memory, Source, Note),
+    *(Prelude, Result, Collections, Unrolled, Blocked, TracedCall, Pause, Cell, Exit, Attributes),
+    *(Namesake, Comparisons, StagesLost, VariableDigest),
+)
+KINDS: dict[Any, str] = {t: re.sub(r"\B([A-Z])", r"-\1", t.__name__).lower() for t in _TYPES}
+AS_OBJECTS = (Process, Paddle, Hazard)  # written with the names of their fields
+ROWS: dict[Any, Any] = {Ops: Op, Probe: Loop}  # the last field of each is a list of these
+
+# Fields that may quote the job's own text. Source, attributes and details are masked where they are
+# made, since that takes their context, and must be done before they are cut short.
+_FREE_TEXT: dict[Any, Sequence[str]] = {Hazard: ("title", "evidence", "advice"), Note: ("text",)}
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str).encode
+
+
+def append(path: str, records: Iterable[Record]) -> None:
+    """Opens the file each time: a script may close descriptors that it does not know."""
+    with open(path, "ab", buffering=0) as file:
+        data = "".join([_line(masked(record)) for record in records]).encode("ascii")
+        if file.write(data) != len(data):
+            raise OSError("the disk is full")
+
+
+def masked(record: Any) -> Any:
+    """The record without the secrets in its command line or its free text."""
+    if type(record) is Process:
+        return record._replace(argv=masking.masked_arguments(record.argv))
+    for name in _FREE_TEXT.get(type(record), ()):
+        record = record._replace(**{name: masking.masked(getattr(record, name))})
+    return record
+
+
+def _line(record: Record) -> str:
+    fields = [record._asdict()] if isinstance(record, AS_OBJECTS) else record
+    plain = (field.stated() if isinstance(field, Detail) else field for field in fields)
+    return _encode([KINDS[type(record)], *plain]) + "\n"
+
+
+class Symbols:
+    """Numbers frames and stacks, and writes each the first time that it is seen."""
+
+    def __init__(self, emit: Emit) -> None:
+        self._emit = emit
+        self._frames: dict[Location, int] = {}
+        self._stacks: dict[tuple[int | None, int], int] = {}
+
+    def frame(self, site: Location) -> int:
+        number = self._frames.get(site)
+        if number is None:
+            number = self._frames.setdefault(site, len(self._frames))
+            self._emit(Frame(number, *site))
+        return number
+
+    def stack(self, sites: Iterable[Location]) -> int | None:
+        """`sites` has the outermost first. A stack is stored as its caller's plus one frame."""
+        number = None
+        for site in sites:
+            key = (number, self.frame(site))
+            if key not in self._stacks:
+                self._stacks[key] = len(self._stacks)
+                self._emit(Stack(self._stacks[key], *key))
+            number = self._stacks[key]
+        return number

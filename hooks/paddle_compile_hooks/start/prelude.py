@@ -1,0 +1,91 @@
+"""What the job did before a sampler could see it: Python's own start, imports, and our set-up."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import time
+from pathlib import Path
+from time import monotonic_ns as clock
+from typing import Iterator
+
+from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
+from paddle_compile_hooks.recording import notebook
+from paddle_compile_hooks.shared import records
+from paddle_compile_hooks.shared.options import ENVIRONMENT_VARIABLE, Options, is_worker, rank
+
+SHORTEST_COMMAND = 50_000_000  # nanoseconds; the kernel has a process's start only in ticks
+
+_is_first_recording = True
+
+
+class Prelude:
+    def __init__(self, imports: ImportWatcher, options: Options) -> None:
+        global _is_first_recording
+        self._imports = imports
+        # A kernel may have been idle for hours.
+        from_launch = _is_first_recording and notebook.shell() is None
+        self.launch = process_start() if from_launch else imports.began
+        _is_first_recording = False
+        self._pieces = [records.Prelude(records.BEFORE_PROFILING, self.launch, imports.began)]
+        if ENVIRONMENT_VARIABLE in os.environ:
+            self._pieces = list(self._under_the_command(options))
+            self.launch = min(piece.start for piece in self._pieces)
+
+    def _under_the_command(self, options: Options) -> Iterator[records.Prelude]:
+        began, python = self._imports.began, self.launch
+        if os.path.realpath(options.job_program) != os.path.realpath(sys.executable):
+            # A shell may have become this Python, and the kernel does not say when.
+            python = max(python, began - self._imports.cpu_before)
+        yield records.Prelude(records.PYTHON, python, began)
+        since = self.launch
+        if options.command_launch and options.job_launch and _is_first_of_command(options):
+            since = options.job_launch
+            yield records.Prelude(records.PROFILER, options.command_launch, since)
+        name = records.BEFORE_PYTHON if python - since > SHORTEST_COMMAND else records.PYTHON
+        yield records.Prelude(name, since, python)
+
+    def after_fork(self) -> None:
+        self.launch = clock()
+        self._pieces.clear()
+        self._imports.packages.clear()
+
+    @contextlib.contextmanager
+    def setting_up(self) -> Iterator[None]:
+        start = clock()
+        try:
+            yield
+        finally:
+            self._pieces.append(records.Prelude(records.PROFILER, start, clock()))
+
+    def take(self) -> list[records.Prelude]:
+        """Once Paddle is imported. Where pieces overlap, the first one counts."""
+        imported = [
+            records.Prelude(records.IMPORT + name, start, end)
+            for name, start, end in self._imports.packages
+        ]
+        between = [
+            records.Prelude(records.BEFORE_PADDLE, self._imports.began, last.end)
+            for last in imported[-1:]
+        ]
+        pieces, self._pieces = [*self._pieces, *imported, *between], []
+        self._imports.packages.clear()
+        return pieces
+
+
+def _is_first_of_command(options: Options) -> bool:
+    """Whether the user has waited for this process since the launch. Ranks start together."""
+    captures = Path(options.directory, records.CAPTURE_FOLDER)
+    return not is_worker() and (rank() is not None or not any(captures.glob("*")))
+
+
+def process_age() -> float:
+    """In seconds. The kernel has the start in ticks since the boot."""
+    with open("/proc/self/stat", "rb") as file:
+        ticks = int(file.read().rpartition(b")")[2].split()[19])
+    return max(time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK"), 0)
+
+
+def process_start() -> int:
+    return clock() - int(process_age() * 1e9)
