@@ -10,14 +10,14 @@ from typing import Any, Callable, Iterator, Mapping, Sequence
 import profiler
 from profiler.analysis.findings import SUPERLINEAR
 from profiler.analysis.model import Build, Profile
-from profiler.analysis.scaling import (
+from profiler.analysis.wording import duration, share, verdict
+from profiler.compare.scaling import (
     MIN_SPREAD,
     SHORT_SECONDS,
     Scaling,
     checked_sizes,
     scaling_of,
 )
-from profiler.analysis.wording import duration, share, verdict
 from profiler.errors import ProfilerError
 
 MIN_SAMPLED_SHARE = 0.5

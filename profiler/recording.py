@@ -11,8 +11,7 @@ from pathlib import Path
 from paddle_compile_hooks import faults, session
 from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
 from paddle_compile_hooks.shared.options import ENVIRONMENT_VARIABLE, Options, is_worker, rank
-from profiler import reports
-from profiler.capture import directory
+from profiler import directory, reports
 from profiler.result import Result
 from profiler.sidecar.waiting import wait_for_sidecars
 

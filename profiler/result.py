@@ -36,7 +36,7 @@ class Result:
     def graph(self) -> networkx.DiGraph[Any]:
         """A node for each op that was built, and an edge from each producer to its consumers."""
         if self._graph is None:
-            from profiler.analysis.graph import op_graph
+            from profiler.analysis.ops.graph import op_graph
 
             self._graph = op_graph(self._profile.builds)
         return self._graph

@@ -8,7 +8,7 @@ from captures import Script
 from paddle_compile_hooks import session
 from paddle_compile_hooks.shared import records
 from profiler.analysis import analyse
-from profiler.analysis.samples import heaviest
+from profiler.analysis.stacks.samples import heaviest
 from profiler.capture.record_file import RecordFile
 from support import PATIENCE_SECONDS
 

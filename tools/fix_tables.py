@@ -11,7 +11,7 @@ from paddle_compile_hooks import fixes
 from paddle_compile_hooks.fixes import verification
 from paddle_compile_hooks.shared.capabilities import EVER, NEVER
 from paddle_compile_hooks.shared.known_stalls import STALLS, Stall
-from profiler.analysis.thresholds import ALWAYS_SECONDS, Threshold
+from profiler.analysis.detectors.thresholds import ALWAYS_SECONDS, Threshold
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "fixes.md"
 FINDINGS_PAGE = PAGE.with_name("findings.md")

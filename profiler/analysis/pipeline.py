@@ -7,19 +7,20 @@ from typing import Callable
 
 from paddle_compile_hooks.shared.known_stalls import BY_NAME as STALLS_BY_NAME
 from paddle_compile_hooks.shared.records import KILLED, MAX_OPS, MAX_RUNS, MAX_SPANS
-from profiler.analysis import dataflow, groups, wording
-from profiler.analysis.advice import with_advice
-from profiler.analysis.case import Case
-from profiler.analysis.context import in_context
-from profiler.analysis.detectors import DETECTORS
+from profiler.analysis import wording
+from profiler.analysis.detectors.advice import with_advice
+from profiler.analysis.detectors.case import Case
+from profiler.analysis.detectors.context import in_context
+from profiler.analysis.detectors.order import DETECTORS
 from profiler.analysis.endings import ending_of
 from profiler.analysis.findings import HAZARD, SLOW, SUPERLINEAR, Finding, rank_of
-from profiler.analysis.graph_breaks import tracing_of
 from profiler.analysis.model import Build, Profile
-from profiler.analysis.samples import function_of
+from profiler.analysis.ops import dataflow, groups
+from profiler.analysis.stacks.samples import function_of
 from profiler.analysis.time import breakdowns
 from profiler.analysis.time.intervals import seconds_in
 from profiler.analysis.time.ledger import Ledger
+from profiler.analysis.tracing import tracing_of
 from profiler.capture.model import Process
 
 MIN_SAMPLED_SHARE = 0.8

@@ -5,8 +5,7 @@ from __future__ import annotations
 import argparse
 
 from paddle_compile_hooks import faults
-from profiler import procfs, reports
-from profiler.capture import directory
+from profiler import directory, procfs, reports
 from profiler.errors import ProfilerError
 
 SUMMARY = "Diagnoses a job that is hanging now and was started without this tool."

@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from profiler.analysis.comparison import compare
+    from profiler.compare.comparison import compare
     from profiler.reports import diff
 
     names = args.before, args.after

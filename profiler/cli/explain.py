@@ -14,8 +14,8 @@ from profiler.errors import ProfilerError
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from profiler.analysis.logs import Explanation
-    from profiler.analysis.logs.op_series import Timeline
+    from profiler.explain import Explanation
+    from profiler.explain.op_series import Timeline
 
 SUMMARY = "explain a stall or a crash from its log; needs no Paddle"
 
@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from profiler.analysis.logs import explain
+    from profiler.explain import explain
 
     explanation = explain(_read(args.log))
     if args.json:
@@ -58,7 +58,7 @@ def _read(path: str | None) -> Iterator[str]:
 def _with_progress(file: io.BufferedReader, name: str) -> Iterator[str]:
     from rich.progress import Progress
 
-    from profiler.analysis.logs.source import read_text
+    from profiler.explain.source import read_text
     from profiler.reports.terminal import make_console
 
     console = make_console(sys.stderr)

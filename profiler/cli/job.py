@@ -14,7 +14,7 @@ from typing import Sequence
 
 from paddle_compile_hooks.shared.options import ENVIRONMENT_VARIABLE, SAMPLERS, STOP_POINTS, Options
 from paddle_compile_hooks.shared.origins import HOOKS_ROOT
-from profiler.capture import directory
+from profiler import directory
 from profiler.cli import child
 from profiler.errors import ProfilerError
 from profiler.settings import checked_options

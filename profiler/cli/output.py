@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Mapping
 
 from paddle_compile_hooks.shared.records import CAPTURE_FOLDER
-from profiler import reports
-from profiler.capture import directory
+from profiler import directory, reports
 from profiler.reports.escaping import one_line
 
 if TYPE_CHECKING:

@@ -8,8 +8,7 @@ from pathlib import Path
 from paddle_compile_hooks import faults
 from paddle_compile_hooks.shared.options import rank
 from paddle_compile_hooks.start.prelude import process_start
-from profiler import reports
-from profiler.capture import directory
+from profiler import directory, reports
 from profiler.cli import child, fail_on, job
 
 SUMMARY = "Runs a script or any command, and finds what keeps its Paddle job from its first result."

@@ -15,8 +15,7 @@ from typing import TYPE_CHECKING, Mapping, Sequence
 from paddle_compile_hooks import faults
 from paddle_compile_hooks.shared.options import Options
 from paddle_compile_hooks.shared.records import CAPTURE_FOLDER
-from profiler import reports
-from profiler.capture import directory
+from profiler import directory, reports
 from profiler.cli import job, output
 from profiler.errors import ProfilerError
 
@@ -50,7 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from profiler.analysis.scaling import MIN_SIZES, checked_sizes
+    from profiler.compare.scaling import MIN_SIZES, checked_sizes
     from profiler.reports.scale import run_folder
 
     sizes = checked_sizes(args.sizes)
@@ -160,7 +159,7 @@ def _show_progress(sizes: Sequence[int], done: int, round_number: int = 1) -> No
 
 
 def _publish(runs: Mapping[int, list[Profile]], target: int, folder: Path) -> None:
-    from profiler.analysis.scaling import scaling_of
+    from profiler.compare.scaling import scaling_of
     from profiler.reports import scale
 
     fastest = {size: rounds[0] for size, rounds in runs.items()}

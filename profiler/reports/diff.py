@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from typing import Any, Callable, Iterator, Mapping
 
-from profiler.analysis.comparison import Change, Comparison, FindingChange, verdict
 from profiler.analysis.findings import frame_json
-from profiler.analysis.programs import COMPARED, Sameness
 from profiler.analysis.wording import duration
+from profiler.compare.comparison import Change, Comparison, FindingChange, verdict
+from profiler.compare.programs import COMPARED, Sameness
 from profiler.reports.colours import phase_colours
 from profiler.reports.digest import Digest, Listing
 from profiler.reports.html.differential import differential_calls

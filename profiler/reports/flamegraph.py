@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Iterator, NamedTuple
 
-from profiler.analysis.calltree import PHASE, Call, call_tree, label
 from profiler.analysis.model import Profile
+from profiler.analysis.stacks.call_tree import PHASE, Call, call_tree, label
 from profiler.reports.colours import phase_colours
 from profiler.reports.html.page import render_template
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from profiler.analysis.calltree import GROUP, label, stacks_of
 from profiler.analysis.model import Profile
-from profiler.analysis.samples import tally
+from profiler.analysis.stacks.call_tree import GROUP, label, stacks_of
+from profiler.analysis.stacks.samples import tally
 from profiler.capture.model import Frame
 from profiler.reports.escaping import one_line
 

@@ -13,8 +13,8 @@ from html import escape
 from json.encoder import encode_basestring_ascii as _quoted
 from typing import Iterator
 
-from profiler.analysis.graph import node_prefix
 from profiler.analysis.model import Build, Profile
+from profiler.analysis.ops.graph import node_prefix
 from profiler.reports.escaping import one_line
 
 _KEYS = {

@@ -6,8 +6,8 @@ import json
 from typing import Any, Iterator, Sequence
 
 from profiler.analysis.findings import frame_json
-from profiler.analysis.scaling import Curve, Scaling, span, verdict
 from profiler.analysis.wording import duration
+from profiler.compare.scaling import Curve, Scaling, span, verdict
 from profiler.reports.digest import Digest, Listing
 from profiler.reports.html.page import render_template
 

@@ -7,8 +7,8 @@ from collections import defaultdict
 from itertools import count
 from typing import Any, Mapping
 
-from profiler.analysis.calltree import stacks_of
 from profiler.analysis.model import Build, Profile
+from profiler.analysis.stacks.call_tree import stacks_of
 from profiler.capture.model import Frame
 
 

@@ -7,9 +7,9 @@ from collections import defaultdict
 from functools import lru_cache
 from typing import Iterable, Iterator, NamedTuple
 
-from profiler.analysis.calltree import stacks_of
 from profiler.analysis.model import Build, Profile
-from profiler.analysis.samples import grouped
+from profiler.analysis.stacks.call_tree import stacks_of
+from profiler.analysis.stacks.samples import grouped
 from profiler.analysis.time.intervals import merged
 from profiler.capture.model import Frame, Stack
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from paddle_compile_hooks.fixes.verification import verified_at
 from paddle_compile_hooks.shared import capabilities, origins, records
 from profiler import procfs
-from profiler.analysis.samples import heaviest
+from profiler.analysis.stacks.samples import heaviest
 from profiler.errors import ProfilerError
 from profiler.sidecar.pyspy import PySpy, RawSample, SamplerFailed
 from profiler.sidecar.writer import Writer

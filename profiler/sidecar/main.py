@@ -15,7 +15,7 @@ from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.options import Options
 from paddle_compile_hooks.start.sidecar_launcher import READY
 from profiler import procfs, streams
-from profiler.analysis import activities
+from profiler.analysis.stacks import activities
 from profiler.capture.liveness import HEARTBEAT_SECONDS
 from profiler.sidecar.follower import Follower
 from profiler.sidecar.loops import LoopReader, UnsupportedInterpreter

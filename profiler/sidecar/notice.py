@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from paddle_compile_hooks import faults
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.origins import USER
-from profiler.analysis import activities, wording
+from profiler.analysis import wording
 from profiler.analysis.detectors.unrolled import ENDLESS_ADVICE, ENDLESS_CAUSE
-from profiler.analysis.forecast import Forecast, Forecaster
-from profiler.analysis.samples import (
+from profiler.analysis.stacks import activities
+from profiler.analysis.stacks.samples import (
     dominant_frame,
     function_of,
     heaviest,
@@ -23,6 +23,7 @@ from profiler.capture.model import Frame, Loop
 from profiler.capture.symbols import SymbolTable, pushed
 from profiler.reports.escaping import one_line
 from profiler.sidecar.follower import Follower
+from profiler.sidecar.forecast import Forecast, Forecaster
 from profiler.sidecar.loops import RunningLoop
 from profiler.sidecar.pyspy import RawSample
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Iterable
 
 from paddle_compile_hooks.shared import origins, records
-from profiler.analysis.advice import enclosing_lines
+from profiler.analysis.detectors.advice import enclosing_lines
 from profiler.capture.source_masking import masked_source
 from profiler.sidecar.digests import Digests
 from profiler.sidecar.loops import RunningLoop, namesakes_in

@@ -3,7 +3,7 @@
 import pytest
 
 from captures import paddle_frame
-from profiler.analysis.advice import with_advice
+from profiler.analysis.detectors.advice import with_advice
 from profiler.analysis.findings import SUPERLINEAR, Finding
 from profiler.analysis.time.slices import Slice
 from profiler.capture.model import Process

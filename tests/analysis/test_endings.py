@@ -5,7 +5,7 @@ import pytest
 from captures import Script
 from paddle_compile_hooks.shared.records import PREDICTOR, Exit
 from profiler.analysis import analyse, wording
-from profiler.analysis.programs import sameness
+from profiler.compare.programs import sameness
 
 CUT = {"complete": False, "ending": "killed"}
 

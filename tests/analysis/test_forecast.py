@@ -1,8 +1,8 @@
 import pytest
 
 from captures import loop
-from profiler.analysis.forecast import Forecaster
 from profiler.capture.model import Frame
+from profiler.sidecar.forecast import Forecaster
 
 EPOCHS, OUTER, INNER = (Frame("train.py", line, "main") for line in (1, 2, 3))
 

@@ -9,7 +9,7 @@ import pytest
 from captures import MAIN, Script, library_frame, paddle_frame
 from paddle_compile_hooks.shared import records
 from profiler.analysis import analyse, wording
-from profiler.analysis.calltree import call_tree
+from profiler.analysis.stacks.call_tree import call_tree
 from profiler.analysis.time.intervals import merged, seconds_in, without
 from profiler.analysis.time.slices import PHASES, Activity
 from profiler.capture.model import Frame, Span

@@ -1,7 +1,7 @@
 import pytest
 
 from captures import MAIN, Script, paddle_frame
-from profiler.analysis.samples import dominant_frame
+from profiler.analysis.stacks.samples import dominant_frame
 
 
 def test_a_loop_is_blamed_rather_than_the_getter_that_holds_its_time():

@@ -3,7 +3,8 @@ import random
 import pytest
 
 from captures import MAIN, Script, loop, paddle_frame
-from profiler.analysis import advice, analyse
+from profiler.analysis import analyse
+from profiler.analysis.detectors import advice
 from profiler.capture.model import Frame, Rescan
 
 OUTER, INNER, BODY = (Frame("train.py", line, "decay") for line in (10, 11, 12))

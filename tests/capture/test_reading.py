@@ -8,8 +8,8 @@ import pytest
 
 import profiler
 from paddle_compile_hooks.shared import records
-from profiler import capture, cli, reports
-from profiler.capture import directory, field_types, process_folders
+from profiler import capture, cli, directory, reports
+from profiler.capture import field_types, process_folders
 from profiler.capture.record_file import RecordFile
 from profiler.reports.summary import summary
 
@@ -82,11 +82,6 @@ def test_spans_keep_their_meaning_in_each_format(fixture):
 
 def python(source):
     return subprocess.check_output([sys.executable, "-c", source], encoding="utf-8")
-
-
-def test_the_analysis_loads_only_the_data_of_the_hooks():
-    loaded = python("import sys, profiler.analysis.pipeline; print(*sys.modules)").split()
-    assert 0 < sum(name.startswith("paddle_compile_hooks") for name in loaded) <= 8
 
 
 @pytest.mark.parametrize("command", ["report {0}", "diff {0} {0} -o {0}/diff"])

@@ -6,9 +6,9 @@ import json
 import pytest
 
 from comparing.made_up_runs import run
-from profiler.analysis.comparison import compare, verdict
-from profiler.analysis.programs import sameness
 from profiler.capture.model import Span
+from profiler.compare.comparison import compare, verdict
+from profiler.compare.programs import sameness
 from profiler.reports import diff
 from profiler.reports.html import differential
 from reports import made_up

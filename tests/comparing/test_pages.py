@@ -5,8 +5,8 @@ import io
 import pytest
 
 from comparing import made_up_runs
-from profiler.analysis.comparison import compare
-from profiler.analysis.scaling import scaling_of
+from profiler.compare.comparison import compare
+from profiler.compare.scaling import scaling_of
 from profiler.reports import diff, scale, terminal
 from reports import made_up
 

@@ -7,8 +7,8 @@ import pytest
 from captures import Script, loop
 from comparing import made_up_runs
 from comparing.made_up_runs import EXECUTOR, INNER, SCAN, analysed, clip_seconds, nested, run
-from profiler.analysis.scaling import scaling_of, verdict
 from profiler.capture.model import Rescan
+from profiler.compare.scaling import scaling_of, verdict
 from profiler.reports import scale
 from reports.made_up import CLIP, MODEL, RUN
 

@@ -6,8 +6,8 @@ import numpy
 import pytest
 
 from paddle_compile_hooks.shared.known_stalls import ANY_START, MADE_AGAIN
-from profiler.analysis.advice import remedy_for
 from profiler.analysis.detectors import predictors
+from profiler.analysis.detectors.advice import remedy_for
 from support import is_release
 
 pytestmark = pytest.mark.paddle("2.6", "3")

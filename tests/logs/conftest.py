@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from profiler.analysis.logs import explain
-from profiler.analysis.logs.source import read_text
+from profiler.explain import explain
+from profiler.explain.source import read_text
 
 SAMPLES = Path(__file__).parent / "samples"
 

@@ -1,7 +1,7 @@
 # ruff: noqa: E501
 import pytest
 
-from profiler.analysis.logs import explain
+from profiler.explain import explain
 
 READY = "======= optimize end ======="
 ENGINE = "Prepare TRT engine (Optimize model structure, Select OP kernel etc)."

@@ -1,6 +1,6 @@
 import pytest
 
-from profiler.analysis.logs import explain
+from profiler.explain import explain
 
 CLIPPING = ["sqrt", "elementwise_max", "elementwise_div", *["elementwise_mul"] * 12]
 

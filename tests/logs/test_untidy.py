@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from profiler.analysis.logs import explain, prefixes
 from profiler.errors import ProfilerError
+from profiler.explain import explain, prefixes
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=80)
 

@@ -3,8 +3,7 @@
 import numpy
 import pytest
 
-from profiler.analysis import case
-from profiler.analysis.detectors import executor_recompiles, trace_recompiles
+from profiler.analysis.detectors import case, executor_recompiles, trace_recompiles
 
 pytestmark = pytest.mark.paddle
 FEED = {"x": numpy.ones((2, 4), "float32")}

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from profiler.analysis.samples import function_of
-from profiler.analysis.thresholds import Threshold
+from profiler.analysis.detectors.thresholds import Threshold
+from profiler.analysis.stacks.samples import function_of
 from sampling import CaptureWatcher, on_a_fake_clock
 from support import is_release
 

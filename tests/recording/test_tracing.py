@@ -5,9 +5,8 @@ import inspect
 import numpy as np
 import pytest
 
-from profiler.analysis import case
-from profiler.analysis.detectors import executor_recompiles, exports, unrolled
-from profiler.analysis.programs import sameness
+from profiler.analysis.detectors import case, executor_recompiles, exports, unrolled
+from profiler.compare.programs import sameness
 from support import is_release
 
 pytestmark = pytest.mark.paddle("2.6", "3")

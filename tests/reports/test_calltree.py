@@ -2,7 +2,7 @@ import pytest
 
 from captures import Script
 from profiler.analysis import analyse
-from profiler.analysis.calltree import call_tree, label, stacks_of, without_decorators
+from profiler.analysis.stacks.call_tree import call_tree, label, stacks_of, without_decorators
 from profiler.capture.model import Frame
 from reports import made_up
 

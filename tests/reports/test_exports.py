@@ -16,7 +16,7 @@ import jsonschema
 import networkx
 import pytest
 
-from profiler.analysis.graph import op_graph
+from profiler.analysis.ops.graph import op_graph
 from profiler.capture.model import Frame, Span
 from profiler.reports import flamegraph, folded, graphml, html, speedscope, trace
 from profiler.reports.escaping import one_line

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 
-from profiler.analysis.advice import enclosing_lines
+from profiler.analysis.detectors.advice import enclosing_lines
 from profiler.sidecar.pyspy import PySpy, read_trace
 from support import wait_until
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import Iterator
 
 from profiler.analysis import wording
-from profiler.analysis.case import Case
+from profiler.analysis.detectors.case import Case
+from profiler.analysis.detectors.thresholds import Threshold
 from profiler.analysis.findings import (
     GRAPH_BREAK_RULE,
     SLOW,
     Finding,
 )
-from profiler.analysis.graph_breaks import tracing_of
-from profiler.analysis.thresholds import Threshold
+from profiler.analysis.tracing import tracing_of
 
 ADVICE = (
     "Move that line out of the traced function, or write it with tensor ops. Or pass "

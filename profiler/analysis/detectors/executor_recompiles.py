@@ -7,7 +7,7 @@ from typing import Iterator, NamedTuple
 
 from paddle_compile_hooks.shared.records import LAZY_EXECUTOR
 from profiler.analysis import wording
-from profiler.analysis.case import Case
+from profiler.analysis.detectors.case import Case
 from profiler.analysis.findings import (
     RECOMPILE_RULE,
     REPEATED_WORK,
@@ -17,7 +17,7 @@ from profiler.analysis.findings import (
 from profiler.analysis.paddle_facts import (
     EXECUTOR_CACHE_SIZE,
 )
-from profiler.analysis.samples import heaviest
+from profiler.analysis.stacks.samples import heaviest
 from profiler.analysis.time.breakdowns import compiled_runs, first_compiles
 from profiler.analysis.time.intervals import seconds_in
 from profiler.analysis.time.slices import Phase

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from profiler.analysis.case import Case
+from profiler.analysis.detectors.case import Case
 from profiler.analysis.findings import (
     HAZARD,
     Finding,

@@ -8,17 +8,23 @@ from typing import Hashable, Iterator, NamedTuple, Sequence
 
 from paddle_compile_hooks.shared.origins import USER
 from profiler.analysis import wording
-from profiler.analysis.advice import SCAN_ADVICE
-from profiler.analysis.case import Case
+from profiler.analysis.detectors.advice import SCAN_ADVICE
+from profiler.analysis.detectors.case import Case
+from profiler.analysis.detectors.graph_sizes import (
+    MIN_READABLE,
+    GraphSizes,
+    Sighting,
+    growth_of,
+    was_read,
+)
+from profiler.analysis.detectors.repetition import MIN_SIGHTINGS, Level, repeater, trips_seen
+from profiler.analysis.detectors.thresholds import Threshold
 from profiler.analysis.findings import (
     SUPERLINEAR,
     Finding,
     Plot,
 )
-from profiler.analysis.graph_sizes import MIN_READABLE, GraphSizes, Sighting, growth_of, was_read
-from profiler.analysis.repetition import MIN_SIGHTINGS, Level, repeater, trips_seen
-from profiler.analysis.samples import function_of, heaviest, tally
-from profiler.analysis.thresholds import Threshold
+from profiler.analysis.stacks.samples import function_of, heaviest, tally
 from profiler.analysis.time.slices import Slice
 from profiler.capture.model import Frame, Loop, Probe, Stack
 from profiler.capture.symbols import is_standard

@@ -7,13 +7,13 @@ from typing import Iterator
 
 from paddle_compile_hooks.shared.origins import USER
 from profiler.analysis import wording
-from profiler.analysis.case import Case
+from profiler.analysis.detectors.case import Case
+from profiler.analysis.detectors.thresholds import Threshold
 from profiler.analysis.findings import (
     SLOW,
     Finding,
 )
-from profiler.analysis.samples import heaviest, innermost, unit_of
-from profiler.analysis.thresholds import Threshold
+from profiler.analysis.stacks.samples import heaviest, innermost, unit_of
 from profiler.analysis.time.slices import Activity
 
 ADVICE = {

@@ -7,17 +7,17 @@ from typing import Iterator, Sequence
 from paddle_compile_hooks.shared.known_stalls import ANY_START, MADE_AGAIN
 from paddle_compile_hooks.shared.records import PREDICTOR
 from profiler.analysis import wording
-from profiler.analysis.advice import remedy_for
-from profiler.analysis.case import Case
+from profiler.analysis.detectors.advice import remedy_for
+from profiler.analysis.detectors.case import Case
+from profiler.analysis.detectors.repetition import line_that_repeats
+from profiler.analysis.detectors.thresholds import Threshold
 from profiler.analysis.findings import (
     REPEATED_WORK,
     SLOW,
     Finding,
     Plot,
 )
-from profiler.analysis.repetition import line_that_repeats
-from profiler.analysis.samples import grouped, heaviest, tally
-from profiler.analysis.thresholds import Threshold
+from profiler.analysis.stacks.samples import grouped, heaviest, tally
 from profiler.analysis.time.intervals import between, seconds_in
 from profiler.analysis.time.slices import Phase, Slice
 from profiler.capture.model import Span

@@ -6,13 +6,13 @@ from typing import Iterator
 
 from paddle_compile_hooks.shared.records import CONVERSION, OWN_PHASE
 from profiler.analysis import wording
-from profiler.analysis.case import Case
+from profiler.analysis.detectors.case import Case
+from profiler.analysis.detectors.thresholds import Threshold
 from profiler.analysis.findings import (
     REPEATED_WORK,
     Finding,
 )
-from profiler.analysis.samples import grouped, heaviest
-from profiler.analysis.thresholds import Threshold
+from profiler.analysis.stacks.samples import grouped, heaviest
 from profiler.capture.model import Span
 
 

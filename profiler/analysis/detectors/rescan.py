@@ -9,20 +9,20 @@ from typing import Iterator
 from paddle_compile_hooks.shared.hook_table import GO_BETWEENS
 from paddle_compile_hooks.shared.origins import NATIVE, PADDLE
 from profiler.analysis import wording
-from profiler.analysis.advice import SCAN_ADVICE
-from profiler.analysis.case import Case
+from profiler.analysis.detectors.advice import SCAN_ADVICE
+from profiler.analysis.detectors.case import Case
+from profiler.analysis.detectors.graph_sizes import MOST, GraphSizes
+from profiler.analysis.detectors.repetition import MIN_REPEATS, repeater, repeats_follow_graph
+from profiler.analysis.detectors.thresholds import Threshold
 from profiler.analysis.findings import (
     SUPERLINEAR,
     Finding,
     Plot,
 )
-from profiler.analysis.graph_sizes import MOST, GraphSizes
 from profiler.analysis.paddle_facts import (
     INSIDE_ACCESSORS,
 )
-from profiler.analysis.repetition import MIN_REPEATS, repeater, repeats_follow_graph
-from profiler.analysis.samples import function_of
-from profiler.analysis.thresholds import Threshold
+from profiler.analysis.stacks.samples import function_of
 from profiler.analysis.time.intervals import between, seconds_in
 from profiler.analysis.time.slices import Slice
 from profiler.capture.model import Loop, Probe, Rescan, Stack

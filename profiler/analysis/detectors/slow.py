@@ -7,20 +7,20 @@ from typing import Iterator
 
 from paddle_compile_hooks.shared.origins import PADDLE, USER
 from profiler.analysis import wording
-from profiler.analysis.advice import SCALE_ADVICE
-from profiler.analysis.case import Case
+from profiler.analysis.detectors.advice import SCALE_ADVICE
+from profiler.analysis.detectors.case import Case
+from profiler.analysis.detectors.thresholds import LONG_GAP_SECONDS, Threshold
 from profiler.analysis.findings import (
     SLOW,
     Finding,
 )
-from profiler.analysis.samples import (
+from profiler.analysis.stacks.samples import (
     dominant_frame,
     function_of,
     heaviest,
     innermost,
     unit_of,
 )
-from profiler.analysis.thresholds import LONG_GAP_SECONDS, Threshold
 from profiler.analysis.time.intervals import seconds_in
 from profiler.analysis.time.slices import Phase, Slice
 from profiler.capture.model import Frame, Stack

@@ -8,8 +8,9 @@ from paddle_compile_hooks.shared.known_stalls import ANY_START
 from paddle_compile_hooks.shared.origins import NATIVE
 from paddle_compile_hooks.shared.records import STAGE_THAT_EXECUTES
 from profiler.analysis import wording
-from profiler.analysis.advice import EXECUTOR_ADVICE, SCALE_ADVICE, remedy_for
-from profiler.analysis.case import Case
+from profiler.analysis.detectors.advice import EXECUTOR_ADVICE, SCALE_ADVICE, remedy_for
+from profiler.analysis.detectors.case import Case
+from profiler.analysis.detectors.thresholds import Threshold
 from profiler.analysis.findings import (
     FIRST_RUN_RULE,
     SLOW,
@@ -18,8 +19,7 @@ from profiler.analysis.findings import (
 from profiler.analysis.paddle_facts import (
     EXECUTOR_STAGE,
 )
-from profiler.analysis.samples import grouped, heaviest, tally
-from profiler.analysis.thresholds import Threshold
+from profiler.analysis.stacks.samples import grouped, heaviest, tally
 from profiler.analysis.time.slices import Phase, Slice
 from profiler.capture.model import CPP, Frame, Process, Span
 

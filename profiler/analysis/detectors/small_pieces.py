@@ -7,8 +7,9 @@ from typing import Iterator, Sequence
 
 from paddle_compile_hooks.shared.origins import LIBRARY, NATIVE, PADDLE, USER
 from profiler.analysis import wording
-from profiler.analysis.advice import SCALE_ADVICE
-from profiler.analysis.case import Case
+from profiler.analysis.detectors.advice import SCALE_ADVICE
+from profiler.analysis.detectors.case import Case
+from profiler.analysis.detectors.thresholds import Threshold
 from profiler.analysis.findings import (
     SLOW,
     Finding,
@@ -16,8 +17,7 @@ from profiler.analysis.findings import (
 from profiler.analysis.paddle_facts import (
     TO_STATIC_FOLDER,
 )
-from profiler.analysis.samples import function_of, heaviest, innermost, tally
-from profiler.analysis.thresholds import Threshold
+from profiler.analysis.stacks.samples import function_of, heaviest, innermost, tally
 from profiler.analysis.time.intervals import merged
 from profiler.analysis.time.slices import Slice
 from profiler.capture.model import CPP, Frame, Stack

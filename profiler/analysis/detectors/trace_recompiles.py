@@ -5,16 +5,16 @@ from __future__ import annotations
 from typing import Iterator
 
 from profiler.analysis import wording
-from profiler.analysis.case import Case
+from profiler.analysis.detectors.case import Case
 from profiler.analysis.findings import (
     RECOMPILE_RULE,
     REPEATED_WORK,
     Finding,
     Plot,
 )
-from profiler.analysis.graph_breaks import tracing_of
-from profiler.analysis.samples import heaviest
+from profiler.analysis.stacks.samples import heaviest
 from profiler.analysis.time.intervals import seconds_in
+from profiler.analysis.tracing import tracing_of
 
 ADVICE = (
     "Give to_static an input_spec with None for each size that varies, and pass values that "

@@ -12,16 +12,16 @@ import statistics
 from typing import Iterator, NamedTuple, Sequence
 
 from profiler.analysis import rank_statistics, wording
-from profiler.analysis.advice import SCALE_ADVICE
-from profiler.analysis.case import Case
+from profiler.analysis.detectors.advice import SCALE_ADVICE
+from profiler.analysis.detectors.case import Case
+from profiler.analysis.detectors.thresholds import Threshold
 from profiler.analysis.findings import (
     SLOW,
     SUPERLINEAR,
     Finding,
     Plot,
 )
-from profiler.analysis.samples import grouped, heaviest, owners, unit_of
-from profiler.analysis.thresholds import Threshold
+from profiler.analysis.stacks.samples import grouped, heaviest, owners, unit_of
 from profiler.analysis.time.cpu_time import cpu_seconds
 from profiler.analysis.time.intervals import cut, seconds_in
 from profiler.analysis.time.slices import Slice

@@ -6,7 +6,8 @@ import collections
 from typing import Iterator, Sequence
 
 from profiler.analysis import wording
-from profiler.analysis.case import Case
+from profiler.analysis.detectors.case import Case
+from profiler.analysis.detectors.thresholds import Threshold
 from profiler.analysis.findings import (
     HAZARD,
     SLOW,
@@ -16,7 +17,6 @@ from profiler.analysis.findings import (
 from profiler.analysis.paddle_facts import (
     PARAMETER_OP,
 )
-from profiler.analysis.thresholds import Threshold
 from profiler.analysis.time.intervals import between, merged
 from profiler.analysis.time.slices import Activity, Phase
 from profiler.capture.model import Op, Unrolled

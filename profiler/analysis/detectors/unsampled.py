@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Iterator
 
 from profiler.analysis import wording
-from profiler.analysis.case import Case
+from profiler.analysis.detectors.case import Case
+from profiler.analysis.detectors.thresholds import LONG_GAP_SECONDS, Threshold
 from profiler.analysis.findings import (
     SLOW,
     Finding,
 )
-from profiler.analysis.samples import grouped
-from profiler.analysis.thresholds import LONG_GAP_SECONDS, Threshold
+from profiler.analysis.stacks.samples import grouped
 from profiler.analysis.time.intervals import seconds_in
 from profiler.analysis.time.slices import Slice
 from profiler.capture.model import Process

@@ -6,15 +6,16 @@ from typing import Iterator, Sequence
 
 from paddle_compile_hooks.shared.origins import PADDLE, USER
 from paddle_compile_hooks.shared.records import AWAITING_PEERS
-from profiler.analysis import activities, wording
-from profiler.analysis.activities import Awaited
-from profiler.analysis.case import Case
+from profiler.analysis import wording
+from profiler.analysis.detectors.case import Case
+from profiler.analysis.detectors.thresholds import Threshold
 from profiler.analysis.findings import (
     SLOW,
     Finding,
 )
-from profiler.analysis.samples import grouped, heaviest, innermost
-from profiler.analysis.thresholds import Threshold
+from profiler.analysis.stacks import activities
+from profiler.analysis.stacks.activities import Awaited
+from profiler.analysis.stacks.samples import grouped, heaviest, innermost
 from profiler.analysis.time.intervals import cut, merged, seconds_in
 from profiler.analysis.time.slices import Activity, Slice
 from profiler.capture.model import Frame, Process

@@ -6,14 +6,14 @@ from typing import Iterator
 
 from paddle_compile_hooks.shared.known_stalls import FILLED, OVERWRITTEN, OVERWRITTEN_IN_A_PROGRAM
 from paddle_compile_hooks.shared.origins import PADDLE
-from profiler.analysis.advice import remedy_for
-from profiler.analysis.case import Case
+from profiler.analysis.detectors.advice import remedy_for
+from profiler.analysis.detectors.case import Case
+from profiler.analysis.detectors.thresholds import Threshold
 from profiler.analysis.findings import (
     SLOW,
     Finding,
 )
-from profiler.analysis.samples import heaviest, innermost, user_site_in
-from profiler.analysis.thresholds import Threshold
+from profiler.analysis.stacks.samples import heaviest, innermost, user_site_in
 from profiler.analysis.time.slices import Activity, Phase
 
 RULE = "weight-init"

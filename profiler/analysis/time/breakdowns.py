@@ -9,7 +9,7 @@ from paddle_compile_hooks.shared.origins import NATIVE
 from paddle_compile_hooks.shared.records import RUN
 from profiler.analysis.model import Build, FirstRun, Pass, Startup
 from profiler.analysis.paddle_facts import CPP_NAMESPACES
-from profiler.analysis.samples import heaviest, tally
+from profiler.analysis.stacks.samples import heaviest, tally
 from profiler.analysis.time.intervals import seconds_in
 from profiler.analysis.time.ledger import Ledger
 from profiler.analysis.time.slices import PHASES, Activity, Slice

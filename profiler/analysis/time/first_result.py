@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Sequence
 
 from paddle_compile_hooks.shared.records import BACKWARD, EXPORT, STEP
-from profiler.analysis import activities
+from profiler.analysis.stacks import activities
 from profiler.analysis.time.intervals import merged, seconds_in, without
 from profiler.capture.model import Process, Sample
 

@@ -8,9 +8,9 @@ from typing import Iterable, Iterator, Sequence
 
 from paddle_compile_hooks.shared.origins import NATIVE
 from paddle_compile_hooks.shared.records import IMPORT
-from profiler.analysis import activities
-from profiler.analysis.samples import function_of, is_import, without_our_frames
-from profiler.analysis.thresholds import LONG_GAP_SECONDS
+from profiler.analysis.detectors.thresholds import LONG_GAP_SECONDS
+from profiler.analysis.stacks import activities
+from profiler.analysis.stacks.samples import function_of, is_import, without_our_frames
 from profiler.analysis.time import compiling
 from profiler.analysis.time.first_result import first_result
 from profiler.analysis.time.intervals import Piece, overlay, without

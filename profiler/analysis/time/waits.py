@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from profiler.analysis.samples import tally
+from profiler.analysis.stacks.samples import tally
 from profiler.analysis.time.intervals import Interval, cut, merged, without
 from profiler.capture.model import Process, Sample
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from html import escape
 from typing import Sequence
 
-from profiler.analysis.calltree import without_decorators
 from profiler.analysis.findings import SourceLine
 from profiler.analysis.model import Profile
+from profiler.analysis.stacks.call_tree import without_decorators
 from profiler.reports.colours import phase_colours, startup_colours
 from profiler.reports.escaping import one_line
 from profiler.reports.html.markdown import summary

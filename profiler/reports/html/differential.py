@@ -5,9 +5,9 @@ from __future__ import annotations
 import collections
 from typing import List, Tuple
 
-from profiler.analysis.calltree import label, stacks_of
 from profiler.analysis.model import Build
-from profiler.analysis.samples import tally
+from profiler.analysis.stacks.call_tree import label, stacks_of
+from profiler.analysis.stacks.samples import tally
 from profiler.reports.escaping import one_line
 
 MOST_CALLS = 5000

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Any
 
-from profiler.analysis.calltree import Call, call_tree, label
 from profiler.analysis.model import Build
+from profiler.analysis.stacks.call_tree import Call, call_tree, label
 from profiler.analysis.time.intervals import Stopwatch
 from profiler.reports.escaping import one_line
 from profiler.reports.html.packing import microseconds, numbering, pack

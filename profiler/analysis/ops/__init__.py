@@ -1,0 +1,1 @@
+"""The ops that were built: their data flow, their graph, and their totals."""

@@ -1,0 +1,97 @@
+"""Ops added up by type, by the user's line, and by series: one type, made by one line."""
+
+from __future__ import annotations
+
+import statistics
+from typing import Hashable, Sequence
+
+from paddle_compile_hooks.shared.origins import NATIVE
+from profiler.analysis import rank_statistics
+from profiler.analysis.findings import SUPERLINEAR
+from profiler.analysis.model import Build, OpGroup
+from profiler.analysis.paddle_facts import INFER_META
+from profiler.analysis.stacks.samples import grouped, tally
+from profiler.analysis.time.intervals import Stopwatch
+from profiler.analysis.time.slices import Slice
+from profiler.capture.model import Op
+
+MIN_SERIES = 3
+MIN_OPS_FOR_GROWTH = 2 * rank_statistics.BINS
+GROWTH_FACTOR = 2.5  # noise alone has doubled the cost of an op
+
+
+def by_type(build: Build) -> list[OpGroup]:
+    is_measured = any(op.infer_shape_seconds is not None for op in build.ops)
+    estimates = {} if is_measured else estimated_infer_shape(build.samples)
+    groups = []
+    for name, ops in grouped(build.ops, lambda op: op.type).items():
+        group = _total(ops)._replace(site=None, activity="")
+        inferring = estimates.get(_bare(name), group.infer_shape_seconds)
+        groups.append(group._replace(infer_shape_seconds=inferring))
+    return _costliest_first(groups)
+
+
+def by_site(build: Build) -> list[OpGroup]:
+    groups = grouped(build.ops, lambda op: op.site).values()
+    return _costliest_first([_total(ops)._replace(type=None, activity="") for ops in groups])
+
+
+def series_of(build: Build) -> list[OpGroup]:
+    proved = (each for f in build.findings if f.kind == SUPERLINEAR for each in f.slices)
+    compiling, stalled = Stopwatch(build.ledger.compiling), Stopwatch(sorted(proved))
+    ends = {
+        op.id: before.start + before.build_seconds for before, op in zip(build.ops, build.ops[1:])
+    }
+    series = []
+    for ops in grouped(build.ops, series_key).values():
+        if len(ops) < MIN_SERIES:
+            continue
+        gaps = [compiling.between(ends[op.id], op.start) for op in ops[1:]]
+        costs = [gap + op.build_seconds for gap, op in zip(gaps, ops[1:])]
+        in_stall = sum(stalled.between(ends[op.id], op.start) for op in ops[1:])
+        growth = _growth(costs, in_stall) if len(ops) > MIN_OPS_FOR_GROWTH else None
+        series.append(_total(ops)._replace(growth=growth, seconds_between=sum(gaps)))
+    return _costliest_first(series)
+
+
+def series_key(op: Op) -> Hashable:
+    return op.type, op.site, op.activity
+
+
+def estimated_infer_shape(samples: Sequence[Slice]) -> dict[str, float]:
+    """PIR infers shapes inside C++, so without the layer only native samples can tell its time."""
+
+    def op_type(sample: Slice) -> str:
+        matches = (INFER_META.search(f.function) for f in sample.stack if f.origin == NATIVE)
+        return next((_bare(match[1]) for match in matches if match), "")
+
+    native = (sample for sample in samples if any(f.origin == NATIVE for f in sample.stack[-1:]))
+    seconds = tally((op_type(sample), sample.seconds) for sample in native)
+    return {name: total for name, total in seconds.items() if name}
+
+
+def _growth(costs: list[float], in_stall: float) -> str:
+    """A loop that scans the block for each op grows with it, however little the block grew."""
+    medians = [statistics.median(part) for part in rank_statistics.binned(costs)]
+    rises = rank_statistics.kendall_tau(medians) >= rank_statistics.SIGNIFICANT_TAU
+    rises &= min(medians[-2:]) >= GROWTH_FACTOR * max(medians[:2])
+    typical = statistics.median(costs) * len(costs)
+    return "grows" if rises or (in_stall > sum(costs) / 2 and typical > sum(costs) / 10) else "flat"
+
+
+def _total(ops: Sequence[Op]) -> OpGroup:
+    inferred = [op.infer_shape_seconds for op in ops if op.infer_shape_seconds is not None]
+    built = sum([op.build_seconds for op in ops])
+    first = ops[0]
+    return OpGroup(
+        first.type, first.site, first.activity, len(ops), built, sum(inferred) if inferred else None
+    )
+
+
+def _costliest_first(groups: list[OpGroup]) -> list[OpGroup]:
+    return sorted(groups, key=lambda group: -group.build_seconds - (group.seconds_between or 0))
+
+
+def _bare(op_type: str) -> str:
+    """`pd_op.layer_norm` and `LayerNorm` are the same."""
+    return op_type.rpartition(".")[2].replace("_", "").lower()

@@ -1,0 +1,1 @@
+"""The analysis of several runs together, for `scale` and `diff`."""

@@ -1,0 +1,211 @@
+"""From runs of one script at several sizes to each site's time at a size that was not run."""
+
+from __future__ import annotations
+
+import itertools
+import statistics
+from dataclasses import dataclass
+from operator import attrgetter, methodcaller
+from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
+
+from profiler.analysis.detectors import advice
+from profiler.analysis.findings import SUPERLINEAR, Finding
+from profiler.analysis.model import Build, Profile
+from profiler.analysis.stacks.samples import tally
+from profiler.analysis.time.cpu_time import cpu_seconds
+from profiler.analysis.wording import differing_fixes, duration
+from profiler.capture.model import Stack
+from profiler.compare import sites
+from profiler.compare.power_fit import Estimate, Growth
+from profiler.compare.sites import Site
+from profiler.compare.turns import Turns
+from profiler.errors import ProfilerError
+
+MIN_SIZES = 3
+MAX_SITES = 8
+# At the largest size. Less is too few samples to show a trend, and is fitted with the rest.
+MIN_SITE_SECONDS = 0.05
+MIN_SITE_SHARE = 0.03
+MIN_SPREAD = 3  # from the smallest size to the largest
+SHORT_SECONDS = 0.25
+WIDE_RANGE = 5
+
+EXECUTOR_ADVICE = (
+    "Fewer ops help: roll repeated steps into a while_loop, or prune what is not fetched. "
+    "A run with --native names the C++ function."
+)
+
+
+class Curve(NamedTuple):
+    site: Site | None  # None for all the time that is in no site
+    seconds: list[float]  # CPU time at each size, the median of its runs
+    growth: Growth
+    predicted: Estimate
+    advice: str  # or ""
+
+    @property
+    def name(self) -> str:
+        return self.site.name if self.site else "everything else"
+
+    @property
+    def label(self) -> str:
+        return str(self.site or self.name)
+
+
+@dataclass
+class Scaling:
+    runs: dict[int, Profile]  # by size, the smallest first
+    target: int  # the size to predict
+    curves: list[Curve]  # the costliest at that size first, and the one without a site last
+
+    @property
+    def sizes(self) -> list[int]:
+        return list(self.runs)
+
+    @property
+    def builds(self) -> list[Build]:
+        return [profile.slowest for profile in self.runs.values()]
+
+    @property
+    def predicted(self) -> Estimate:
+        """The ranges are added, since a busy machine misleads all of the fits the same way."""
+        return Estimate(*map(sum, zip(*(curve.predicted for curve in self.curves))))
+
+    @property
+    def measured_seconds(self) -> float:
+        """At the largest size."""
+        return sum(curve.seconds[-1] for curve in self.curves)
+
+    @property
+    def leaders(self) -> list[Curve]:
+        """The costliest site at the target size, and any whose range reaches into its range."""
+        sites = [curve for curve in self.curves if curve.site]
+        return [curve for curve in sites if curve.predicted.high >= sites[0].predicted.low]
+
+    @property
+    def notes(self) -> list[str]:
+        of_runs = [f"at size {n}, {note}" for n, run in self.runs.items() for note in run.notes]
+        return [*_doubts(self), *of_runs]
+
+
+class _Measured:
+    """The CPU time of one run."""
+
+    def __init__(self, build: Build, split: dict[Site, dict[Stack, float]]) -> None:
+        self.seconds = sum(cpu_seconds(build.process, *s[:2]) for s in build.ledger.compiling)
+        self.split = split
+
+    def seconds_in(self, site: Site) -> float:
+        return sum(self.split.get(site, {}).values())
+
+
+def checked_sizes(sizes: Sequence[int]) -> list[int]:
+    ordered = sorted(set(sizes))
+    if len(ordered) < MIN_SIZES:
+        raise ProfilerError(
+            f"a fit needs at least {MIN_SIZES} different sizes, and got {len(ordered)}"
+        )
+    if ordered[0] < 1:
+        raise ProfilerError(f"a size is at least 1, not {ordered[0]}")
+    return ordered
+
+
+def scaling_of(
+    runs: Mapping[int, Profile], target: int, repeats: Mapping[int, Sequence[Profile]] | None = None
+) -> Scaling:
+    """Each run must have some compile time. `repeats` are further runs of the same sizes."""
+    scaling = Scaling({size: runs[size] for size in sorted(runs)}, target, [])
+    rounds = {
+        size: [profile.slowest for profile in (run, *(repeats or {}).get(size, ()))]
+        for size, run in scaling.runs.items()
+    }
+    splits = iter(sites.by_line([build for each in rounds.values() for build in each]))
+    measured = [[_Measured(build, next(splits)) for build in each] for each in rounds.values()]
+    turns = Turns(rounds)
+
+    def typical(seconds_of: Callable[[_Measured], float]) -> list[float]:
+        return [round(statistics.median(map(seconds_of, each)), 9) for each in measured]
+
+    def curve(site: Site | None, seconds: list[float]) -> Curve:
+        stacks = (run.split.get(site, {}).items() for run in measured[-1] if site)
+        growth = Growth(scaling.sizes, seconds, turns.of(tally(itertools.chain(*stacks))))
+        advice = _advice(site, scaling.builds[-1]) if site and growth.is_superlinear else ""
+        return Curve(site, seconds, growth, growth.at(target), advice)
+
+    times = {site: typical(methodcaller("seconds_in", site)) for site in measured[-1][0].split}
+    least = max(MIN_SITE_SECONDS, MIN_SITE_SHARE * typical(attrgetter("seconds"))[-1])
+    # What only the largest run shows may be one pause.
+    fitted = [curve(site, each) for site, each in times.items() if each[-1] >= least and each[-2]]
+    scaling.curves = sorted(fitted, key=lambda each: -each.predicted.value)[:MAX_SITES]
+    sites = [each.site for each in scaling.curves if each.site]
+    rest = typical(lambda run: run.seconds - sum(map(run.seconds_in, sites)))
+    if any(seconds > 0 for seconds in rest):
+        scaling.curves.append(curve(None, rest))
+    return scaling
+
+
+def verdict(scaling: Scaling) -> str:
+    """The whole report in one sentence, after any warning about a fix."""
+    compared = [each for build in scaling.builds for each in build.process.comparisons.values()]
+    differing = {each.fix: each for each in compared if each.differences}
+    return " ".join([*differing_fixes(differing.values()), _conclusion(scaling)])
+
+
+def _conclusion(scaling: Scaling) -> str:
+    total, leaders = scaling.predicted, scaling.leaders
+    sentence = (
+        f"At size {scaling.target:,}, compiling would take an estimated {duration(total.value)} "
+        f"({span(total)})"
+    )
+    steep = next((curve for curve in scaling.curves if curve.growth.is_superlinear), None)
+    if len(leaders) > 1:
+        seconds = duration(sum(curve.predicted.value for curve in leaders))
+        *others, last = _names(leaders)
+        sentence += f", {seconds} of it in {', '.join(others)} and {last}"
+        sentence += ", which these runs cannot rank"
+    if steep is None:
+        return f"{sentence}; these runs show nothing to be superlinear."
+    grows = f"grows as n^{steep.growth.exponent.value:.1f}"
+    if len(leaders) <= 1:
+        return (
+            f"{sentence}, {duration(steep.predicted.value)} of it in {steep.label}, which {grows}."
+        )
+    if all(curve.growth.is_superlinear for curve in leaders):
+        return f"{sentence}; each is superlinear."
+    return f"{sentence}; {steep.label} {grows}."
+
+
+def _names(curves: Sequence[Curve]) -> list[str]:
+    """With their places only where two are lines of one function."""
+    names = [curve.name for curve in curves]
+    return [c.name if names.count(c.name) == 1 else c.label for c in curves]
+
+
+def span(seconds: Estimate) -> str:
+    return f"{duration(seconds.low)} to {duration(seconds.high)}"
+
+
+def _advice(site: Site, build: Build) -> str:
+    """For a site that the fit shows to be superlinear, whether or not one run has shown it."""
+    if site.is_executor:
+        return EXECUTOR_ADVICE
+    for finding in build.findings:
+        if finding.kind == SUPERLINEAR and finding.culprit == site.frame:
+            return finding.advice
+    slices = [each for each in build.samples if site.frame in each.stack]
+    bare = Finding(SUPERLINEAR, "", "", "", culprit=site.frame, slices=slices)
+    return advice.with_advice(bare, build.process).advice
+
+
+def _doubts(scaling: Scaling) -> Iterator[str]:
+    sizes, builds, total = scaling.sizes, scaling.builds, scaling.predicted
+    if len({len(build.ops) for build in builds}) == 1:
+        yield "every size built the same number of ops, so the size may not reach the model"
+    if not builds[-1].samples:
+        yield "the largest run has no stack samples, so its time cannot be split among sites"
+    if builds[-1].compile_seconds < SHORT_SECONDS:
+        yield "even the largest run is too short to show a trend well; try larger sizes"
+    elif sizes[-1] < MIN_SPREAD * sizes[0]:
+        yield f"the sizes are close together; make the largest {MIN_SPREAD} times the smallest"
+    elif total.high > WIDE_RANGE * total.low:
+        yield "the range is wide; one more size, larger than these, narrows it most"

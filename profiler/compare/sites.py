@@ -1,0 +1,173 @@
+"""Splits the compile time of several runs among the same sites: code that a person would change."""
+
+from __future__ import annotations
+
+import collections
+from typing import Iterator, NamedTuple, Sequence
+
+from paddle_compile_hooks.shared.origins import PADDLE, USER
+from profiler.analysis.findings import Finding
+from profiler.analysis.model import Build
+from profiler.analysis.stacks.samples import (
+    dominant_frame,
+    function_of,
+    heaviest,
+    innermost,
+    tally,
+)
+from profiler.analysis.time.cpu_time import cpu_seconds
+from profiler.analysis.time.intervals import seconds_in
+from profiler.analysis.time.slices import Activity, Phase, Slice
+from profiler.capture.model import CPP, Frame, Stack
+
+MIN_PAUSE_SECONDS = 0.05
+MIN_PAUSE_SHARE = 0.05
+HELD_SHARE = 0.8
+
+
+class Site(NamedTuple):
+    frame: Frame
+    is_executor: bool = False  # it stands for all that `Executor.run` compiles
+
+    @property
+    def name(self) -> str:
+        function = self.frame.qualified_name or self.frame.function
+        return "Executor.run" if self.is_executor else function
+
+    @property
+    def place(self) -> str:
+        return self.frame.place
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.place})"
+
+
+def by_line(builds: Sequence[Build]) -> list[dict[Site, dict[Stack, float]]]:
+    """For runs of the same source, the smallest first: the CPU time in each stack of each site.
+
+    A loop that stands out in any run is a site in all. Other time goes to the user's line.
+    """
+    blamed: dict[Frame, Frame] = {}
+    suspects = [(f.culprit, _lines_of(f)) for build in reversed(builds) for f in _culpable(build)]
+    for culprit, lines in [*suspects, *_pauses(builds[-1])]:
+        assert culprit is not None
+        site = next((blamed[line] for line in lines if line in blamed), culprit)
+        blamed = {**dict.fromkeys(lines, site), **blamed}
+
+    def locate(stack: Stack) -> Frame | None:
+        loop = next((blamed[frame] for frame in reversed(stack) if frame in blamed), None)
+        return loop or innermost(stack, USER)
+
+    executor = _executor_site(builds)
+    splits: list[dict[Site, dict[Stack, float]]] = []
+    for build in builds:
+        split: dict[Site, dict[Stack, float]]
+        process, split = build.process, collections.defaultdict(dict)
+        # The collector's time lands on whatever line happens to run.
+        working = (s for s in _outside_executor(build) if s.activity is Activity.COMPILING)
+        for stack, seconds in tally(
+            (s.stack, cpu_seconds(process, *s[:2])) for s in working
+        ).items():
+            frame = locate(stack)
+            if frame:
+                split[Site(frame)][stack] = seconds
+        if executor:
+            split[executor] = {(): sum(cpu_seconds(process, *s[:2]) for s in _in_executor(build))}
+        splits.append(split)
+    return splits
+
+
+def by_function(builds: Sequence[Build]) -> list[dict[Site, float]]:
+    """For runs whose source may have been edited, so that only names can be matched.
+
+    A site is a finding's function or one of the user's, less the sites that it calls.
+    """
+    culprits = [f.culprit for build in builds for f in reversed(_culpable(build))]
+    shown = {function_of(culprit): culprit for culprit in culprits if culprit}
+
+    def locate(stack: Stack) -> Frame | None:
+        for frame in reversed(stack):
+            if frame.origin == USER or function_of(frame) in shown:
+                return shown.get(function_of(frame)) or frame._replace(line=0)
+        return None
+
+    executor = _executor_site(builds)
+    splits = []
+    for build in builds:
+        stacks = tally((sample.stack, sample.seconds) for sample in _outside_executor(build))
+        located = ((locate(stack), seconds) for stack, seconds in stacks.items())
+        split = tally((Site(frame), seconds) for frame, seconds in located if frame)
+        if executor:
+            split[executor] = seconds_in(_in_executor(build))
+        splits.append(split)
+    return splits
+
+
+def _outside_executor(build: Build) -> list[Slice]:
+    """The executor is timed by the hooks, so it needs no samples."""
+    return [sample for sample in build.samples if sample.phase is not Phase.EXECUTOR]
+
+
+def _in_executor(build: Build) -> list[Slice]:
+    return [each for each in build.ledger.compiling if each.phase is Phase.EXECUTOR]
+
+
+def _is_executors(finding: Finding) -> bool:
+    return heaviest((each.phase, each.seconds) for each in finding.slices) is Phase.EXECUTOR
+
+
+def _executor_site(builds: Sequence[Build]) -> Site | None:
+    frame = next(filter(None, map(_executor_frame, reversed(builds))), None)
+    return None if frame is None else Site(frame, is_executor=True)
+
+
+def _executor_frame(build: Build) -> Frame | None:
+    frames = [finding.culprit for finding in build.findings if _is_executors(finding)]
+    frames += [
+        dominant_frame(_in_executor(build)),
+        *(run.site for run in reversed(build.first_runs)),
+    ]
+    return next((frame for frame in frames if frame and frame.file != CPP), None)
+
+
+def _culpable(build: Build) -> list[Finding]:
+    return [f for f in build.findings if f.culprit and f.seconds and not _is_executors(f)]
+
+
+def _lines_of(finding: Finding) -> list[Frame]:
+    assert finding.culprit is not None
+    costly = [finding.culprit._replace(line=line.number) for line in finding.source if line.seconds]
+    return [finding.culprit, *costly]
+
+
+def _pauses(build: Build) -> Iterator[tuple[Frame | None, list[Frame]]]:
+    """The lines that ran while no op was built, for stalls that are too short to be findings."""
+    pauses = collections.defaultdict(list)
+    starts = collections.deque(op.start for op in build.ops)
+    for sample in build.samples:
+        while starts and starts[0] <= sample.start:
+            starts.popleft()
+        if sample.phase is not Phase.EXECUTOR:
+            pauses[len(starts), sample.phase].append(sample)
+    shortest = max(MIN_PAUSE_SECONDS, MIN_PAUSE_SHARE * build.compile_seconds)
+    for samples in pauses.values():
+        lines = _holding_lines(samples) if seconds_in(samples) >= shortest else []
+        if lines:
+            yield lines[0], lines
+
+
+def _holding_lines(samples: Sequence[Slice]) -> list[Frame]:
+    """Of the deepest function that one chain of calls stayed in, the busiest first.
+
+    What a loop calls comes and goes, and from several lines. The loop's function stays.
+    """
+    needed = HELD_SHARE * seconds_in(samples)
+    paths = [([f for f in s.stack if f.origin in (USER, PADDLE)], s.seconds) for s in samples]
+    lines: list[Frame] = []
+    while True:
+        function = heaviest((function_of(path[0]), seconds) for path, seconds in paths if path)
+        paths = [(path, s) for path, s in paths if path and function_of(path[0]) == function]
+        if not paths or sum(seconds for _, seconds in paths) < needed:
+            return lines
+        lines = list(tally((path[0], seconds) for path, seconds in paths))
+        paths = [(path[1:], seconds) for path, seconds in paths if path[0] == lines[0]]

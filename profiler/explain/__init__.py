@@ -1,0 +1,100 @@
+"""Explains a Paddle log after the fact, without Paddle.
+
+bytes ─ source ─▶ text ─ prefixes ─▶ text of each rank ─ records ─┬─ reader ───▶ crashes
+                                                                  ├─ progress ─▶ waits, the stage
+                                                                  └─ op_series ▶ pauses
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Iterable, NamedTuple
+
+from profiler.analysis.findings import Finding, rank_of
+from profiler.explain import stages
+from profiler.explain.crashes import Crashes
+from profiler.explain.failure import Failure
+from profiler.explain.marks import Kind
+from profiler.explain.op_series import Timeline, Timelines
+from profiler.explain.other_error import OtherError, OtherErrors
+from profiler.explain.pauses import find_stalls, merged
+from profiler.explain.prefixes import split_ranks
+from profiler.explain.progress import Progress
+from profiler.explain.reader import FailureReader
+from profiler.explain.records import Record, Scanner
+
+
+class Explanation(NamedTuple):
+    findings: list[Finding]
+    timeline: Timeline | None  # of the thread that built the most ops
+    stage: str | None  # that the job had reached
+    other_error: OtherError | None
+
+
+def explain(chunks: Iterable[str]) -> Explanation:
+    """Reads the log once, in memory that does not grow with it."""
+    crashes, timelines = Crashes(), Timelines()
+    ranks: dict[str, _Rank] = {}
+    for name, text in split_ranks(chunks):
+        if name not in ranks:
+            ranks[name] = _Rank(name, crashes, timelines)
+        ranks[name].feed(text)
+    for rank in ranks.values():
+        rank.finish()
+
+    threads = timelines.finish()
+    stalls = find_stalls(threads, crashes.failed_ops())
+    stalls += [(wait, name) for name, rank in ranks.items() for wait in rank.progress.findings()]
+    findings = crashes.findings() + merged(stalls)
+    if len(ranks.keys() - {""}) < 2:  # a lone rank's name tells nothing
+        findings = [replace(finding, processes=()) for finding in findings]
+
+    timeline = max(threads, key=lambda thread: thread.ops, default=None)
+    failed_first = sorted(ranks.values(), key=lambda rank: not rank.has_failed)
+    stage = next(filter(None, (rank.stage for rank in failed_first)), None)
+    if not stage and timeline:
+        stage = stages.BUILDING if timeline.last else stages.EXECUTING
+    other_error = next(filter(None, (rank.errors.last for rank in ranks.values())), None)
+    return Explanation(sorted(findings, key=rank_of), timeline, stage, other_error)
+
+
+class _Rank:
+    """Hands one rank's records to all that read them."""
+
+    def __init__(self, name: str, crashes: Crashes, timelines: Timelines) -> None:
+        self.progress = Progress()
+        self.errors = OtherErrors()
+        self.has_failed = False
+        self._name, self._crashes, self._timelines = name, crashes, timelines
+        self._scanner = Scanner()
+        self._reader = FailureReader(name, self._add)
+        self._failed_in: str | None = None
+
+    @property
+    def stage(self) -> str | None:
+        """A traceback shows it best, except that only the log names a predictor's pass."""
+        logged = self.progress.stage
+        if not self._failed_in or self.progress.went_on:
+            return logged
+        return logged if logged and logged.startswith(self._failed_in) else self._failed_in
+
+    def feed(self, text: str) -> None:
+        self._read(self._scanner.feed(text))
+
+    def finish(self) -> None:
+        self._read(self._scanner.finish())
+        self._reader.finish()
+
+    def _read(self, records: Iterable[Record]) -> None:
+        for record in records:
+            self._reader.read(record)
+            self.progress.read(record)
+            if record.kind is Kind.GLOG:
+                self._timelines.read(self._name, record)
+
+    def _add(self, failure: Failure) -> None:
+        self.errors.add(failure, is_covered=self._crashes.add(failure))
+        if failure.stack or failure.native:
+            self.has_failed = True
+            if not (self._failed_in and (failure.is_chained or not failure.wording)):
+                self._failed_in = stages.stage_of(failure)

@@ -1,0 +1,194 @@
+"""Names the cause of a failure, or the likely ones where the log cannot settle it."""
+
+from __future__ import annotations
+
+import re
+from typing import Iterable, Iterator, NamedTuple
+
+from paddle_compile_hooks.shared.capabilities import BRPC_DEFAULT_LIMIT_BYTES, GRPC_LIMIT_BYTES
+from profiler.analysis.wording import counted, size
+from profiler.explain.failure import Failure
+from profiler.explain.known_failures import AFTER_ASSERTION, KNOWN_FAILURES, KnownFailure
+
+LOOKUP = re.compile(
+    r"lookup_?table|embedding|(?<!all)(?<!all_)gather|TableProjection|selectRows", re.IGNORECASE
+)
+
+
+class Cause(NamedTuple):
+    rule: str
+    title: str
+    evidence: str
+    advice: str
+    effects: str | None = None  # these two as in `KnownFailure`
+    secondhand: bool = False
+
+
+def settled_cause(failure: Failure) -> Cause | None:
+    """Causes that take some arithmetic are functions here, and the rest are rows of a table."""
+    detectors = _rpc_size, _gpu_arch, _short_batch, _id_range, _known_by_wording
+    return next(filter(None, (detect(failure) for detect in detectors)), None)
+
+
+def negative_values(failure: Failure) -> str:
+    """Decodes the numbers just under 2^64, or gives ""."""
+    numbers = failure.huge_numbers + [int(n) for n in re.findall(r"\b1844\d{16}\b", failure.text)]
+    wrapped = [number for number in dict.fromkeys(numbers) if 0 < 2**64 - number <= 10**6]
+    decoded = ", ".join(f"{number} is {number - 2**64}" for number in wrapped[:4])
+    return decoded and f"Read as a signed 64-bit number, {decoded}."
+
+
+def _first(text: str, *patterns: str) -> str | None:
+    matches = (re.search(pattern, text) for pattern in patterns)
+    return next((match[1] for match in matches if match), None)
+
+
+def _known_by_wording(failure: Failure) -> Cause | None:
+    wording, trail = failure.wording, failure.trail
+    for known in KNOWN_FAILURES:
+        is_said = any(phrase in wording for phrase in known.phrases) or any(
+            re.search(pattern, wording) for pattern in known.wordings
+        )
+        if is_said and all(re.search(pattern, trail) for pattern in known.under):
+            facts = _facts(known, failure)
+            title = next(_filled(known.titles, facts))
+            evidence = " ".join(_filled(known.evidence, facts))
+            return Cause(known.rule, title, evidence, known.advice, known.effects, known.secondhand)
+    return None
+
+
+def _facts(known: KnownFailure, failure: Failure) -> dict[str, str]:
+    facts = {"exception": failure.exception or "an error"}
+    for pattern in (*known.wordings, *known.facts):
+        found = re.search(pattern, failure.wording)
+        if found:
+            facts.update(found.groupdict())
+    return facts
+
+
+def _filled(sentences: Iterable[str], facts: dict[str, str]) -> Iterator[str]:
+    for sentence in sentences:
+        if facts.keys() >= set(re.findall(r"{(\w+)}", sentence)):
+            yield sentence.format_map(facts)
+
+
+def _rpc_size(failure: Failure) -> Cause | None:
+    text = failure.text
+    grpc = _first(text, r"vlen: ?(\d{1,20})", r"Variable \S+ length (\d{1,20}) should less than")
+    brpc = _first(text, r"body_size=(\d{1,20}) .{0,200}is too large")
+    if grpc and int(grpc) >= GRPC_LIMIT_BYTES:
+        nbytes, limit, whose = int(grpc), GRPC_LIMIT_BYTES, "gRPC's limit"
+    elif brpc:
+        nbytes, limit, whose = int(brpc), BRPC_DEFAULT_LIMIT_BYTES, "brpc's default max_body_size"
+    else:
+        return None
+    variable = _first(text, r"varname: ?([^\s,]+)", r"Variable (\S+) length") or "A block"
+    advice = "Split the variable over more parameter servers, or make it smaller."
+    if "@GRAD" in variable:
+        advice = (
+            "If this is a sparse gradient (is_sparse=True), it holds one row for each id fed, "
+            "whatever the table's height: feed fewer ids in a batch, or narrow the rows. "
+            "If it is dense, make it sparse or split it over more parameter servers."
+        )
+    return Cause(
+        "rpc-size",
+        f"{variable} is {size(nbytes)}, too large for one RPC message",
+        f"{nbytes:,} bytes is {nbytes / limit:.1f}× {whose} of {limit:,}.",
+        advice,
+    )
+
+
+def _gpu_arch(failure: Failure) -> Cause | None:
+    refusal = r"arch[ _]mismatch|CUBLAS error\(8\)|requires GPU compute capability >= ?(?:53|80)"
+    if not re.search(refusal, failure.text, re.IGNORECASE):
+        return None
+    evidence = "A matrix product needs compute capability 5.3 in float16, and 8.0 in bfloat16."
+    if failure.capability:
+        evidence += f" The log gives {failure.capability} for this GPU."
+    return Cause(
+        "gpu-arch",
+        f"The GPU is too old for {failure.op or 'a matrix product'} in half precision",
+        evidence,
+        "Train in float32, or on a newer GPU. A NaN loss just before this error need not be "
+        "overflow: the step in which an op fails can still return a loss.",
+    )
+
+
+def _short_batch(failure: Failure) -> Cause | None:
+    text = failure.text
+    if not re.search(
+        r"of samples.{0,200} less than the count|places_\.size\(\) == lod_tensors", text
+    ):
+        return None
+    samples = _first(
+        text, r"number\((\d{1,9})\)", r"\(\d+ vs (\d{1,9})\)", r"lod_tensors\.size\(\):(\d{1,9})"
+    )
+    devices = _first(
+        text, r"count\((\d{1,9})\)", r"\((\d{1,9}) vs \d+\)", r"places_\.size\(\):(\d{1,9})"
+    )
+    title = "A batch has fewer samples than there are devices"
+    if samples and devices:
+        title = f"A batch of {counted(int(samples), 'sample')} cannot fill {devices} devices"
+    return Cause(
+        "short-batch",
+        title,
+        "Data-parallel training gives each device a part of the batch, and one got none.",
+        "It is usually an epoch's last batch: drop it (drop_last=True) or pad it. "
+        "If it is the first, raise the batch size or use fewer devices.",
+    )
+
+
+_BAD_ID = re.compile(
+    r"""
+      OP\((?:fluid\.layers\.)?embedding\)\ expected | Assertion\ `?ids?\b
+    | \bids?(?:_data)?\[\w+\]\)?\ ?(?:<|>=) | sparse\ id\ value\ exceeds
+    | element\ of\ Index\ must | The\ index\ is\ out\ of\ bounds
+    """,
+    re.VERBOSE,
+)
+_ID_VALUES = (
+    r"but got (-?\d{1,20})",
+    r"(?:\bids\[i\]|received id|id value|\bid): ?(-?\d{1,20})",
+    r"index element which is (-?\d{1,20})",
+    r"failed, (-?\d{1,20}) [<>]",
+    r"\((-?\d{1,20}) vs\. ",
+)
+_TABLE_HEIGHTS = (
+    r"and < (\d{1,20})",
+    r"(?:row_number:|Height:|smaller than |axis which is )(\d{1,20})",
+    r"failed, \d+ >= (\d{1,20})",
+)
+_ID_ADVICE = (
+    "Check the smallest and largest id of each batch against the table's height. A negative id is "
+    "usually padding or an unknown word: map it to a row of its own. "
+    "`paddle-compile-prof script.py` checks the fed ids on every step."
+)
+
+
+def _id_range(failure: Failure) -> Cause | None:
+    decoded = negative_values(failure)
+    names = " ".join([failure.op or "", *(failure.location or ("",))[:1], *failure.functions[:2]])
+    in_lookup = LOOKUP.search(names)
+    target = failure.place or "a lookup"
+    if _BAD_ID.search(failure.text):
+        title, evidence = _bad_id(failure.text, target)
+    elif decoded and (failure.huge_numbers or in_lookup or re.search(r"\b[Ii]ds?\b", failure.text)):
+        title, evidence = f"A negative id probably reached {target}", ""
+    elif in_lookup and failure.signal in ("SIGSEGV", "SIGBUS"):
+        title = f"An id outside the table probably crashed {target}"
+        evidence = (
+            "The log shows no id, but a lookup that does not check them reads past its table."
+        )
+    else:
+        return None
+    return Cause("id-range", title, evidence, _ID_ADVICE, AFTER_ASSERTION)
+
+
+def _bad_id(text: str, target: str) -> tuple[str, str]:
+    value, height = _first(text, *_ID_VALUES), _first(text, *_TABLE_HEIGHTS)
+    rows = f"the table's {counted(int(height), 'row')}" if height else "the table"
+    if value is None:
+        return f"An id outside {rows} reached {target}", ""
+    signed = int(value) - 2**64 if 2**63 <= int(value) < 2**64 else int(value)
+    garbage = "So large an id is a raw hash, or data of another type read as int64."
+    return f"Id {signed}, outside {rows}, reached {target}", garbage if abs(signed) > 2**32 else ""

@@ -1,0 +1,198 @@
+"""Makes one finding of each distinct failure, and drops those that only follow from another."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from paddle_compile_hooks.shared import origins
+from profiler.analysis.findings import HAZARD, Finding
+from profiler.capture.model import Frame
+from profiler.explain import causes, suspects
+from profiler.explain.failure import Failure, user_frames
+from profiler.explain.known_failures import GPU_FAULT
+from profiler.explain.message import shortened
+
+MAX_FAILURES = 100  # distinct ones; the first are the causes of the rest
+
+
+@dataclass
+class _Crash:
+    """A failure and its repeats."""
+
+    failure: Failure  # the fullest account of it
+    cause: causes.Cause | None
+    count: int = 0
+    ranks: dict[str, None] = field(default_factory=dict)
+
+    @property
+    def gpu_fault(self) -> bool:
+        return not self.cause and bool(re.search(GPU_FAULT, self.failure.text))
+
+    @property
+    def secondhand(self) -> bool:
+        return bool(self.cause and self.cause.secondhand)
+
+    @property
+    def rule(self) -> str:
+        if self.cause:
+            return self.cause.rule
+        if self.failure.signal == "SIGTERM":  # whatever op it interrupted is innocent
+            return "crash"
+        raised = self.failure.message and self.failure.stack
+        return "op-failed" if self.failure.op or raised else "crash"
+
+
+class Crashes:
+    def __init__(self) -> None:
+        self._crashes: dict[tuple[object, ...], _Crash] = {}
+
+    def add(self, failure: Failure) -> bool:
+        """Returns whether it is a failure that a finding can be made of."""
+        crash = _Crash(failure, causes.settled_cause(failure))
+        if not (crash.cause or crash.gpu_fault or _is_paddles(failure)):
+            return False
+        key = _identity(crash)
+        if key not in self._crashes and len(self._crashes) >= MAX_FAILURES:
+            return True
+        known = self._crashes.setdefault(key, crash)
+        if _detail(crash) > _detail(known):
+            known.failure, known.cause = failure, crash.cause
+        known.count += 1
+        known.ranks[failure.rank] = None
+        return True
+
+    def failed_ops(self) -> set[str | None]:
+        return {crash.failure.op for crash in self._crashes.values()}
+
+    def findings(self) -> list[Finding]:
+        """Those with a settled cause first, and what was only a warning last."""
+        crashes = sorted(self._crashes.values(), key=lambda c: (c.failure.is_warning, not c.cause))
+        return [
+            _finding(crash, [other.failure for other in crashes if _follows(other, crash)])
+            for crash in crashes
+            if not any(_follows(crash, other) for other in crashes)
+        ]
+
+
+def _is_paddles(failure: Failure) -> bool:
+    """A plain Python exception is not, nor is a heading with nothing under it."""
+    if failure.message:
+        a_check = failure.message.startswith(("Check failed:", "Enforce failed."))
+        return bool(failure.from_paddle or a_check or failure.location or failure.named_op)
+    cpp_stack = any("::" in function for function in failure.functions)
+    return bool(failure.signal or failure.named_op or cpp_stack)
+
+
+def _identity(crash: _Crash) -> tuple[object, ...]:
+    """What the repeats of a failure have in common."""
+    failure = crash.failure
+    if crash.cause and crash.secondhand:
+        return (crash.cause.title,)
+    built_at = user_frames(failure.built_by)[:1]
+    return (failure.location or _wording(failure), failure.named_op, *built_at)
+
+
+def _wording(failure: Failure) -> tuple[object, ...]:
+    """Threads and ranks fail in the same words, with other numbers."""
+    if failure.message:
+        return (re.sub(r"-?\d+", "", failure.message),)
+    return (failure.signal, *failure.functions[:1])
+
+
+def _detail(crash: _Crash) -> tuple[bool, ...]:
+    failure = crash.failure
+    return tuple(
+        map(bool, (crash.cause, failure.op, failure.stack, failure.functions, failure.location))
+    )
+
+
+def _follows(crash: _Crash, other: _Crash) -> bool:
+    """Whether `crash` is an effect or a poorer account of `other`."""
+    failure, fuller = crash.failure, _detail(other) > _detail(crash)
+    if crash is other or _is_effect(other, crash):
+        return False
+    if _is_effect(crash, other):
+        # Where a GPU's fault is the lookup's own, it has the user's line.
+        return not (crash.gpu_fault and causes.LOOKUP.search(failure.named_op or ""))
+    if other.failure.is_warning:  # the job went on, so it explains no other error
+        return False
+    if not crash.cause and failure.signal in ("SIGABRT", "SIGTERM"):
+        return other.failure.signal not in (failure.signal, "SIGTERM")
+    if crash.secondhand or other.secondhand:
+        return not other.secondhand and (
+            bool(other.cause) or other.failure.signal not in ("SIGABRT", "SIGTERM")
+        )
+    if failure.named_op or failure.built_by or not fuller:
+        return False
+    same_cause = crash.rule == other.rule if crash.cause else crash.gpu_fault and other.gpu_fault
+    quoted_in_prose = same_cause and not (failure.location or failure.stack)
+    return quoted_in_prose or _wording(failure) == _wording(other.failure)
+
+
+def _is_effect(crash: _Crash, other: _Crash) -> bool:
+    effects = other.cause and other.cause.effects
+    if not effects or (crash.cause and crash.rule != other.rule):
+        return False
+    return bool(re.search(effects, crash.failure.wording)) and not re.search(
+        effects, other.failure.wording
+    )
+
+
+def _finding(crash: _Crash, effects: list[Failure]) -> Finding:
+    failure, cause = crash.failure, crash.cause
+    users = user_frames(failure.stack)
+    later = [] if users else [site for e in effects[::-1] for site in user_frames(e.stack)[:1]]
+    evidence = (
+        _quotation(failure),
+        causes.negative_values(failure),
+        cause.evidence if cause else "",
+        "That is only a warning: the job went on." if failure.is_warning and not effects else "",
+        _whereabouts(failure),
+        f"The job stopped later, under {later[0]}." if later else "",
+        f"C++ frames, innermost first: {', '.join(failure.functions)}."
+        if failure.functions
+        else "",
+    )
+    culprit = None
+    if failure.location:
+        culprit = Frame(*failure.location, "".join(failure.functions[:1]) or "C++", origins.NATIVE)
+    return Finding(
+        kind=HAZARD,
+        rule=crash.rule,
+        title=cause.title if cause else _title(crash),
+        evidence="\n".join(filter(None, evidence)) or "The log gives no more than that.",
+        advice=cause.advice if cause else suspects.advice(failure),
+        culprit=culprit,
+        user_site=next(iter(users or later), None),
+        count=crash.count,
+        processes=tuple(filter(None, crash.ranks)),
+    )
+
+
+def _title(crash: _Crash) -> str:
+    failure = crash.failure
+    where = f" in {failure.place}" if failure.place else ""
+    if crash.gpu_fault:
+        return f"A GPU memory fault came to light{where}"
+    if failure.signal:
+        return f"The process got {failure.signal}{where}"
+    if failure.op:
+        return f"The op {failure.op} failed"
+    return f"Paddle failed a check{where}" if failure.message else f"A stack ends{where}"
+
+
+def _quotation(failure: Failure) -> str:
+    if not failure.message:
+        return f"The signal was {failure.signal}." if failure.signal else ""
+    message = failure.message + (f" [{failure.hint}]" if failure.hint else "")
+    return f'The log says: "{shortened(message)}"'
+
+
+def _whereabouts(failure: Failure) -> str:
+    lines = ", called from ".join(map(str, user_frames(failure.stack)[:3]))
+    if not lines:
+        return ""
+    if failure.stack is failure.built_by and (failure.op or not failure.is_converted):
+        return f"The op was built at {lines}."
+    return f"It was raised under {lines}."

@@ -1,0 +1,213 @@
+"""The marks that Paddle, glog, Python and gdb print. None relies on a line end."""
+
+from __future__ import annotations
+
+import re
+from enum import Enum, auto
+from typing import Match, NamedTuple, Pattern
+
+from profiler.explain.known_failures import KNOWN_FAILURES
+
+MAX_MARK_CHARS = 1000  # every pattern keeps within this, which keeps the time linear
+
+
+class Kind(Enum):
+    GLOG = auto()
+    OP = auto()
+    MESSAGE = auto()  # Paddle's own words follow
+    ASSERTION = auto()  # printed by a GPU kernel
+    EXCEPTION = auto()  # anyone's words follow
+    SYMPTOM = auto()  # a phrase that tells a cause even when it is all that was pasted
+    HUGE_NUMBER = auto()
+    SIGNAL_THEN_STACK = auto()
+    SIGNAL = auto()
+    RUN_STACK = auto()
+    BUILD_STACK = auto()
+    NATIVE_STACK = auto()
+    PYTHON_FRAME = auto()
+    NATIVE_FRAME = auto()
+    DEBUGGER = auto()
+    CAPABILITY = auto()
+    CHAIN = auto()  # the next exception was raised while the last was handled
+    PASS = auto()
+    ENGINE = auto()
+    PREDICTOR_READY = auto()
+    RETRY = auto()
+    CONNECTED = auto()
+    EXECUTOR = auto()
+    STEP = auto()
+
+
+# These tell how far the job got, and are no part of a failure.
+MILESTONES = frozenset(
+    (
+        Kind.PASS,
+        Kind.ENGINE,
+        Kind.PREDICTOR_READY,
+        Kind.RETRY,
+        Kind.CONNECTED,
+        Kind.EXECUTOR,
+        Kind.STEP,
+    )
+)
+
+
+class _Mark(NamedTuple):
+    kind: Kind
+    needle: str  # text without it is not searched
+    pattern: Pattern[str]
+
+
+def _mark(kind: Kind, needle: str, pattern: str | None = None) -> _Mark:
+    return _Mark(kind, needle, re.compile(pattern or re.escape(needle)))
+
+
+_ERROR_TYPE = (
+    "(?:InvalidArgument|NotFound|OutOfRange|AlreadyExists|ResourceExhausted|PreconditionNotMet"
+    "|PermissionDenied|ExecutionTimeout|Unimplemented|Unavailable|Fatal|External|PaddleCheck)"
+)
+_GLOG = (
+    r"(?P<level>[IWEF])(?:20\d\d)?(?P<date>[01]\d[0-3]\d)\s{1,8}(?P<time>\d\d:\d\d:\d\d\.\d{1,9})"
+    r"\s{1,8}(?P<thread>\w{1,20})\s{1,8}(?P<file>[\w.+-]{1,80}):(?P<line>\d{1,7})\]"
+)
+_PYTHON_FRAME = (
+    r'File ["“](?P<file>[^"”\n]{1,400})["”],\s{1,8}line\s{1,8}(?P<line>\d{1,7})'
+    r"(?:,?\s{1,8}in {1,8}(?P<function><\w{1,20}>|\w{1,200}))?"
+)
+_WORDS = r"(?:[A-Z][a-z\d]{0,20}){1,8}"
+_RULER = r"(?:\s{0,80}-{4,80})?"
+
+# Of two marks at one place, the earlier row wins.
+_MARKS = (
+    _mark(Kind.GLOG, "]", _GLOG),
+    _mark(Kind.OP, "Invoke operator", r"Invoke operator\s(?P<op>\w{1,80})\serror"),
+    _mark(Kind.OP, "[operator", r"\[operator\s?<\s?(?P<op>[\w.]{1,80})\s?>\s?error\]"),
+    _mark(
+        Kind.OP,
+        " raises an ",
+        r"(?<![\w.])(?P<op>[\w.]{1,80}) raises an "
+        r"(?:EnforceNotMet|exception (?=\w+::)(?!\S{0,40}EOF))",
+    ),
+    _mark(
+        Kind.SIGNAL,
+        "is detected by",
+        r"FatalError: (?:A serious error \(|`)?(?P<signal>[\w ]{1,60})[`)]? is detected by",
+    ),
+    _mark(Kind.SIGNAL, "SignalInfo", r"SignalInfo: [* ]{0,4}(?P<signal>SIG[A-Z]{3,4})"),
+    _mark(
+        Kind.SIGNAL,
+        "(core dumped)",
+        r"(?P<signal>Segmentation fault|Aborted|Illegal instruction|Bus error"
+        r"|Floating point exception) {0,20}\(core dumped\)",
+    ),
+    _mark(
+        Kind.SIGNAL_THEN_STACK,
+        "received by PID",
+        r"(?P<signal>SIG[A-Z]{3,4}) \(@\w{1,18}\) (?=received by PID)",
+    ),
+    _mark(
+        Kind.SIGNAL_THEN_STACK,
+        " signal SIG",
+        r"(?:received|terminated with) signal (?P<signal>SIG[A-Z]{3,4})(?=,)",
+    ),
+    _mark(
+        Kind.SIGNAL_THEN_STACK,
+        "terminated with signal",
+        r"terminated with signal \d{1,2}, (?P<signal>[A-Za-z ]{1,40})",
+    ),
+    _mark(
+        Kind.ASSERTION,
+        " Assertion",
+        r"(?:Error|Exception): (?P<file>\S{1,300}):(?P<line>\d{1,7}) (?=Assertion)",
+    ),
+    _mark(Kind.MESSAGE, "EnforceNotMet:", r"EnforceNotMet:(?!:)"),
+    _mark(Kind.MESSAGE, "what():"),
+    _mark(Kind.MESSAGE, "C++ Callstacks:", r"C\+\+ Callstacks:\s{0,80}"),
+    _mark(Kind.MESSAGE, "Error Message Summary:", rf"Error Message Summary:{_RULER}\s{{0,80}}"),
+    _mark(Kind.MESSAGE, "Error:", rf"{_ERROR_TYPE}Error:"),
+    _mark(Kind.MESSAGE, ") ", rf"\({_ERROR_TYPE}\) "),
+    _mark(Kind.EXCEPTION, "Error: ", rf"(?P<type>{_WORDS}Error): "),
+    _mark(Kind.EXCEPTION, "Exception: ", rf"(?P<type>(?:{_WORDS})?Exception): "),
+    # Those with no message differ from a line of source only in standing alone.
+    _mark(Kind.EXCEPTION, "Error", rf"\n {{0,4}}(?P<bare>{_WORDS}Error)(?=\n|\Z)"),
+    _mark(Kind.EXCEPTION, "StopIteration", r"\n(?P<bare>StopIteration)\b"),
+    _mark(Kind.EXCEPTION, "KeyboardInterrupt", r"\n(?P<bare>KeyboardInterrupt)\b(?! +Traceback)"),
+    _mark(Kind.CHAIN, "During handling of the above exception"),
+    _mark(Kind.CHAIN, "The above exception was the direct cause"),
+    _mark(Kind.RUN_STACK, "Traceback (most recent call last)"),
+    _mark(Kind.BUILD_STACK, " code:", r"In (?:user|transformed) code:"),
+    _mark(Kind.BUILD_STACK, "Compile Traceback (most recent call last)"),
+    _mark(Kind.BUILD_STACK, "Python Call", r"Python Call ?[Ss]tacks"),
+    _mark(Kind.NATIVE_STACK, "C++ Traceback (most recent call last)"),
+    _mark(Kind.NATIVE_STACK, " Call Stacks", r"(?:C\+\+|PaddlePaddle) Call Stacks"),
+    _mark(Kind.NATIVE_STACK, "Check failure stack trace"),
+    _mark(Kind.PYTHON_FRAME, "File ", _PYTHON_FRAME),
+    # IPython's three forms. The first gives its line further down, with an arrow.
+    _mark(
+        Kind.PYTHON_FRAME,
+        "-> ",
+        r"(?P<file><ipython-input-[\w-]{1,40}>|(?<!\S)\S{1,300}\.py) in "
+        r"(?P<function><[\w :]{1,30}>|\w{1,200}(?=\())",
+    ),
+    _mark(Kind.PYTHON_FRAME, "Cell In", r"(?P<file>Cell In ?\[\d{1,6}\]), line (?P<line>\d{1,7})"),
+    _mark(
+        Kind.PYTHON_FRAME,
+        ", in ",
+        r"File (?P<file>\S{1,300}\.py):(?P<line>\d{1,7}), in (?P<function>[\w.]{1,200})",
+    ),
+    _mark(Kind.NATIVE_FRAME, "0x", r"@\s{1,20}(?:0x[0-9a-f]{1,16}|\(nil\))\s"),
+    _mark(Kind.NATIVE_FRAME, "0x", r"0x[0-9a-f]{5,16}p\b"),
+    _mark(
+        Kind.DEBUGGER,
+        "#",
+        r"#\d{1,4}\s{1,4}(?P<frame>0x[0-9a-f]{1,16} in |(?=\w{1,80}(?:::| \(\w{1,80}=)))",
+    ),
+    _mark(Kind.DEBUGGER, "(gdb)"),
+    _mark(Kind.DEBUGGER, "$", r"\$\d{1,4} = "),
+    _mark(Kind.DEBUGGER, "std::vector of length"),
+    _mark(
+        Kind.HUGE_NUMBER,
+        "1844674407370",
+        r"(?:\b(?P<name>[A-Za-z_]\w{0,40}) ?= ?)?(?<![\d.])(?P<number>1844674407370\d{7})(?!\d)",
+    ),
+    _mark(Kind.CAPABILITY, "Capability: ", r"Capability: (?P<major>\d\d?)\.?(?P<minor>\d),"),
+    _mark(Kind.SYMPTOM, "AppendZeroCopy varname"),
+    _mark(Kind.SYMPTOM, "body_size="),
+    _mark(Kind.SYMPTOM, "CUBLAS: arch mismatch"),
+    _mark(Kind.SYMPTOM, "CUBLAS_STATUS_ARCH_MISMATCH"),
+    _mark(Kind.SYMPTOM, "an illegal memory access"),
+    _mark(Kind.SYMPTOM, "Variable value (input) of OP"),
+    _mark(Kind.SYMPTOM, "Enforce failed."),
+    _mark(Kind.SYMPTOM, "Check failed:"),
+    _mark(Kind.SYMPTOM, "The number", r"The number(?:\(\d{1,9}\))? of samples"),
+    _mark(Kind.SYMPTOM, "Container rank", r"Container rank \d{1,6} status failed"),
+    *(_mark(Kind.SYMPTOM, phrase) for known in KNOWN_FAILURES for phrase in known.phrases),
+    _mark(Kind.PASS, "Running ", r"Running (?:analysis|P?IR pass) \[(?P<name>[\w.-]{1,100})\]"),
+    _mark(Kind.ENGINE, "Prepare TRT engine"),
+    _mark(Kind.PREDICTOR_READY, "== ", r"== (?:optimize end|p?ir optimization completed) =="),
+    _mark(Kind.RETRY, "not ready endpoints", r"not ready endpoints:(?P<peers>[^\]\n]{0,800})"),
+    _mark(Kind.RETRY, "Retry to connect to", r"Retry to connect to (?P<peers>\S{1,110})"),
+    _mark(Kind.RETRY, " times with reason", r"connect addr=(?P<peers>\S{1,110}) failed"),
+    _mark(Kind.RETRY, "Waiting peer", r"Waiting peer (?:start|ready)"),
+    _mark(Kind.CONNECTED, "Successfully connected to"),
+    _mark(Kind.CONNECTED, "Run Pod:"),
+    _mark(Kind.EXECUTOR, "Executor is Running"),
+    _mark(Kind.STEP, "loss", r"loss(?:[:=] ?| )-?(?:\d{1,9}\.\d|nan)"),
+)
+
+
+def find_marks(text: str) -> list[tuple[Kind, Match[str]]]:
+    """In order, without those that start inside another."""
+    found = [
+        (kind, match)
+        for kind, needle, pattern in _MARKS
+        if needle in text
+        for match in pattern.finditer(text)
+    ]
+    found.sort(key=lambda item: item[1].start())
+    marks, end = [], 0
+    for item in found:
+        if item[1].start() >= end:
+            marks.append(item)
+            end = item[1].end()
+    return marks

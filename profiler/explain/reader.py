@@ -1,0 +1,227 @@
+"""Gathers one rank's records into failures.
+
+Each generation of Paddle prints the op, the message and the stacks in another order. So a failure
+is a set of slots, and the next one begins with a record that can only be its start.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Callable, ClassVar, TypeVar
+
+from profiler.explain import frames
+from profiler.explain.failure import Failure
+from profiler.explain.marks import MILESTONES, Kind
+from profiler.explain.message import is_whole, parse_message
+from profiler.explain.records import MAX_RECORD_CHARS, Record
+
+MAX_FRAMES = 200
+MAX_SOURCE_CHARS = 600  # a notebook shows the lines around it too
+
+T = TypeVar("T")
+
+_SIGNALS = {
+    "Segmentation fault": "SIGSEGV",
+    "Aborted": "SIGABRT",
+    "Process abort signal": "SIGABRT",
+    "Termination signal": "SIGTERM",
+    "Illegal instruction": "SIGILL",
+    "Bus error": "SIGBUS",
+    "Access to an undefined portion of a memory object": "SIGBUS",
+    "Arithmetic exception": "SIGFPE",
+    "Erroneous arithmetic operation": "SIGFPE",
+    "Floating point exception": "SIGFPE",
+}
+_OWN_SIGNAL = re.compile(r"received by PID (\d+) \([^)]*\) from PID \1\b")
+_ARROW = re.compile(r"-> +(\d{1,7}) ")
+_OP_CALL = re.compile(r"_C_ops\.(?:final_state_)?(\w+)\(")
+_NAME_OF_AN_ID = re.compile(
+    r"(?:^|_)(?:ids?|idx|index|rows?|keys?|(?:fea)?signs?)(?:_|$)|[a-z]Id", re.ASCII
+)
+_GDB_PLACE = re.compile(r"\)\s+at (\S{1,300}):(\d{1,7})")
+_NO_WORDS_YET = re.compile(r"[\s-]*(?:Error: )?")
+_WRAPPER_OPS = ("pd_kernel.", "run_program")
+
+
+class FailureReader:
+    def __init__(self, rank: str, report: Callable[[Failure], None]) -> None:
+        self._report = report
+        self._failure = Failure(rank)
+        self._message: str | None = None  # while more of it may follow
+        self._stack: Record | None = None  # the heading of the stack being read
+        self._opens_warning = False  # the last record was a warning's stamp, and no more
+
+    def read(self, record: Record) -> None:
+        kind, mark, tail = record
+        if kind is Kind.GLOG and mark["level"] != "F":
+            self._read_other_thread(tail)
+        elif self._is_in_message(kind):
+            self._message = f"{self._message}{mark[0]}{tail}"
+        elif kind in MILESTONES:
+            self._read_other_thread(tail)
+        else:
+            self._end_message()
+            self._HANDLERS[kind](self, record)
+        self._opens_warning = kind is Kind.GLOG and mark["level"] == "W" and not tail.strip(" ")
+
+    def finish(self) -> None:
+        self._end_message()
+        failure = self._failure
+        self._failure = Failure(failure.rank, capability=failure.capability)
+        self._stack = None
+        self._report(failure)
+
+    def _begin_if_complete(self) -> None:
+        if self._failure.message or self._failure.signal:
+            self.finish()
+
+    def _read_other_thread(self, tail: str) -> None:
+        """What follows that thread's line belongs to whatever it interrupted."""
+        if self._message is None and self._stack is None:
+            return
+        _, line_end, rest = tail.partition("\n")
+        if self._message is None:
+            self._read_numbered_frames(rest)
+        elif len(self._message) < MAX_RECORD_CHARS:
+            self._message += line_end + rest if self._message.strip() else rest
+
+    def _is_in_message(self, kind: Kind) -> bool:
+        """Whether a mark is only words of the message being read."""
+        message, from_paddle = self._message, self._failure.from_paddle
+        if message is None or len(message) >= MAX_RECORD_CHARS:
+            return False
+        if kind is Kind.EXCEPTION:  # as in "Error: ShapeError: ..."
+            return from_paddle and bool(_NO_WORDS_YET.fullmatch(message))
+        if kind is Kind.STEP:
+            return "\n" not in message
+        if kind not in (Kind.SYMPTOM, Kind.HUGE_NUMBER) or self._opens_warning or is_whole(message):
+            return False
+        return from_paddle or "\n" not in message  # only Paddle's own run over several lines
+
+    def _begin_message(self, record: Record) -> None:
+        kind, mark, tail = record
+        self._begin_if_complete()
+        self._failure.from_paddle |= kind not in (Kind.EXCEPTION, Kind.SYMPTOM)
+        if kind in (Kind.GLOG, Kind.ASSERTION):
+            self._failure.location = frames.native_file(mark["file"]), int(mark["line"])
+            self._failure.forget_traceback()  # an earlier exception's: C++ prints none
+        if kind is Kind.SYMPTOM:
+            self._failure.is_warning = self._opens_warning
+        self._message = mark[0] + tail if kind is Kind.SYMPTOM else tail
+
+    def _read_exception(self, record: Record) -> None:
+        self._begin_message(record)
+        self._failure.exception = record.mark[record.mark.lastgroup or 0]
+        if record.mark.lastgroup == "bare":
+            self._message = None
+            self.finish()
+
+    def _read_chain(self, record: Record) -> None:
+        self.finish()
+        self._failure.is_chained = True
+
+    def _end_message(self) -> None:
+        if self._message is not None:
+            failure = self._failure
+            raw = self._message.lstrip() if failure.from_paddle else self._message
+            failure.message, failure.hint, location = parse_message(raw)
+            failure.location = location or failure.location
+            self._message = None
+
+    def _read_op(self, record: Record) -> None:
+        if not record.mark[0].startswith("["):  # only that form follows the message
+            self._begin_if_complete()
+        op = record.mark["op"]
+        if not self._failure.named_op and not op.startswith(_WRAPPER_OPS):
+            self._failure.named_op = op.rpartition(".")[2]
+
+    def _read_signal(self, record: Record) -> None:
+        signal = _SIGNALS.get(record.mark["signal"], record.mark["signal"])
+        failure = self._failure
+        stack_is_anothers = record.kind is Kind.SIGNAL_THEN_STACK and failure.native
+        if failure.message or failure.signal not in (None, signal) or stack_is_anothers:
+            self.finish()
+        self._failure.forget_traceback()  # an earlier exception's: a signal leaves none
+        self._failure.signal = signal
+        self._failure.sent_by_itself |= bool(_OWN_SIGNAL.search(record.tail[:200]))
+
+    def _begin_stack(self, record: Record) -> None:
+        if record.kind is not Kind.NATIVE_STACK or record.mark[0].startswith("C++"):
+            self._begin_if_complete()
+        self._stack = record
+        self._failure.is_converted |= "transformed" in record.mark[0]
+        if record.kind is Kind.RUN_STACK:
+            self._failure.forget_traceback()
+        self._read_numbered_frames(record.tail)
+
+    def _in_stack(self, kind: Kind) -> bool:
+        return self._stack is not None and self._stack.kind is kind
+
+    def _push(self, stack: list[T], frame: T) -> None:
+        """Python's order is outermost first, and Paddle took it up with 2.0."""
+        heading = self._stack.mark[0] if self._stack else ""
+        innermost_first = "Call" in heading or "Check" in heading
+        stack.insert(len(stack) if innermost_first else 0, frame)
+        del stack[MAX_FRAMES:]
+
+    def _read_python_frame(self, record: Record) -> None:
+        fields, arrow = record.mark.groupdict(), _ARROW.search(record.tail)
+        line = fields.get("line") or (arrow and arrow[1])
+        if not line:
+            return
+        self._begin_if_complete()
+        failure = self._failure
+        frame = frames.python_frame(fields["file"], int(line), fields.get("function"))
+        self._push(failure.built_by if self._in_stack(Kind.BUILD_STACK) else failure.run_by, frame)
+        if not self._in_stack(Kind.BUILD_STACK):
+            failure.last_source = record.tail[:MAX_SOURCE_CHARS]
+        call = _OP_CALL.search(record.tail)
+        failure.called_op = call[1] if call else None
+
+    def _read_numbered_frames(self, text: str) -> None:
+        if self._in_stack(Kind.NATIVE_STACK):
+            for function in frames.numbered_functions(text):
+                self._push(self._failure.native, function)
+
+    def _read_native_frame(self, record: Record) -> None:
+        self._stack = None
+        if len(self._failure.native) < MAX_FRAMES:
+            self._failure.native.append(frames.function_name(record.tail))
+
+    def _read_debugger(self, record: Record) -> None:
+        self._failure.in_debugger = True
+        if record.mark.lastgroup == "frame":
+            self._read_native_frame(record)
+            place = _GDB_PLACE.search(record.tail)
+            if place and not self._failure.location and self._failure.functions:
+                self._failure.location = frames.native_file(place[1]), int(place[2])
+
+    def _read_huge_number(self, record: Record) -> None:
+        """A debugger shows many that are no ids, such as `npos` and unset sizes."""
+        failure, name = self._failure, record.mark["name"]
+        may_be_an_id = failure.in_debugger and (not name or _NAME_OF_AN_ID.search(name))
+        if may_be_an_id and len(failure.huge_numbers) < MAX_FRAMES:
+            failure.huge_numbers.append(int(record.mark["number"]))
+
+    def _read_capability(self, record: Record) -> None:
+        self._failure.capability = f"{record.mark['major']}.{record.mark['minor']}"
+
+    _HANDLERS: ClassVar[dict[Kind, Callable[[FailureReader, Record], None]]] = {
+        Kind.GLOG: _begin_message,
+        Kind.MESSAGE: _begin_message,
+        Kind.ASSERTION: _begin_message,
+        Kind.EXCEPTION: _read_exception,
+        Kind.CHAIN: _read_chain,
+        Kind.SYMPTOM: _begin_message,
+        Kind.OP: _read_op,
+        Kind.SIGNAL: _read_signal,
+        Kind.SIGNAL_THEN_STACK: _read_signal,
+        Kind.RUN_STACK: _begin_stack,
+        Kind.BUILD_STACK: _begin_stack,
+        Kind.NATIVE_STACK: _begin_stack,
+        Kind.PYTHON_FRAME: _read_python_frame,
+        Kind.NATIVE_FRAME: _read_native_frame,
+        Kind.DEBUGGER: _read_debugger,
+        Kind.HUGE_NUMBER: _read_huge_number,
+        Kind.CAPABILITY: _read_capability,
+    }
