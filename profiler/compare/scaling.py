@@ -15,9 +15,8 @@ from profiler.analysis.stacks.samples import tally
 from profiler.analysis.time.cpu_time import cpu_seconds
 from profiler.analysis.wording import differing_fixes, duration
 from profiler.capture.model import Stack
-from profiler.compare import sites
 from profiler.compare.power_fit import Estimate, Growth
-from profiler.compare.sites import Site
+from profiler.compare.sites import Site, by_line
 from profiler.compare.turns import Turns
 from profiler.errors import ProfilerError
 
@@ -119,7 +118,7 @@ def scaling_of(
         size: [profile.slowest for profile in (run, *(repeats or {}).get(size, ()))]
         for size, run in scaling.runs.items()
     }
-    splits = iter(sites.by_line([build for each in rounds.values() for build in each]))
+    splits = iter(by_line([build for each in rounds.values() for build in each]))
     measured = [[_Measured(build, next(splits)) for build in each] for each in rounds.values()]
     turns = Turns(rounds)
 
