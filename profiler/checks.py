@@ -11,13 +11,7 @@ import profiler
 from profiler.analysis.findings import SUPERLINEAR
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.wording import duration, share, verdict
-from profiler.compare.scaling import (
-    MIN_SPREAD,
-    SHORT_SECONDS,
-    Scaling,
-    checked_sizes,
-    scaling_of,
-)
+from profiler.compare.scaling import MIN_SPREAD, SHORT_SECONDS, Scaling, checked_sizes, scaling_of
 from profiler.errors import ProfilerError
 
 MIN_SAMPLED_SHARE = 0.5

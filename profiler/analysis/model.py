@@ -49,7 +49,7 @@ class Pass(NamedTuple):
 
 
 class Startup(NamedTuple):
-    """From the job's launch to its first result or, if it had none, to its end."""
+    """The time from the job's launch to its first result or, if it had none, to its end."""
 
     seconds: float
     has_result: bool

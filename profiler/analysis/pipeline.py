@@ -89,7 +89,7 @@ def _joined(findings: list[Finding], is_same: Callable[[Finding, Finding], bool]
 
 
 def _is_one_stall(first: Finding, second: Finding) -> bool:
-    """Such as a line that lists all ops, and the loop over them just below it."""
+    """Whether two proofs are of one stall, as of a list of all ops and the loop over it."""
     return first.kind == second.kind == SUPERLINEAR and _are_near(first, second, NEARBY_LINES)
 
 

@@ -40,7 +40,7 @@ class Change(NamedTuple):
 
     @property
     def exceeds_noise(self) -> bool:
-        """Of seconds."""
+        """Whether two times differ by more than two runs of one script do."""
         return abs(self.difference or 0) > max(NOISE_SECONDS, NOISE_SHARE * (self.before or 0))
 
 
@@ -141,7 +141,7 @@ def _ranked(changes: dict[Key, Change]) -> dict[Key, Change]:
 
 
 def _matched(before: list[Finding], after: list[Finding]) -> list[FindingChange]:
-    """By function, since an edit moves lines, and evidence may differ from run to run."""
+    """Pairs findings by function, since an edit moves lines and evidence may differ."""
     sides: dict[object, tuple[list[Finding], list[Finding]]] = {}
     for side, findings in enumerate((before, after)):
         for finding in findings:

@@ -72,7 +72,7 @@ def _lack(build: Build) -> str | None:
 
 
 def _programs(build: Build) -> list[list[Op]]:
-    """Without the executor's feeds and fetches, which it adds to copies of its own."""
+    """The ops of each program, without the feeds and fetches that the executor adds."""
     programs = collections.defaultdict(list)
     for op in in_program_order(build.ops, build.process):
         if Phase.of(op.span) is not Phase.EXECUTOR:

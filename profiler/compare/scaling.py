@@ -72,7 +72,7 @@ class Scaling:
 
     @property
     def measured_seconds(self) -> float:
-        """At the largest size."""
+        """The CPU time at the largest size."""
         return sum(curve.seconds[-1] for curve in self.curves)
 
     @property
@@ -112,7 +112,7 @@ def checked_sizes(sizes: Sequence[int]) -> list[int]:
 def scaling_of(
     runs: Mapping[int, Profile], target: int, repeats: Mapping[int, Sequence[Profile]] | None = None
 ) -> Scaling:
-    """Each run must have some compile time. `repeats` are further runs of the same sizes."""
+    """Fits runs that each have some compile time. `repeats` are more runs of the same sizes."""
     scaling = Scaling({size: runs[size] for size in sorted(runs)}, target, [])
     rounds = {
         size: [profile.slowest for profile in (run, *(repeats or {}).get(size, ()))]
@@ -175,7 +175,7 @@ def _conclusion(scaling: Scaling) -> str:
 
 
 def _names(curves: Sequence[Curve]) -> list[str]:
-    """With their places only where two are lines of one function."""
+    """The curves' names, with their places only where two are lines of one function."""
     names = [curve.name for curve in curves]
     return [c.name if names.count(c.name) == 1 else c.label for c in curves]
 
@@ -185,7 +185,7 @@ def span(seconds: Estimate) -> str:
 
 
 def _advice(site: Site, build: Build) -> str:
-    """For a site that the fit shows to be superlinear, whether or not one run has shown it."""
+    """The advice for a site that the fit shows to be superlinear, even if no one run has."""
     if site.is_executor:
         return EXECUTOR_ADVICE
     for finding in build.findings:

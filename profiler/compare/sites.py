@@ -8,13 +8,7 @@ from typing import Iterator, NamedTuple, Sequence
 from paddle_compile_hooks.shared.origins import PADDLE, USER
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import Build
-from profiler.analysis.stacks.samples import (
-    dominant_frame,
-    function_of,
-    heaviest,
-    innermost,
-    tally,
-)
+from profiler.analysis.stacks.samples import dominant_frame, function_of, heaviest, innermost, tally
 from profiler.analysis.time.cpu_time import cpu_seconds
 from profiler.analysis.time.intervals import seconds_in
 from profiler.analysis.time.slices import Activity, Phase, Slice
@@ -43,7 +37,7 @@ class Site(NamedTuple):
 
 
 def by_line(builds: Sequence[Build]) -> list[dict[Site, dict[Stack, float]]]:
-    """For runs of the same source, the smallest first: the CPU time in each stack of each site.
+    """The CPU time in each stack of each site, for runs of one source, the smallest first.
 
     A loop that stands out in any run is a site in all. Other time goes to the user's line.
     """
@@ -65,9 +59,8 @@ def by_line(builds: Sequence[Build]) -> list[dict[Site, dict[Stack, float]]]:
         process, split = build.process, collections.defaultdict(dict)
         # The collector's time lands on whatever line happens to run.
         working = (s for s in _outside_executor(build) if s.activity is Activity.COMPILING)
-        for stack, seconds in tally(
-            (s.stack, cpu_seconds(process, *s[:2])) for s in working
-        ).items():
+        stacks = tally((each.stack, cpu_seconds(process, *each[:2])) for each in working)
+        for stack, seconds in stacks.items():
             frame = locate(stack)
             if frame:
                 split[Site(frame)][stack] = seconds
@@ -78,7 +71,7 @@ def by_line(builds: Sequence[Build]) -> list[dict[Site, dict[Stack, float]]]:
 
 
 def by_function(builds: Sequence[Build]) -> list[dict[Site, float]]:
-    """For runs whose source may have been edited, so that only names can be matched.
+    """The time of each site, for runs whose source may have been edited between them.
 
     A site is a finding's function or one of the user's, less the sites that it calls.
     """
@@ -123,10 +116,8 @@ def _executor_site(builds: Sequence[Build]) -> Site | None:
 
 def _executor_frame(build: Build) -> Frame | None:
     frames = [finding.culprit for finding in build.findings if _is_executors(finding)]
-    frames += [
-        dominant_frame(_in_executor(build)),
-        *(run.site for run in reversed(build.first_runs)),
-    ]
+    frames.append(dominant_frame(_in_executor(build)))
+    frames += [run.site for run in reversed(build.first_runs)]
     return next((frame for frame in frames if frame and frame.file != CPP), None)
 
 
@@ -157,7 +148,7 @@ def _pauses(build: Build) -> Iterator[tuple[Frame | None, list[Frame]]]:
 
 
 def _holding_lines(samples: Sequence[Slice]) -> list[Frame]:
-    """Of the deepest function that one chain of calls stayed in, the busiest first.
+    """The lines of the deepest function that one chain of calls stayed in, the busiest first.
 
     What a loop calls comes and goes, and from several lines. The loop's function stays.
     """

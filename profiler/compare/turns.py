@@ -43,7 +43,7 @@ class Turns:
             self._loops[frame.file].append((seen[max(seen)][0], self._law_of_loop(seen)))
 
     def of(self, stacks: Mapping[Stack, float]) -> Mix | None:
-        """For the stacks that share a site's seconds at the largest size; None if not counted."""
+        """The growth of the stacks that share a site's seconds; None if it was not counted."""
         laws = tally((self._of_scan(s) or self._of_loops(s), t) for s, t in stacks.items())
         counted = {law: seconds for law, seconds in laws.items() if law and law != CONSTANT}
         total = sum(laws.values())
@@ -79,7 +79,7 @@ class Turns:
         return self._graph if any(loop.item in NOUNS for loop in seen[max(seen)]) else None
 
     def _law(self, counts: Mapping[int, int]) -> Mix | None:
-        """Through the two largest sizes: a straight line where that will do, or else one power."""
+        """Fits the two largest sizes: a straight line where that will do, or else one power."""
         points = [(size / self._unit, count) for size, count in sorted(counts.items()) if count]
         if len(points) < 2:
             return None

@@ -66,7 +66,7 @@ class Crashes:
         return {crash.failure.op for crash in self._crashes.values()}
 
     def findings(self) -> list[Finding]:
-        """Those with a settled cause first, and what was only a warning last."""
+        """The findings: those with a certain cause first, and mere warnings last."""
         crashes = sorted(self._crashes.values(), key=lambda c: (c.failure.is_warning, not c.cause))
         return [
             _finding(crash, [other.failure for other in crashes if _follows(other, crash)])

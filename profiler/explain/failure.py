@@ -44,7 +44,7 @@ class Failure:
 
     @property
     def error(self) -> str:
-        """As Python prints it."""
+        """The error, as Python prints it."""
         return ": ".join(filter(None, (self.exception, self.message)))
 
     @property

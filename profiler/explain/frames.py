@@ -57,7 +57,7 @@ def python_frame(path: str, line: int, function: str | None) -> Frame:
 
 
 def native_file(path: str) -> str:
-    """Without the folder that Paddle was built in."""
+    """A C++ file's path, without the folder that Paddle was built in."""
     return _PADDLE_NATIVE.sub(r"\1", path.replace("\\", "/"))
 
 

@@ -197,7 +197,7 @@ _MARKS = (
 
 
 def find_marks(text: str) -> list[tuple[Kind, Match[str]]]:
-    """In order, without those that start inside another."""
+    """The marks in order, without those that start inside another."""
     found = [
         (kind, match)
         for kind, needle, pattern in _MARKS

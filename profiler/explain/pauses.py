@@ -27,7 +27,7 @@ _RESCAN = Frame(_FILE, _CLIP.line, _FUNCTION, origins.PADDLE)
 def find_stalls(
     timelines: list[Timeline], failed_ops: Collection[str | None]
 ) -> list[tuple[Finding, str]]:
-    """Each with its rank."""
+    """The log's stalls, each with its rank."""
     return [(stall, t.rank) for t in timelines for stall in _stalls(t, failed_ops)]
 
 

@@ -28,12 +28,12 @@ class Var(ABC):
     @property
     @abstractmethod
     def name(self) -> str | None:
-        """In PIR only inputs and parameters have one."""
+        """Its name. In PIR only inputs and parameters have one."""
 
     @property
     @abstractmethod
     def shape(self) -> tuple[int, ...]:
-        """As declared: -1 where it is known only at run time. Empty for what is no tensor."""
+        """Its declared shape, with -1 for a size that is not known. Empty for a non-tensor."""
 
     @property
     @abstractmethod
@@ -65,7 +65,7 @@ class Var(ABC):
 
 
 class Op(ABC):
-    """`type` has its dialect in PIR, so one table can hold the ops of both IRs."""
+    """An op of either IR. In PIR its `type` has the dialect, so one table can hold both."""
 
     type: str
 

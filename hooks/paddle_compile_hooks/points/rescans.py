@@ -104,7 +104,7 @@ class Rescans:
 
 
 def _only_relays(code: CodeType) -> bool:
-    """Such as `logging`, which calls `str(program)` for the line that logs."""
+    """Whether it only passes a call on, as `logging` does with `str(program)`."""
     file = code.co_filename
     is_standard = file.startswith(_STANDARD_ROOTS) and "-packages/" not in file
     return is_standard or code.co_name in GO_BETWEENS or file.startswith(HOOKS_ROOT)

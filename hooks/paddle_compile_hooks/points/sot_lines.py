@@ -42,6 +42,6 @@ def _key(instruction: Any) -> object:
 
 
 def _likeness(copy: Sequence[object], at: int, original: Sequence[object], index: int) -> int:
-    """For how long the two agree around these places."""
+    """The length over which the two agree around these places."""
     sides = zip(copy[at:], original[index:]), zip(copy[at::-1], original[index::-1])
     return sum(1 for side in sides for _ in itertools.takewhile(lambda two: two[0] == two[1], side))

@@ -32,7 +32,7 @@ class Journal:
         return self._path is not None
 
     def open(self, path: str) -> None:
-        """Until now, records only pile up."""
+        """Starts writing to a file. Until then, records only pile up."""
         self._path = path
         self.flush()
         # The thread inherits this mask, so it takes no signal that the script has blocked.

@@ -56,7 +56,7 @@ def site_of(frame: FrameType) -> CallSite:
 
 
 def _before_conversion(site: CallSite) -> CallSite:
-    """`to_static` runs a rewritten copy of a function, and remembers where each line came from."""
+    """The line of the source that `to_static` has rewritten into this one."""
     module = sys.modules.get("paddle.jit.dy2static.origin_info")
     info = getattr(module, "global_origin_info_map", {}).get((site.file, site.line))
     if info is None:

@@ -79,7 +79,7 @@ class Paddle(NamedTuple):
 
     @property
     def splits_batches_unevenly(self) -> bool:
-        """Each device's part is rounded up, and a program without gradients may leave some idle."""
+        """Whether each device's part is rounded up, and inference may leave some idle."""
         return self.is_among((1, 8))
 
 

@@ -9,7 +9,7 @@ from paddle_compile_hooks.shared.records import BACKWARD, STEP
 
 
 class Point(NamedTuple):
-    """`target` is `module:attribute`; `base` stands for `paddle.fluid` before 2.6."""
+    """A function to hook, as `module:attribute`. `base` stands for `paddle.fluid` before 2.6."""
 
     target: str
     phase: str

@@ -446,7 +446,7 @@ class Symbols:
         return number
 
     def stack(self, sites: Iterable[Location]) -> int | None:
-        """`sites` has the outermost first. A stack is stored as its caller's plus one frame."""
+        """Numbers a stack, outermost first. It is stored as its caller's plus one frame."""
         number = None
         for site in sites:
             key = (number, self.frame(site))

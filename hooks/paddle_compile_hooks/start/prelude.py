@@ -60,7 +60,7 @@ class Prelude:
             self._pieces.append(records.Prelude(records.PROFILER, start, clock()))
 
     def take(self) -> list[records.Prelude]:
-        """Once Paddle is imported. Where pieces overlap, the first one counts."""
+        """Returns the pieces, once Paddle is imported. Where they overlap, the first counts."""
         imported = [
             records.Prelude(records.IMPORT + name, start, end)
             for name, start, end in self._imports.packages
@@ -81,7 +81,7 @@ def _is_first_of_command(options: Options) -> bool:
 
 
 def process_age() -> float:
-    """In seconds. The kernel has the start in ticks since the boot."""
+    """The seconds since this process began. The kernel has that in ticks since the boot."""
     with open("/proc/self/stat", "rb") as file:
         ticks = int(file.read().rpartition(b")")[2].split()[19])
     return max(time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK"), 0)

@@ -84,7 +84,7 @@ class SidecarLauncher:
 
 
 def _copy(descriptor: int, opened: contextlib.ExitStack) -> int:
-    """Above 2: a job whose standard streams are closed gives their numbers to other files."""
+    """Copies a descriptor to a number above 2, which closed standard streams may leave free."""
     copy = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3)
     opened.callback(os.close, copy)
     return copy

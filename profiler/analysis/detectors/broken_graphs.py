@@ -7,11 +7,7 @@ from typing import Iterator
 from profiler.analysis import wording
 from profiler.analysis.detectors.case import Case
 from profiler.analysis.detectors.thresholds import Threshold
-from profiler.analysis.findings import (
-    GRAPH_BREAK_RULE,
-    SLOW,
-    Finding,
-)
+from profiler.analysis.findings import GRAPH_BREAK_RULE, SLOW, Finding
 from profiler.analysis.tracing import tracing_of
 
 ADVICE = (

@@ -43,7 +43,7 @@ def _path(stack: Stack, culprit: Frame) -> Stack:
 
 
 def _source(case: Case, culprit: Frame, stacks: dict[Stack, float]) -> tuple[SourceLine, ...]:
-    """From the culprit's line to the costliest lines after it."""
+    """The source from the culprit's line to the costliest lines after it."""
     seconds = tally(
         (line, spent)
         for stack, spent in stacks.items()

@@ -8,15 +8,8 @@ from typing import Iterator, NamedTuple
 from paddle_compile_hooks.shared.records import LAZY_EXECUTOR
 from profiler.analysis import wording
 from profiler.analysis.detectors.case import Case
-from profiler.analysis.findings import (
-    RECOMPILE_RULE,
-    REPEATED_WORK,
-    Finding,
-    Plot,
-)
-from profiler.analysis.paddle_facts import (
-    EXECUTOR_CACHE_SIZE,
-)
+from profiler.analysis.findings import RECOMPILE_RULE, REPEATED_WORK, Finding, Plot
+from profiler.analysis.paddle_facts import EXECUTOR_CACHE_SIZE
 from profiler.analysis.stacks.samples import heaviest
 from profiler.analysis.time.breakdowns import compiled_runs, first_compiles
 from profiler.analysis.time.intervals import seconds_in

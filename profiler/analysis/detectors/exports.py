@@ -9,11 +9,7 @@ from paddle_compile_hooks.shared.records import EXPORT
 from profiler.analysis import wording
 from profiler.analysis.detectors.case import Case
 from profiler.analysis.detectors.repetition import line_that_repeats
-from profiler.analysis.findings import (
-    REPEATED_WORK,
-    Finding,
-    Plot,
-)
+from profiler.analysis.findings import REPEATED_WORK, Finding, Plot
 from profiler.analysis.stacks.samples import heaviest
 from profiler.analysis.time.intervals import seconds_in
 

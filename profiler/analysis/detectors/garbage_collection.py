@@ -9,11 +9,7 @@ from paddle_compile_hooks.shared.origins import LIBRARY, PADDLE, USER
 from profiler.analysis import wording
 from profiler.analysis.detectors.case import Case
 from profiler.analysis.detectors.thresholds import Threshold
-from profiler.analysis.findings import (
-    COLLECTION_RULE,
-    SLOW,
-    Finding,
-)
+from profiler.analysis.findings import COLLECTION_RULE, SLOW, Finding
 from profiler.analysis.stacks.samples import grouped, innermost, user_site_in
 from profiler.analysis.time.intervals import cut, merged
 from profiler.analysis.time.slices import Activity, Slice

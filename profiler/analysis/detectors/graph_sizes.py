@@ -97,7 +97,7 @@ def was_read(loop: Loop) -> bool:
 
 
 def _readable(sightings: Sequence[Sighting]) -> Sequence[Sighting]:
-    """Without those in which the loop ended as it was read, unless hardly any others are left."""
+    """The sightings in which the loop was read whole, or all if hardly any were."""
     known = [(time, loop) for time, loop in sightings if was_read(loop)]
     return known if len(known) >= MIN_READABLE * len(sightings) else sightings
 

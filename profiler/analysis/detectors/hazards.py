@@ -5,10 +5,7 @@ from __future__ import annotations
 from typing import Iterator
 
 from profiler.analysis.detectors.case import Case
-from profiler.analysis.findings import (
-    HAZARD,
-    Finding,
-)
+from profiler.analysis.findings import HAZARD, Finding
 
 
 def detect(case: Case) -> Iterator[Finding]:

@@ -19,11 +19,7 @@ from profiler.analysis.detectors.graph_sizes import (
 )
 from profiler.analysis.detectors.repetition import MIN_SIGHTINGS, Level, repeater, trips_seen
 from profiler.analysis.detectors.thresholds import Threshold
-from profiler.analysis.findings import (
-    SUPERLINEAR,
-    Finding,
-    Plot,
-)
+from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
 from profiler.analysis.stacks.samples import function_of, heaviest, tally
 from profiler.analysis.time.slices import Slice
 from profiler.capture.model import Frame, Loop, Probe, Stack
@@ -66,7 +62,7 @@ def detect(case: Case) -> Iterator[Finding]:
 
 
 def _sightings(probes: Sequence[Probe]) -> dict[Hashable, list[tuple[Probe, Loop]]]:
-    """For each loop, each time that it was seen: the loops around it, and itself."""
+    """Each loop's sightings: the loops around it, and itself."""
     sightings: dict[Hashable, list[tuple[Probe, Loop]]] = collections.defaultdict(list)
     for probe in probes:
         for depth, loop in enumerate(probe.loops):

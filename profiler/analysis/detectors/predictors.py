@@ -11,12 +11,7 @@ from profiler.analysis.detectors.advice import remedy_for
 from profiler.analysis.detectors.case import Case
 from profiler.analysis.detectors.repetition import line_that_repeats
 from profiler.analysis.detectors.thresholds import Threshold
-from profiler.analysis.findings import (
-    REPEATED_WORK,
-    SLOW,
-    Finding,
-    Plot,
-)
+from profiler.analysis.findings import REPEATED_WORK, SLOW, Finding, Plot
 from profiler.analysis.stacks.samples import grouped, heaviest, tally
 from profiler.analysis.time.intervals import between, seconds_in
 from profiler.analysis.time.slices import Phase, Slice
@@ -53,7 +48,7 @@ def detect_repeats(case: Case) -> Iterator[Finding]:
 
 
 def detect_slow(case: Case) -> Iterator[Finding]:
-    """For the time that no single pass or stage has accounted for."""
+    """Finds the part of a predictor's start that no single pass or stage has claimed."""
     slices, made = _compiling(case.unclaimed), _made(case)
     if not made or not case.matters(slices, Threshold.STEP):
         return

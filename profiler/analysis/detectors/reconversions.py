@@ -8,10 +8,7 @@ from paddle_compile_hooks.shared.records import CONVERSION, OWN_PHASE
 from profiler.analysis import wording
 from profiler.analysis.detectors.case import Case
 from profiler.analysis.detectors.thresholds import Threshold
-from profiler.analysis.findings import (
-    REPEATED_WORK,
-    Finding,
-)
+from profiler.analysis.findings import REPEATED_WORK, Finding
 from profiler.analysis.stacks.samples import grouped, heaviest
 from profiler.capture.model import Span
 
@@ -41,7 +38,7 @@ def detect(case: Case) -> Iterator[Finding]:
 
 
 def _outermost(span: Span, case: Case) -> Span:
-    """Such as `jit.save`: its line says more than that of one layer's call."""
+    """The outermost hooked call, such as `jit.save`. Its line says more than one layer's."""
     by_id = {span.id: span for span in case.process.spans}
     while span.parent in by_id and by_id[span.parent].detail.role != OWN_PHASE:
         span = by_id[span.parent]

@@ -27,7 +27,7 @@ class Level(NamedTuple):
 
 
 def repeats_follow_graph(repeats: int, scanned: int, built_meanwhile: int) -> bool:
-    """For a scan that is repeated as ops are built: a larger model would repeat it more."""
+    """Whether a larger model would repeat more often a scan that runs as ops are built."""
     if repeats < MIN_REPEATS or built_meanwhile < MIN_REPEATS:
         return False
     many = repeats >= max(MANY_REPEATS, scanned / MAX_OPS_PER_REPEAT)

@@ -14,14 +14,8 @@ from profiler.analysis.detectors.case import Case
 from profiler.analysis.detectors.graph_sizes import MOST, GraphSizes
 from profiler.analysis.detectors.repetition import MIN_REPEATS, repeater, repeats_follow_graph
 from profiler.analysis.detectors.thresholds import Threshold
-from profiler.analysis.findings import (
-    SUPERLINEAR,
-    Finding,
-    Plot,
-)
-from profiler.analysis.paddle_facts import (
-    INSIDE_ACCESSORS,
-)
+from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
+from profiler.analysis.paddle_facts import INSIDE_ACCESSORS
 from profiler.analysis.stacks.samples import function_of
 from profiler.analysis.time.intervals import between, seconds_in
 from profiler.analysis.time.slices import Slice
@@ -67,7 +61,7 @@ def _follows_graph(case: Case, sizes: GraphSizes, rescan: Rescan) -> bool:
 
 
 def _holds_any(loop: Loop, frames: Stack) -> bool:
-    """In its body: the call in `for op in block.ops` is made once, not on each trip."""
+    """Whether a frame is in the loop's body. A call in its first line is made only once."""
     return any(loop.holds(frame) and frame != loop.frame for frame in frames)
 
 

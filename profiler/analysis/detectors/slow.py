@@ -10,13 +10,11 @@ from profiler.analysis import wording
 from profiler.analysis.detectors.advice import SCALE_ADVICE
 from profiler.analysis.detectors.case import Case
 from profiler.analysis.detectors.thresholds import LONG_GAP_SECONDS, Threshold
-from profiler.analysis.findings import (
-    SLOW,
-    Finding,
-)
+from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.stacks.samples import (
     dominant_frame,
     function_of,
+    grouped,
     heaviest,
     innermost,
     unit_of,
@@ -29,10 +27,7 @@ OWN_ADVICE = "This is the script's own work. Cache it, or move it out of the bui
 
 
 def detect(case: Case) -> Iterator[Finding]:
-    by_function: dict[object, list[tuple[Frame, Slice]]] = collections.defaultdict(list)
-    for frame, sample in _between_ops(case):
-        by_function[unit_of(frame)].append((frame, sample))
-    for group in by_function.values():
+    for group in grouped(_between_ops(case), lambda pair: unit_of(pair[0])).values():
         samples = sorted(sample for _, sample in group)
         culprit = heaviest((frame, sample.seconds) for frame, sample in group)
         if culprit is None or not case.matters(samples, Threshold.GAP):

@@ -8,11 +8,7 @@ from profiler.analysis import wording
 from profiler.analysis.detectors.advice import EXECUTOR_ADVICE
 from profiler.analysis.detectors.case import Case
 from profiler.analysis.detectors.thresholds import Threshold
-from profiler.analysis.findings import (
-    FIRST_RUN_RULE,
-    SLOW,
-    Finding,
-)
+from profiler.analysis.findings import FIRST_RUN_RULE, SLOW, Finding
 from profiler.analysis.stacks.samples import dominant_frame
 from profiler.analysis.time.breakdowns import first_compiles, first_run
 

@@ -11,14 +11,8 @@ from profiler.analysis import wording
 from profiler.analysis.detectors.advice import EXECUTOR_ADVICE, SCALE_ADVICE, remedy_for
 from profiler.analysis.detectors.case import Case
 from profiler.analysis.detectors.thresholds import Threshold
-from profiler.analysis.findings import (
-    FIRST_RUN_RULE,
-    SLOW,
-    Finding,
-)
-from profiler.analysis.paddle_facts import (
-    EXECUTOR_STAGE,
-)
+from profiler.analysis.findings import FIRST_RUN_RULE, SLOW, Finding
+from profiler.analysis.paddle_facts import EXECUTOR_STAGE
 from profiler.analysis.stacks.samples import grouped, heaviest, tally
 from profiler.analysis.time.slices import Phase, Slice
 from profiler.capture.model import CPP, Frame, Process, Span

@@ -10,13 +10,8 @@ from profiler.analysis import wording
 from profiler.analysis.detectors.advice import SCALE_ADVICE
 from profiler.analysis.detectors.case import Case
 from profiler.analysis.detectors.thresholds import Threshold
-from profiler.analysis.findings import (
-    SLOW,
-    Finding,
-)
-from profiler.analysis.paddle_facts import (
-    TO_STATIC_FOLDER,
-)
+from profiler.analysis.findings import SLOW, Finding
+from profiler.analysis.paddle_facts import TO_STATIC_FOLDER
 from profiler.analysis.stacks.samples import function_of, heaviest, innermost, tally
 from profiler.analysis.time.intervals import merged
 from profiler.analysis.time.slices import Slice
@@ -47,7 +42,7 @@ def detect(case: Case) -> Iterator[Finding]:
 
 
 def _callees(stack: Stack) -> dict[object, Frame]:
-    """Those that call nothing of the model's and build no op, by function, outermost first."""
+    """The stack's helpers, which call nothing of the model's and build no op, outermost first."""
     if any(frame.file == CPP for frame in stack):
         return {}
     python = [frame for frame in stack if frame.origin != NATIVE]

@@ -6,12 +6,7 @@ from typing import Iterator
 
 from profiler.analysis import wording
 from profiler.analysis.detectors.case import Case
-from profiler.analysis.findings import (
-    RECOMPILE_RULE,
-    REPEATED_WORK,
-    Finding,
-    Plot,
-)
+from profiler.analysis.findings import RECOMPILE_RULE, REPEATED_WORK, Finding, Plot
 from profiler.analysis.stacks.samples import heaviest
 from profiler.analysis.time.intervals import seconds_in
 from profiler.analysis.tracing import tracing_of

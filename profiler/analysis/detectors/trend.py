@@ -15,12 +15,7 @@ from profiler.analysis import rank_statistics, wording
 from profiler.analysis.detectors.advice import SCALE_ADVICE
 from profiler.analysis.detectors.case import Case
 from profiler.analysis.detectors.thresholds import Threshold
-from profiler.analysis.findings import (
-    SLOW,
-    SUPERLINEAR,
-    Finding,
-    Plot,
-)
+from profiler.analysis.findings import SLOW, SUPERLINEAR, Finding, Plot
 from profiler.analysis.stacks.samples import grouped, heaviest, owners, unit_of
 from profiler.analysis.time.cpu_time import cpu_seconds
 from profiler.analysis.time.intervals import cut, seconds_in
@@ -40,7 +35,7 @@ ADVICE = (
 
 
 class Bin(NamedTuple):
-    """Each time is in seconds for each op."""
+    """A run of ops. Each time is in seconds for each op."""
 
     size: float  # the block's
     own: float  # sampled in the function
@@ -63,7 +58,7 @@ def detect(case: Case) -> Iterator[Finding]:
 
 
 def _bins(case: Case, samples: Sequence[Slice]) -> list[Bin]:
-    """Over the ops added to one block from the function's first sample to its last."""
+    """Bins the ops added to one block from the function's first sample to its last."""
     ops = case.ops_between(samples[0].start, samples[-1].end)
     block = heaviest((op.block, 1) for op in ops)
     ops = [op for op in ops if op.block == block]
@@ -87,7 +82,7 @@ def _bin(case: Case, ops: Sequence[Op], samples: Sequence[Slice]) -> Bin:
 
 
 def _time_between_ops_rises(bins: list[Bin]) -> bool:
-    """In CPU time, and against the time inside ops: a machine that gets busier slows both."""
+    """Whether it rises in CPU time, and against the time inside ops, which load slows too."""
     relative = [b.between / b.building for b in bins]
     early, late = _thirds(bins)
     return (

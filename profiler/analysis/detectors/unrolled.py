@@ -8,16 +8,9 @@ from typing import Iterator, Sequence
 from profiler.analysis import wording
 from profiler.analysis.detectors.case import Case
 from profiler.analysis.detectors.thresholds import Threshold
-from profiler.analysis.findings import (
-    HAZARD,
-    SLOW,
-    UNROLLED_RULE,
-    Finding,
-)
-from profiler.analysis.paddle_facts import (
-    PARAMETER_OP,
-)
-from profiler.analysis.time.intervals import between, merged
+from profiler.analysis.findings import HAZARD, SLOW, UNROLLED_RULE, Finding
+from profiler.analysis.paddle_facts import PARAMETER_OP
+from profiler.analysis.time.intervals import between, merged, seconds_in
 from profiler.analysis.time.slices import Activity, Phase
 from profiler.capture.model import Op, Unrolled
 
@@ -50,13 +43,13 @@ def detect(case: Case) -> Iterator[Finding]:
     for loop in case.process.unrolled:
         if (not loop.unbounded or _was_left(loop, case)) and _repeats_itself(_ops_of(loop, case)):
             by_site[loop.site].append(loop)
-    least = max(
-        MIN_OPS,
-        MIN_OP_SHARE * sum(Phase.of(op.span) is not Phase.BACKWARD for op in case.build.ops),
-    )
+    if not by_site:
+        return
+    forward = sum(Phase.of(op.span) is not Phase.BACKWARD for op in case.build.ops)
+    least = max(MIN_OPS, MIN_OP_SHARE * forward)
     blamed: list[Unrolled] = []
     for site, loops in sorted(
-        by_site.items(), key=lambda item: -sum(x.end - x.start for x in item[1])
+        by_site.items(), key=lambda item: -seconds_in(x[1:] for x in item[1])
     ):
         is_nested = any(outer.start <= loops[0].start <= outer.end for outer in blamed)
         if not is_nested and sum(len(_ops_of(loop, case)) for loop in loops) >= least:
@@ -93,14 +86,14 @@ def _ops_of(loop: Unrolled, case: Case) -> Sequence[Op]:
 
 
 def _was_left(loop: Unrolled, case: Case) -> bool:
-    """By a `break` or by `zip`: the job finished, or went on to build other ops."""
+    """Whether a `break` or `zip` ended the loop: the job finished, or built other ops."""
     process, kinds = case.process, {op.type for op in _ops_of(loop, case)}
     later = case.build.ops[case.ops_before(loop.end) :]
     return (process.complete and not process.error) or any(op.type not in kinds for op in later)
 
 
 def _repeats_itself(ops: Sequence[Op]) -> bool:
-    """In a stack of distinct layers, the later turns bring in weights that the earlier did not."""
+    """Whether the later turns use the same weights. A stack of distinct layers does not."""
     made = {name for op in ops if not PARAMETER_OP.search(op.type) for name in op.outputs}
     early, late = (
         {name for op in half for name in op.inputs} - made

@@ -7,10 +7,7 @@ from typing import Iterator
 from profiler.analysis import wording
 from profiler.analysis.detectors.case import Case
 from profiler.analysis.detectors.thresholds import LONG_GAP_SECONDS, Threshold
-from profiler.analysis.findings import (
-    SLOW,
-    Finding,
-)
+from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.stacks.samples import grouped
 from profiler.analysis.time.intervals import seconds_in
 from profiler.analysis.time.slices import Slice

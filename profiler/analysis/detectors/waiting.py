@@ -9,10 +9,7 @@ from paddle_compile_hooks.shared.records import AWAITING_PEERS
 from profiler.analysis import wording
 from profiler.analysis.detectors.case import Case
 from profiler.analysis.detectors.thresholds import Threshold
-from profiler.analysis.findings import (
-    SLOW,
-    Finding,
-)
+from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.stacks import activities
 from profiler.analysis.stacks.activities import Awaited
 from profiler.analysis.stacks.samples import grouped, heaviest, innermost

@@ -9,10 +9,7 @@ from paddle_compile_hooks.shared.origins import PADDLE
 from profiler.analysis.detectors.advice import remedy_for
 from profiler.analysis.detectors.case import Case
 from profiler.analysis.detectors.thresholds import Threshold
-from profiler.analysis.findings import (
-    SLOW,
-    Finding,
-)
+from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.stacks.samples import heaviest, innermost, user_site_in
 from profiler.analysis.time.slices import Activity, Phase
 

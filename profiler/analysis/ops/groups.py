@@ -93,5 +93,5 @@ def _costliest_first(groups: list[OpGroup]) -> list[OpGroup]:
 
 
 def _bare(op_type: str) -> str:
-    """`pd_op.layer_norm` and `LayerNorm` are the same."""
+    """An op's type in one spelling, for `pd_op.layer_norm` as for `LayerNorm`."""
     return op_type.rpartition(".")[2].replace("_", "").lower()

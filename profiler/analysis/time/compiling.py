@@ -37,7 +37,7 @@ def family(span: Span, children: Children) -> Iterator[Span]:
 
 
 def builds(process: Process, children: Children) -> list[Piece]:
-    """From each op or span until the job next trains, since a stall may follow the last op."""
+    """The times from each op or span until the job next trains. A stall may follow the last op."""
     if process.attached:
         return [(start, end, _phase_of_stack(stack)) for start, end, stack in process.samples]
     events = [
