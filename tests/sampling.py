@@ -57,6 +57,13 @@ class NestWatcher(CaptureWatcher):
             super()._count(record)
 
 
+def any_time_meets(monkeypatch, *thresholds):
+    """For a test of the evidence, which must hold however fast the machine does the work."""
+    for threshold in thresholds:
+        monkeypatch.setattr(threshold, "seconds", 1e-9)
+        monkeypatch.setattr(threshold, "share", 0)
+
+
 def on_a_fake_clock(process, function, seconds_after):
     """Analyses a real capture's ops, stack and source, with times that no load can bend.
 

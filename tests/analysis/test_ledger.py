@@ -279,7 +279,7 @@ def test_repeated_work_is_judged_by_its_cost(times, seconds, is_found):
         (lambda start: False, "py-spy gave no samples"),
         (lambda start: start < 1.5, "py-spy had stopped giving samples by then"),
         (lambda start: start > 5.5, "py-spy had not yet started"),
-        (lambda start: not 1.5 < start < 5.5, "could not read the stack"),
+        (lambda start: not 1.5 < start < 5.5, "before and after, but none"),
     ],
 )
 def test_a_stall_with_no_samples_is_still_a_stall(kept, why):
@@ -295,3 +295,12 @@ def test_a_stall_with_no_samples_is_still_a_stall(kept, why):
     assert (finding.kind, finding.phase, finding.culprit) == ("slow", "optimizer", None)
     assert finding.seconds == approx(3, abs=0.01) and why in finding.evidence
     assert finding.last_op == "elementwise_mul, the 1st from gradient clipping"
+
+
+def test_samples_that_a_found_stall_lacks_are_no_second_finding():
+    script = launched()
+    script.ops(100)
+    script.work(6, OWN)
+    script.process.samples = [each for each in script.process.samples if not 3 < each.start < 5]
+
+    assert [each.culprit for each in script.analysed().findings] == [OWN]

@@ -6,8 +6,9 @@ import numpy
 import pytest
 
 from paddle_compile_hooks.shared.known_stalls import ANY_START, MADE_AGAIN
-from profiler.analysis.detectors import predictors
 from profiler.analysis.detectors.advice import remedy_for
+from profiler.analysis.detectors.thresholds import Threshold
+from sampling import any_time_meets
 from support import is_release
 
 pytestmark = pytest.mark.paddle("2.6", "3")
@@ -37,7 +38,7 @@ def started(served, record):
 
 
 def passes_in(build):
-    return {each.name for each in build.passes if each.role == "pass"}
+    return {span.label for span in build.process.spans if span.detail.role == "pass"}
 
 
 def advised_to_delete(build, stage):
@@ -121,7 +122,7 @@ def test_a_clone_is_advised_only_where_it_saves_the_passes(served, record, eager
 
 
 def test_a_predictor_made_again_is_repeated_work(served, record, monkeypatch, tmp_path):
-    monkeypatch.setattr(predictors, "MIN_SECONDS", 0)
+    any_time_meets(monkeypatch, Threshold.REPEATED)
     other = served.export(tmp_path / "other")
     with record() as seen:
         for path in (other, *[served.path] * 4):

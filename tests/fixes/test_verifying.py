@@ -27,7 +27,7 @@ def checkout(tmp_path, monkeypatch):
     """A copy that records no release and has no tests, for the command to write in."""
     for folder in ("hooks", "tools"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
-    for file in ("docs/fixes.md", "tests/fixes/trial.py", "pyproject.toml"):
+    for file in ("docs/fixes.md", "docs/findings.md", "tests/fixes/trial.py", "pyproject.toml"):
         (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / file, tmp_path / file)
     (tmp_path / DATA).write_text("{}")

@@ -161,9 +161,9 @@ def test_a_daemon_that_imports_paddle_after_the_command_has_ended(jobs):
 def test_a_hazard_has_its_last_count_after_an_exec(jobs):
     script = """
         from paddle_compile_hooks import session
-        from paddle_compile_hooks.hazards.reporting import Hazard
+        from paddle_compile_hooks.hazards.reporting import Alert
         for _ in range(3):  # it is written at each doubling
-            describe = lambda: Hazard("title", "evidence", "advice", None, None)
+            describe = lambda: Alert("title", "evidence", "advice", None, None)
             session.current._watch._reporter.report("short-batch", "x", describe)
         os.execvp("true", ["true"])
     """

@@ -105,7 +105,9 @@ def test_an_old_capture_is_masked_as_it_is_read(fixture, tmp_path, capfd):
 
     after = capture.read(out)[0]
     assert "FAKE" not in repr(after) + str(capfd.readouterr())
-    assert after.ops == before.ops
+    assert [op._replace(span=None) for op in after.ops] == [
+        op._replace(span=None) for op in before.ops
+    ]
     assert "API_KEY" in (out / "report.html").read_text()
     reports = [f for f in out.rglob("*") if f.is_file() and f.parent != folder]
     assert [file.name for file in reports if b"FAKE" in file.read_bytes()] == []

@@ -16,7 +16,8 @@ from paddle_compile_hooks.recording import op_stacks, recorder
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.hook_table import POINTS, Point
 from profiler import reports
-from profiler.analysis.detectors import executor_recompiles
+from profiler.analysis.detectors.thresholds import Threshold
+from sampling import any_time_meets
 from support import is_release
 
 pytestmark = pytest.mark.paddle
@@ -211,7 +212,7 @@ def test_loading_a_program_begins_compile_time(graph, record):
 
 
 def test_distinct_programs_of_one_size_are_no_recompile(graph, record, monkeypatch):
-    monkeypatch.setattr(executor_recompiles, "MIN_SECONDS", 0)
+    any_time_meets(monkeypatch, Threshold.RECURRING, Threshold.REPEATED)
     with record() as seen:
         programs = {graph.static.Program(): None for _ in range(7)}
         for value, program in enumerate(programs):

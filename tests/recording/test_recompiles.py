@@ -3,7 +3,8 @@
 import numpy
 import pytest
 
-from profiler.analysis.detectors import case, executor_recompiles, trace_recompiles
+from profiler.analysis.detectors.thresholds import Threshold
+from sampling import any_time_meets
 
 pytestmark = pytest.mark.paddle
 FEED = {"x": numpy.ones((2, 4), "float32")}
@@ -11,9 +12,7 @@ FEED = {"x": numpy.ones((2, 4), "float32")}
 
 @pytest.fixture(autouse=True)
 def no_floors(monkeypatch):
-    for module in (case, executor_recompiles, trace_recompiles):
-        monkeypatch.setattr(module, "MIN_SECONDS", 0)
-    monkeypatch.setattr(case, "MIN_SHARE", 0)
+    any_time_meets(monkeypatch, Threshold.STALL, Threshold.RECURRING)
 
 
 def recompiles(seen):

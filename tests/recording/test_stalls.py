@@ -8,7 +8,7 @@ import pytest
 
 from profiler.analysis.detectors.thresholds import Threshold
 from profiler.analysis.stacks.samples import function_of
-from sampling import CaptureWatcher, on_a_fake_clock
+from sampling import CaptureWatcher, any_time_meets, on_a_fake_clock
 from support import is_release
 
 pytestmark = pytest.mark.paddle("2.6", "3")
@@ -194,7 +194,7 @@ def test_methods_of_one_name_are_told_apart(graph, record):
 @pytest.mark.paddle("3")
 def test_the_backward_pass_through_many_conds_is_proved(graph, record, monkeypatch):
     """Counts are the evidence, so only the floor on seconds depends on the machine."""
-    monkeypatch.setattr(Threshold.STALL, "seconds", 0)
+    any_time_meets(monkeypatch, Threshold.STALL)
     with record() as seen:
         x = graph.static.data("x", [4])
         x.stop_gradient = False

@@ -5,8 +5,10 @@ import inspect
 import numpy as np
 import pytest
 
-from profiler.analysis.detectors import case, executor_recompiles, exports, unrolled
+from profiler.analysis.detectors import unrolled
+from profiler.analysis.detectors.thresholds import Threshold
 from profiler.compare.programs import sameness
+from sampling import any_time_meets
 from support import is_release
 
 pytestmark = pytest.mark.paddle("2.6", "3")
@@ -14,9 +16,7 @@ pytestmark = pytest.mark.paddle("2.6", "3")
 
 @pytest.fixture(autouse=True)
 def any_time_matters(monkeypatch):
-    monkeypatch.setattr(case.Case, "matters", lambda self, seconds: True)
-    monkeypatch.setattr(exports, "MIN_SECONDS", 0)
-    monkeypatch.setattr(executor_recompiles, "MIN_SECONDS", 0)
+    any_time_meets(monkeypatch, Threshold.STALL, Threshold.RECURRING, Threshold.REPEATED)
     monkeypatch.setattr(unrolled, "MIN_OPS", 20)
 
 

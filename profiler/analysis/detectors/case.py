@@ -32,6 +32,9 @@ class Case:
         self.samples = [each for each in self.samples if each.start not in self._claims]
         return finding
 
+    def is_claimed(self, each: Slice) -> bool:
+        return each.start in self._claims
+
     def within(self, spans: Iterable[Span], rule: str | None = None) -> list[Slice]:
         """The compile time of some spans that is free, or that a finding of this rule has."""
         slices = (each for each in self.build.ledger.within(spans) if each.is_compile_time)
