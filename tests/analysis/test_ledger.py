@@ -273,6 +273,24 @@ def test_repeated_work_is_judged_by_its_cost(times, seconds, is_found):
     assert ("predictor-again" in dict(costs(script))) == is_found
 
 
+@pytest.mark.parametrize(("traces", "rules"), [(2, set()), (3, {"recompile"})])
+def test_one_costly_retrace_may_be_for_evaluation(traces, rules):
+    script = launched()
+    for cached in range(traces):
+        with script.span("to_static", "trace", records.TRACE, cached=cached, final=True):
+            script.ops(10_000)
+
+    assert {rule for rule, _ in costs(script)} == rules
+
+
+def test_two_equal_programs_may_be_an_ensemble():
+    script = launched()
+    for program in range(2):
+        script.run(compiling=3, program=program, outline=7)
+
+    assert {rule for rule, _ in costs(script)} == {"first-run"}
+
+
 @pytest.mark.parametrize(
     ("kept", "why"),
     [

@@ -8,6 +8,7 @@ from typing import Iterator, NamedTuple
 from paddle_compile_hooks.shared.records import LAZY_EXECUTOR
 from profiler.analysis import wording
 from profiler.analysis.detectors.case import Case
+from profiler.analysis.detectors.thresholds import RECURRING_REPEATS
 from profiler.analysis.findings import RECOMPILE_RULE, REPEATED_WORK, Finding, Plot
 from profiler.analysis.paddle_facts import EXECUTOR_CACHE_SIZE
 from profiler.analysis.stacks.samples import heaviest
@@ -56,7 +57,8 @@ def detect_equal_programs(case: Case) -> Iterator[Finding]:
         if run.detail.outline is not None and run.detail.step:
             alike[run.site, run.detail.outline].append(run)
     for (site, _), runs in alike.items():
-        yield from _findings(case, site, EQUAL_PROGRAMS, runs[1:])
+        if len(runs) > RECURRING_REPEATS:  # a few may be an ensemble, each with its own weights
+            yield from _findings(case, site, EQUAL_PROGRAMS, runs[1:])
 
 
 def _findings(

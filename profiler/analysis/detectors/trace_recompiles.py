@@ -20,9 +20,12 @@ ADVICE = (
 def detect(case: Case) -> Iterator[Finding]:
     tracing = tracing_of(case)
     for name, again, change, _ in tracing.retraces if tracing else ():
-        if not case.repeats_matter(case.within(again), len(again)):
-            continue
         costs = [seconds_in(case.within([span])) for span in again]
+        # One of them may be for evaluation, which needs a graph of its own.
+        spared = costs.index(max(costs))
+        avoidable = again[:spared] + again[spared + 1 :]
+        if not case.repeats_matter(case.within(avoidable), len(again)):
+            continue
         site = heaviest((span.site, 1) for span in again)
         yield Finding(
             kind=REPEATED_WORK,
