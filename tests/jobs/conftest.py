@@ -51,6 +51,12 @@ with profiler.phase("working"):
 """
 
 
+def heed_the_terminal():
+    """A test run in the background or under nohup ignores these, and would hand that on."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        signal.signal(number, signal.SIG_DFL)
+
+
 class Jobs:
     SAMPLED = SAMPLED
 
@@ -69,8 +75,7 @@ class Jobs:
     def start(self, *command, **options):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         options = {"cwd": self.folder, "env": self.environment, **pipes, **options}
-        # A test run in the background has SIGINT ignored, and would hand that on.
-        options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        options["preexec_fn"] = heed_the_terminal
         command = [str(word) for word in command]
         process = subprocess.Popen(command, encoding="utf-8", start_new_session=True, **options)
         self.started.append(process)
