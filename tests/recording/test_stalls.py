@@ -1,13 +1,16 @@
 """Stalls and controls in the user's own code, which the table of known stalls does not hold."""
 
+import dataclasses
 import itertools
 import string
 import time
 
 import pytest
 
+from profiler.analysis import analyse
 from profiler.analysis.detectors.thresholds import Threshold
 from profiler.analysis.stacks.samples import function_of
+from profiler.capture.model import Sample
 from sampling import CaptureWatcher, any_time_meets, on_a_fake_clock
 from support import is_release
 
@@ -193,7 +196,7 @@ def test_methods_of_one_name_are_told_apart(graph, record):
 
 @pytest.mark.paddle("3")
 def test_the_backward_pass_through_many_conds_is_proved(graph, record, monkeypatch):
-    """Counts are the evidence, so only the floor on seconds depends on the machine."""
+    """Counts are the evidence. The scans are too short to be sampled, so the hook times them."""
     any_time_meets(monkeypatch, Threshold.STALL)
     with record() as seen:
         x = graph.static.data("x", [4])
@@ -203,8 +206,11 @@ def test_the_backward_pass_through_many_conds_is_proved(graph, record, monkeypat
             y = graph.static.nn.cond(flag, y.tanh, y.exp)
         graph.static.gradients(y.mean(), x)
 
-    proved = [each.culprit.function for each in seen.result.findings if each.kind == "superlinear"]
-    assert "append_backward_ops" in proved
+    scan = max(seen.build.process.rescans, key=lambda rescan: rescan.calls)
+    samples = [Sample(scan.start, scan.start + scan.seconds, (scan.caller,))]
+    findings = analyse([dataclasses.replace(seen.build.process, samples=samples)]).findings
+    proved = [each.culprit.function for each in findings if each.kind == "superlinear"]
+    assert proved == ["append_backward_ops"]
 
 
 def test_an_unknown_linear_call_is_proved_by_its_trend(graph, record):
