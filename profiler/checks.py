@@ -10,6 +10,8 @@ from typing import Any, Callable, Iterator, Mapping, Sequence
 import profiler
 from profiler.analysis.findings import SUPERLINEAR
 from profiler.analysis.model import Build, Profile
+from profiler.analysis.time.intervals import seconds_in
+from profiler.analysis.time.slices import Activity
 from profiler.analysis.wording import duration, share, verdict
 from profiler.compare.scaling import MIN_SPREAD, SHORT_SECONDS, Scaling, checked_sizes, scaling_of
 from profiler.errors import ProfilerError
@@ -22,15 +24,22 @@ SUSPICIOUS_SHARE = 0.1
 def within(build: Callable[[], object], seconds: float, folder: Path, **options: Any) -> str | None:
     if not seconds > 0:
         raise ProfilerError(f"a budget is a number of seconds above 0, not {seconds!r}")
-    profile = _profiled(build, folder, options)
-    spent = profile.slowest.compile_seconds
+    failure = why_not_within(_profiled(build, folder, options), seconds)
+    return failure and f"{failure}\nReport: {folder / 'report.html'}"
+
+
+def why_not_within(profile: Profile, seconds: float) -> str | None:
+    """A build's waits count too, or the answer would depend on whether a sample saw them."""
+    build = profile.slowest
+    waits = (s for s in build.ledger.slices if s.activity is Activity.WAITING and s.phase)
+    spent = build.compile_seconds + seconds_in(waits)
     if not spent:
         return "the budget could not be checked: no graph was built"
     if spent <= seconds:
         return None
     excess = f"compiling took {duration(spent)}, over the budget of {duration(seconds)}"
     cause = [verdict(profile)] if profile.findings else []
-    return "\n".join([excess, *cause, f"Report: {folder / 'report.html'}"])
+    return "\n".join([excess, *cause])
 
 
 def linear(

@@ -1,5 +1,6 @@
 """The `compile_check` fixture: its verdicts on made-up runs, and its plumbing for real."""
 
+import dataclasses
 import subprocess
 import sys
 import textwrap
@@ -7,9 +8,11 @@ import time
 
 import pytest
 
+from captures import MAIN, Script
 from comparing.made_up_runs import clip_seconds, run
 from paddle_compile_hooks import session
 from profiler import checks
+from profiler.analysis import analyse
 from profiler.errors import ProfilerError
 from sampling import CaptureWatcher, on_a_fake_clock
 
@@ -86,6 +89,20 @@ def test_a_check_that_cannot_be_made_fails():
     }
     for reason, runs in obstacles.items():
         assert reason in checks.why_not_linear(runs)
+
+
+@pytest.mark.parametrize("is_sampled", [True, False])
+def test_a_budget_counts_the_waits_of_a_build(is_sampled):
+    script = Script()
+    for _ in range(5):
+        script.op()
+        script.sleep(0.2, MAIN)
+    process = script.ended()
+    profile = analyse([process if is_sampled else dataclasses.replace(process, samples=[])])
+
+    assert (profile.slowest.compile_seconds < 0.1) == is_sampled
+    assert "took 1.0 s, over the budget" in checks.why_not_within(profile, 0.9)
+    assert checks.why_not_within(profile, 1.1) is None
 
 
 def test_sizes_must_be_far_enough_apart(compile_check):
