@@ -118,6 +118,10 @@ STALLS = (
           "SOT collects the garbage of the whole process after each frame that it translates.", (2, 6)),
     Stall("warning-stack", ("base/layers/math_op_patch.py:__impl__:inspect.stack()",),
           "An operator whose right side has an unknown batch size reads the source of the whole stack, to name its caller in a warning.", (2, 0), (3, 0)),
+    Stall("import-collection", (),
+          "While packages are imported, Python's garbage collector walks their new objects again and again."),
+    Stall("yaml-loader", (),
+          "PaddleX reads each model's settings, with all the characters of a text recogniser, with the YAML parser that is written in Python."),
 )
 
 ANY_START, MADE_AGAIN = "any start", "made again"  # of a predictor
