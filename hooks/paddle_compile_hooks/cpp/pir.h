@@ -1,6 +1,7 @@
 // The layouts of PIR's classes. tests/fixes/cpp/layouts.cpp checks them against a wheel's headers.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <unordered_map>
 
@@ -24,4 +25,14 @@ struct Pass {
         void (*destroy_and_free)(Pass*);
     } * methods;
     std::string name;
+};
+
+using RunPass = bool(Pass*, void* op, AnalysisManager analyses, unsigned char level, bool verify);
+constexpr char FOLDING_PASS[] = "constant_folding_pass";
+
+struct Place {
+    enum Type : int8_t { CPU = 1, XPU = 4 };
+    int8_t device;
+    Type type;
+    size_t custom_type;
 };
