@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import re
 import sys
 from typing import Any, TextIO
 
@@ -15,6 +17,16 @@ VERIFIED_ON = "PaddleX 3.0.0 to 3.7.2"
 _READER = f"{AWAITS}:YAMLReaderBackend.read_file"
 _VERIFIED_DIGEST = "554a2c5e08fb"
 
+# Where the two parsers have been seen to differ. PaddleX writes a single `!` or `?` in quotes.
+_DISPUTED = re.compile(
+    r"""\t
+    | (?s:.)\ufeff      # a byte order mark past the start
+    | !(?:[\s,]|$)      # a tag with no name
+    | [|>][-+\d]*\#     # a comment right after a block's header
+    | (?<!')\? | \?(?!')""",
+    re.VERBOSE,
+)
+
 
 def apply(patches: Patches) -> None:
     has_reader = hasattr(getattr(sys.modules[AWAITS], "YAMLReaderBackend", None), "read_file")
@@ -26,13 +38,14 @@ def apply(patches: Patches) -> None:
 
 
 def load(file: TextIO, Loader: Any) -> Any:
-    """As `yaml.load`. What libyaml refuses is left to the loader, to read or to refuse."""
+    """As `yaml.load`. What libyaml refuses, or may read otherwise, is left to the loader."""
     yaml = sys.modules["yaml"]
     if file.seekable():
-        try:
-            return yaml.load(file, Loader=_with_libyaml(Loader))
-        except (yaml.YAMLError, UnicodeError):
-            file.seek(0)
+        with contextlib.suppress(yaml.YAMLError, UnicodeError):
+            text = file.read()
+            if not _DISPUTED.search(text):
+                return yaml.load(text, Loader=_with_libyaml(Loader))
+        file.seek(0)
     return yaml.load(file, Loader=Loader)
 
 
