@@ -24,8 +24,6 @@ OwnedPass (*paddle_create_inplace_pass)(const std::set<std::string>& spared_valu
 
 namespace {
 
-const char* const INPLACE_PASS = "inplace_pass";
-
 struct RunningPass {
     bool keeps_operands = false;
     std::unordered_map<const void*, std::vector<Value>> externals_by_block;

@@ -20,11 +20,13 @@ MISTAKES = {
     "dependency-pairs": ("merge_row(precedes[from], precedes[to]);", ""),
     "rename-rescan": ("table->names_by_id[old_id->second] = name;", ""),
     "name-rescan": ("names_.emplace(id, &name)", "names_.emplace(id + 1, &name)"),
+    "inplace-chain": ("input = links.at(input);", "input = &links;"),
+    "reader-rescan": ("at = readers.erase(at);", "++at;"),
     "constant-folding": ("inputs_.insert(name);", ";"),
     "weight-folding": ("factors[row % channels]", "factors[(row + 1) % channels]"),
 }
 # The others' probes have no program to try the fix on, and see only the layout.
-PROBED_BY_ANSWER = {"dependency-pairs", "rename-rescan", "name-rescan"}
+PROBED_BY_ANSWER = {"dependency-pairs", "reader-rescan", "rename-rescan", "name-rescan"}
 
 FIRST_PAIR = "wanted.emplace(found->second, found->first);"
 EARLY_EDGE = "(*builder->edges)[from].insert(to);"
