@@ -17,12 +17,14 @@ struct OwnedPass {
 
 extern "C" {
 Comparisons inplace_externals_comparisons;
-RunPass* paddle_run_pass;
+bool (*paddle_run_pass)(Pass*, void* op, AnalysisManager analyses, unsigned char level, bool verify);
 std::vector<Value> (*paddle_external_values)(const void* block);
 OwnedPass (*paddle_create_inplace_pass)(const std::set<std::string>& spared_values);
 }
 
 namespace {
+
+const char* const INPLACE_PASS = "inplace_pass";
 
 struct RunningPass {
     bool keeps_operands = false;

@@ -28,8 +28,7 @@ class MissingTarget(LookupError):
 
 
 def module_of(target: str) -> str:
-    name = target.partition(":")[0]
-    return capabilities.imported().module_name(name) if name.startswith("paddle.base") else name
+    return capabilities.imported().module_name(target.partition(":")[0])
 
 
 def locate(target: str) -> tuple[Any, str]:

@@ -6,11 +6,9 @@ Each frame's summary is remembered, which wins back about what the hooks cost fo
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import linecache
 import sys
-import threading
 import traceback
 from time import monotonic
 from traceback import StackSummary
@@ -38,10 +36,6 @@ class _Summary(NamedTuple):
     line: str
 
 
-class _Thread(threading.local):
-    keeps_callers = True
-
-
 class _OpStacks:
     def __init__(self) -> None:
         self.checks_files = True
@@ -51,14 +45,14 @@ class _OpStacks:
         self._sources: dict[str, object] = {}  # what `linecache` held for each file
 
     def read(self, top: FrameType) -> list[_Summary]:
-        stack, known, keeps_callers = [], self._frames, _thread.keeps_callers
+        stack, known = [], self._frames
         frame: FrameType | None = top
         while frame is not None:
             key = (id(frame.f_code), frame.f_lasti)
             summary = (known.get(key) or self._remember(key, frame))[0]
             if summary is not None:
                 stack.append(summary)
-            frame = frame.f_back if keeps_callers or not stack else None
+            frame = frame.f_back
         if len(known) > MAX_REMEMBERED_FRAMES or (self.checks_files and self._is_stale(stack)):
             self.forget()
             stack = [_Summary(*frame) for frame in StackSummary.extract(_walk(top))]
@@ -91,7 +85,7 @@ class _OpStacks:
         return entry
 
 
-_op_stacks, _thread = _OpStacks(), _Thread()
+_op_stacks = _OpStacks()
 
 
 def hide_our_frames(patches: Patches) -> None:
@@ -116,16 +110,6 @@ def hide_our_frames(patches: Patches) -> None:
 
 def stop_checking_files(patches: Patches) -> None:
     patches.set(_op_stacks, "checks_files", False)
-
-
-@contextlib.contextmanager
-def innermost_frame_only() -> Iterator[None]:
-    """For the ops that this thread builds in the block, if nobody will read their stacks."""
-    before, _thread.keeps_callers = _thread.keeps_callers, False
-    try:
-        yield
-    finally:
-        _thread.keeps_callers = before
 
 
 def _extracted(caller: FrameType, given: FrameType | None, limit: int | None) -> Any:

@@ -1,3 +1,0 @@
-"""This release's number."""
-
-VERSION = "0.3.0"

@@ -1,1 +1,0 @@
-from jobs.conftest import jobs  # noqa: F401
