@@ -22,7 +22,7 @@ def compile_layer(output: Path) -> None:
     compiler, flags = (shlex.split(os.environ.get(name, "")) for name in ("CXX", "CXXFLAGS"))
     folder = HOOKS / LIBRARY.parent
     sources = sorted(map(str, folder.glob("*.cpp")))
-    options = ["-std=c++17", "-O2", "-Wall", "-Wextra", "-shared", "-fPIC", "-pthread", *flags]
+    options = ["-std=c++17", "-O3", "-Wall", "-Wextra", "-shared", "-fPIC", "-pthread", *flags]
     linking = ["-Wl,-Bsymbolic", "-Xlinker", f"--version-script={folder / 'exports.map'}"]
     command = [*(compiler or ["c++"]), *options, *linking, *sources, "-o", str(output)]
     subprocess.run(command, check=True)

@@ -24,7 +24,7 @@ FLUID_NEEDS = (
 @nox.parametrize(
     ("python", "release", "selection"),
     [
-        nox.param("3.7", "1.7", "not browser", id="1.7"),
+        nox.param("3.7", "1.7", "not browser and not paddlex", id="1.7"),
         nox.param("3.11", "2.6", "paddle", id="2.6"),
     ],
 )
@@ -41,10 +41,18 @@ def tests(session: nox.Session, release: str, selection: str) -> None:
 
 
 @nox.session(python=PYTHONS)
-def sidecar(session: nox.Session) -> None:
-    """The sidecar reads CPython's memory, whose layout changes with each version. No Paddle."""
+def pythons(session: nox.Session) -> None:
+    """What relies on CPython's internals, which change with each version. No Paddle."""
     session.install("pytest", "pytest-timeout", ".")
-    session.run("pytest", "tests/sidecar", *session.posargs)
+    folders = "tests/sidecar", "tests/fixes/launch"
+    session.run("pytest", "-m", "not paddlex", *folders, *session.posargs)
+
+
+@nox.session(python="3.11")
+def paddlex(session: nox.Session) -> None:
+    """The fix of PaddleX's reader. No Paddle."""
+    session.install("paddlex==3.4.3", "setuptools", "pytest", "pytest-timeout", ".")
+    session.run("pytest", "-m", "paddlex", "tests/fixes/launch", *session.posargs)
 
 
 @nox.session

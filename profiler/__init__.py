@@ -16,7 +16,6 @@ from profiler.errors import ProfilerError
 from profiler.result import Result
 
 if TYPE_CHECKING:
-    from paddle_compile_hooks.patching.hooks import Hooks
     from profiler.recording import Recording
 
 __all__ = [
@@ -31,7 +30,7 @@ __all__ = [
 ]
 
 _recording: Recording | None = None
-_fixes: Hooks | None = None
+_has_fixes = False
 
 
 def enable(
@@ -65,13 +64,14 @@ def enable(
 
 def disable() -> Result | None:
     """Restores Paddle, writes the reports and returns the result, if there was a recording."""
-    global _fixes
+    from paddle_compile_hooks import fixes
+
+    global _has_fixes
     try:
         return _finish_recording()
     finally:
-        if _fixes is not None:
-            _fixes.close()
-            _fixes = None
+        fixes.remove_alone()
+        _has_fixes = False
 
 
 @contextlib.contextmanager
@@ -108,13 +108,15 @@ def apply_fixes(
 ) -> None:
     """Applies the fixes with no profiling, before or after `import paddle`, until `disable()`."""
     from paddle_compile_hooks import fixes
+    from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
     from profiler.settings import chosen_fixes
 
-    global _fixes
+    global _has_fixes
     choice = chosen_fixes(only or True, skip, verify)
-    if _fixes is not None or _recording is not None:
+    if _has_fixes or _recording is not None:
         raise ProfilerError("apply_fixes() comes once, and before profiler.enable()")
-    _fixes = fixes.install_alone(choice)
+    fixes.install_alone(choice, ImportWatcher())
+    _has_fixes = True
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from paddle_compile_hooks import faults, session
 from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
-from paddle_compile_hooks.shared.options import ENVIRONMENT_VARIABLE, Options, is_worker, rank
+from paddle_compile_hooks.shared.options import Options, is_worker, of_profiling_command, rank
 from profiler import directory, reports
 from profiler.result import Result
 from profiler.sidecar.waiting import wait_for_sidecars
@@ -22,9 +22,10 @@ class Recording:
     def __init__(self, output: str | Path | None, options: Options) -> None:
         self._session: session.Session | None = None
         self._owner: int | None = None  # the process that writes the reports, if it is this one
-        if ENVIRONMENT_VARIABLE in os.environ:
+        commands = of_profiling_command()
+        if commands is not None:
             faults.say("the command is profiling this script already, with its own options")
-            options = Options.loads(os.environ[ENVIRONMENT_VARIABLE])
+            options = commands
         elif PARENT_VARIABLE in os.environ and "__mp_main__" in sys.modules and is_worker():
             # A spawned worker runs the script's top again, and joins its parent's capture.
             options = Options.loads(os.environ[PARENT_VARIABLE])

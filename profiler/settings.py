@@ -6,7 +6,6 @@ import os
 import sys
 from typing import Sequence
 
-from paddle_compile_hooks import fixes
 from paddle_compile_hooks.shared.options import (
     PATH_VARIABLES,
     SAMPLERS,
@@ -21,10 +20,16 @@ def chosen_fixes(fix: bool | Sequence[str], skip: Sequence[str], verify: bool) -
     only = () if isinstance(fix, bool) else _listed(fix)
     choice = Choice(fix is True, only, _listed(skip), bool(verify))
     for name in (*choice.only, *choice.skip):
-        if name not in fixes.NAMES:
-            known = ", ".join(sorted(fixes.NAMES))
-            raise ProfilerError(f"there is no fix named {name!r}; the fixes are {known}")
+        _check_fix(name)
     return choice
+
+
+def _check_fix(name: str) -> None:
+    from paddle_compile_hooks import fixes  # too slow to import for every launch
+
+    if name not in fixes.NAMES:
+        known = ", ".join(sorted(fixes.NAMES))
+        raise ProfilerError(f"there is no fix named {name!r}; the fixes are {known}")
 
 
 def checked_options(

@@ -66,6 +66,8 @@ def _in_order() -> list[str]:
 
 def _verified_on(name: str) -> str:
     """Unbroken runs of the releases tried, within one major version."""
+    if name in fixes.EARLY:
+        return str(fixes.module(name).VERIFIED_ON)
     releases, spans = verification.releases(), []
     runs = itertools.groupby(_in_order(), lambda key: (name in releases[key]["fixes"], key[0]))
     for (is_verified, _), run in runs:

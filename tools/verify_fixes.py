@@ -36,7 +36,7 @@ def main() -> int:
         sys.exit("this checkout is not the one that is installed: pip install -e '.[test]'")
     importlib.import_module("paddle")
     paddle = capabilities.imported()
-    meant = list(filter(fixes.is_meant_for_this_paddle, fixes.NAMES))
+    meant = fixes.meant_for_this_paddle()
     # Taken first, so that nothing that is tried below can show in them.
     digests = {name: digests_of(name) for name in meant}
     left_out = {name: obstacle(name) for name in meant}

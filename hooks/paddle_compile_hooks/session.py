@@ -30,6 +30,7 @@ from paddle_compile_hooks.recording.system_exit import SystemExitWatcher
 from paddle_compile_hooks.shared import capabilities, records
 from paddle_compile_hooks.shared.options import Options, is_worker, rank
 from paddle_compile_hooks.shared.output_folder import claim
+from paddle_compile_hooks.shared.version import VERSION
 from paddle_compile_hooks.start.prelude import Prelude
 from paddle_compile_hooks.start.sidecar_launcher import SidecarLauncher
 
@@ -74,6 +75,7 @@ class Session:
         with self._hooks.installing(exits.PART):
             exits.watch_abrupt_exits(self._hooks.patches, self._leaving)
             self._system_exit = SystemExitWatcher()
+        fixes.install_early(options.fixes, self._hooks)
         imports.when_paddle_is_ready(self._install)
 
     def is_a_helper(self) -> bool:
@@ -89,7 +91,7 @@ class Session:
             claim(Path(self.options.directory))  # the command may have ended, and removed it
             os.makedirs(folder)
             header = records.Process(
-                records.FORMAT, records.VERSION, platform.python_version(), platform.node(),
+                records.FORMAT, VERSION, platform.python_version(), platform.node(),
                 os.getpid(), rank(), getattr(sys, "argv", []), os.getcwd(), clock(),
                 launch=self._prelude.launch, command=self.options.command_pid,
                 is_helper=self._is_forked or self.is_a_helper(),

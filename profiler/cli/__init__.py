@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import NoReturn, Sequence
 
 from paddle_compile_hooks import faults
-from paddle_compile_hooks.shared.records import VERSION
+from paddle_compile_hooks.shared.version import VERSION
 from profiler.errors import ProfilerError
 from profiler.reports.escaping import one_line
 
@@ -25,6 +25,11 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise ProfilerError(f"{message} (see {self.prog} --help)")
 
+    def format_help(self) -> str:
+        if self.prog == PROGRAM:  # only now, since it imports every command
+            self.epilog = _other_commands()
+        return super().format_help()
+
 
 def main(arguments: Sequence[str]) -> int:
     name = arguments[0] if arguments and arguments[0] in COMMANDS else None
@@ -32,7 +37,6 @@ def main(arguments: Sequence[str]) -> int:
     parser = _Parser(
         prog=f"{PROGRAM} {name}" if name else PROGRAM,
         description=command.SUMMARY,
-        epilog=None if name else _other_commands(),
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,  # an abbreviation would stop working when an option is added
     )

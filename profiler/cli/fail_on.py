@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import argparse
-from typing import Sequence
+from typing import TYPE_CHECKING, Sequence
 
 from paddle_compile_hooks import faults
-from profiler.analysis.findings import KINDS, Finding
+
+if TYPE_CHECKING:
+    from profiler.analysis.findings import Finding
 
 FAILED_STATUS = 3
 
@@ -16,10 +18,18 @@ def add_option(parser: argparse.ArgumentParser) -> None:
         "--fail-on",
         metavar="KIND",
         action="append",
-        choices=KINDS,
+        type=_kind,
         default=[],
-        help=f"exit with status {FAILED_STATUS} on such a finding: {', '.join(KINDS)}; repeatable",
+        help=f"exit with status {FAILED_STATUS} on such a finding, such as hazard; repeatable",
     )
+
+
+def _kind(given: str) -> str:
+    from profiler.analysis.findings import KINDS  # too slow to import for every launch
+
+    if given not in KINDS:
+        raise argparse.ArgumentTypeError(f"the kinds are {', '.join(KINDS)}, not {given!r}")
+    return given
 
 
 def status(kinds: Sequence[str], findings: Sequence[Finding]) -> int:

@@ -7,15 +7,14 @@ import importlib.util
 import os
 import re
 import shutil
+import signal
 import sys
 import time
 from pathlib import Path
-from typing import Sequence
+from typing import NoReturn, Sequence
 
-from paddle_compile_hooks.shared.options import ENVIRONMENT_VARIABLE, SAMPLERS, STOP_POINTS, Options
+from paddle_compile_hooks.shared.options import SAMPLERS, STOP_POINTS, Options
 from paddle_compile_hooks.shared.origins import HOOKS_ROOT
-from profiler import directory
-from profiler.cli import child
 from profiler.errors import ProfilerError
 from profiler.settings import checked_options
 
@@ -87,20 +86,35 @@ def run(
     command: Sequence[str], folder: Path, options: Options, gives_streams: bool = False
 ) -> tuple[int, bool]:
     """The job's status, and whether any of its processes was recorded."""
+    from profiler import directory
+    from profiler.cli import child
+
     options = options._replace(directory=str(folder), command_pid=os.getpid())
     options = options._replace(job_launch=time.monotonic_ns(), job_program=command[0])
-    path = filter(
-        None, (os.path.join(HOOKS_ROOT, "start", "bootstrap"), os.environ.get("PYTHONPATH"))
-    )
-    followed = {ENVIRONMENT_VARIABLE: options.dumps(), "PYTHONPATH": os.pathsep.join(path)}
     try:
-        ended = child.run(command, {**os.environ, **followed}, gives_streams)
+        ended = child.run(command, _environment(options), gives_streams)
     except OSError as error:
         directory.remove_if_unused(folder)
         raise ProfilerError(f"cannot run {command[0]}: {error.strerror}") from error
     is_recorded = directory.conclude(folder, ended)
     directory.remove_if_unused(folder)
     return ended.status, is_recorded
+
+
+def become(command: Sequence[str], options: Options) -> NoReturn:
+    """Replaces this process by the job, which so has its pid, its signals and its status."""
+    for number in signal.SIGPIPE, signal.SIGXFSZ:  # Python ignores them, and would hand that on
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execvpe(command[0], list(command), _environment(options))
+    except OSError as error:
+        raise ProfilerError(f"cannot run {command[0]}: {error.strerror}") from error
+
+
+def _environment(options: Options) -> dict[str, str]:
+    """Ours, with what makes each Python of the job start our hooks."""
+    path = os.path.join(HOOKS_ROOT, "start", "bootstrap"), os.environ.get("PYTHONPATH")
+    return {**os.environ, **options.variables(), "PYTHONPATH": os.pathsep.join(filter(None, path))}
 
 
 def _is_python_script(path: Path) -> bool:

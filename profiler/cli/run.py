@@ -1,4 +1,7 @@
-"""`[run] script.py`: starts the job, and reports when it has ended."""
+"""`[run] script.py`: starts the job, and reports when it has ended.
+
+A job under `--no-profile` waits for whatever is imported here, so the rest is imported on demand.
+"""
 
 from __future__ import annotations
 
@@ -6,10 +9,9 @@ import argparse
 from pathlib import Path
 
 from paddle_compile_hooks import faults
-from paddle_compile_hooks.shared.options import rank
-from paddle_compile_hooks.start.prelude import process_start
-from profiler import directory, reports
-from profiler.cli import child, fail_on, job
+from paddle_compile_hooks.shared.options import SAMPLERS, Options, rank
+from profiler.cli import fail_on, job
+from profiler.errors import ProfilerError
 
 SUMMARY = "Runs a script or any command, and finds what keeps its Paddle job from its first result."
 
@@ -19,13 +21,41 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output", metavar="DIR", help="where the reports go; by default a new folder here")
     job.add_options(parser)
+    add("--no-profile", action="store_true", help="only apply the fixes; for production")
     fail_on.add_option(parser)
     add("--quiet", action="store_true", help="print only hazards and warnings")
 
 
 def run(args: argparse.Namespace) -> int:
     options = job.options_of(args, args.quiet)
+    if args.no_profile:
+        _check_for_no_profile(args)
     command = job.command_of(args.target, args.is_module, args.unbuffered)
+    if args.no_profile:
+        job.become(command, options)
+    return _profile(command, options, args)
+
+
+def _check_for_no_profile(args: argparse.Namespace) -> None:
+    if not (args.fix or args.only_fix):
+        raise ProfilerError("--no-profile has nothing to do without --fix")
+    given = {
+        "--output": args.output,
+        "--fail-on": args.fail_on,
+        "--stop-after": args.stop_after,
+        "--sampler": args.sampler != SAMPLERS[0],
+        "--native": args.native,
+        "--gpu-arch": args.gpu_arch,
+    }
+    for option in filter(given.get, given):
+        raise ProfilerError(f"{option} needs a profile, so it cannot go with --no-profile")
+
+
+def _profile(command: list[str], options: Options, args: argparse.Namespace) -> int:
+    from paddle_compile_hooks.start.prelude import process_start
+    from profiler import directory
+    from profiler.cli import child
+
     folder = directory.prepare(args.output, rank())
     options = options._replace(command_launch=process_start())
     status, is_recorded = job.run(command, folder, options, gives_streams=True)
@@ -35,6 +65,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _report(folder: Path | None, args: argparse.Namespace) -> int:
     """A failure here must not hide the script's own status, nor pass a check that was asked for."""
+    from profiler import reports
+
     if folder is None:
         faults.say(job.NOTHING_RECORDED)
     else:

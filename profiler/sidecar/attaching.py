@@ -12,6 +12,7 @@ from pathlib import Path
 
 from paddle_compile_hooks.fixes.verification import verified_at
 from paddle_compile_hooks.shared import capabilities, origins, records
+from paddle_compile_hooks.shared.version import VERSION
 from profiler import procfs
 from profiler.analysis.stacks.samples import heaviest
 from profiler.errors import ProfilerError
@@ -45,7 +46,7 @@ def _header(pid: int) -> records.Process:
     except OSError as error:
         raise ProfilerError(f"may not attach to process {pid}: {NO_PERMISSION}") from error
     return records.Process(
-        records.FORMAT, records.VERSION, None, platform.node(), pid, None, argv, cwd,
+        records.FORMAT, VERSION, None, platform.node(), pid, None, argv, cwd,
         time.monotonic_ns(), attached=True,
     )  # fmt: skip
 

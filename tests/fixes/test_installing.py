@@ -45,7 +45,7 @@ def made_up(job, monkeypatch):
         fix = SimpleNamespace(apply=apply, RELIES_ON=[*digests], NEEDS_VERIFIED_COMMIT=bool(commit))
         release = {"commit": commit, "fixes": ["trial"], "digests": digests}
         monkeypatch.setattr(verification, "releases", lambda: {"9.9.9": release})
-        monkeypatch.setattr(fixes, "NAMES", ("trial",))
+        monkeypatch.setattr(fixes, "OF_PADDLE", ("trial",))
         monkeypatch.setattr(fixes, "module", lambda name: fix)
         monkeypatch.setitem(known_stalls.BY_NAME, "trial", known_stalls.Stall("trial", (), ""))
 

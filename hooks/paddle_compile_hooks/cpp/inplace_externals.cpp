@@ -17,14 +17,12 @@ struct OwnedPass {
 
 extern "C" {
 Comparisons inplace_externals_comparisons;
-bool (*paddle_run_pass)(Pass*, void* op, AnalysisManager analyses, unsigned char level, bool verify);
+RunPass* paddle_run_pass;
 std::vector<Value> (*paddle_external_values)(const void* block);
 OwnedPass (*paddle_create_inplace_pass)(const std::set<std::string>& spared_values);
 }
 
 namespace {
-
-const char* const INPLACE_PASS = "inplace_pass";
 
 struct RunningPass {
     bool keeps_operands = false;

@@ -1,4 +1,4 @@
-"""Finds the entries of libpaddle's global offset table, through which it calls its own functions.
+"""Finds the entries of a library's global offset table, through which Paddle calls functions.
 
 Writing another address there redirects those calls. A call through a vtable has no such slot.
 """
@@ -37,7 +37,8 @@ class _LinkMap(ctypes.Structure):
 class Slot:
     """One entry of the table. Its `value` is the address that the function's callers reach."""
 
-    def __init__(self, address: int) -> None:
+    def __init__(self, address: int, is_read_only: bool) -> None:
+        self._is_read_only = is_read_only
         self._entry = ctypes.c_void_p.from_address(address)
         self._page = address - address % mmap.PAGESIZE
 
@@ -47,11 +48,10 @@ class Slot:
 
     @value.setter
     def value(self, function: int) -> None:
-        is_read_only = any(self._page in pages for pages in _read_only_pages())
-        if is_read_only:
+        if self._is_read_only:
             self._protect(mmap.PROT_READ | mmap.PROT_WRITE)
         self._entry.value = function
-        if is_read_only:
+        if self._is_read_only:
             self._protect(mmap.PROT_READ)
 
     def _protect(self, protection: int) -> None:
@@ -67,7 +67,7 @@ def libpaddle() -> ctypes.CDLL:
 
 def names() -> Iterable[str]:
     """The mangled names of the functions that have a slot."""
-    return _addresses().keys()
+    return _addresses(libpaddle()).keys()
 
 
 def overloads_of(functions: Sequence[str]) -> list[list[str]]:
@@ -79,21 +79,40 @@ def overloads_of(functions: Sequence[str]) -> list[list[str]]:
     return [[name for name in found if name.startswith(start)] for start in starts]
 
 
-@functools.lru_cache(maxsize=None)
-def slot(name: str) -> Slot:
+def address_of(name: str) -> int:
+    """Where the loader finds a function for Paddle."""
     symbol = name.encode()
-    function = _dl.dlsym(None, symbol) or _dl.dlsym(libpaddle()._handle, symbol)
-    if name not in _addresses() or not function:
+    function: int = _dl.dlsym(None, symbol) or _dl.dlsym(libpaddle()._handle, symbol)
+    if not function:
+        raise Unavailable(f"this Paddle has no {name}")
+    return function
+
+
+@functools.lru_cache(maxsize=None)
+def slot(place: str) -> Slot:
+    """The slot of `name` in libpaddle, or of `library:name` in a library that it has loaded."""
+    file, _, name = place.rpartition(":")
+    library = _loaded(file) if file else libpaddle()
+    address = _addresses(library).get(name)
+    if address is None:
         raise Unavailable(f"this Paddle does not call {name} through a slot")
-    entry = Slot(_addresses()[name])
-    entry.value = function  # it is bound lazily, and the loader would write over a redirection
+    entry = Slot(address, any(address in pages for pages in _read_only_pages(library)))
+    entry.value = address_of(name)  # it is bound lazily, and the loader would undo a redirection
     return entry
 
 
 @functools.lru_cache(maxsize=None)
-def _addresses() -> dict[str, int]:
+def _loaded(file: str) -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(file, os.RTLD_NOLOAD)
+    except OSError:
+        raise Unavailable(f"this Paddle has no {file}") from None
+
+
+@functools.lru_cache(maxsize=None)
+def _addresses(library: ctypes.CDLL) -> dict[str, int]:
     link = ctypes.POINTER(_LinkMap)()
-    _dl.dlinfo(ctypes.c_void_p(libpaddle()._handle), _RTLD_DI_LINKMAP, ctypes.byref(link))
+    _dl.dlinfo(ctypes.c_void_p(library._handle), _RTLD_DI_LINKMAP, ctypes.byref(link))
     entries = (tuple(link.contents.dynamic[index]) for index in itertools.count())
     dynamic = dict(itertools.takewhile(lambda entry: entry[0], entries))
     if _DT_JMPREL not in dynamic:
@@ -110,12 +129,12 @@ def _addresses() -> dict[str, int]:
 
 
 @functools.lru_cache(maxsize=None)
-def _read_only_pages() -> list[range]:
+def _read_only_pages(library: ctypes.CDLL) -> list[range]:
     """The parts of the table that the loader has sealed, as it does after `-z now -z relro`.
 
     The kernel is asked, since a library's own flags can say so in several ways.
     """
-    first, last = min(_addresses().values()), max(_addresses().values())
+    first, last = min(_addresses(library).values()), max(_addresses(library).values())
     with open("/proc/self/maps", "rb") as maps:
         rows = [line.split(maxsplit=2) for line in maps]
     sealed = (row[0].split(b"-") for row in rows if b"w" not in row[1])

@@ -10,11 +10,6 @@
 
 using Variable = const void*;
 
-// Like Paddle's, this hash is not noexcept. That makes libstdc++ keep each entry's hash in its node.
-struct ValueHash {
-    size_t operator()(Value value) const { return reinterpret_cast<size_t>(value); }
-};
-
 using ValueNames = std::unordered_map<Value, std::string, ValueHash>;
 
 struct ValueTable {

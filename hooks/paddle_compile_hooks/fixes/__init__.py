@@ -5,6 +5,8 @@ A fix is a module in one of the packages here, named after its row in `known_sta
 - `apply(patches)`, which may raise `StandDown`;
 - `RELIES_ON`, the Python functions that it replaces or that were read to be sure of it;
 - `NEEDS_VERIFIED_COMMIT = True`, if it also relies on how Paddle's C++ behaves.
+
+Those in `launch/` come before Paddle, and that package tells what they have.
 """
 
 from __future__ import annotations
@@ -14,7 +16,7 @@ import os
 import sys
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Callable, Iterable
 
 from paddle_compile_hooks import faults
 from paddle_compile_hooks.cpp import library
@@ -33,8 +35,11 @@ _MODULES = {
     for path in Path(__file__).parent.glob("*/*.py")
 }
 NAMES = tuple(name for name in BY_NAME if name in _MODULES)
+EARLY = tuple(name for name in NAMES if _MODULES[name].startswith(f"{__name__}.launch."))
+OF_PADDLE = tuple(name for name in NAMES if name not in EARLY)
 
 _applied = SimpleNamespace()  # each name is set as one of its fix's patches, and goes with them
+_alone: list[Hooks] = []
 
 
 class StandDown(Exception):
@@ -45,8 +50,10 @@ def module(name: str) -> Any:
     return importlib.import_module(_MODULES[name])
 
 
-def is_meant_for_this_paddle(name: str) -> bool:
-    return capabilities.imported().is_among(BY_NAME[name].since, BY_NAME[name].before)
+def meant_for_this_paddle() -> list[str]:
+    """The fixes whose stall the imported Paddle has."""
+    is_among = capabilities.imported().is_among
+    return [name for name in OF_PADDLE if is_among(BY_NAME[name].since, BY_NAME[name].before)]
 
 
 def is_in_cpp(name: str) -> bool:
@@ -54,9 +61,8 @@ def is_in_cpp(name: str) -> bool:
 
 
 def available(cpp: bool = True) -> list[str]:
-    """The fixes that would apply. Modules that are not imported yet are taken on trust."""
-    meant = filter(is_meant_for_this_paddle, NAMES)
-    return [name for name in meant if _objection(name, cpp) is None]
+    """Paddle's fixes that would apply. Modules that are not imported yet are taken on trust."""
+    return [name for name in meant_for_this_paddle() if _objection(name, cpp) is None]
 
 
 def applied() -> list[str]:
@@ -64,51 +70,68 @@ def applied() -> list[str]:
     return list(vars(_applied))
 
 
-def install(choice: Choice, hooks: Hooks, cpp: bool = True) -> None:
-    """Applies each fix once its modules are imported, and says of each other one why not."""
+def install_early(choice: Choice, hooks: Hooks) -> None:
+    """Applies the fixes that need no Paddle."""
 
-    def attempt(*names: str) -> None:
-        refused: dict[str, list[str]] = {}  # those with one reason share one line
-        for name in names:
-            try:
-                try_one(name)
-            except (StandDown, MissingTarget) as refusal:
-                refused.setdefault(str(refusal), []).append(name)
-            except Exception as error:
-                refused.setdefault(f"{type(error).__name__}: {error}", []).append(name)
-        for reason, alike in refused.items():
-            message = f"not applying {', '.join(alike)}: {reason}"
-            faults.say(message)
-            hooks.note(message)
+    def awaited(name: str) -> str | None:
+        return None if module(name).AWAITS in sys.modules else module(name).AWAITS
+
+    _attempt(filter(choice.has, EARLY), hooks, awaited)
+
+
+def install(choice: Choice, hooks: Hooks, cpp: bool = True) -> None:
+    """Applies the fixes of the imported Paddle."""
+    if choice.verify or os.environ.get(comparisons.VERIFY_VARIABLE) == "1":
+        comparisons.verify(hooks)
+    wanted = filter(choice.has, meant_for_this_paddle() if choice.all else OF_PADDLE)
+    _attempt(wanted, hooks, lambda name: _awaited_module(name, cpp))
+
+
+def install_alone(choice: Choice, imports: ImportWatcher, cpp: bool = True) -> None:
+    """Applies the fixes with no profiling, for production jobs, until `remove_alone`."""
+    hooks = Hooks(imports, note=lambda text: None)
+    _alone.append(hooks)
+
+    def start(paddle: object) -> None:
+        with faults.contained("applying the fixes"):
+            hide_our_frames(hooks.patches)
+            install(choice, hooks, cpp)
+
+    install_early(choice, hooks)
+    imports.when_paddle_is_ready(start)
+
+
+def remove_alone() -> None:
+    while _alone:
+        _alone.pop().close()
+
+
+def _attempt(names: Iterable[str], hooks: Hooks, awaited: Callable[[str], str | None]) -> None:
+    """Applies each fix once its modules are imported, and says of each other one why not."""
 
     def try_one(name: str) -> None:
         if name in applied():
             return
-        awaited = _awaited_module(name, cpp)
-        if awaited is not None:
-            hooks.imports.when_imported(awaited, lambda _: attempt(name))
+        missing = awaited(name)
+        if missing is not None:
+            hooks.imports.when_imported(missing, lambda _: _attempt([name], hooks, awaited))
             return
         with hooks.patches.all_or_nothing():
             module(name).apply(hooks.patches)
             hooks.patches.set(_applied, name, True)
 
-    if choice.verify or os.environ.get(comparisons.VERIFY_VARIABLE) == "1":
-        comparisons.verify(hooks)
-    wanted = filter(is_meant_for_this_paddle, NAMES) if choice.all else choice.only
-    attempt(*(name for name in sorted(set(wanted), key=NAMES.index) if name not in choice.skip))
-
-
-def install_alone(choice: Choice) -> Hooks:
-    """With no profiling, for production jobs. Closing the result undoes the fixes."""
-    hooks = Hooks(ImportWatcher(), note=lambda text: None)
-
-    def start(paddle: object) -> None:
-        with faults.contained("applying the fixes"):
-            hide_our_frames(hooks.patches)
-            install(choice, hooks)
-
-    hooks.imports.when_paddle_is_ready(start)
-    return hooks
+    refused: dict[str, list[str]] = {}  # those with one reason share one line
+    for name in names:
+        try:
+            try_one(name)
+        except (StandDown, MissingTarget) as refusal:
+            refused.setdefault(str(refusal), []).append(name)
+        except Exception as error:
+            refused.setdefault(f"{type(error).__name__}: {error}", []).append(name)
+    for reason, alike in refused.items():
+        message = f"not applying {', '.join(alike)}: {reason}"
+        faults.say(message)
+        hooks.note(message)
 
 
 def _objection(name: str, cpp: bool) -> str | None:
@@ -124,7 +147,7 @@ def _objection(name: str, cpp: bool) -> str | None:
 
 def _awaited_module(name: str, cpp: bool) -> str | None:
     """Objections are raised at once, as far as the imported modules show any."""
-    if not is_meant_for_this_paddle(name):
+    if name not in meant_for_this_paddle():
         raise StandDown(f"Paddle {capabilities.imported().version} has no such stall")
     objection = _objection(name, cpp)
     if objection is not None:

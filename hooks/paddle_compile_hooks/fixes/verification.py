@@ -54,15 +54,16 @@ def objection(name: str, fix: Any) -> str | None:
 def digest(target: str) -> str | None:
     """Of the source that a target runs now, with any wrapper that is not ours. None if missing."""
     try:
-        text = "\0".join(layers(inspect.getattr_static(*locate(target))))
+        function = inspect.getattr_static(*locate(target))
     except MissingTarget:
         return None
+    text = "\0".join(layers(function, target.partition(":")[0].partition(".")[0]))
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def layers(function: Any) -> Iterator[str]:
+def layers(function: Any, package: str = "paddle") -> Iterator[str]:
     """The source of a function and of each wrapper around it, or a word where there is none."""
-    paddle_root = capabilities.imported().root + os.sep
+    root = sys.modules[package].__path__[0] + os.sep
     while function is not None:
         if isinstance(function, property):
             function = function.fget
@@ -70,7 +71,7 @@ def layers(function: Any) -> Iterator[str]:
         function = getattr(function, "__func__", function)
         if not inspect.isfunction(function):
             yield type(function).__name__
-        elif function.__code__.co_filename.startswith(paddle_root):
+        elif function.__code__.co_filename.startswith(root):
             yield _source(function.__code__)
         elif not function.__code__.co_filename.startswith(HOOKS_ROOT):
             # Paddle's own decorators come from libraries, whose source varies by version.

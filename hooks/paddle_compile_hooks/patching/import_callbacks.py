@@ -98,7 +98,7 @@ class ImportWatcher:
         start = now = clock()
         if self.packages:
             spec = getattr(sys.modules.get(self.packages[-1][0]), "__spec__", None)
-            if getattr(spec, "_initializing", False) and _is_a_library(spec):
+            if getattr(spec, "_initializing", False) and is_a_library(spec):
                 name, start, _ = self.packages.pop()
         if len(self.packages) >= MAX_PACKAGES:  # the quicker half becomes the script's own time
             self.packages.sort(key=lambda package: package[2] - package[1])
@@ -107,7 +107,7 @@ class ImportWatcher:
         self.packages.append((name, start, now))
 
 
-def _is_a_library(spec: Any) -> bool:
+def is_a_library(spec: Any) -> bool:
     """What a library imports is part of its cost. A module of the user's is only a list of them."""
     origin = spec.origin or ""
     return spec.name == "paddle" or "-packages/" in origin or "/lib/python3" in origin

@@ -28,7 +28,8 @@ class MissingTarget(LookupError):
 
 
 def module_of(target: str) -> str:
-    return capabilities.imported().module_name(target.partition(":")[0])
+    name = target.partition(":")[0]
+    return capabilities.imported().module_name(name) if name.startswith("paddle.base") else name
 
 
 def locate(target: str) -> tuple[Any, str]:

@@ -6,9 +6,11 @@ Each frame's summary is remembered, which wins back about what the hooks cost fo
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import linecache
 import sys
+import threading
 import traceback
 from time import monotonic
 from traceback import StackSummary
@@ -36,6 +38,10 @@ class _Summary(NamedTuple):
     line: str
 
 
+class _Thread(threading.local):
+    keeps_callers = True
+
+
 class _OpStacks:
     def __init__(self) -> None:
         self.checks_files = True
@@ -45,14 +51,14 @@ class _OpStacks:
         self._sources: dict[str, object] = {}  # what `linecache` held for each file
 
     def read(self, top: FrameType) -> list[_Summary]:
-        stack, known = [], self._frames
+        stack, known, keeps_callers = [], self._frames, _thread.keeps_callers
         frame: FrameType | None = top
         while frame is not None:
             key = (id(frame.f_code), frame.f_lasti)
             summary = (known.get(key) or self._remember(key, frame))[0]
             if summary is not None:
                 stack.append(summary)
-            frame = frame.f_back
+            frame = frame.f_back if keeps_callers or not stack else None
         if len(known) > MAX_REMEMBERED_FRAMES or (self.checks_files and self._is_stale(stack)):
             self.forget()
             stack = [_Summary(*frame) for frame in StackSummary.extract(_walk(top))]
@@ -85,7 +91,7 @@ class _OpStacks:
         return entry
 
 
-_op_stacks = _OpStacks()
+_op_stacks, _thread = _OpStacks(), _Thread()
 
 
 def hide_our_frames(patches: Patches) -> None:
@@ -110,6 +116,16 @@ def hide_our_frames(patches: Patches) -> None:
 
 def stop_checking_files(patches: Patches) -> None:
     patches.set(_op_stacks, "checks_files", False)
+
+
+@contextlib.contextmanager
+def innermost_frame_only() -> Iterator[None]:
+    """For the ops that this thread builds in the block, if nobody will read their stacks."""
+    before, _thread.keeps_callers = _thread.keeps_callers, False
+    try:
+        yield
+    finally:
+        _thread.keeps_callers = before
 
 
 def _extracted(caller: FrameType, given: FrameType | None, limit: int | None) -> Any:

@@ -8,6 +8,8 @@ import sys
 from typing import NamedTuple, Sequence
 
 ENVIRONMENT_VARIABLE = "PADDLE_COMPILE_PROF_OPTIONS"
+# Set to 1 for a fix that must begin with Python itself, before anything can read the options.
+GC_HOLD_VARIABLE = "PADDLE_COMPILE_PROF_HOLD_GC"
 PATH_VARIABLES = ("PYTHONPATH", "PYTHONHOME")
 SAMPLERS = ("py-spy", "pyinstrument")
 STOP_POINTS = ("build", "first-step")
@@ -21,9 +23,12 @@ class Choice(NamedTuple):
     skip: Sequence[str] = ()
     verify: bool = False  # compares each answer of a fix in C++ with Paddle's own
 
+    def has(self, name: str) -> bool:
+        return (self.all or name in self.only) and name not in self.skip
+
 
 class Options(NamedTuple):
-    directory: str
+    directory: str  # empty under --no-profile
     python: str  # the interpreter that has the profiler's dependencies
     python_paths: Sequence[tuple[str, str]] = ()  # the name and value of its `PATH_VARIABLES`
     fixes: Choice = Choice()
@@ -41,10 +46,23 @@ class Options(NamedTuple):
     def dumps(self) -> str:
         return json.dumps(self._asdict())
 
+    def variables(self) -> dict[str, str]:
+        """What the command sets in the job's environment."""
+        holds_gc = self.fixes.has("import-collection")
+        return {ENVIRONMENT_VARIABLE: self.dumps(), GC_HOLD_VARIABLE: str(int(holds_gc))}
+
     @classmethod
     def loads(cls, text: str) -> Options:
         options = cls(**json.loads(text))
         return options._replace(fixes=Choice(*options.fixes))
+
+
+def of_profiling_command() -> Options | None:
+    """The options of the command, if one is profiling this process."""
+    if ENVIRONMENT_VARIABLE not in os.environ:
+        return None
+    options = Options.loads(os.environ[ENVIRONMENT_VARIABLE])
+    return options if options.directory else None
 
 
 def rank() -> int | None:

@@ -13,7 +13,6 @@ from typing import Any, Callable, Iterable, NamedTuple, Sequence, Tuple
 from paddle_compile_hooks.shared import masking
 
 FORMAT = 3
-VERSION = "0.3.0"
 
 CAPTURE_FOLDER = "capture"
 JOB_FILE = "job.jsonl"

@@ -9,7 +9,10 @@ import os
 
 from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
 
-_options = os.environ["PADDLE_COMPILE_PROF_OPTIONS"]
+# PaddleX, which has a fix, reads its settings before it imports Paddle.
+_STARTING_PACKAGES = ("paddle", "paddlex")
+
+_options = [os.environ["PADDLE_COMPILE_PROF_OPTIONS"]]  # until they are used
 _imports = ImportWatcher()
 
 
@@ -18,14 +21,27 @@ def _start() -> None:
 
     from paddle_compile_hooks import faults
 
+    if not _options:
+        return
     with faults.contained("starting the profiler"):
-        from paddle_compile_hooks import session
+        from paddle_compile_hooks import fixes
         from paddle_compile_hooks.shared.options import Options
 
-        recording = session.Session(Options.loads(_options), _imports)
+        options = Options.loads(_options.pop())
+        if not options.directory:
+            fixes.install_alone(options.fixes, _imports, options.cpp)
+            return
+        from paddle_compile_hooks import session
+
+        recording = session.Session(options, _imports)
         atexit.register(recording.stop_at_exit)
         if not recording.is_a_helper():
             recording.open()
 
 
-_imports.before_import("paddle", _start)
+for _package in _STARTING_PACKAGES:
+    _imports.before_import(_package, _start)
+if os.environ.get("PADDLE_COMPILE_PROF_HOLD_GC") == "1":
+    from paddle_compile_hooks.start import gc_hold
+
+    gc_hold.install()

@@ -13,7 +13,7 @@ from typing import Iterator
 from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
 from paddle_compile_hooks.recording import notebook
 from paddle_compile_hooks.shared import records
-from paddle_compile_hooks.shared.options import ENVIRONMENT_VARIABLE, Options, is_worker, rank
+from paddle_compile_hooks.shared.options import Options, is_worker, rank
 
 SHORTEST_COMMAND = 50_000_000  # nanoseconds; the kernel has a process's start only in ticks
 
@@ -29,7 +29,7 @@ class Prelude:
         self.launch = process_start() if from_launch else imports.began
         _is_first_recording = False
         self._pieces = [records.Prelude(records.BEFORE_PROFILING, self.launch, imports.began)]
-        if ENVIRONMENT_VARIABLE in os.environ:
+        if options.job_program:
             self._pieces = list(self._under_the_command(options))
             self.launch = min(piece.start for piece in self._pieces)
 

@@ -14,6 +14,8 @@ from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
 from paddle_compile_hooks.shared import capabilities
 
 FIXES = list(filter(fixes.is_in_cpp, trial.on_trial()))
+OF_FOLDING = [name for name in FIXES if name.endswith("-folding")]  # at work only in a predictor
+OF_EXECUTORS = [name for name in FIXES if name not in OF_FOLDING]
 
 NEEDS_FIXES = [
     pytest.mark.paddle("2.6", "3"),

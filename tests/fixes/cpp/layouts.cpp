@@ -21,6 +21,10 @@ static_assert(is_passed_like<pir::AnalysisManager, ours::AnalysisManager>);
 static_assert(is_passed_like<pir::Value, ours::Value>);
 static_assert(is_passed_like<pir::Attribute, ours::Attribute>);
 static_assert(is_passed_like<phi::Place, long[2]>);  // by the timing layer
+static_assert(sizeof(phi::Place) == sizeof(ours::Place));
+static_assert(offsetof(phi::Place, alloc_type_) == offsetof(ours::Place, type));
+static_assert(int(phi::AllocationType::CPU) == ours::Place::CPU);
+static_assert(int(phi::AllocationType::XPU) == ours::Place::XPU);
 
 static_assert(offsetof(pir::Operation, attributes_) == offsetof(ours::Operation, attributes));
 static_assert(std::is_same_v<pir::AttributeMap, std::unordered_map<std::string, pir::Attribute>>);

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import profiler
-from fixes.cpp import random_programs
-from fixes.cpp.checking import FIXES, NEEDS_FIXES, as_if_verified
+from fixes.cpp import random_convnets, random_programs
+from fixes.cpp.checking import FIXES, NEEDS_FIXES, OF_FOLDING, as_if_verified
 from paddle_compile_hooks import fixes
 from paddle_compile_hooks.cpp import library
 from paddle_compile_hooks.fixes.cpp import comparisons, known_commits
@@ -25,13 +25,15 @@ def verified():
 
 
 def at_work():
-    """The fixes that Paddle calls as it compiles a program."""
+    """The fixes that Paddle calls as it compiles a program, and makes a predictor."""
 
     def calls(name):
         return comparisons.BY_FIX[name].calls if name in comparisons.BY_FIX else 0
 
     before = {name: calls(name) for name in FIXES}
     random_programs.run(1)
+    if OF_FOLDING:
+        random_convnets.run(1)
     return [name for name in FIXES if calls(name) > before[name]]
 
 

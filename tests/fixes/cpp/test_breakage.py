@@ -20,9 +20,13 @@ MISTAKES = {
     "dependency-pairs": ("merge_row(precedes[from], precedes[to]);", ""),
     "rename-rescan": ("table->names_by_id[old_id->second] = name;", ""),
     "name-rescan": ("names_.emplace(id, &name)", "names_.emplace(id + 1, &name)"),
+    "inplace-chain": ("input = links.at(input);", "input = &links;"),
+    "reader-rescan": ("at = readers.erase(at);", "++at;"),
+    "constant-folding": ("inputs_.insert(name);", ";"),
+    "weight-folding": ("factors[row % channels]", "factors[(row + 1) % channels]"),
 }
 # The others' probes have no program to try the fix on, and see only the layout.
-PROBED_BY_ANSWER = {"dependency-pairs", "rename-rescan", "name-rescan"}
+PROBED_BY_ANSWER = {"dependency-pairs", "reader-rescan", "rename-rescan", "name-rescan"}
 
 FIRST_PAIR = "wanted.emplace(found->second, found->first);"
 EARLY_EDGE = "(*builder->edges)[from].insert(to);"
@@ -43,7 +47,7 @@ from paddle_compile_hooks.cpp import library
 library.FILE = pathlib.Path("broken.so").absolute()
 
 from fixes import trial
-from fixes.cpp import checking, random_programs
+from fixes.cpp import checking, random_convnets, random_programs
 from paddle_compile_hooks import fixes
 from paddle_compile_hooks.fixes.cpp import wiring
 """
@@ -51,7 +55,8 @@ from paddle_compile_hooks.fixes.cpp import wiring
 VERIFYING = """
 def results():
     runs = (random_programs.run(seed, in_order=True) for seed in (8, 9))
-    return [[array.tobytes() for array in run] for run in runs]
+    predicted = checking.OF_FOLDING and random_convnets.run(1)
+    return [[array.tobytes() for array in run] for run in runs], predicted
 
 def refusals():
     for name in checking.FIXES:
@@ -70,7 +75,7 @@ with checking.applied(verify=True) as by_fix:
         random_programs.run(seed)
     seen["differing"] = checking.differing(by_fix)
     counts = [(each.calls, each.compared) for each in by_fix.values()]
-    random_programs.run(8)
+    results()
     seen["is_idle"] = counts == [(each.calls, each.compared) for each in by_fix.values()]
 seen["refused_later"] = dict(refusals())
 print(json.dumps(seen))

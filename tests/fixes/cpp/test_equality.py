@@ -9,7 +9,7 @@ import pytest
 from paddle import inference, nn, static
 
 from fixes.cpp import random_programs
-from fixes.cpp.checking import NEEDS_FIXES, applied, differing
+from fixes.cpp.checking import NEEDS_FIXES, OF_EXECUTORS, applied, differing
 
 pytestmark = NEEDS_FIXES
 
@@ -29,8 +29,8 @@ def test_random_programs_get_the_original_answers():
     for seed, error in refused.items():  # a few meet a bug of Paddle's own
         with pytest.raises(error):
             random_programs.run(seed)
-    for name, counts in by_fix.items():
-        assert counts.compared == counts.calls >= PROGRAMS, name
+    for name in OF_EXECUTORS:
+        assert by_fix[name].compared == by_fix[name].calls >= PROGRAMS, name
 
 
 def test_results_are_the_same_when_the_job_relies_on_the_fixes():
@@ -41,7 +41,7 @@ def test_results_are_the_same_when_the_job_relies_on_the_fixes():
     bare = results()
     with applied(verify=False) as by_fix:
         assert results() == bare
-    assert all(0 < counts.compared < counts.calls / 2 for counts in by_fix.values())
+    assert all(0 < by_fix[name].compared < by_fix[name].calls / 2 for name in OF_EXECUTORS)
 
 
 def test_a_predictor_gets_the_original_answers(tmp_path):
@@ -84,4 +84,4 @@ def test_an_exception_passes_through_and_leaves_nothing_behind():
         assert run_without_startup() == bare
         random_programs.run(0)
     assert not differing(by_fix)
-    assert all(counts.compared for counts in by_fix.values())
+    assert all(by_fix[name].compared for name in OF_EXECUTORS)

@@ -14,4 +14,4 @@ if is_release("1"):
 if not is_release("2.6", "3"):
     collect_ignore_glob += ["test_sot.py", "test_frame_collection.py"]
 if not is_release("3"):
-    collect_ignore_glob.append("test_pir_*.py")
+    collect_ignore_glob += ["test_pir_*.py", "test_layer_inference.py"]

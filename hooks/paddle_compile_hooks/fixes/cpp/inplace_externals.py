@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from paddle_compile_hooks.fixes.cpp.wiring import connect
+from paddle_compile_hooks.fixes.cpp.wiring import RUN_PASS, connect
 from paddle_compile_hooks.patching.patches import Patches
 
 _CALLS = {
@@ -13,9 +13,7 @@ _CALLS = {
 }
 _REPLACES = {
     "external_values": "_ZN3pir20GetUsedExternalValueERKNS_5BlockE",
-    "run_pass": (
-        "_ZN3pir6detail11PassAdaptor7RunPassEPNS_4PassEPNS_9OperationENS_15AnalysisManagerEhb"
-    ),
+    "run_pass": RUN_PASS,
 }
 
 

@@ -11,6 +11,9 @@ from paddle_compile_hooks.fixes.cpp import comparisons, known_commits
 from paddle_compile_hooks.patching.patches import Patches
 from paddle_compile_hooks.shared import capabilities
 
+# Several fixes learn from this function which pass is running.
+RUN_PASS = "_ZN3pir6detail11PassAdaptor7RunPassEPNS_4PassEPNS_9OperationENS_15AnalysisManagerEhb"
+
 # The addresses of our functions that Paddle's calls may still reach.
 _reachable: set[int] = set()
 
@@ -55,7 +58,8 @@ def connect(
     prefix = fix.replace("-", "_")
     try:
         ours = library.load()
-        found = {role: slots.slot(symbol) for role, symbol in {**calls, **replaces}.items()}
+        called = {role: slots.address_of(symbol) for role, symbol in calls.items()}
+        found = {role: slots.slot(symbol) for role, symbol in replaces.items()}
     except library.Unavailable as reason:
         raise StandDown(str(reason)) from None
     if not hasattr(ours, f"{prefix}_probe"):
@@ -66,9 +70,9 @@ def connect(
         raise StandDown("it differed from Paddle earlier in this process")
 
     addresses = {role: _address(ours, f"fixed_{role}") for role in replaces}
-    for role, slot in found.items():
-        if addresses.get(role) not in _reachable:
-            ctypes.c_void_p.in_dll(ours, f"paddle_{role}").value = slot.value
+    replaced = {role: found[role].value for role in found if addresses[role] not in _reachable}
+    for role, function in {**called, **replaced}.items():
+        ctypes.c_void_p.in_dll(ours, f"paddle_{role}").value = function
     if not _passes_probe(ours, prefix):
         raise StandDown("this build of Paddle did not answer a trial call as the verified one does")
 

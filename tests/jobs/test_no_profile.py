@@ -1,0 +1,100 @@
+"""Under `--no-profile` the command becomes the job, and leaves no trace but the fixes."""
+
+import json
+import signal
+import sys
+
+import pytest
+
+PRODUCTION = "--fix", "--no-profile"
+
+FIXED_JOB = """
+import json
+from paddle_compile_hooks import fixes
+build(3)
+children = open(f"/proc/self/task/{os.getpid()}/children").read().split()
+print(json.dumps([os.getpid(), os.getppid(), children, fixes.applied()]))
+"""
+
+
+def files_in(folder):
+    return sorted(path for path in folder.rglob("*") if path.is_file())
+
+
+@pytest.mark.paddle
+def test_the_job_has_the_pid_that_was_started_and_no_file_is_written(jobs):
+    script = jobs.script(FIXED_JOB)
+    jobs.environment.update(HOME=str(jobs.folder), TMPDIR=str(jobs.folder))
+    bare = jobs.python(script)
+    before = files_in(jobs.folder)
+
+    process = jobs.start_tool(*PRODUCTION, script)
+    done = jobs.finish(process)
+
+    pid, parent, children, applied = json.loads(done.stdout)
+    assert (pid, parent, children) == (process.pid, json.loads(bare.stdout)[1], [])
+    assert "import-collection" in applied and len(applied) > 5
+    assert files_in(jobs.folder) == before
+    assert "paddle-compile-prof" not in done.stderr
+
+
+@pytest.mark.paddle
+def test_it_reaches_a_python_that_a_shell_script_starts(jobs):
+    (jobs.folder / "run.sh").write_text(f"{sys.executable} {jobs.script(FIXED_JOB)}; exit 7")
+
+    done = jobs.tool(*PRODUCTION, "--skip-fix", "import-collection", "bash", "run.sh")
+
+    applied = json.loads(done.stdout)[-1]
+    assert done.returncode == 7
+    assert applied and "import-collection" not in applied
+
+
+@pytest.mark.paddle("2.6", "3")
+def test_verifying_says_its_outcome(jobs):
+    script = (
+        "x = build(3); static.Executor(CPU).run(feed={'x': numpy.ones(1, 'f')}, fetch_list=[x])"
+    )
+
+    done = jobs.tool(*PRODUCTION, "--verify", jobs.script(f"import numpy; {script}"))
+
+    assert "checked dependency-pairs: 0 of" in done.stderr
+
+
+@pytest.mark.paddle
+def test_a_script_may_still_profile_itself(jobs):
+    script = jobs.script("import profiler\nwith profiler.profile('out', quiet=True): build(3)")
+
+    assert jobs.tool(*PRODUCTION, script).returncode == 0
+    assert jobs.report()["ops"]["total"] >= 3
+
+
+def test_a_signal_ends_the_job_as_it_ends_a_bare_one(jobs):
+    script = jobs.script("import sys; print('up', flush=True); sys.stdin.read()", prelude=False)
+    process = jobs.start_tool(*PRODUCTION, script)
+    jobs.wait_for(process.stdout, "up")
+
+    process.terminate()
+
+    assert process.wait() == -signal.SIGTERM
+
+
+def test_a_program_inherits_the_signals_that_it_would_from_a_shell(jobs):
+    command = "grep", "-E", "SigIgn|SigBlk", "/proc/self/status"
+
+    assert jobs.tool(*PRODUCTION, *command).stdout == jobs.finish(jobs.start(*command)).stdout != ""
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ("--no-profile", "nothing to do without --fix"),
+        ("--fix --no-profile -o out", "--output needs a profile"),
+        ("--fix --no-profile --stop-after build", "--stop-after needs a profile"),
+        ("--fix --no-profile --skip-fix none", "there is no fix named 'none'"),
+    ],
+)
+def test_options_that_make_no_sense_are_refused_before_the_job_runs(jobs, options, said):
+    done = jobs.tool(*options.split(), jobs.script("print('ran')", prelude=False))
+
+    assert (done.returncode, done.stdout) == (2, "")
+    assert said in done.stderr
