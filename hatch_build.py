@@ -24,7 +24,7 @@ def compile_layer(output: Path) -> None:
     sources = sorted(map(str, folder.glob("*.cpp")))
     options = ["-std=c++17", "-O3", "-Wall", "-Wextra", "-shared", "-fPIC", "-pthread", *flags]
     linking = ["-Wl,-Bsymbolic", "-Xlinker", f"--version-script={folder / 'exports.map'}"]
-    command = [*(compiler or ["c++"]), *options, *linking, *sources, "-o", str(output)]
+    command = [*(compiler or ["c++"]), *options, *linking, *sources, "-ldl", "-o", str(output)]
     subprocess.run(command, check=True)
 
 

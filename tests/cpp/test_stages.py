@@ -137,9 +137,8 @@ def test_the_first_call_of_a_loaded_model_compiles(eager, record, tmp_path):
 
 
 def test_disable_restores_every_slot(graph, record):
-    functions = slots.overloads_of([stage.function for stage in stages.STAGES])
-    names = [name for overloads in functions for name in overloads]
-    names += [name for name in slots.names() if stages.INFER_META in name and PIR]
+    names = [name for stage in stages.STAGES for name in slots.overloads_of(stage.function)]
+    names += slots.names_with(stages.INFER_META) if PIR else []
     before = [slots.slot(name).value for name in names]
     with record():
         during = [slots.slot(name).value for name in names]

@@ -84,7 +84,8 @@ class Timing:
         """Returns the functions that could not be wrapped."""
         paddle, numbers, missing = capabilities.imported(), itertools.count(), []
         rows = [stage for stage in stages.STAGES if paddle.is_among(stage.since, stage.before)]
-        for stage, overloads in zip(rows, slots.overloads_of([row.function for row in rows])):
+        for stage in rows:
+            overloads = slots.overloads_of(stage.function)
             if not overloads:
                 missing.append(stage.function)
             for name in overloads:
@@ -106,7 +107,7 @@ class Timing:
             counter = ctypes.byref(last_op_id())
         except ValueError:
             return False
-        names = [name for name in slots.names() if stages.INFER_META in name]
+        names = slots.names_with(stages.INFER_META)
         known = map(slots.slot, _with_known_signature(names))
         wrapped = sum(
             self._redirect(slot, self._library.timing_wrap_inference(index, slot.value, counter))

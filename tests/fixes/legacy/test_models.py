@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from fixes.legacy import vocabulary as words
-from fixes.legacy.twins import fixed, new_programs, same_with_fixes, seeded
+from fixes.legacy.twins import describe, fixed, new_programs, same_with_fixes, seeded
 from fixes.legacy.vocabulary import FLUID, base, features, loss_of, optimizer
 
 pytestmark = pytest.mark.paddle("1.7", "2")
@@ -176,3 +176,25 @@ def test_the_work_of_a_transformer_grows_linearly():
 
     _, small, middle, large = map(calls, (1, 2, 6, 10))
     assert (large - middle) / (middle - small) == pytest.approx(1, abs=0.005)
+
+
+@pytest.mark.paddle("2.6")
+@settings(seeded, max_examples=10)
+@given(st.lists(st.sampled_from(EVERY_LAYER), max_size=4))
+@example(EVERY_LAYER)
+def test_the_executor_is_given_the_same_program(names):
+    def build():
+        loss = loss_of(["attention", *names], features())
+        optimizer("Adam").minimize(loss)
+        program, _ = base.Executor(base.CPUPlace())._executor_cache.get_program_and_executor(
+            loss.block.program, {"features": None}, [loss], "feed", "fetch",
+            base.CPUPlace(), base.global_scope(),
+        )  # fmt: skip
+        blocks = describe(program)
+        for block in blocks:  # C++ lists them in the order of a hash table
+            block["python variables"].sort()
+        return blocks
+
+    error, blocks = same_with_fixes(build)
+    assert error is None
+    assert "share_buffer" in [op[0] for op in blocks[0]["ops"]]
