@@ -110,6 +110,8 @@ STALLS = (
           "To order the ops, the executor keeps two lists of all pairs of them, at 16 bytes a pair.", (2, 6)),
     Stall("inplace-chain", (),
           "For each op of a chain that can run in place, inplace_pass follows that chain back to its start.", (3, 0)),
+    Stall("inplace-search", (),
+          "For each op that it rewrites, inplace_pass searches the block for that op.", (3, 0)),
     Stall("reader-rescan", (),
           "For each op that reads a variable, the executor walks the list of all its earlier readers.", (2, 6)),
     Stall("rename-rescan", ("C++:BuildScope",),

@@ -21,6 +21,7 @@ MISTAKES = {
     "rename-rescan": ("table->names_by_id[old_id->second] = name;", ""),
     "name-rescan": ("names_.emplace(id, &name)", "names_.emplace(id + 1, &name)"),
     "inplace-chain": ("input = links.at(input);", "input = &links;"),
+    "inplace-search": ("op.attributes[NAME] = name;", ""),
     "reader-rescan": ("at = readers.erase(at);", "++at;"),
     "constant-folding": ("inputs_.insert(name);", ";"),
     "weight-folding": ("factors[row % channels]", "factors[(row + 1) % channels]"),

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from paddle_compile_hooks.fixes.cpp.wiring import connect
+from paddle_compile_hooks.fixes.cpp.wiring import STRING, connect
 from paddle_compile_hooks.patching.patches import Patches
 
 _TABLE = "6paddle9framework18ValueExecutionInfo"
-_STRING = "RKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
 
 _CALLS = {"variables": f"_ZNK{_TABLE}10GetVarListEv"}
 _REPLACES = {
-    "add_variable": f"_ZN{_TABLE}3AddEN3pir5ValueE{_STRING}",
-    "add_value": f"_ZN{_TABLE}16AddValue2VarNameEN3pir5ValueE{_STRING}",
-    "update_value": f"_ZN{_TABLE}19UpdateValue2VarNameEN3pir5ValueE{_STRING}",
-    "rename": f"_ZN{_TABLE}6RenameE{_STRING}S9_",
+    "add_variable": f"_ZN{_TABLE}3AddEN3pir5ValueERK{STRING}",
+    "add_value": f"_ZN{_TABLE}16AddValue2VarNameEN3pir5ValueERK{STRING}",
+    "update_value": f"_ZN{_TABLE}19UpdateValue2VarNameEN3pir5ValueERK{STRING}",
+    "rename": f"_ZN{_TABLE}6RenameERK{STRING}S9_",
     "build_scope": (
-        f"_ZN6paddle9framework10BuildScopeERKN3pir5BlockE{_STRING}"
+        f"_ZN6paddle9framework10BuildScopeERKN3pir5BlockERK{STRING}"
         "RKNS0_11interpreter15ExecutionConfigEPNS0_18ValueExecutionInfoE"
     ),
 }

@@ -13,6 +13,7 @@ from paddle_compile_hooks.shared import capabilities
 
 # Several fixes learn from this function which pass is running.
 RUN_PASS = "_ZN3pir6detail11PassAdaptor7RunPassEPNS_4PassEPNS_9OperationENS_15AnalysisManagerEhb"
+STRING = "NSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"  # `std::string`, mangled
 
 # The addresses of our functions that Paddle's calls may still reach.
 _reachable: set[int] = set()
