@@ -39,6 +39,7 @@ def enable(
     fix: bool | Sequence[str] = False,
     skip_fix: Sequence[str] = (),
     verify: bool = False,
+    cache: str | Path | None = None,
     stop_after: str | None = None,
     sampler: str = "py-spy",
     native: bool = False,
@@ -57,7 +58,7 @@ def enable(
     if _recording is not None:
         raise ProfilerError("the profiler is enabled already; call profiler.disable() first")
     options = checked_options(
-        fix, skip_fix, stop_after, sampler, native, gpu_arch, quiet, cpp, verify
+        fix, skip_fix, stop_after, sampler, native, gpu_arch, quiet, cpp, verify, cache
     )
     _recording = Recording(output, options)
 
@@ -104,7 +105,11 @@ def load(directory: str | Path) -> Result:
 
 
 def apply_fixes(
-    only: Sequence[str] = (), skip: Sequence[str] = (), *, verify: bool = False
+    only: Sequence[str] = (),
+    skip: Sequence[str] = (),
+    *,
+    verify: bool = False,
+    cache: str | Path | None = None,
 ) -> None:
     """Applies the fixes with no profiling, before or after `import paddle`, until `disable()`."""
     from paddle_compile_hooks import fixes
@@ -112,7 +117,7 @@ def apply_fixes(
     from profiler.settings import chosen_fixes
 
     global _has_fixes
-    choice = chosen_fixes(only or True, skip, verify)
+    choice = chosen_fixes(only or True, skip, verify, cache)
     if _has_fixes or _recording is not None:
         raise ProfilerError("apply_fixes() comes once, and before profiler.enable()")
     fixes.install_alone(choice, ImportWatcher())

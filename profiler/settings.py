@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from pathlib import Path
 from typing import Sequence
 
 from paddle_compile_hooks.shared.options import (
@@ -16,9 +17,14 @@ from paddle_compile_hooks.shared.options import (
 from profiler.errors import ProfilerError
 
 
-def chosen_fixes(fix: bool | Sequence[str], skip: Sequence[str], verify: bool) -> Choice:
+def chosen_fixes(
+    fix: bool | Sequence[str], skip: Sequence[str], verify: bool, cache: str | Path | None
+) -> Choice:
+    if cache == "":
+        raise ProfilerError("the cache needs the name of a folder")
     only = () if isinstance(fix, bool) else _listed(fix)
-    choice = Choice(fix is True, only, _listed(skip), bool(verify))
+    folder = None if cache is None else os.path.abspath(os.path.expanduser(cache))
+    choice = Choice(fix is True, only, _listed(skip), bool(verify), folder)
     for name in (*choice.only, *choice.skip):
         _check_fix(name)
     return choice
@@ -42,6 +48,7 @@ def checked_options(
     quiet: bool,
     cpp: bool = True,
     verify: bool = False,
+    cache: str | Path | None = None,
 ) -> Options:
     """All but the folder, which is made only once all else is known to be right."""
     if not sys.platform.startswith("linux"):
@@ -56,7 +63,7 @@ def checked_options(
         directory="",
         python=sys.executable,
         python_paths=[(name, os.environ[name]) for name in PATH_VARIABLES if name in os.environ],
-        fixes=chosen_fixes(fix, skip_fix, verify),
+        fixes=chosen_fixes(fix, skip_fix, verify, cache),
         stop_after=stop_after,
         sampler=sampler,
         native=native,

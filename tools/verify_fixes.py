@@ -1,4 +1,4 @@
-"""Verifies the fixes on the installed Paddle: runs their tests, and only then records them.
+"""Verifies the fixes and the cache on the installed Paddle: tests them, and then records them.
 
     python tools/verify_fixes.py
 
@@ -24,6 +24,7 @@ import fix_tables
 
 from paddle_compile_hooks import fixes
 from paddle_compile_hooks.fixes import verification
+from paddle_compile_hooks.fixes.cpp import known_commits
 from paddle_compile_hooks.patching.patches import Patches, locate, module_of
 from paddle_compile_hooks.shared import capabilities
 
@@ -48,11 +49,18 @@ def main() -> int:
     left_out.update({name: "no test exercised it" for name in names if name not in exercised})
     names = [name for name in names if name in exercised]
     merged = {target: digest for name in names for target, digest in digests[name].items()}
-    record(key_of(paddle), {"commit": paddle.commit, "fixes": names, "digests": merged})
+    entry: dict[str, object] = {"commit": paddle.commit, "fixes": names, "digests": merged}
+    record(key_of(paddle), entry)
     print(f"Paddle {paddle.version}: recorded {', '.join(names) or 'no fix'}")
     for name, reason in left_out.items():
         if reason is not None:
             print(f"Paddle {paddle.version}: NOT recorded {name}: {reason}")
+    if paddle.commit in known_commits.COMMITS.values():
+        if not passes(["tests/cache"], {}):
+            print(f"Paddle {paddle.version}: NOT recorded the cache: its tests failed")
+            return 1
+        record(key_of(paddle), {**entry, "cache": True})
+        print(f"Paddle {paddle.version}: recorded the cache")
     return 0
 
 
@@ -91,12 +99,15 @@ def run_tests(names: list[str]) -> set[str] | None:
     folders = [f"tests/fixes/{package}" for package in sorted(packages)]
     with tempfile.TemporaryDirectory() as witnessed:
         trial = {"FIXES_ON_TRIAL": " ".join(names), "FIXES_EXERCISED": witnessed}
-        # The user's own options for pytest might leave tests out.
-        environment = {**os.environ, **trial, "PYTEST_ADDOPTS": ""}
-        options = ["-q", "--exitfirst", "--disable-warnings", "-p", "no:cacheprovider"]
-        command = [sys.executable, "-m", "pytest", *options, *folders]
-        status = subprocess.call(command, cwd=ROOT, env=environment)
-        return None if status else set(os.listdir(witnessed))
+        return set(os.listdir(witnessed)) if passes(folders, trial) else None
+
+
+def passes(folders: list[str], variables: dict[str, str]) -> bool:
+    # The user's own options for pytest might leave tests out.
+    environment = {**os.environ, **variables, "PYTEST_ADDOPTS": ""}
+    options = ["-q", "--exitfirst", "--disable-warnings", "-p", "no:cacheprovider"]
+    command = [sys.executable, "-m", "pytest", *options, *folders]
+    return not subprocess.call(command, cwd=ROOT, env=environment)
 
 
 def key_of(paddle: capabilities.Paddle) -> str:

@@ -31,16 +31,18 @@ def write_to_standard_error(text: str) -> None:
 
 def report(part: str, error: BaseException) -> None:
     """Warns, once for each part, that it failed and that the job carries on."""
-    if _is_from_signal_handler(error):
-        raise error  # the script's own, such as a timeout, which happened to strike in our code
+    raise_if_the_jobs(error)
     if part in _reported:
         return
     _reported.add(part)
-    cause = " ".join(masked(f"{type(error).__name__}: {error}").split())[:MAX_CAUSE_LENGTH]
-    message = f"{part} failed ({cause}), so some of its data is missing"
+    message = f"{part} failed ({cause_of(error)}), so some of its data is missing"
     say(f"warning: {message}")
     for listener in listeners:
         listener(message)
+
+
+def cause_of(error: BaseException) -> str:
+    return " ".join(masked(f"{type(error).__name__}: {error}").split())[:MAX_CAUSE_LENGTH]
 
 
 @contextlib.contextmanager
@@ -57,7 +59,9 @@ def reset() -> None:
     _reported.clear()
 
 
-def _is_from_signal_handler(error: BaseException) -> bool:
+def raise_if_the_jobs(error: BaseException) -> None:
+    """An error from the script's signal handler, such as a timeout, may strike in our code."""
     handlers = (signal.getsignal(number) for number in signal.Signals)
     codes = [getattr(getattr(handler, "func", handler), "__code__", None) for handler in handlers]
-    return any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__))
+    if any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__)):
+        raise error

@@ -18,7 +18,7 @@ from profiler.reports.escaping import one_line
 PROGRAM = "paddle-compile-prof"
 BAD_INPUT_STATUS = 2
 
-COMMANDS = ("run", "report", "attach", "scale", "diff", "explain")
+COMMANDS = ("run", "report", "attach", "scale", "diff", "explain", "cache")
 
 
 class _Parser(argparse.ArgumentParser):

@@ -47,7 +47,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="leave this fix out; repeatable",
     )
-    add("--verify", action="store_true", help="compare each fix in C++ with Paddle's own; slow")
+    add("--cache", metavar="DIR", help="keep optimised predictors there, for the next launch")
+    add(
+        "--verify", action="store_true", help="compare fixes in C++ and the cache with Paddle; slow"
+    )
     add("--stop-after", choices=STOP_POINTS, help="end the script there, and report")
     add("--sampler", choices=SAMPLERS, default=SAMPLERS[0])
     add("--native", action="store_true", help="sample C++ frames too; this slows the job")
@@ -61,7 +64,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def options_of(args: argparse.Namespace, quiet: bool) -> Options:
     return checked_options(
         args.only_fix or args.fix, args.skip_fix, args.stop_after, args.sampler, args.native,
-        args.gpu_arch, quiet, args.cpp, args.verify,
+        args.gpu_arch, quiet, args.cpp, args.verify, args.cache,
     )  # fmt: skip
 
 

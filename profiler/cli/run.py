@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output", metavar="DIR", help="where the reports go; by default a new folder here")
     job.add_options(parser)
-    add("--no-profile", action="store_true", help="only apply the fixes; for production")
+    add("--no-profile", action="store_true", help="only apply --fix and --cache; for production")
     fail_on.add_option(parser)
     add("--quiet", action="store_true", help="print only hazards and warnings")
 
@@ -37,8 +37,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _check_for_no_profile(args: argparse.Namespace) -> None:
-    if not (args.fix or args.only_fix):
-        raise ProfilerError("--no-profile has nothing to do without --fix")
+    if not (args.fix or args.only_fix or args.cache):
+        raise ProfilerError("--no-profile has nothing to do without --fix or --cache")
     given = {
         "--output": args.output,
         "--fail-on": args.fail_on,

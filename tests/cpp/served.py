@@ -43,3 +43,28 @@ def predict(predictor, batch=IMAGE):
 
 def start(config):
     return predict(paddle.inference.create_predictor(config))
+
+
+def as_paddlex(config, onednn):
+    """What PaddleX 3.4 sets for a CPU."""
+    config.disable_gpu()
+    if onednn:
+        config.enable_mkldnn()
+        config.set_mkldnn_cache_capacity(10)
+    elif hasattr(config, "disable_mkldnn"):
+        config.disable_mkldnn()
+    config.set_cpu_math_library_num_threads(2)
+    config.enable_new_executor()
+    if hasattr(config, "set_optimization_level"):
+        config.enable_new_ir(True)
+        config.set_optimization_level(3)
+    config.enable_memory_optim()
+    config.disable_glog_info()
+
+
+# Once the log is off it stays off, so the default comes first.
+SETTINGS = {
+    "default": lambda config: None,
+    "PaddleX": lambda config: as_paddlex(config, onednn=True),
+    "PaddleX without oneDNN": lambda config: as_paddlex(config, onednn=False),
+}

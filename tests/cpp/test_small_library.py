@@ -106,6 +106,6 @@ def test_the_library_exports_only_what_python_uses():
     listed = subprocess.check_output(["nm", "--dynamic", "--defined-only", library.FILE], text=True)
 
     names = [line.split()[-1] for line in listed.splitlines()]
-    ours = r"(slots|timing|fixed|fixes|paddle)_\w+|\w+_(probe|comparisons)"
+    ours = r"(cache|slots|timing|fixed|fixes|paddle)_\w+|\w+_(probe|comparisons)"
     assert "timing_write_to" in names
     assert [name for name in names if not re.fullmatch(ours, name)] == []

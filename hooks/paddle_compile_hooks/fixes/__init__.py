@@ -80,11 +80,15 @@ def install_early(choice: Choice, hooks: Hooks) -> None:
 
 
 def install(choice: Choice, hooks: Hooks, cpp: bool = True) -> None:
-    """Applies the fixes of the imported Paddle."""
+    """Applies the fixes of the imported Paddle, and turns on the cache if there is one."""
     if choice.verify or os.environ.get(comparisons.VERIFY_VARIABLE) == "1":
         comparisons.verify(hooks)
     wanted = filter(choice.has, meant_for_this_paddle() if choice.all else OF_PADDLE)
     _attempt(wanted, hooks, lambda name: _awaited_module(name, cpp))
+    if choice.cache:
+        from paddle_compile_hooks.cache import predictors
+
+        predictors.install(choice.cache, hooks, cpp)
 
 
 def install_alone(choice: Choice, imports: ImportWatcher, cpp: bool = True) -> None:

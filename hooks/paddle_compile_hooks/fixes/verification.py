@@ -1,7 +1,8 @@
 """Tells whether Paddle's code is the code that a fix was verified against.
 
 `verified.json` is written by tools/verify_fixes.py. For each release it holds the source commit,
-the fixes that passed their tests there, and a digest of each function that they rely on.
+the fixes that passed their tests there, a digest of each function that they rely on, and whether
+the predictor's cache passed its tests.
 """
 
 from __future__ import annotations
@@ -32,6 +33,10 @@ def releases() -> dict[str, Any]:
 
 def verified_at(commit: str) -> list[str]:
     return next((each["fixes"] for each in releases().values() if each["commit"] == commit), [])
+
+
+def has_cache_at(commit: str) -> bool:
+    return any(each["commit"] == commit and each.get("cache") for each in releases().values())
 
 
 def objection(name: str, fix: Any) -> str | None:

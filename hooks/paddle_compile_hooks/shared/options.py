@@ -22,6 +22,7 @@ class Choice(NamedTuple):
     only: Sequence[str] = ()
     skip: Sequence[str] = ()
     verify: bool = False  # compares each answer of a fix in C++ with Paddle's own
+    cache: str | None = None  # the folder of optimised predictors
 
     def has(self, name: str) -> bool:
         return (self.all or name in self.only) and name not in self.skip

@@ -52,6 +52,9 @@ IMPORT = "import "  # and the package's name
 # What may be a job's first result.
 STEP, BACKWARD = "step", "backward"  # a step is a run, an update, a prediction or an export
 
+# What the cache did for a predictor. Any other text says why there was no hit.
+CACHE_HIT, CACHE_OFF = "hit", "off"
+
 # How a job ends, from the best to the worst.
 ENDINGS = FINISHED, RUNNING, INTERRUPTED, KILLED, FAILED = (
     "finished", "running", "interrupted", "killed", "failed",

@@ -15,31 +15,6 @@ from fixes import trial
 from fixes.cpp import checking
 
 
-def as_paddlex(config, onednn):
-    """What PaddleX 3.4 sets for a CPU."""
-    config.disable_gpu()
-    if onednn:
-        config.enable_mkldnn()
-        config.set_mkldnn_cache_capacity(10)
-    elif hasattr(config, "disable_mkldnn"):
-        config.disable_mkldnn()
-    config.set_cpu_math_library_num_threads(2)
-    config.enable_new_executor()
-    if hasattr(config, "set_optimization_level"):
-        config.enable_new_ir(True)
-        config.set_optimization_level(3)
-    config.enable_memory_optim()
-    config.disable_glog_info()
-
-
-# Once the log is off it stays off, so the default comes first.
-SETTINGS = {
-    "default": lambda config: None,
-    "PaddleX": lambda config: as_paddlex(config, onednn=True),
-    "PaddleX without oneDNN": lambda config: as_paddlex(config, onednn=False),
-}
-
-
 def predictions(path, settings):
     """Three, of two shapes: a wrong predictor can be right the first time."""
     config = served.config_of(path)
@@ -67,6 +42,9 @@ def instrumented_passes():
 paddle.seed(0)
 paths = [served.export("linear", nn.Linear(4, 2)), served.export("convnet")]
 with trial.applied(checking.FIXES) if sys.argv[1] == "fixed" else contextlib.nullcontext():
-    seen = {name: [predictions(path, SETTINGS[name]) for path in paths] for name in SETTINGS}
+    seen = {
+        name: [predictions(path, served.SETTINGS[name]) for path in paths]
+        for name in served.SETTINGS
+    }
     seen["passes"] = served.PROGRAM_SUFFIX == ".json" and instrumented_passes()
 print("\n" + json.dumps(seen))

@@ -75,8 +75,12 @@ def export(seed, folder):
 
 
 def predictions(path):
-    """The bits of three, of two shapes: a wrong predictor can be right the first time."""
-    predictor, bits = paddle.inference.create_predictor(served.config_of(path)), []
+    return bits_of(paddle.inference.create_predictor(served.config_of(path)))
+
+
+def bits_of(predictor):
+    """Of three predictions, of two shapes: a wrong predictor can be right the first time."""
+    bits = []
     for batch in served.IMAGE, -served.IMAGE, numpy.tile(served.IMAGE, (2, 1, 2, 1)):
         served.predict(predictor, batch)
         outputs = map(predictor.get_output_handle, predictor.get_output_names())

@@ -1,0 +1,91 @@
+"""Makes a predictor from an entry, and an entry from a predictor."""
+
+from __future__ import annotations
+
+import re
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from paddle_compile_hooks.cache import Declined, weights
+from paddle_compile_hooks.cache.key import Model
+from paddle_compile_hooks.cache.native import Start, memory_file
+from paddle_compile_hooks.cache.store import Entry
+from paddle_compile_hooks.patching.wrappers import Function
+from paddle_compile_hooks.shared import capabilities
+
+_PROGRAM_BLOB, _FIRST_WEIGHT_BLOB = 0, 1
+
+
+class Optimised(NamedTuple):
+    """A predictor that Paddle has made as usual, and what was seen of it meanwhile."""
+
+    predictor: Any
+    start: Start
+    program: bytes
+    description: Any
+    is_random: bool
+
+
+class Maker(NamedTuple):
+    create: Function  # Paddle's `create_predictor`
+    generation: ModuleType  # `pir` or `legacy`
+
+    def optimise(self, config: Any, model: Model) -> Optimised:
+        before = _generator_state()
+        with memory_file() as saved, memory_file() as described:
+            files = {"program_file": model.program, "weights_file": model.weights}
+            start = Start(**files, save_to=saved, describe_to=described)
+            predictor = start.run(self.create, config)
+            is_random = _generator_state() != before
+            if not start.is_optimised:
+                return Optimised(predictor, start, b"", None, is_random)
+            program = self.generation.program_of(start, saved)
+            description = self.generation.description_of(start, described)
+        return Optimised(predictor, start, program, description, is_random)
+
+    def contents(self, live: Optimised) -> tuple[list[weights.Weight], list[memoryview]]:
+        """The table of weights, and the blobs of the entry."""
+        if not live.program:
+            raise Declined("its Config leaves out the pass at which the program is stored")
+        if live.is_random:
+            raise Declined("Paddle draws random numbers as it optimises it")
+        tensors = self._tensors(live.start, live.program)
+        blobs = [memoryview(live.program), *map(weights.bytes_of, tensors.values())]
+        return weights.table_of(tensors), blobs
+
+    def load(self, config: Any, entry: Entry) -> Any:
+        return self._load(config, entry, None)[0]
+
+    def load_back(self, config: Any, entry: Entry, live: Optimised) -> Any:
+        """As `load`, but raises `Declined` unless the result is equal to the live predictor."""
+        with memory_file() as described:
+            predictor, start = self._load(config, entry, described)
+            description = self.generation.description_of(start, described)
+        names = [
+            (each.get_input_names(), each.get_output_names())
+            for each in (predictor, live.predictor)
+        ]
+        if description != live.description or names[0] != names[1]:
+            raise Declined("Paddle does not read its optimised program back as it was written")
+        if not weights.are_equal(
+            *(self._tensors(each, live.program) for each in (start, live.start))
+        ):
+            raise Declined("its weights are not the same when they are read back")
+        return predictor
+
+    def _load(self, config: Any, entry: Entry, described: Any) -> tuple[Any, Start]:
+        table = [weights.Weight(*row) for row in entry.header["weights"]]
+        with memory_file(entry.read(_PROGRAM_BLOB)) as program:
+            names = [weight.name for weight in table]
+            start = Start(names, program_file=program, describe_to=described)
+            predictor = start.run(self.create, config)
+        weights.fill(start.scope, table, entry, _FIRST_WEIGHT_BLOB)
+        return predictor, start
+
+    def _tensors(self, start: Start, program: bytes) -> dict[str, Any]:
+        return weights.tensors_in(start.scope, self.generation.weight_names(start, program))
+
+
+def _generator_state() -> str:
+    state = capabilities.module("paddle.base.core").default_cpu_generator().get_state()
+    return re.sub(r"0x\w+", "", str(state))  # less the address of this copy

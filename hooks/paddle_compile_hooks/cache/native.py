@@ -1,0 +1,61 @@
+"""Makes a predictor through cpp/predictor_cache.cpp, and reads what that has seen."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+from typing import IO, Any, Iterator, Sequence
+
+from paddle_compile_hooks.cpp import library
+from paddle_compile_hooks.patching.wrappers import Function
+
+_VALUE_OFFSET = object.__basicsize__  # pybind11 keeps the C++ object's address after the header
+
+
+class Start(ctypes.Structure):
+    """`Start` of cpp/predictor_cache.cpp."""
+
+    _fields_ = (
+        ("program_file", ctypes.c_char_p),
+        ("weights_file", ctypes.c_char_p),
+        ("weights", ctypes.POINTER(ctypes.c_char_p)),
+        ("save_to", ctypes.c_char_p),
+        ("describe_to", ctypes.c_char_p),
+        ("program", ctypes.c_void_p),
+        ("scope", ctypes.c_void_p),
+        ("is_optimised", ctypes.c_bool),
+    )
+
+    def __init__(self, weights: Sequence[str] = (), **files: IO[bytes] | None) -> None:
+        names = (ctypes.c_char_p * (len(weights) + 1))(*(name.encode() for name in weights))
+        paths = {role: b"/proc/self/fd/%d" % file.fileno() for role, file in files.items() if file}
+        super().__init__(weights=names, **paths)
+
+    def run(self, create: Function, config: Any) -> Any:
+        try:
+            library.load().cache_begin(ctypes.byref(self))
+            return create(config)
+        finally:
+            library.load().cache_begin(None)
+
+
+@contextlib.contextmanager
+def memory_file(content: bytes = b"") -> Iterator[IO[bytes]]:
+    """A file that Paddle can open, and that needs no disk."""
+    with open(os.memfd_create("paddle-compile-prof"), "r+b") as file:
+        file.write(content)
+        file.seek(0)
+        yield file
+
+
+@contextlib.contextmanager
+def borrowed(kind: Any, address: int) -> Iterator[Any]:
+    """Python's view of a C++ object that a predictor owns, such as its `Scope`."""
+    view = kind.__new__(kind)
+    value = ctypes.c_void_p.from_address(id(view) + _VALUE_OFFSET)
+    value.value = address
+    try:
+        yield view
+    finally:
+        value.value = None  # so that Python does not free it

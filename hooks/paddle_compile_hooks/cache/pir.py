@@ -1,0 +1,75 @@
+"""A predictor of a `.json` model, as the cache sees it. Paddle 3 has these."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import IO, Any
+
+from paddle_compile_hooks.cache.native import Start, borrowed
+from paddle_compile_hooks.fixes.cpp.wiring import RUN_PASS, STRING
+from paddle_compile_hooks.shared import capabilities
+
+REPLACES = {
+    "read_program": f"_ZN3pir10ReadModuleERK{STRING}PNS_7ProgramEl",
+    "load_weights": (
+        f"_ZN3pir19LoadCombineFunctionERK{STRING}RKSt6vectorIS5_SaIS5_EEPS8_IPN3phi11DenseTensorE"
+        "SaISF_EEbNSD_5PlaceE"
+    ),
+    "prepare_executor": (
+        "_ZN6paddle9framework13NaiveExecutor22PrepareInterpreterCoreEPNS0_5ScopeERKN3pir7ProgramE"
+        "RKNS0_11interpreter15ExecutionConfigE"
+    ),
+    "run_cached_pass": RUN_PASS,
+}
+
+_JSON_STRING = re.compile(rb'"(?:[^"\\]|\\.)*"')
+# Only training reads these. A parameter that was folded gains them as it is read back.
+_OF_TRAINING = "(?:is_distributed|is_parameter|need_clip|trainable)"
+_IGNORED = re.compile(
+    rf"\({_OF_TRAINING}\)0x\w+|{_OF_TRAINING}:\[\w+\],?|,(?=trainable:|}})".encode()
+)
+
+
+def calls() -> dict[str, str]:
+    write = f"_ZN3pir11WriteModuleERKNS_7ProgramERK{STRING}"
+    if capabilities.imported().is_among((3, 1)):
+        writer = {"write_program": f"{write}bbbl"}
+    else:
+        writer = {"write_program_3_0": f"{write}mbbb"}
+    return {
+        **writer,
+        "print_program": "_ZNK3pir7Program5PrintERSo",
+        "walk": "_ZN3pir4WalkEPNS_9OperationERKSt8functionIFvS1_EENS_9WalkOrderE",
+        "add_to_scope": f"_ZN6paddle9framework5Scope3VarERK{STRING}",
+        "cache_context": "_ZN3pir9IrContext8InstanceEv",
+        "register_dialect": (
+            f"_ZN3pir9IrContext20GetOrRegisterDialectERK{STRING}St8functionIFPNS_7DialectEvEE"
+        ),
+        "make_onednn_dialect": (
+            "_ZNSt17_Function_handlerIFPN3pir7DialectEvEZNS0_9IrContext20GetOrRegisterDialectIN6"
+            "paddle7dialect21OneDNNOperatorDialectEEEPT_vEUlvE_E9_M_invokeERKSt9_Any_data"
+        ),
+        "dialect_ids": "_ZN3pir12DialectIdMap8InstanceEv",
+        "add_dialect_id": f"_ZN3pir12DialectIdMap6insertERK{STRING}S8_",
+    }
+
+
+def check(config: Any) -> None:
+    """Nothing is declined: a predictor of this generation runs its passes whatever it is told."""
+
+
+def program_of(start: Start, saved: IO[bytes]) -> bytes:
+    return saved.read()
+
+
+def description_of(start: Start, described: IO[bytes]) -> Any:
+    """What must be equal in a program that was stored and in the same program loaded back."""
+    return _IGNORED.sub(b"", described.read())
+
+
+def weight_names(start: Start, program: bytes) -> set[str]:
+    """The scope's variables that the program names. The rest are for results, and untouched."""
+    named = set(map(json.loads, set(_JSON_STRING.findall(program))))
+    with borrowed(capabilities.module("paddle.base.core")._Scope, start.scope) as scope:
+        return named.intersection(scope.local_var_names())

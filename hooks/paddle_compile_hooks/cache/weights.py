@@ -1,0 +1,62 @@
+"""Moves a predictor's weights between its scope and an entry, with no copy in between."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any, Iterable, NamedTuple, Sequence
+
+from paddle_compile_hooks.cache.native import borrowed
+from paddle_compile_hooks.cache.store import Entry, in_parallel
+from paddle_compile_hooks.shared import capabilities
+
+
+class Weight(NamedTuple):
+    name: str
+    dtype: int
+    shape: Sequence[int]
+
+
+def tensors_in(scope_address: int, names: Iterable[str]) -> dict[str, Any]:
+    """Those of the names that hold numbers. They last as long as their predictor."""
+    with borrowed(_core()._Scope, scope_address) as scope:
+        variables = {name: scope.find_var(name) for name in sorted(names)}
+    tensors = {name: each.get_tensor() for name, each in variables.items() if each is not None}
+    return {name: tensor for name, tensor in tensors.items() if tensor._is_initialized()}
+
+
+def table_of(tensors: dict[str, Any]) -> list[Weight]:
+    return [Weight(name, int(each._dtype()), each.shape()) for name, each in tensors.items()]
+
+
+def bytes_of(tensor: Any) -> memoryview:
+    size = tensor._numel() * _core().size_of_dtype(tensor._dtype())
+    if not size:
+        return memoryview(bytearray())
+    return memoryview((ctypes.c_char * size).from_address(tensor._ptr())).cast("B")
+
+
+def fill(scope_address: int, table: Sequence[Weight], entry: Entry, first_blob: int) -> None:
+    core, buffers = _core(), []
+    with borrowed(core._Scope, scope_address) as scope:
+        for name, dtype, shape in table:
+            tensor = scope.var(name).get_tensor()
+            tensor._set_dims(shape)
+            tensor._mutable_data(core.CPUPlace(), core.VarDesc.VarType(dtype))
+            buffers.append(bytes_of(tensor))
+    in_parallel(lambda blob: entry.read_into(*blob), enumerate(buffers, first_blob))
+
+
+def are_equal(ours: dict[str, Any], paddles: dict[str, Any]) -> bool:
+    """Reads through Paddle's own view of a tensor, which also knows its strides."""
+
+    def content(tensor: Any) -> Any:
+        array = tensor.__array__()
+        return tensor._layout(), tensor.lod(), array.dtype, array.shape, array.tobytes()
+
+    return ours.keys() == paddles.keys() and all(
+        content(ours[name]) == content(paddles[name]) for name in ours
+    )
+
+
+def _core() -> Any:
+    return capabilities.module("paddle.base.core")

@@ -1,0 +1,155 @@
+// Lets a predictor start from a stored program, and gives Python that program to store. The job's
+// own Config goes to Paddle as it is, so all that it says about running still holds.
+#include "fixes.h"
+#ifdef HAS_PADDLES_CONTAINERS
+
+#include <fstream>
+#include <functional>
+#include <map>
+
+#include "pir.h"
+
+// One call of `create_predictor`. cache/native.py has the same fields.
+struct Start {
+    const char* program_file;
+    const char* weights_file;    // null if the program is a stored one, whose weights come later
+    const char* const* weights;  // the names of those, and a null
+    const char* save_to;         // each of these two may be null
+    const char* describe_to;
+    void* program;  // these three are for Python to read
+    void* scope;
+    bool is_optimised;
+
+    bool is_stored() const { return !weights_file; }
+};
+
+// Like a unique_ptr, this has a destructor, and so is passed and returned through memory.
+struct Owned {
+    void* object;
+    ~Owned() {}
+};
+
+extern "C" {
+Comparisons cache_comparisons;  // counted in Python
+
+Owned (*paddle_load_model)(void* executor, void* scope, const std::string& program,
+                           const std::string& weights, bool with_weights);
+Owned (*paddle_apply_passes)(void* manager, Owned& graph);
+void (*paddle_create_variables)(void* executor, void* program, int block, bool persistable, void* scope);
+
+bool (*paddle_read_program)(const std::string& file, void* program, long version);
+void (*paddle_load_weights)(const std::string& file, const void* names, void* tensors, bool as_half, Place);
+RunPass* paddle_run_cached_pass;
+void (*paddle_prepare_executor)(void* executor, void* scope, const void* program, const void* config);
+void (*paddle_write_program)(const void*, const std::string& file, bool overwrite, bool readable,
+                             bool trainable, long version);
+void (*paddle_write_program_3_0)(const void*, const std::string& file, long version, bool overwrite,
+                                 bool readable, bool trainable);
+void (*paddle_print_program)(const void*, std::ostream&);
+void (*paddle_walk)(void* op, const std::function<void(Operation*)>&, int order);
+void* (*paddle_add_to_scope)(void* scope, const std::string& name);
+void* (*paddle_cache_context)();
+void* (*paddle_register_dialect)(void* context, const std::string& name, std::function<void*()> make);
+void* (*paddle_make_onednn_dialect)(void* const& context);
+void* (*paddle_dialect_ids)();
+void (*paddle_add_dialect_id)(void* ids, const std::string& name, const std::string& id);
+}
+
+namespace {
+
+// The predictor finds its outputs by their fetch ops, so a program is stored while it has them.
+constexpr char FIRST_PASS_AFTER[] = "replace_fetch_with_shadow_output_pass";
+
+thread_local Start* start = nullptr;
+
+// The printed program rounds its numbers, so the address of each attribute follows it.
+void describe(const void* program, void* module, std::ostream&& out) {
+    paddle_print_program(program, out);
+    paddle_walk(module, [&out, module](Operation* op) {
+        if (op == module) return;
+        for (const auto& [name, value] : std::map(op->attributes.begin(), op->attributes.end())) {
+            out << '(' << name << ')' << value;
+        }
+        out << '\n';
+    }, 0);
+}
+
+// Paddle can write oneDNN's ops. To read them it lacks an id, and their dialect until a pass has run.
+void allow_onednn_ops() {
+    const std::string name = "onednn_op";
+    void* context = paddle_cache_context();
+    paddle_register_dialect(context, name, [&] { return paddle_make_onednn_dialect(context); });
+    paddle_add_dialect_id(paddle_dialect_ids(), name, name);
+}
+
+void save(const void* program, const std::string& file) {
+    if (paddle_write_program) return paddle_write_program(program, file, true, false, true, -1);
+    paddle_write_program_3_0(program, file, 1, true, false, true);
+}
+
+}  // namespace
+
+extern "C" {
+
+void cache_begin(Start* next) { start = next; }
+
+Owned fixed_load_model(void* executor, void* scope, const std::string& program,
+                       const std::string& weights, bool with_weights) {
+    if (!start) return paddle_load_model(executor, scope, program, weights, with_weights);
+    start->scope = scope;
+    if (start->is_stored()) return paddle_load_model(executor, scope, start->program_file, "", false);
+    return paddle_load_model(executor, scope, start->program_file, start->weights_file, with_weights);
+}
+
+Owned fixed_apply_passes(void* manager, Owned& graph) {
+    if (start) start->is_optimised = true;
+    if (start && start->is_stored()) return {std::exchange(graph.object, nullptr)};
+    return paddle_apply_passes(manager, graph);
+}
+
+void fixed_create_variables(void* executor, void* program, int block, bool persistable, void* scope) {
+    if (start) start->program = program;
+    paddle_create_variables(executor, program, block, persistable, scope);
+}
+
+bool fixed_read_program(const std::string& file, void* program, long version) {
+    if (!start) return paddle_read_program(file, program, version);
+    start->program = program;
+    if (start->is_stored()) allow_onednn_ops();
+    return paddle_read_program(start->program_file, program, version);
+}
+
+void fixed_load_weights(const std::string& file, const void* names, void* tensors, bool as_half,
+                        Place place) {
+    if (start && start->is_stored()) return;
+    paddle_load_weights(start ? start->weights_file : file, names, tensors, as_half, place);
+}
+
+bool fixed_run_cached_pass(Pass* pass, void* op, AnalysisManager analyses, unsigned char level,
+                           bool verify) {
+    if (start && !start->is_optimised) {
+        if (pass->name == FIRST_PASS_AFTER) {
+            start->is_optimised = true;
+            if (start->save_to) save(start->program, start->save_to);
+            if (start->describe_to) describe(start->program, op, std::ofstream(start->describe_to));
+        } else if (start->is_stored()) {
+            return true;
+        }
+    }
+    return paddle_run_cached_pass(pass, op, analyses, level, verify);
+}
+
+// The executor looks up each folded constant now, and reads none before the first prediction.
+void fixed_prepare_executor(void* executor, void* scope, const void* program, const void* config) {
+    if (start) {
+        start->scope = scope;
+        for (auto name = start->weights; *name; ++name) paddle_add_to_scope(scope, *name);
+    }
+    paddle_prepare_executor(executor, scope, program, config);
+}
+
+// There is nothing to try here: each entry is loaded back before it is published.
+bool cache_probe() { return true; }
+}
+
+#endif

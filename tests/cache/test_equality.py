@@ -1,0 +1,57 @@
+"""A bare, a cold and a warm launch give the same bits. Each is a process of its own."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from cache import zoo
+from cpp import served
+
+pytestmark = pytest.mark.paddle("2.6", "3")
+
+MODELS = int(os.environ.get("RANDOM_MODELS", "6"))
+LAUNCH = Path(__file__).with_name("launch.py")
+
+
+def launches(jobs, settings, programs):
+    runs = [jobs.python(LAUNCH, cache, settings, *programs) for cache in ("-", "cache", "cache")]
+    assert [run.returncode for run in runs] == [0, 0, 0], [run.stderr[-3000:] for run in runs]
+    return [list(zip(*json.loads(run.stdout.splitlines()[-1]))) for run in runs]
+
+
+def assert_same_and_hit(jobs, settings, programs):
+    (bare, _), (cold, misses), (warm, hits) = launches(jobs, settings, programs)
+    assert [miss for miss in misses if not miss.startswith("miss") or "not stored" in miss] == []
+    assert hits == ("hit",) * len(programs)
+    assert cold == bare
+    assert warm == bare
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    """One of each kind, and then random ones."""
+    folder = tmp_path_factory.mktemp("models")
+    random = ("transformer" if seed % 4 == 3 else "convnet" for seed in range(MODELS))
+    kinds = enumerate([*reversed(zoo.KINDS), *random])
+    return [zoo.export(kind, folder / str(n), n) + served.PROGRAM_SUFFIX for n, kind in kinds]
+
+
+@pytest.mark.parametrize("settings", served.SETTINGS)
+def test_each_model_gives_the_same_bits(jobs, programs, settings):
+    assert_same_and_hit(jobs, settings, programs)
+
+
+@pytest.mark.paddle("3")
+def test_a_model_of_paddle_2_is_cached_too(jobs):
+    jobs.environment["FLAGS_enable_pir_api"] = "0"
+    exported = jobs.python("-c", "from cache import zoo; zoo.export('segmenter', 'old')")
+    assert exported.returncode == 0, exported.stderr
+    del jobs.environment["FLAGS_enable_pir_api"]
+
+    assert_same_and_hit(jobs, "default", ["old.pdmodel"])
+
+    (bare, _), _, (declined, (reason,)) = launches(jobs, "PaddleX", ["old.pdmodel"])
+    assert declined == bare
+    assert "translates to PIR" in reason

@@ -1,0 +1,279 @@
+"""A cached predictor is like Paddle's own. One that cannot be is made as usual, and says why."""
+
+import concurrent.futures
+import sys
+import types
+from pathlib import Path
+
+import numpy
+import paddle
+import pytest
+from paddle import nn
+
+from cache.trial import FIRST, bare, cached
+from cpp import served
+from paddle_compile_hooks.cache import admission, legacy, pir, settings, weights
+from paddle_compile_hooks.fixes import verification
+
+pytestmark = pytest.mark.paddle("2.6", "3")
+
+Config = paddle.inference.Config
+
+
+def said(capfd):
+    lines = capfd.readouterr().err.splitlines()
+    return [line for line in lines if line.startswith("paddle-compile-prof")]
+
+
+def readable_settings(config):
+    names = filter(settings.HARMLESS.fullmatch, settings.methods_of(Config))
+    values = {name: getattr(config, name)() for name in names}
+    return {name: value for name, value in values.items() if isinstance(value, (int, str, float))}
+
+
+def test_a_miss_and_a_hit_say_nothing(cache, model, capfd):
+    assert [cache.start(model)[1] for _ in range(2)] == [FIRST, "hit"]
+    assert said(capfd) == []
+
+
+def test_a_clone_works_after_the_entry_and_its_predictor_have_gone(cache, model):
+    cache.start(model)
+    predictor = paddle.inference.create_predictor(served.config_of(model))
+    assert cache.outcome == "hit"
+    cache.entries()[0].unlink()
+
+    clone = predictor.clone()
+    del predictor
+
+    assert served.predict(clone).tobytes() == bare(model)
+
+
+def test_the_config_is_left_as_paddle_leaves_it(tmp_path, model):
+    def use():
+        config = served.config_of(model)
+        paddle.inference.create_predictor(config)
+        with pytest.raises(ValueError) as again:
+            paddle.inference.create_predictor(config)
+        return readable_settings(config), config.pass_builder().all_passes(), str(again.value)
+
+    expected = use()
+    with cached(tmp_path / "cache"):
+        assert [use(), use()] == [expected, expected]
+
+
+@pytest.mark.parametrize("fault", ["missing", "cut short"])
+def test_a_bad_model_raises_paddles_own_error(tmp_path, model, capfd, fault):
+    def error():
+        with pytest.raises(Exception) as raised:
+            paddle.inference.create_predictor(served.config_of(model))
+        return raised.type, str(raised.value)
+
+    program = Path(model + served.PROGRAM_SUFFIX)
+    program.unlink() if fault == "missing" else program.write_bytes(program.read_bytes()[:99])
+    expected = error()
+    with cached(tmp_path / "cache") as cache:
+        assert error() == expected
+    assert said(capfd) == cache.entries() == []
+
+
+def test_predictors_that_are_made_at_once_are_right(cache, model):
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        started = list(pool.map(cache.start, [model] * 8))
+
+    assert {bits for bits, _ in started} == {bare(model)}
+    assert started[-1][1] == "hit" and len(cache.entries()) == 1
+
+
+def test_a_name_that_was_imported_first_is_served_and_restored(tmp_path, model, monkeypatch):
+    script, original = types.ModuleType("script"), paddle.inference.create_predictor
+    script.make = original
+    monkeypatch.setitem(sys.modules, "script", script)
+    setter = vars(Config)["delete_pass"]
+
+    with cached(tmp_path / "cache") as cache:
+        script.make(served.config_of(model))
+        assert cache.outcome == FIRST
+
+    assert script.make is paddle.inference.create_predictor is original
+    assert vars(Config)["delete_pass"] is setter
+
+
+def from_memory(config):
+    program, params = (Path(f).read_bytes() for f in (config.prog_file(), config.params_file()))
+    config.set_model_buffer(program, len(program), params, len(params))
+
+
+def assert_declined(cache, capfd, reason):
+    (line,) = said(capfd)
+    assert reason in line and reason in cache.outcome
+    assert cache.entries() == []
+
+
+@pytest.mark.parametrize(
+    ("setting", "reason"),
+    [
+        (lambda config: config.enable_use_gpu(10) or config.disable_gpu(), "Config.enable_use_gpu"),
+        (lambda config: config.exp_disable_tensorrt_ops(["relu"]), "own executor on a CPU"),
+        (lambda config: config.set_bfloat16_op({"relu"}), "lower precision"),
+        (lambda config: config.enable_save_optim_model(False), "files of its own"),
+    ],
+)
+def test_a_setting_that_cannot_be_keyed_is_declined_in_one_line(
+    cache, model, capfd, setting, reason
+):
+    assert [cache.start(model, setting)[0] for _ in range(2)] == [bare(model)] * 2
+    assert_declined(cache, capfd, reason)
+
+
+def test_a_setter_of_a_later_release_is_declined(tmp_path, model, capfd, monkeypatch):
+    monkeypatch.setattr(Config, "enable_magic", lambda config: None, raising=False)
+    with cached(tmp_path / "cache") as cache:
+        cache.start(model, lambda config: config.enable_magic())
+        assert_declined(cache, capfd, "does not know (Config.enable_magic)")
+
+
+@pytest.mark.paddle("2.6")  # on 3.x only a .pdmodel can be given so
+def test_a_model_from_memory_is_never_stored(cache, model, capfd):
+    assert cache.start(model, from_memory)[0] == bare(model)
+    assert_declined(cache, capfd, "given from memory")
+
+
+@pytest.mark.paddle("2.6")
+def test_a_pass_from_python_is_declined(cache, model, capfd):
+    @paddle.incubate.passes.ir.RegisterPass
+    def users_own_pass():
+        def pattern(x, y):
+            return paddle.add(paddle.add(x, y), y)
+
+        return pattern, lambda x, y: paddle.add_n([x, y, y])
+
+    paddle.enable_static()
+    cache.start(model, lambda config: config.pass_builder().append_pass("users_own_pass"))
+    paddle.disable_static()
+    assert_declined(cache, capfd, "cannot hold what users_own_pass does")
+
+
+def test_a_config_from_before_the_cache_is_declined_and_so_is_its_copy(tmp_path, model, capfd):
+    early = served.config_of(model)
+    with cached(tmp_path / "cache") as cache:
+        served.start(Config(early))
+        served.start(early)
+        assert_declined(cache, capfd, "made before the cache was turned on")
+
+
+def test_an_unverified_release_is_declined(tmp_path, model, capfd, monkeypatch):
+    monkeypatch.setattr(admission, "verification", types.SimpleNamespace(has_cache_at=lambda _: 0))
+    with cached(tmp_path / "cache") as cache:
+        assert cache.start(model)[0] == bare(model)
+        assert_declined(cache, capfd, f"not verified against Paddle {paddle.__version__}")
+    assert not verification.has_cache_at("another commit")
+
+
+def test_a_pool_says_that_it_is_not_cached(cache, model, capfd):
+    pool = paddle.inference.PredictorPool(served.config_of(model), 1)
+
+    assert served.predict((getattr(pool, "retrieve", None) or pool.retrive)(0)).any()
+    assert "PredictorPool" in said(capfd)[0]
+
+
+def test_a_job_with_custom_ops_is_declined(jobs, model):
+    """The library registers an op as `PD_BUILD_OP` does, without Paddle's slow headers."""
+    (jobs.folder / "op.cpp").write_text("""
+        #include <string>
+        namespace paddle { struct OpMetaInfoBuilder { OpMetaInfoBuilder(std::string&&, size_t); char room[256]; }; }
+        static paddle::OpMetaInfoBuilder op("my_op", 0);
+    """)  # noqa: E501
+    script = f"""
+        import ctypes, os, subprocess, zlib, paddle
+        from cache.trial import cached
+        libraries = [line.split()[-1] for line in open("/proc/self/maps") if "/paddle/" in line]
+        subprocess.run(["c++", "-shared", "-fPIC", "op.cpp", "-o", "op.so", *set(libraries)])
+        ctypes.CDLL("./op.so", os.RTLD_LAZY)
+        with cached("cache") as cache:
+            print(cache.start({model!r})[1])
+    """
+    done = jobs.python(jobs.script(script, prelude=False))
+
+    assert "declined: the job has loaded custom ops" in done.stdout, done.stderr
+
+
+def test_random_numbers_are_never_frozen_into_an_entry(cache, tmp_path):
+    class Noisy(nn.Layer):
+        def forward(self, x):
+            return x + paddle.uniform([4]).exp()
+
+    def seeded(seed, start):
+        paddle.seed(seed)
+        return start(path), paddle.rand([1]).item()
+
+    path = served.export(tmp_path / "noisy", Noisy())
+    for seed in 1, 2:
+        assert seeded(seed, lambda path: cache.start(path)[0]) == seeded(seed, bare)
+
+
+def test_an_entry_whose_program_reads_back_otherwise_is_not_published(
+    cache, model, capfd, monkeypatch
+):
+    generation = pir if served.PROGRAM_SUFFIX == ".json" else legacy
+    program_of = generation.program_of
+    monkeypatch.setattr(
+        generation, "program_of", lambda *a: program_of(*a).replace(b"tanh", b"sinh")
+    )
+
+    assert cache.start(model)[0] == bare(model)
+    assert_declined(cache, capfd, "does not read its optimised program back")
+
+
+def spoil_weights(monkeypatch):
+    fill = weights.fill
+
+    def spoiling(scope, table, *args):
+        fill(scope, table, *args)
+        for tensor in weights.tensors_in(scope, [each.name for each in table]).values():
+            numpy.frombuffer(weights.bytes_of(tensor), "uint8")[2::4] ^= 1
+
+    monkeypatch.setattr(weights, "fill", spoiling)
+
+
+def test_an_entry_whose_weights_read_back_otherwise_is_not_published(
+    cache, model, capfd, monkeypatch
+):
+    spoil_weights(monkeypatch)
+
+    assert cache.start(model)[0] == bare(model)
+    assert_declined(cache, capfd, "weights are not the same")
+
+
+def predict_both_ways(model):
+    predictor = paddle.inference.create_predictor(served.config_of(model))
+    bits = [served.predict(predictor, batch).tobytes() for batch in (served.IMAGE, -served.IMAGE)]
+    for _ in range(2):
+        bits.append(predictor.run([paddle.to_tensor(served.IMAGE)])[0].numpy().tobytes())
+    return bits
+
+
+def test_verifying_compares_the_first_predictions_cold_and_warm(tmp_path, model, capfd):
+    expected = predict_both_ways(model)
+    with cached(tmp_path / "cache", verify=True):
+        assert [predict_both_ways(model) for _ in range(2)] == [expected] * 2
+
+    assert "paddle-compile-prof: checked cache: 0 of 6 answers differed" in said(capfd)
+
+
+def test_verifying_finds_a_wrong_entry_and_the_job_gets_paddles_answers(
+    tmp_path, model, capfd, monkeypatch
+):
+    from paddle_compile_hooks.fixes.cpp import comparisons
+
+    expected = predict_both_ways(model)
+    try:
+        with cached(tmp_path / "cache", verify=True) as cache:
+            paddle.inference.create_predictor(served.config_of(model))
+            spoil_weights(monkeypatch)
+            assert predict_both_ways(model) == expected
+    finally:
+        comparisons.BY_FIX.pop("cache").differences = 0
+
+    lines = said(capfd)
+    assert "differed from Paddle's own" in lines[0] and "1 of 1 answers differed" in lines[-1]
+    assert cache.entries() == []

@@ -1,0 +1,53 @@
+"""Turns the cache on whether or not it is verified here: these tests are what verifies it."""
+
+import contextlib
+from pathlib import Path
+from unittest import mock
+
+import paddle
+
+from cpp import served
+from paddle_compile_hooks import fixes
+from paddle_compile_hooks.cache import predictors
+from paddle_compile_hooks.fixes import verification
+from paddle_compile_hooks.patching.hooks import Hooks
+from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
+from paddle_compile_hooks.shared.options import Choice
+
+FIRST = "miss: there was no entry of this model"
+
+
+class Cache:
+    def __init__(self, folder):
+        self.folder = Path(folder)
+
+    def start(self, path, settings=lambda config: None):
+        """Makes a predictor. Returns the bits of a prediction, and what the cache did."""
+        config = served.config_of(path)
+        settings(config)
+        return served.start(config).tobytes(), self.outcome
+
+    @property
+    def outcome(self):
+        return predictors.current.outcome.text
+
+    def entries(self):
+        return sorted(self.folder.iterdir()) if self.folder.exists() else []
+
+
+def as_if_verified():
+    return mock.patch.object(verification, "has_cache_at", lambda commit: True)
+
+
+@contextlib.contextmanager
+def cached(folder, **choice):
+    paddle.disable_static(paddle.CPUPlace())
+    with as_if_verified(), contextlib.closing(Hooks(ImportWatcher(), print)) as hooks:
+        fixes.install(Choice(cache=str(folder), **choice), hooks)
+        yield Cache(folder)
+
+
+def bare(path):
+    """The bits of a prediction by Paddle's own predictor."""
+    with mock.patch.object(predictors, "current", None):
+        return served.start(served.config_of(path)).tobytes()

@@ -1,0 +1,96 @@
+"""Small models of the kinds that people serve. Each takes images of four channels."""
+
+import random
+
+import numpy
+import paddle
+from paddle import nn
+from paddle.nn import functional
+
+from fixes.cpp.random_convnets import CHANNELS, Convnet, batch_norm
+
+
+def block(seed, inputs, outputs, stride=1):
+    norm = batch_norm(numpy.random.default_rng(seed), outputs)
+    return nn.Sequential(nn.Conv2D(inputs, outputs, 3, stride, 1), norm, nn.Hardswish())
+
+
+class Detector(nn.Layer):
+    """Its outputs' sizes depend on the picture, and so does a branch."""
+
+    def __init__(self, seed):
+        super().__init__()
+        self.body = block(seed, CHANNELS, 8)
+        self.boxes, self.scores = nn.Conv2D(8, 4, 1), nn.Conv2D(8, 1, 1)
+
+    def forward(self, x):
+        features = self.body(x)
+        corners = self.boxes(features).transpose([0, 2, 3, 1]).reshape([-1, 4]).abs().cumsum(1)
+        scores = functional.sigmoid(self.scores(features)).flatten()
+        if x[0, 0, 0, 0] > 0:
+            scores = scores * paddle.full([1], 3.0).sqrt()
+        kept = paddle.nonzero(scores > scores.mean()).flatten()
+        boxes = paddle.gather(corners, kept)
+        return boxes, paddle.gather(scores, kept), paddle.vision.ops.nms(boxes, 0.5)
+
+
+class Segmenter(nn.Layer):
+    def __init__(self, seed):
+        super().__init__()
+        self.fine, self.coarse = block(seed, CHANNELS, 8), block(seed + 1, 8, 8, stride=2)
+        self.up, self.head = nn.Conv2DTranspose(8, 8, 2, 2), nn.Conv2D(24, 3, 1)
+
+    def forward(self, x):
+        fine = self.fine(x)
+        coarse = self.coarse(fine)
+        resized = functional.interpolate(coarse, paddle.shape(x)[2:], mode="bilinear")
+        logits = self.head(paddle.concat([fine, resized, self.up(coarse)], 1))
+        return logits, logits.argmax(1)
+
+
+class Transformer(nn.Layer):
+    """It decodes in a loop, whose body has weights and constants of its own."""
+
+    def __init__(self, seed):
+        super().__init__()
+        choose = random.Random(seed)
+        heads, activation = choose.choice([1, 2, 4]), choose.choice(["relu", "gelu"])
+        layer = nn.TransformerEncoderLayer(8, heads, 16, activation=activation)
+        self.encoder = nn.TransformerEncoder(layer, choose.randint(1, 2))
+        self.patches, self.positions = nn.Linear(CHANNELS, 8), nn.Embedding(8, 8)
+        self.step = nn.Linear(8, 8)
+
+    def forward(self, x):
+        tokens = self.patches(x.flatten(2).transpose([0, 2, 1]))
+        memory = self.encoder(tokens + self.positions(paddle.arange(8)).mean(0))
+        state, done = memory.mean(1), paddle.zeros([1], "int32")
+        while done < paddle.shape(x)[2]:
+            state = paddle.tanh(self.step(state) * paddle.full([8], 2.0).log())
+            done = done + 1
+        return memory, state
+
+
+class Tails(nn.Layer):
+    """Its results are denormal, unless the thread that computes them flushes those."""
+
+    def __init__(self, seed):
+        super().__init__()
+        self.body = nn.Sequential(nn.Conv2D(CHANNELS, 256, 3, padding=1), nn.BatchNorm2D(256))
+        self.tiny = nn.Conv2D(256, 256, 3, padding=1, bias_attr=False)
+        self.tiny.weight.set_value(self.tiny.weight * 1e-20)
+
+    def forward(self, x):
+        return self.tiny(self.body(x * 1e-20))
+
+
+KINDS = {kind.__name__.lower(): kind for kind in (Convnet, Detector, Segmenter, Transformer, Tails)}
+
+
+def export(kind, path, seed=1):
+    paddle.disable_static(paddle.CPUPlace())
+    paddle.seed(seed)
+    with paddle.utils.unique_name.guard():
+        net = KINDS[kind](seed)
+    net.eval()
+    paddle.jit.save(net, str(path), [paddle.static.InputSpec([-1, CHANNELS, -1, -1], "float32")])
+    return str(path)
