@@ -22,7 +22,9 @@ def answers(program, settings):
     served.SETTINGS[settings](config)
     predictor = paddle.inference.create_predictor(config)
     names = predictor.get_input_names(), predictor.get_output_names()
-    seen = names, random_convnets.bits_of(predictor), config.summary()
+    seen = [names, random_convnets.bits_of(predictor), config.summary()]
+    with contextlib.suppress(RuntimeError):  # Paddle cannot clone every translated predictor
+        seen.append(random_convnets.bits_of(predictor.clone()))
     return hashlib.sha1(repr(seen).encode()).hexdigest()
 
 

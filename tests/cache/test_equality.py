@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from cpp import served
 
 pytestmark = pytest.mark.paddle("2.6", "3")
 
-MODELS = int(os.environ.get("RANDOM_MODELS", "6"))
+MODELS = int(os.environ.get("CACHED_MODELS", "6"))
 LAUNCH = Path(__file__).with_name("launch.py")
 
 
@@ -44,14 +45,14 @@ def test_each_model_gives_the_same_bits(jobs, programs, settings):
 
 
 @pytest.mark.paddle("3")
-def test_a_model_of_paddle_2_is_cached_too(jobs):
-    jobs.environment["FLAGS_enable_pir_api"] = "0"
-    exported = jobs.python("-c", "from cache import zoo; zoo.export('segmenter', 'old')")
+@pytest.mark.parametrize("settings", ["default", "PaddleX"])
+def test_a_model_of_paddle_2_is_cached_too(jobs, settings):
+    """With PaddleX's settings it is translated to PIR."""
+    kinds = "segmenter", "tails"
+    export = f"from cache import zoo; [zoo.export(kind, kind) for kind in {kinds}]"
+    exported = jobs.finish(
+        jobs.start("env", "FLAGS_enable_pir_api=0", sys.executable, "-c", export)
+    )
     assert exported.returncode == 0, exported.stderr
-    del jobs.environment["FLAGS_enable_pir_api"]
 
-    assert_same_and_hit(jobs, "default", ["old.pdmodel"])
-
-    (bare, _), _, (declined, (reason,)) = launches(jobs, "PaddleX", ["old.pdmodel"])
-    assert declined == bare
-    assert "translates to PIR" in reason
+    assert_same_and_hit(jobs, settings, [f"{kind}.pdmodel" for kind in kinds])

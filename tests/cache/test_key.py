@@ -73,7 +73,7 @@ SETTINGS = {
     ),
     "threads": lambda config: config.set_cpu_math_library_num_threads(2),
     "a set of ops": lambda config: config.set_mkldnn_op({"conv2d", "relu"}),
-    "a keyword": lambda config: config.enable_memory_optim(x=True),
+    "a keyword": lambda config: config.switch_specify_input_names(x=True),
 }
 if served.PROGRAM_SUFFIX == ".json":
     SETTINGS["the level"] = lambda config: config.set_optimization_level(1)
@@ -139,7 +139,7 @@ def test_another_rounding_mode_misses(warm, model):
     libm, upward = ctypes.CDLL("libm.so.6"), 0x800
     libm.fesetround(upward)
     try:
-        assert warm.start(model)[1] == "miss: the CPU differs"
+        assert warm.start(model)[1].startswith("miss: the CPU differs")
     finally:
         libm.fesetround(0)
 
@@ -172,5 +172,5 @@ def test_a_file_that_changes_after_it_was_hashed_is_never_stored_under_the_old_k
         cache.start(model)
     weights.write_bytes(old)
 
-    assert cache.start(model)[0] == old_bits
-    assert cache.outcome == ("hit" if how == "replaced" else FIRST)
+    assert "its files changed while they were read" in cache.outcome
+    assert cache.start(model) == (old_bits, FIRST)

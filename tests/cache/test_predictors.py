@@ -180,9 +180,20 @@ def test_a_job_with_custom_ops_is_declined(jobs, model):
     """The library registers an op as `PD_BUILD_OP` does, without Paddle's slow headers."""
     (jobs.folder / "op.cpp").write_text("""
         #include <string>
-        namespace paddle { struct OpMetaInfoBuilder { OpMetaInfoBuilder(std::string&&, size_t); char room[256]; }; }
-        static paddle::OpMetaInfoBuilder op("my_op", 0);
-    """)  # noqa: E501
+        #include <vector>
+        namespace paddle {
+        struct CustomOpKernelContext;
+        struct OpMetaInfoBuilder {
+            OpMetaInfoBuilder(std::string&&, size_t);
+            OpMetaInfoBuilder& Inputs(std::vector<std::string>&&);
+            OpMetaInfoBuilder& Outputs(std::vector<std::string>&&);
+            OpMetaInfoBuilder& SetKernelFn(void (*)(CustomOpKernelContext*));
+            char room[256];
+        };
+        OpMetaInfoBuilder op("my_op", 0);
+        auto& done = op.Inputs({"X"}).Outputs({"Out"}).SetKernelFn([](CustomOpKernelContext*) {});
+        }
+    """)
     script = f"""
         import ctypes, os, subprocess, zlib, paddle
         from cache.trial import cached
@@ -206,19 +217,21 @@ def test_random_numbers_are_never_frozen_into_an_entry(cache, tmp_path):
         paddle.seed(seed)
         return start(path), paddle.rand([1]).item()
 
-    path = served.export(tmp_path / "noisy", Noisy())
+    path = served.export(tmp_path / "noisy", nn.Sequential(nn.Linear(4, 4), Noisy()))
     for seed in 1, 2:
         assert seeded(seed, lambda path: cache.start(path)[0]) == seeded(seed, bare)
 
 
-def test_an_entry_whose_program_reads_back_otherwise_is_not_published(
-    cache, model, capfd, monkeypatch
+def test_an_entry_whose_program_reads_back_a_bit_off_is_not_published(
+    cache, tmp_path, capfd, monkeypatch
 ):
-    generation = pir if served.PROGRAM_SUFFIX == ".json" else legacy
+    model = served.export(tmp_path / "leaky", nn.Sequential(nn.LeakyReLU(0.25), nn.Linear(4, 2)))
+    if served.PROGRAM_SUFFIX == ".json":
+        generation, edit = pir, (b"0.25", b"0.25000003")
+    else:
+        generation, edit = legacy, [numpy.float32(each).tobytes() for each in (0.25, 0.25000003)]
     program_of = generation.program_of
-    monkeypatch.setattr(
-        generation, "program_of", lambda *a: program_of(*a).replace(b"tanh", b"sinh")
-    )
+    monkeypatch.setattr(generation, "program_of", lambda *args: program_of(*args).replace(*edit))
 
     assert cache.start(model)[0] == bare(model)
     assert_declined(cache, capfd, "does not read its optimised program back")
@@ -248,6 +261,9 @@ def predict_both_ways(model):
     predictor = paddle.inference.create_predictor(served.config_of(model))
     bits = [served.predict(predictor, batch).tobytes() for batch in (served.IMAGE, -served.IMAGE)]
     for _ in range(2):
+        if served.PROGRAM_SUFFIX != ".json":  # on 2.6 the other way crashes a bare job
+            bits.append(served.predict(predictor).tobytes())
+            continue
         bits.append(predictor.run([paddle.to_tensor(served.IMAGE)])[0].numpy().tobytes())
     return bits
 

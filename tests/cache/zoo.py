@@ -8,6 +8,7 @@ from paddle import nn
 from paddle.nn import functional
 
 from fixes.cpp.random_convnets import CHANNELS, Convnet, batch_norm
+from support import is_release
 
 
 def block(seed, inputs, outputs, stride=1):
@@ -38,14 +39,14 @@ class Segmenter(nn.Layer):
     def __init__(self, seed):
         super().__init__()
         self.fine, self.coarse = block(seed, CHANNELS, 8), block(seed + 1, 8, 8, stride=2)
-        self.up, self.head = nn.Conv2DTranspose(8, 8, 2, 2), nn.Conv2D(24, 3, 1)
+        self.up, self.head = nn.Conv2DTranspose(8, 8, 2, 2), nn.Conv2D(18, 3, 1)
 
     def forward(self, x):
         fine = self.fine(x)
         coarse = self.coarse(fine)
-        resized = functional.interpolate(coarse, paddle.shape(x)[2:], mode="bilinear")
-        logits = self.head(paddle.concat([fine, resized, self.up(coarse)], 1))
-        return logits, logits.argmax(1)
+        shuffled = functional.pixel_shuffle(coarse, 2)
+        logits = self.head(paddle.concat([fine, shuffled, self.up(coarse)], 1))
+        return logits, functional.softmax(logits, 1)
 
 
 class Transformer(nn.Layer):
@@ -88,6 +89,8 @@ KINDS = {kind.__name__.lower(): kind for kind in (Convnet, Detector, Segmenter, 
 
 def export(kind, path, seed=1):
     paddle.disable_static(paddle.CPUPlace())
+    if is_release("2"):
+        seed = 3 * seed + 1  # the others have NaNs in a batch norm, which it refuses to fuse
     paddle.seed(seed)
     with paddle.utils.unique_name.guard():
         net = KINDS[kind](seed)

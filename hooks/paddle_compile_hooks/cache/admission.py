@@ -20,6 +20,7 @@ _SIZE_WORD = 3  # of an unordered_map, which is all that this class holds
 
 class Admitted(NamedTuple):
     generation: ModuleType  # `pir` or `legacy`
+    is_translated: bool  # a legacy program that Paddle runs as PIR
     settings: Any  # all that the key holds of the `Config`
 
 
@@ -40,11 +41,14 @@ class Admission:
             raise Declined("its program or its weights are not in a plain file")
         if _has_custom_ops() or self._core.get_all_custom_device_type():
             raise Declined("the job has loaded custom ops or devices, which the key cannot hold")
-        generation = pir if config.prog_file().endswith(".json") else legacy
+        is_json = config.prog_file().endswith(".json")
+        is_translated = not is_json and capabilities.imported().has_pir and config.new_ir_enabled()
+        generation = pir if is_json or is_translated else legacy
         copy = self._core.AnalysisConfig(config)  # asking for its passes would change the job's
         generation.check(copy)
         passes = copy.pass_builder()
-        return Admitted(generation, [calls, passes.all_passes(), passes.analysis_passes()])
+        settings = [calls, is_translated, passes.all_passes(), passes.analysis_passes()]
+        return Admitted(generation, is_translated, settings)
 
 
 def _objection(cpp: bool) -> str | None:

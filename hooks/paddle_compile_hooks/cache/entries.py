@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
-from paddle_compile_hooks.cache import Declined, weights
+from paddle_compile_hooks.cache import Declined, pir, weights
 from paddle_compile_hooks.cache.key import Model
 from paddle_compile_hooks.cache.native import Start, memory_file
 from paddle_compile_hooks.cache.store import Entry
@@ -29,12 +29,13 @@ class Optimised(NamedTuple):
 class Maker(NamedTuple):
     create: Function  # Paddle's `create_predictor`
     generation: ModuleType  # `pir` or `legacy`
+    is_translated: bool
+    model: Model
 
-    def optimise(self, config: Any, model: Model) -> Optimised:
+    def optimise(self, config: Any) -> Optimised:
         before = _generator_state()
         with memory_file() as saved, memory_file() as described:
-            files = {"program_file": model.program, "weights_file": model.weights}
-            start = Start(**files, save_to=saved, describe_to=described)
+            start = self._start([], save_to=saved, describe_to=described)
             predictor = start.run(self.create, config)
             is_random = _generator_state() != before
             if not start.is_optimised:
@@ -43,18 +44,29 @@ class Maker(NamedTuple):
             description = self.generation.description_of(start, described)
         return Optimised(predictor, start, program, description, is_random)
 
-    def contents(self, live: Optimised) -> tuple[list[weights.Weight], list[memoryview]]:
-        """The table of weights, and the blobs of the entry."""
+    def contents(self, live: Optimised) -> tuple[dict[str, Any], list[memoryview]]:
+        """What the entry's header says of its weights, and its blobs."""
         if not live.program:
             raise Declined("its Config leaves out the pass at which the program is stored")
         if live.is_random:
             raise Declined("Paddle draws random numbers as it optimises it")
         tensors = self._tensors(live.start, live.program)
+        freed: set[str] = set()
+        if (
+            self.is_translated
+        ):  # Paddle loads the model's own weights, and frees those that it folds
+            loaded = weights.own_names(live.start.loaded_scope) - pir.LISTS
+            freed = loaded - weights.tensors_in(live.start.loaded_scope, loaded).keys()
+            folded = weights.own_names(live.start.scope)
+            tensors = {name: tensor for name, tensor in tensors.items() if name in folded}
         blobs = [memoryview(live.program), *map(weights.bytes_of, tensors.values())]
-        return weights.table_of(tensors), blobs
+        return {"weights": weights.table_of(tensors), "freed": sorted(freed)}, blobs
 
     def load(self, config: Any, entry: Entry) -> Any:
-        return self._load(config, entry, None)[0]
+        predictor, _ = self._load(config, entry, None)
+        if self.is_translated:
+            self.model.check_unchanged()
+        return predictor
 
     def load_back(self, config: Any, entry: Entry, live: Optimised) -> Any:
         """As `load`, but raises `Declined` unless the result is equal to the live predictor."""
@@ -67,20 +79,26 @@ class Maker(NamedTuple):
         ]
         if description != live.description or names[0] != names[1]:
             raise Declined("Paddle does not read its optimised program back as it was written")
-        if not weights.are_equal(
-            *(self._tensors(each, live.program) for each in (start, live.start))
-        ):
+        ours, paddles = (self._tensors(each, live.program) for each in (start, live.start))
+        if not weights.are_equal(ours, paddles, live.program):
             raise Declined("its weights are not the same when they are read back")
         return predictor
 
-    def _load(self, config: Any, entry: Entry, described: Any) -> tuple[Any, Start]:
+    def _load(self, config: Any, entry: Entry, described: IO[bytes] | None) -> tuple[Any, Start]:
         table = [weights.Weight(*row) for row in entry.header["weights"]]
         with memory_file(entry.read(_PROGRAM_BLOB)) as program:
             names = [weight.name for weight in table]
-            start = Start(names, program_file=program, describe_to=described)
+            start = self._start(names, stored_file=program, describe_to=described)
             predictor = start.run(self.create, config)
+        if self.is_translated:
+            for tensor in weights.tensors_in(start.loaded_scope, entry.header["freed"]).values():
+                tensor._clear()
         weights.fill(start.scope, table, entry, _FIRST_WEIGHT_BLOB)
         return predictor, start
+
+    def _start(self, names: list[str], **files: IO[bytes] | None) -> Start:
+        files.update(program_file=self.model.program, weights_file=self.model.weights)
+        return Start(self.is_translated, names, **files)
 
     def _tensors(self, start: Start, program: bytes) -> dict[str, Any]:
         return weights.tensors_in(start.scope, self.generation.weight_names(start, program))

@@ -1,4 +1,4 @@
-"""A predictor of a `.pdmodel`, as the cache sees it. Paddle 2 has these, and 3 still runs them."""
+"""A predictor that runs a legacy program, as the cache sees it: that of Paddle 2."""
 
 from __future__ import annotations
 
@@ -24,9 +24,8 @@ REPLACES = {
 
 def check(config: Any) -> None:
     """Raises `Declined` for a `Config` whose program is not the passes' result."""
-    is_translated = getattr(config, "new_ir_enabled", bool)()
-    if is_translated or _core().globals()["FLAGS_enable_pir_in_executor"]:
-        raise Declined("it is a .pdmodel that Paddle translates to PIR; export it as .json")
+    if not capabilities.imported().has_pir and _core().globals()["FLAGS_enable_pir_in_executor"]:
+        raise Declined("FLAGS_enable_pir_in_executor is set")
     if not config.ir_optim():
         raise Declined("it has no passes to run (Config.switch_ir_optim)")
     for name in config.pass_builder().all_passes():

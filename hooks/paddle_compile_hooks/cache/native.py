@@ -19,18 +19,23 @@ class Start(ctypes.Structure):
     _fields_ = (
         ("program_file", ctypes.c_char_p),
         ("weights_file", ctypes.c_char_p),
+        ("stored_file", ctypes.c_char_p),
         ("weights", ctypes.POINTER(ctypes.c_char_p)),
         ("save_to", ctypes.c_char_p),
         ("describe_to", ctypes.c_char_p),
+        ("is_translated", ctypes.c_bool),
+        ("is_optimised", ctypes.c_bool),
         ("program", ctypes.c_void_p),
         ("scope", ctypes.c_void_p),
-        ("is_optimised", ctypes.c_bool),
+        ("loaded_scope", ctypes.c_void_p),
     )
 
-    def __init__(self, weights: Sequence[str] = (), **files: IO[bytes] | None) -> None:
+    def __init__(
+        self, is_translated: bool, weights: Sequence[str] = (), **files: IO[bytes] | None
+    ) -> None:
         names = (ctypes.c_char_p * (len(weights) + 1))(*(name.encode() for name in weights))
         paths = {role: b"/proc/self/fd/%d" % file.fileno() for role, file in files.items() if file}
-        super().__init__(weights=names, **paths)
+        super().__init__(is_translated=is_translated, weights=names, **paths)
 
     def run(self, create: Function, config: Any) -> Any:
         try:

@@ -1,4 +1,4 @@
-"""A predictor of a `.json` model, as the cache sees it. Paddle 3 has these."""
+"""A predictor that runs PIR, as the cache sees it: that of Paddle 3, also for a `.pdmodel`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import json
 import re
 from typing import IO, Any
 
-from paddle_compile_hooks.cache.native import Start, borrowed
+from paddle_compile_hooks.cache.native import Start
 from paddle_compile_hooks.fixes.cpp.wiring import RUN_PASS, STRING
 from paddle_compile_hooks.shared import capabilities
 
@@ -20,8 +20,11 @@ REPLACES = {
         "_ZN6paddle9framework13NaiveExecutor22PrepareInterpreterCoreEPNS0_5ScopeERKN3pir7ProgramE"
         "RKNS0_11interpreter15ExecutionConfigE"
     ),
+    "translate": "_ZN6paddle31TranslateLegacyProgramToProgramERKNS_9framework11ProgramDescE",
     "run_cached_pass": RUN_PASS,
 }
+
+LISTS = {"feed", "fetch"}  # the variables of a translated program that are no tensors
 
 _JSON_STRING = re.compile(rb'"(?:[^"\\]|\\.)*"')
 # Only training reads these. A parameter that was folded gains them as it is read back.
@@ -39,6 +42,8 @@ def calls() -> dict[str, str]:
         writer = {"write_program_3_0": f"{write}mbbb"}
     return {
         **writer,
+        "construct_program": "_ZN3pir7ProgramC1EPNS_9IrContextE",
+        "destroy_program": "_ZN3pir7ProgramD1Ev",
         "print_program": "_ZNK3pir7Program5PrintERSo",
         "walk": "_ZN3pir4WalkEPNS_9OperationERKSt8functionIFvS1_EENS_9WalkOrderE",
         "add_to_scope": f"_ZN6paddle9framework5Scope3VarERK{STRING}",
@@ -69,7 +74,6 @@ def description_of(start: Start, described: IO[bytes]) -> Any:
 
 
 def weight_names(start: Start, program: bytes) -> set[str]:
-    """The scope's variables that the program names. The rest are for results, and untouched."""
-    named = set(map(json.loads, set(_JSON_STRING.findall(program))))
-    with borrowed(capabilities.module("paddle.base.core")._Scope, start.scope) as scope:
-        return named.intersection(scope.local_var_names())
+    """Every text in the program. Only those of its weights name a variable that holds numbers."""
+    texts = set(map(json.loads, set(_JSON_STRING.findall(program))))
+    return texts - LISTS

@@ -35,7 +35,6 @@ class _Request(NamedTuple):
     """One call of `create_predictor` that the cache can serve."""
 
     maker: Maker
-    model: key.Model
     store: Store
     header: dict[str, Any]
     # Paddle lets a `Config` serve one predictor. The job's own is the last, and is used first.
@@ -92,7 +91,7 @@ class Cache:
         self, create: Function, configs: list[Any], name: str, stack: contextlib.ExitStack
     ) -> _Request:
         (config,) = configs
-        generation, settings = self._admission.admit(config)
+        generation, is_translated, settings = self._admission.admit(config)
         os.makedirs(self.directory, 0o700, exist_ok=True)
         store = stack.enter_context(contextlib.closing(Store(self.directory)))
         store.check_trust()
@@ -102,10 +101,10 @@ class Cache:
         header = {"key": key.digest(parts), "parts": parts, "model": name, "paddle": version}
         # Enough for a hit that fails, Paddle's own, the check of the entry, and a last resort.
         configs[:0] = [_copy_of(config) for _ in range(3)]
-        return _Request(Maker(create, generation), model, store, header, configs)
+        return _Request(Maker(create, generation, is_translated, model), store, header, configs)
 
     def _serve(self, request: _Request) -> Any:
-        maker, _, store, header, configs = request
+        maker, store, header, configs = request
         try:
             with store.open_trusted(header["key"]) as entry:
                 cached = maker.load(configs.pop(), entry)
@@ -124,7 +123,7 @@ class Cache:
         return self._shadowed(maker.create(configs.pop()), cached, header)
 
     def _miss(self, request: _Request, cause: str) -> Any:
-        live = request.maker.optimise(request.configs.pop(), request.model)
+        live = request.maker.optimise(request.configs.pop())
         self.outcome.text = f"miss: {cause}"
         try:
             cached = _publish(request, live, cause)
@@ -169,10 +168,10 @@ def install(directory: str, hooks: Hooks, cpp: bool) -> None:
 
 def _publish(request: _Request, live: Optimised, cause: str) -> Any:
     """Stores a predictor, and returns the copy that was loaded back to check the entry."""
-    maker, model, store, header, configs = request
-    table, blobs = maker.contents(live)
-    with store.draft({**header, "cause": cause, "weights": table}, blobs) as entry:
-        model.check_unchanged()
+    maker, store, header, configs = request
+    weights, blobs = maker.contents(live)
+    with store.draft({**header, **weights, "cause": cause}, blobs) as entry:
+        maker.model.check_unchanged()
         if any(counts.differences for counts in comparisons.BY_FIX.values()):
             raise Declined("a fix has differed from Paddle in this job")
         return maker.load_back(configs.pop(), entry, live)

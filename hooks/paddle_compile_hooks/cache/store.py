@@ -109,13 +109,14 @@ class Store:
     @contextlib.contextmanager
     def draft(self, header: dict[str, Any], blobs: Sequence[memoryview]) -> Iterator[Entry]:
         """Writes an entry, and publishes it with one rename if the block raises nothing."""
-        self._make_room(sum(map(len, blobs)))
         line = json.dumps({**header, "blobs": in_parallel(_sum_of, blobs)}).encode() + b"\n"
+        pieces = [_first_line(line), line, *blobs]
+        self._make_room(sum(map(len, pieces)))
         name = f"{header['key']}.{os.urandom(8).hex()}.draft{_SUFFIX}"
         try:
             with self._open(name, "x+b") as file:
                 fcntl.flock(file, fcntl.LOCK_EX)  # tells others that its writer is alive
-                file.writelines([_first_line(line), line, *blobs])
+                file.writelines(pieces)
                 file.seek(0)
                 yield Entry(file)
                 folders = {"src_dir_fd": self._folder, "dst_dir_fd": self._folder}

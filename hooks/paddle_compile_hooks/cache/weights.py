@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import ctypes
+import re
 from typing import Any, Iterable, NamedTuple, Sequence
 
 from paddle_compile_hooks.cache.native import borrowed
 from paddle_compile_hooks.cache.store import Entry, in_parallel
 from paddle_compile_hooks.shared import capabilities
+
+_CHANNELS_LAST = re.compile(rb"ND?H?WC|NLC")  # Paddle then turns the axes of oneDNN's tensors
 
 
 class Weight(NamedTuple):
@@ -22,6 +25,12 @@ def tensors_in(scope_address: int, names: Iterable[str]) -> dict[str, Any]:
         variables = {name: scope.find_var(name) for name in sorted(names)}
     tensors = {name: each.get_tensor() for name, each in variables.items() if each is not None}
     return {name: tensor for name, tensor in tensors.items() if tensor._is_initialized()}
+
+
+def own_names(scope_address: int) -> set[str]:
+    """Those of a scope's variables that are not its parent's."""
+    with borrowed(_core()._Scope, scope_address) as scope:
+        return set(scope.local_var_names())
 
 
 def table_of(tensors: dict[str, Any]) -> list[Weight]:
@@ -46,12 +55,17 @@ def fill(scope_address: int, table: Sequence[Weight], entry: Entry, first_blob: 
     in_parallel(lambda blob: entry.read_into(*blob), enumerate(buffers, first_blob))
 
 
-def are_equal(ours: dict[str, Any], paddles: dict[str, Any]) -> bool:
+def are_equal(ours: dict[str, Any], paddles: dict[str, Any], program: bytes) -> bool:
     """Reads through Paddle's own view of a tensor, which also knows its strides."""
+    has_channels_last = bool(_CHANNELS_LAST.search(program))
 
     def content(tensor: Any) -> Any:
-        array = tensor.__array__()
-        return tensor._layout(), tensor.lod(), array.dtype, array.shape, array.tobytes()
+        array, layout = tensor.__array__(), tensor._layout()
+        # oneDNN has only one order for a tensor with one long axis, such as a folded bias.
+        is_vector = sum(size > 1 for size in array.shape) <= 1
+        if layout == "ONEDNN" and is_vector and not has_channels_last:
+            layout = "NCHW"
+        return layout, tensor.lod(), array.dtype, array.shape, array.tobytes()
 
     return ours.keys() == paddles.keys() and all(
         content(ours[name]) == content(paddles[name]) for name in ours

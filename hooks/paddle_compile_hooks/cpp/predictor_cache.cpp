@@ -11,16 +11,17 @@
 
 // One call of `create_predictor`. cache/native.py has the same fields.
 struct Start {
-    const char* program_file;
-    const char* weights_file;    // null if the program is a stored one, whose weights come later
-    const char* const* weights;  // the names of those, and a null
+    const char* program_file;  // the model's two
+    const char* weights_file;
+    const char* stored_file;     // the optimised program, or null to have Paddle optimise
+    const char* const* weights;  // the names of its weights, which Python fills later, and a null
     const char* save_to;         // each of these two may be null
     const char* describe_to;
-    void* program;  // these three are for Python to read
+    bool is_translated;  // from a legacy program to PIR, with the weights that Paddle loads for it
+    bool is_optimised;   // this and the rest are for Python to read
+    void* program;
     void* scope;
-    bool is_optimised;
-
-    bool is_stored() const { return !weights_file; }
+    void* loaded_scope;  // the parent of a translated program's, with the model's own weights
 };
 
 // Like a unique_ptr, this has a destructor, and so is passed and returned through memory.
@@ -39,6 +40,9 @@ void (*paddle_create_variables)(void* executor, void* program, int block, bool p
 
 bool (*paddle_read_program)(const std::string& file, void* program, long version);
 void (*paddle_load_weights)(const std::string& file, const void* names, void* tensors, bool as_half, Place);
+Owned (*paddle_translate)(const void* legacy);
+void (*paddle_construct_program)(void*, void* context);
+void (*paddle_destroy_program)(void*);
 RunPass* paddle_run_cached_pass;
 void (*paddle_prepare_executor)(void* executor, void* scope, const void* program, const void* config);
 void (*paddle_write_program)(const void*, const std::string& file, bool overwrite, bool readable,
@@ -96,14 +100,18 @@ void cache_begin(Start* next) { start = next; }
 Owned fixed_load_model(void* executor, void* scope, const std::string& program,
                        const std::string& weights, bool with_weights) {
     if (!start) return paddle_load_model(executor, scope, program, weights, with_weights);
-    start->scope = scope;
-    if (start->is_stored()) return paddle_load_model(executor, scope, start->program_file, "", false);
+    start->scope = start->loaded_scope = scope;
+    if (start->stored_file && !start->is_translated) {
+        return paddle_load_model(executor, scope, start->stored_file, "", false);
+    }
     return paddle_load_model(executor, scope, start->program_file, start->weights_file, with_weights);
 }
 
 Owned fixed_apply_passes(void* manager, Owned& graph) {
-    if (start) start->is_optimised = true;
-    if (start && start->is_stored()) return {std::exchange(graph.object, nullptr)};
+    if (start && !start->is_translated) {
+        start->is_optimised = true;
+        if (start->stored_file) return {std::exchange(graph.object, nullptr)};
+    }
     return paddle_apply_passes(manager, graph);
 }
 
@@ -115,13 +123,26 @@ void fixed_create_variables(void* executor, void* program, int block, bool persi
 bool fixed_read_program(const std::string& file, void* program, long version) {
     if (!start) return paddle_read_program(file, program, version);
     start->program = program;
-    if (start->is_stored()) allow_onednn_ops();
-    return paddle_read_program(start->program_file, program, version);
+    if (!start->stored_file) return paddle_read_program(start->program_file, program, version);
+    allow_onednn_ops();
+    return paddle_read_program(start->stored_file, program, version);
+}
+
+Owned fixed_translate(const void* legacy) {
+    Owned translated = paddle_translate(legacy);
+    if (start) start->program = translated.object;
+    if (start && start->stored_file) {
+        paddle_destroy_program(translated.object);
+        paddle_construct_program(translated.object, paddle_cache_context());
+        allow_onednn_ops();
+        paddle_read_program(start->stored_file, translated.object, paddle_write_program ? -1 : 1);
+    }
+    return translated;
 }
 
 void fixed_load_weights(const std::string& file, const void* names, void* tensors, bool as_half,
                         Place place) {
-    if (start && start->is_stored()) return;
+    if (start && start->stored_file) return;
     paddle_load_weights(start ? start->weights_file : file, names, tensors, as_half, place);
 }
 
@@ -132,7 +153,7 @@ bool fixed_run_cached_pass(Pass* pass, void* op, AnalysisManager analyses, unsig
             start->is_optimised = true;
             if (start->save_to) save(start->program, start->save_to);
             if (start->describe_to) describe(start->program, op, std::ofstream(start->describe_to));
-        } else if (start->is_stored()) {
+        } else if (start->stored_file) {
             return true;
         }
     }
