@@ -1,6 +1,7 @@
 """However a log was mangled on its way, it reads as the clean one does."""
 
 import gzip
+import io
 import random
 import re
 import tracemalloc
@@ -10,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from profiler.errors import ProfilerError
-from profiler.explain import explain, prefixes
+from profiler.explain import explain, prefixes, source
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=80)
 
@@ -120,9 +121,40 @@ def test_shreds_of_logs_never_break_the_reader(samples, data):
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
-def test_a_chinese_path_survives(samples, findings_in, encoding):
-    log = samples["made-old-gpu"].replace("nets/", "模型/")
-    assert findings_in(log.encode(encoding))[0].user_site.file == "模型/tower.py"
+@pytest.mark.parametrize(
+    "head",
+    [
+        "",
+        "reading a file\n" * source.CHUNK_BYTES,
+        ("step 1/9 [====>....]" + "\b" * 20 + "\r") * 200,
+        "\x1b[32m[==  ]\x1b[0m\n" * 200,
+        "\0" * 2000,
+    ],
+    ids=["no head", "long ASCII", "backspaces", "colours", "a hole"],
+)
+def test_a_chinese_path_survives(samples, findings_in, encoding, head):
+    log = head + samples["made-old-gpu"].replace("nets/", "数据/")
+    for pack in (bytes, gzip.compress):
+        assert findings_in(pack(log.encode(encoding)))[0].user_site.file == "数据/tower.py"
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_a_chunk_may_end_inside_a_character(encoding):
+    for shift in range(4):
+        text = "a" * shift + "loading 训练数据和模型文件，请稍候\n" * (source.CHUNK_BYTES // 10)
+        file = io.BufferedReader(io.BytesIO(text.encode(encoding)))
+        assert "".join(source.read_text(file, "the log")).lstrip("\ufeff") == text
+
+
+@pytest.mark.parametrize(
+    "broken",
+    ["模型".encode()[:-1], "加载\n".encode() + "加载模型失败".encode("gbk"), b"caf\xe9 \xff"],
+    ids=["a cut character", "two encodings", "stray bytes"],
+)
+def test_broken_bytes_do_not_lose_the_log(samples, findings_in, broken):
+    for name, log in samples.items():
+        for data in (broken + b"\n" + log.encode(), log.encode() + b"\n" + broken):
+            assert findings_in(data) == findings_in(log), name
 
 
 def test_memory_does_not_grow_with_one_long_line(samples):
@@ -143,7 +175,7 @@ def test_memory_does_not_grow_with_one_long_line(samples):
     ("data", "message"),
     [
         (bytes(range(256)) * 8, "the log is a binary file"),
-        (gzip.compress(b"\0" * 999), "the log is a binary file"),
+        (gzip.compress(bytes(random.Random(0).choices(range(256), k=999))), "the log is a binary file"),
         (gzip.compress(b"step 1\n" * 999)[:-12], "cannot read the log"),
     ],
     ids=["binary", "packed binary", "cut gzip"],
