@@ -19,14 +19,13 @@ if TYPE_CHECKING:
 
 SUMMARY = "explain a stall or a crash from its log; needs no Paddle"
 
-_NO_CAUSE = "Nothing recognised: no known failure or stall fits this log."
-_HOW_TO_LOG = "To log a build's ops, run the job with GLOG_vmodule=op_desc=10 (Paddle 3: GLOG_v=4)."
+_NO_CAUSE = "Nothing recognised: this log has no known failure or stall, and no long gap."
+_PROFILE_IT = "To see where the time goes, run the job as `paddle-compile-prof script.py`."
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "log", nargs="?", metavar="LOG", help="a text or gzip file (default, or -: standard input)"
-    )
+    about = "a text or gzip file (default, or -: standard input)"
+    parser.add_argument("log", nargs="?", default="-", metavar="LOG", help=about)
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")
 
 
@@ -41,18 +40,16 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _read(path: str | None) -> Iterator[str]:
-    if path is None or path == "-":
-        if sys.stdin.isatty():
-            print("Paste the log, then press Ctrl-D.", file=sys.stderr)
-        with open(sys.stdin.fileno(), "rb", closefd=False) as file:
-            yield from _with_progress(file, "standard input")
-        return
+def _read(path: str) -> Iterator[str]:
+    is_file = path != "-"
+    name = path if is_file else "standard input"
+    if not is_file and sys.stdin.isatty():
+        print("Paste the log, then press Ctrl-D.", file=sys.stderr)
     try:
-        with open(path, "rb") as file:
-            yield from _with_progress(file, path)
+        with open(path if is_file else sys.stdin.fileno(), "rb", closefd=is_file) as file:
+            yield from _with_progress(file, name)
     except OSError as error:
-        raise ProfilerError(f"cannot read {path}: {error.strerror}") from error
+        raise ProfilerError(f"cannot read {name}: {error.strerror}") from error
 
 
 def _with_progress(file: io.BufferedReader, name: str) -> Iterator[str]:
@@ -93,10 +90,10 @@ def _print(explanation: Explanation) -> None:
     facts = _last_facts(explanation)
     if explanation.findings:
         print_findings(explanation.findings, console)
-        if explanation.other_error:
-            print_plainly(console, as_text("The log also has an error of no known kind."), top=1)
+        if explanation.other_error and explanation.findings[0].rule != "error":
+            print_plainly(console, as_text("The log also has an error of an unknown kind."), top=1)
     else:
-        console.print(_NO_CAUSE if facts.rows else f"{_NO_CAUSE} {_HOW_TO_LOG}")
+        console.print(_NO_CAUSE if facts.rows else f"{_NO_CAUSE} {_PROFILE_IT}")
     if facts.rows:
         print_plainly(console, facts, indent=3, top=1)
 
@@ -127,7 +124,7 @@ def _summary(timeline: Timeline) -> Iterator[str]:
 
     yield f"The log shows {counted(timeline.ops, 'op')} built in {duration(timeline.seconds)}."
     rows = {
-        "Commonest": [f"{op} × {n:,}" for op, n in timeline.types.most_common(3)],
+        "Most common": [f"{op} × {n:,}" for op, n in timeline.types.most_common(3)],
         "Longest series": [f"{s.op} × {s.length:,}" for s in timeline.series[:3] if s.length > 1],
         "Longest gaps": [f"{duration(g.seconds)} after {g.after.op}" for g in timeline.gaps[:3]],
         "Ends with": [f"{timeline.last.op} × {timeline.last.length:,}"] if timeline.last else [],

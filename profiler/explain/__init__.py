@@ -1,7 +1,7 @@
 """Explains a Paddle log after the fact, without Paddle.
 
 bytes ─ source ─▶ text ─ prefixes ─▶ text of each rank ─ records ─┬─ reader ───▶ crashes
-                                                                  ├─ progress ─▶ waits, the stage
+                  └─ gaps ─▶ long waits                           ├─ progress ─▶ waits, the stage
                                                                   └─ op_series ▶ pauses
 """
 
@@ -14,11 +14,12 @@ from profiler.analysis.findings import Finding, rank_of
 from profiler.explain import stages
 from profiler.explain.crashes import Crashes
 from profiler.explain.failure import Failure
+from profiler.explain.gaps import Gaps
 from profiler.explain.marks import Kind
 from profiler.explain.op_series import Timeline, Timelines
 from profiler.explain.other_error import OtherError, OtherErrors
 from profiler.explain.pauses import find_stalls, merged
-from profiler.explain.prefixes import split_ranks
+from profiler.explain.prefixes import plain_blocks, split_ranks
 from profiler.explain.progress import Progress
 from profiler.explain.reader import FailureReader
 from profiler.explain.records import Record, Scanner
@@ -33,9 +34,9 @@ class Explanation(NamedTuple):
 
 def explain(chunks: Iterable[str]) -> Explanation:
     """Reads the log once, in memory that does not grow with it."""
-    crashes, timelines = Crashes(), Timelines()
+    crashes, timelines, gaps = Crashes(), Timelines(), Gaps()
     ranks: dict[str, _Rank] = {}
-    for name, text in split_ranks(chunks):
+    for name, text in split_ranks(map(gaps.read, plain_blocks(chunks))):
         if name not in ranks:
             ranks[name] = _Rank(name, crashes, timelines)
         ranks[name].feed(text)
@@ -45,7 +46,12 @@ def explain(chunks: Iterable[str]) -> Explanation:
     threads = timelines.finish()
     stalls = find_stalls(threads, crashes.failed_ops())
     stalls += [(wait, name) for name, rank in ranks.items() for wait in rank.progress.findings()]
-    findings = crashes.findings() + merged(stalls)
+    slow = merged(stalls)
+    slow += gaps.findings(slow)
+    error = next(filter(None, (rank.fatal_error for rank in ranks.values())), None)
+    if error:
+        crashes.lead_with(error, has_stalls=bool(slow))
+    findings = crashes.findings() + slow
     if len(ranks.keys() - {""}) < 2:  # a lone rank's name tells nothing
         findings = [replace(finding, processes=()) for finding in findings]
 
@@ -77,6 +83,12 @@ class _Rank:
         if not self._failed_in or self.progress.went_on:
             return logged
         return logged if logged and logged.startswith(self._failed_in) else self._failed_in
+
+    @property
+    def fatal_error(self) -> Failure | None:
+        """The error that no finding covers, unless it was Ctrl-C or the job continued."""
+        error = self.errors.failure if self.has_failed and not self.progress.went_on else None
+        return error if error and error.exception != "KeyboardInterrupt" else None
 
     def feed(self, text: str) -> None:
         self._read(self._scanner.feed(text))

@@ -26,7 +26,7 @@ class Cause(NamedTuple):
 
 def settled_cause(failure: Failure) -> Cause | None:
     """Causes that take some arithmetic are functions here, and the rest are rows of a table."""
-    detectors = _rpc_size, _gpu_arch, _short_batch, _id_range, _known_by_wording
+    detectors = _rpc_size, _gpu_arch, _id_range, _known_by_wording
     return next(filter(None, (detect(failure) for detect in detectors)), None)
 
 
@@ -46,10 +46,9 @@ def _first(text: str, *patterns: str) -> str | None:
 def _known_by_wording(failure: Failure) -> Cause | None:
     wording, trail = failure.wording, failure.trail
     for known in KNOWN_FAILURES:
-        is_said = any(phrase in wording for phrase in known.phrases) or any(
-            re.search(pattern, wording) for pattern in known.wordings
-        )
-        if is_said and all(re.search(pattern, trail) for pattern in known.under):
+        is_said = any(re.search(pattern, wording) for pattern in known.wordings)
+        is_there = is_said and all(re.search(pattern, trail) for pattern in known.under)
+        if is_there or any(phrase in wording for phrase in known.phrases):
             facts = _facts(known, failure)
             title = next(_filled(known.titles, facts))
             evidence = " ".join(_filled(known.evidence, facts))
@@ -63,13 +62,14 @@ def _facts(known: KnownFailure, failure: Failure) -> dict[str, str]:
         found = re.search(pattern, failure.wording)
         if found:
             facts.update(found.groupdict())
+    if "bytes" in facts:
+        facts["bytes"] = size(int(facts["bytes"]))
     return facts
 
 
 def _filled(sentences: Iterable[str], facts: dict[str, str]) -> Iterator[str]:
-    for sentence in sentences:
-        if facts.keys() >= set(re.findall(r"{(\w+)}", sentence)):
-            yield sentence.format_map(facts)
+    known = (each for each in sentences if facts.keys() >= set(re.findall(r"{(\w+)}", each)))
+    return (sentence.format_map(facts) for sentence in known)
 
 
 def _rpc_size(failure: Failure) -> Cause | None:
@@ -87,7 +87,7 @@ def _rpc_size(failure: Failure) -> Cause | None:
     if "@GRAD" in variable:
         advice = (
             "If this is a sparse gradient (is_sparse=True), it holds one row for each id fed, "
-            "whatever the table's height: feed fewer ids in a batch, or narrow the rows. "
+            "for a table of any size: feed fewer ids in a batch, or narrow the rows. "
             "If it is dense, make it sparse or split it over more parameter servers."
         )
     return Cause(
@@ -102,40 +102,19 @@ def _gpu_arch(failure: Failure) -> Cause | None:
     refusal = r"arch[ _]mismatch|CUBLAS error\(8\)|requires GPU compute capability >= ?(?:53|80)"
     if not re.search(refusal, failure.text, re.IGNORECASE):
         return None
-    evidence = "A matrix product needs compute capability 5.3 in float16, and 8.0 in bfloat16."
+    complex_type = _first(failure.text, r"(complex\d*) gemm")
+    needs = f"5.3 in {complex_type}" if complex_type else "5.3 in float16, and 8.0 in bfloat16"
+    evidence = f"A matrix product needs compute capability {needs}."
     if failure.capability:
         evidence += f" The log gives {failure.capability} for this GPU."
-    return Cause(
-        "gpu-arch",
-        f"The GPU is too old for {failure.op or 'a matrix product'} in half precision",
-        evidence,
-        "Train in float32, or on a newer GPU. A NaN loss just before this error need not be "
-        "overflow: the step in which an op fails can still return a loss.",
+    title = f"The GPU is too old for {failure.op or 'a matrix product'} in "
+    advice = (
+        "Train in float32, or on a newer GPU. A NaN loss just before this error may not be an "
+        "overflow: the step in which an op fails can still return a loss."
     )
-
-
-def _short_batch(failure: Failure) -> Cause | None:
-    text = failure.text
-    if not re.search(
-        r"of samples.{0,200} less than the count|places_\.size\(\) == lod_tensors", text
-    ):
-        return None
-    samples = _first(
-        text, r"number\((\d{1,9})\)", r"\(\d+ vs (\d{1,9})\)", r"lod_tensors\.size\(\):(\d{1,9})"
-    )
-    devices = _first(
-        text, r"count\((\d{1,9})\)", r"\((\d{1,9}) vs \d+\)", r"places_\.size\(\):(\d{1,9})"
-    )
-    title = "A batch has fewer samples than there are devices"
-    if samples and devices:
-        title = f"A batch of {counted(int(samples), 'sample')} cannot fill {devices} devices"
-    return Cause(
-        "short-batch",
-        title,
-        "Data-parallel training gives each device a part of the batch, and one got none.",
-        "It is usually an epoch's last batch: drop it (drop_last=True) or pad it. "
-        "If it is the first, raise the batch size or use fewer devices.",
-    )
+    if complex_type:
+        advice = "Run that op on the CPU, or on a newer GPU."
+    return Cause("gpu-arch", title + (complex_type or "half precision"), evidence, advice)
 
 
 _BAD_ID = re.compile(
@@ -159,7 +138,7 @@ _TABLE_HEIGHTS = (
     r"failed, \d+ >= (\d{1,20})",
 )
 _ID_ADVICE = (
-    "Check the smallest and largest id of each batch against the table's height. A negative id is "
+    "Check the smallest and largest id of each batch against the table's rows. A negative id is "
     "usually padding or an unknown word: map it to a row of its own. "
     "`paddle-compile-prof script.py` checks the fed ids on every step."
 )
@@ -176,9 +155,7 @@ def _id_range(failure: Failure) -> Cause | None:
         title, evidence = f"A negative id probably reached {target}", ""
     elif in_lookup and failure.signal in ("SIGSEGV", "SIGBUS"):
         title = f"An id outside the table probably crashed {target}"
-        evidence = (
-            "The log shows no id, but a lookup that does not check them reads past its table."
-        )
+        evidence = "The log shows no id, but a lookup with no check can read outside its table."
     else:
         return None
     return Cause("id-range", title, evidence, _ID_ADVICE, AFTER_ASSERTION)
@@ -190,5 +167,5 @@ def _bad_id(text: str, target: str) -> tuple[str, str]:
     if value is None:
         return f"An id outside {rows} reached {target}", ""
     signed = int(value) - 2**64 if 2**63 <= int(value) < 2**64 else int(value)
-    garbage = "So large an id is a raw hash, or data of another type read as int64."
+    garbage = "An id this large is a raw hash, or data of another type read as int64."
     return f"Id {signed}, outside {rows}, reached {target}", garbage if abs(signed) > 2**32 else ""

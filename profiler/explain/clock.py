@@ -1,15 +1,26 @@
-"""Reads glog's time stamps."""
+"""Reads time stamps."""
 
 from __future__ import annotations
 
+import re
 from typing import Match
 
+_MONTHS = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
+# A date near the start of a line, or a time with no date at its very start.
+STAMP = re.compile(
+    rf"(?:.{{0,40}}?(?<!\d)(?P<year>20\d\d[-/.]?)?(?P<month>[01]\d|{_MONTHS})(?P<joint>[-/. ]?)"
+    r"(?P<day>[ 0-3]\d)(?:/20\d\d)?[ T_-]{1,8}|\[?)(?P<time>\d\d:\d\d:\d\d(?:[.,]\d{1,9})?)"
+)
 _DAYS_BEFORE_MONTH = (0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334)
 
 
 def clock(stamp: Match[str]) -> tuple[str, float]:
-    time = stamp["time"]
-    return stamp["date"], int(time[:2]) * 3600 + int(time[3:5]) * 60 + float(time[6:])
+    """The date as MMDD, and the seconds since midnight."""
+    time, month = stamp["time"].replace(",", "."), stamp["month"] or "01"
+    if not month.isdigit():
+        month = f"{_MONTHS.index(month) // 4 + 1:02}"
+    date = month + (stamp["day"] or "01").replace(" ", "0")
+    return date, int(time[:2]) * 3600 + int(time[3:5]) * 60 + float(time[6:])
 
 
 def seconds_between(before: tuple[str, float], after: tuple[str, float]) -> float:

@@ -10,10 +10,11 @@ from profiler.analysis.findings import HAZARD, Finding
 from profiler.capture.model import Frame
 from profiler.explain import causes, suspects
 from profiler.explain.failure import Failure, user_frames
-from profiler.explain.known_failures import GPU_FAULT
+from profiler.explain.known_failures import GPU_FAULT, RANK_FAILED
 from profiler.explain.message import shortened
 
 MAX_FAILURES = 100  # distinct ones; the first are the causes of the rest
+_FIX_FIRST = "Fix this error first: the other problems in the log may only follow from it."
 
 
 @dataclass
@@ -32,6 +33,11 @@ class _Crash:
     @property
     def secondhand(self) -> bool:
         return bool(self.cause and self.cause.secondhand)
+
+    @property
+    def is_weak(self) -> bool:
+        """Whether it cannot be the first cause of the job's failure."""
+        return self.secondhand or self.failure.is_warning or self.failure.signal == "SIGTERM"
 
     @property
     def rule(self) -> str:
@@ -62,12 +68,21 @@ class Crashes:
         known.ranks[failure.rank] = None
         return True
 
+    def lead_with(self, error: Failure, has_stalls: bool) -> None:
+        """Makes a finding of an error of no known kind, if only weaker ones would be shown."""
+        crashes = self._crashes.values()
+        if (crashes or has_stalls) and all(crash.is_weak for crash in crashes):
+            cause = causes.Cause("error", f"The job raised {error.exception}", "", _FIX_FIRST)
+            self._crashes[()] = _Crash(error, cause, 1, {error.rank: None})
+
     def failed_ops(self) -> set[str | None]:
         return {crash.failure.op for crash in self._crashes.values()}
 
     def findings(self) -> list[Finding]:
-        """The findings: those with a certain cause first, and mere warnings last."""
-        crashes = sorted(self._crashes.values(), key=lambda c: (c.failure.is_warning, not c.cause))
+        """The findings: real errors first, with a known cause before the rest; warnings last."""
+        crashes = sorted(
+            self._crashes.values(), key=lambda c: (c.failure.is_warning, c.is_weak, not c.cause)
+        )
         return [
             _finding(crash, [other.failure for other in crashes if _follows(other, crash)])
             for crash in crashes
@@ -102,15 +117,14 @@ def _wording(failure: Failure) -> tuple[object, ...]:
 
 def _detail(crash: _Crash) -> tuple[bool, ...]:
     failure = crash.failure
-    return tuple(
-        map(bool, (crash.cause, failure.op, failure.stack, failure.functions, failure.location))
-    )
+    parts = crash.cause, failure.op, failure.stack, failure.functions, failure.location
+    return tuple(map(bool, parts))
 
 
 def _follows(crash: _Crash, other: _Crash) -> bool:
     """Whether `crash` is an effect or a poorer account of `other`."""
     failure, fuller = crash.failure, _detail(other) > _detail(crash)
-    if crash is other or _is_effect(other, crash):
+    if crash is other or crash.rule == RANK_FAILED or _is_effect(other, crash):
         return False
     if _is_effect(crash, other):
         # Where a GPU's fault is the lookup's own, it has the user's line.
@@ -141,18 +155,16 @@ def _is_effect(crash: _Crash, other: _Crash) -> bool:
 
 def _finding(crash: _Crash, effects: list[Failure]) -> Finding:
     failure, cause = crash.failure, crash.cause
-    users = user_frames(failure.stack)
+    users, functions = user_frames(failure.stack), ", ".join(failure.functions)
     later = [] if users else [site for e in effects[::-1] for site in user_frames(e.stack)[:1]]
     evidence = (
         _quotation(failure),
         causes.negative_values(failure),
         cause.evidence if cause else "",
-        "That is only a warning: the job went on." if failure.is_warning and not effects else "",
+        "That is only a warning: the job continued." if failure.is_warning and not effects else "",
         _whereabouts(failure),
         f"The job stopped later, under {later[0]}." if later else "",
-        f"C++ frames, innermost first: {', '.join(failure.functions)}."
-        if failure.functions
-        else "",
+        f"C++ frames, innermost first: {functions}." if functions else "",
     )
     culprit = None
     if failure.location:
@@ -174,12 +186,16 @@ def _title(crash: _Crash) -> str:
     failure = crash.failure
     where = f" in {failure.place}" if failure.place else ""
     if crash.gpu_fault:
-        return f"A GPU memory fault came to light{where}"
+        return f"A GPU memory fault was reported{where}"
     if failure.signal:
         return f"The process got {failure.signal}{where}"
     if failure.op:
         return f"The op {failure.op} failed"
-    return f"Paddle failed a check{where}" if failure.message else f"A stack ends{where}"
+    return (
+        f"Paddle failed a check{where}"
+        if failure.message
+        else f"The log has a C++ stack that ends{where}"
+    )
 
 
 def _quotation(failure: Failure) -> str:

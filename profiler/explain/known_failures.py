@@ -1,6 +1,6 @@
 """The failures that their wording identifies, as plain data. The first row that fits counts.
 
-The wordings are those of Paddle's source, from 1.x to 3.x.
+The wordings are those of Paddle from 1.x to 3.x, and of PaddleX, PaddleOCR and FastDeploy.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ class KnownFailure(NamedTuple):
     advice: str
     phrases: tuple[str, ...] = ()  # plain text that tells the failure even if it is pasted alone
     wordings: tuple[str, ...] = ()  # patterns that tell it only within an error's message
-    under: tuple[str, ...] = ()  # patterns that must all be in `Failure.trail`
+    under: tuple[str, ...] = ()  # for a wording, these must all be in `Failure.trail` too
     facts: tuple[str, ...] = ()
     evidence: tuple[str, ...] = ()
     effects: str | None = None  # a pattern for the later errors that only follow from it
@@ -34,6 +34,8 @@ PREDICTOR_CALL = (
     r"copy_(?:to|from)_cpu|(?i:predictor)\w*\.run\(|zero_copy_run|ZeroCopy(?:Run|Tensor)"
 )
 IMPORTING_PADDLE = r"paddle/(?:fluid|base)/core\.py <module>"
+BAD_TARGET = r"Target (?P<label>-?\d{1,20}) is out of (?:upper|lower) bound"
+RANK_FAILED = "rank-failed"
 CONVERTED_CODE = r"In transformed code|/dygraph_to_static/|/dy2static/|/jit/sot/"
 
 # Flask serves each request on a thread, and cuts that thread's own frames from the traceback.
@@ -51,12 +53,6 @@ _IMPORT_ADVICE = (
     "not found, or put its folder on LD_LIBRARY_PATH. An undefined symbol or version means that "
     "Paddle was built against other libraries than these: use another build."
 )
-_ONEDNN_ADVICE = (
-    "Turn oneDNN off and run again: call `config.disable_mkldnn()`, or on older releases leave "
-    "out `config.enable_mkldnn()`. PaddleOCR takes `enable_mkldnn=False`. Each prediction may be "
-    "slower, so try another release of Paddle too. If the error comes and goes, check that no two "
-    "threads share the predictor."
-)
 _IN_ONE_PROCESS = (
     "Run with `num_workers=0` (in Paddle 1.x, `use_multiprocess=False`) to read the data in the "
     "job's own process."
@@ -64,22 +60,30 @@ _IN_ONE_PROCESS = (
 
 KNOWN_FAILURES = (
     KnownFailure(
+        "short-batch",
+        ("A batch of size {samples} cannot fill {devices} devices", "A batch left a device empty"),
+        "It is usually an epoch's last batch: drop it (drop_last=True) or pad it. "
+        "If it is the first, raise the batch size or use fewer devices.",
+        wordings=(r"of samples.{0,200} less than the count|places_\.size\(\) == lod_tensors",),
+        facts=(
+            r"(?:number\(|\(\d+ vs |lod_tensors\.size\(\):)(?P<samples>\d+)",
+            r"(?:count\(|\((?=\d+ vs )|places_\.size\(\):)(?P<devices>\d+)",
+        ),
+        evidence=("Data-parallel training gives each device a part of a batch, and one got none.",),
+    ),
+    KnownFailure(
         "label-range",
         (
             "Label {label}, outside the range [0, {classes}), reached the loss",
+            "Label {label}, outside the range of classes, reached the loss",
             "A label outside the range of classes reached the loss",
         ),
         "Compare the smallest and largest label in the data with the model's number of classes. "
-        "Labels count from 0, and one that means no class must equal `ignore_index`.",
-        phrases=(
-            "Variable value (label) of OP",
-            "The value of label",
-            "Label value is out of range",
-        ),
+        "Labels start at 0. A label to skip must equal `ignore_index`.",
+        phrases=("Variable value (label) of", "The value of label", "Label value is out of range"),
         wordings=(
-            r"label value should (?:>= 0|less than)",
-            r"label should not be out of bounds",
-            r"Assertion `label >= 0",
+            r"label (value should (>= 0|less than)|should not be out of bounds)|`label >= 0",
+            BAD_TARGET,
         ),
         facts=(
             r"(?:but got|received value is|received label value as) (?P<label>-?\d+)",
@@ -88,6 +92,29 @@ KNOWN_FAILURES = (
         ),
         evidence=("The only other label allowed is {ignored}, which is ignored.",),
         effects=AFTER_ASSERTION,
+    ),
+    KnownFailure(
+        "impossible-size",
+        (
+            "A wrong size likely made Paddle ask for {wanted} of memory",
+            "A wrong size likely made Paddle ask for {number} bytes of memory",
+        ),
+        "No machine has that much. Print the shapes that reach the op, and look for a dimension "
+        "that is negative or huge. If they are right, check that the wheel fits your CUDA and GPU.",
+        wordings=(
+            r"Cannot allocate (?P<wanted>[\d.]+ ?[PE]B|\d{3,}\.\d+TB|\d{6,}\.\d+GB)",
+            r"Fail to alloc memory of (?P<number>-\d+|\d{15,}) size",
+        ),
+    ),
+    KnownFailure(
+        "cpu-memory",
+        ("The CPU's memory ran out when Paddle asked for {bytes}", "The CPU's memory ran out"),
+        "Use a smaller input or batch. For images, limit the longer side: PaddleOCR takes "
+        "`text_det_limit_type='max'` with `text_det_limit_side_len=960`. Also check the "
+        "container's memory limit, and other jobs on the machine.",
+        phrases=("Fail to alloc memory of",),
+        wordings=("std::bad_alloc",),
+        facts=(r"memory of (?P<bytes>\d+) size",),
     ),
     KnownFailure(
         "gpu-memory",
@@ -136,6 +163,26 @@ KNOWN_FAILURES = (
         phrases=("CUDA driver version is insufficient",),
     ),
     KnownFailure(
+        "cuda-fork",
+        ("CUDA could not start, likely because it was used before this process was forked",),
+        "Start workers with `multiprocessing.get_context('spawn')`, or import Paddle and create "
+        "the model inside each worker (gunicorn: no `--preload`; Celery: `--pool=solo`). In a "
+        "Dataset, use NumPy and no GPU tensor. If the job does not fork, check `nvidia-smi`.",
+        wordings=(r"(?i:cuda error) ?\(3\)|cudaErrorInitializationError",),
+    ),
+    KnownFailure(
+        "torch-clash",
+        ("Paddle's GPU libraries likely clash with those of PyTorch",),
+        "Install the CPU build of torch, or keep torch and Paddle in separate environments. "
+        "PaddleX imports torch, through modelscope, if it is installed. If both need the GPU, "
+        "install builds for the same CUDA version, and try importing them in the other order.",
+        phrases=('"_gpuDeviceProperties" is already registered',),
+        wordings=(
+            r"libtorch_cuda\.so: undefined symbol: nccl",
+            r"WinError 127\].*Error loading .*\W(?:torch\W+lib|paddle\W+nvidia)\W",
+        ),
+    ),
+    KnownFailure(
         "missing-library",
         ("Paddle could not load cuDNN",),
         _LIBRARY_ADVICE,
@@ -153,9 +200,7 @@ KNOWN_FAILURES = (
         "import-failed",
         ("Paddle cannot be imported without {library}", "Paddle's own library would not load"),
         _IMPORT_ADVICE,
-        wordings=(
-            r"cannot open shared object|undefined symbol|version .{0,40} not found|DLL load",
-        ),
+        wordings=("cannot open shared object|undefined symbol|version .{0,40} not found|DLL load",),
         under=(IMPORTING_PADDLE,),
         facts=(r"(?P<library>[\w.+-]+): cannot open shared object",),
     ),
@@ -165,6 +210,49 @@ KNOWN_FAILURES = (
         _IMPORT_ADVICE,
         phrases=_NO_CORE,
         secondhand=True,
+    ),
+    KnownFailure(
+        "import-failed",
+        ("PaddleX was imported again, likely after its first import failed",),
+        "Restart Python or the notebook's kernel, and read the error of the first import.",
+        phrases=("PDX has already been initialized",),
+        secondhand=True,
+    ),
+    KnownFailure(
+        "missing-package",
+        ("PaddleX needs packages that are not installed",),
+        "Install the extra that the message names, such as `pip install 'paddlex[ocr]'`. In a "
+        "PyInstaller build, also give `--copy-metadata` for each of those packages.",
+        wordings=("` requires additional dependencies", "dependency error occurred during"),
+        effects="dependency error occurred",
+    ),
+    KnownFailure(
+        "version-mismatch",
+        ("This release of Paddle likely does not match the toolkit or the model",),
+        "Compare `pip list | grep -i paddle` with the toolkit's installation guide. Usually, "
+        "upgrade Paddle: PaddleOCR 3 needs Paddle 3, and a model needs the release that exported "
+        "it, or a newer one. But if `fluid` is missing, the code is too old: 2.6 removed it.",
+        phrases=(
+            "has no attribute 'set_optimization_level'",
+            "Type of attribute: strides is not right",
+            "No module named 'paddle.fluid",
+        ),
+        wordings=(
+            r"\A(?:module |type object )?'paddle(?:\.[\w.]+)?' (?:object )?has no attribute",
+            r"\A(?:No module named 'paddle\.|cannot import name '\w+' from 'paddle['.])",
+            r"\APaddlePredictorOption\.__init__",
+        ),
+        under=(r"\A\S*\b(?:paddle(?:x|ocr|nlp|formers|speech|seg|clas|hub)|ppdet|fastdeploy)/",),
+    ),
+    KnownFailure(
+        "model-host",
+        ("A model or file is not on this machine, and could not be downloaded",),
+        "Check the network and the proxy. To work offline, download the models on another machine "
+        "and give a local folder for every model (`model_dir`, or PaddleOCR's `..._model_dir`). "
+        "Optional stages have models too, unless you turn them off (`use_doc_unwarping=False`).",
+        phrases=("No available model hosting platforms", "No model source is available"),
+        wordings=(r"Max retries exceeded|urlopen error|Download(?:ing)? from \S+ failed",),
+        under=(r"(?:paddle|pp)\w*/\S*(?:download\w*|official_models|network)\.py",),
     ),
     KnownFailure(
         "loader-memory",
@@ -190,16 +278,13 @@ KNOWN_FAILURES = (
         ("The data loader stopped because of an earlier error",),
         f"Look further up the log for the first traceback. {_IN_ONE_PROCESS}",
         phrases=("Blocking queue is killed",),
-        wordings=(
-            r"workers exit unexpectedly",
-            r"DataLoader (?:process .{0,40}exited|worker\S+ caught)",
-        ),
+        wordings=(r"workers exit unexpected|DataLoader (process .{0,40}exited|worker\S+ caught)",),
         secondhand=True,
     ),
     KnownFailure(
         "loader-failed",
         ("Reading the data raised {exception}",),
-        f"Start from the message, and from the sample that was being read. {_IN_ONE_PROCESS}",
+        f"Check the sample that was being read. {_IN_ONE_PROCESS}",
         wordings=(r"\A(?!StopIteration|KeyboardInterrupt)\S",),
         under=(r"paddle/\S+ (?:_thread_loop|_worker_loop|__thread_main__|_reader_\w+_loop\w*)",),
     ),
@@ -230,19 +315,26 @@ KNOWN_FAILURES = (
         wordings=(r"Cannot open file (?P<path>[^,]+), please confirm",),
     ),
     KnownFailure(
+        "model-file",
+        ("The model's folder does not hold the exported model that was asked for",),
+        "It needs `inference.json` (or `.pdmodel`), `inference.pdiparams` and `inference.yml`, and "
+        "`model_name` must be the name in that last file. If the model was downloaded, delete its "
+        "folder under `~/.paddlex/official_models` and run again.",
+        phrases=("No valid PaddlePaddle model found",),
+        wordings=(r"\AModel name mismatch",),
+    ),
+    KnownFailure(
         "onednn",
-        ("Paddle's oneDNN (MKL-DNN) code could not run this model",),
-        _ONEDNN_ADVICE,
+        ("The error came from Paddle's oneDNN (MKL-DNN) code",),
+        "Turn oneDNN off and run again: call `config.disable_mkldnn()`, or on older releases leave "
+        "out `config.enable_mkldnn()`. PaddleOCR takes `enable_mkldnn=False`. Each prediction may "
+        "be slower, so try another release of Paddle too. If the error is not in every run, check "
+        "that no two threads share the predictor.",
         phrases=(
             "could not execute a primitive",
             "could not create a primitive",
             "OneDnnContext does not have",
         ),
-    ),
-    KnownFailure(
-        "onednn",
-        ("The error came from Paddle's oneDNN (MKL-DNN) code",),
-        _ONEDNN_ADVICE,
         wordings=(r"\S",),
         under=(r"raised at \S*(?:onednn|mkldnn)",),
     ),
@@ -250,7 +342,7 @@ KNOWN_FAILURES = (
         "shared-predictor",
         ("One predictor was likely used by several threads at once",),
         "To confirm it, hold one lock from setting the inputs to copying the outputs: the error "
-        "should go. Then keep a predictor for each thread.",
+        "should stop. Then keep a predictor for each thread.",
         wordings=(NO_DATA, r"Tensor's dimension is out of bound"),
         under=(PREDICTOR_CALL, _THREAD),
         evidence=("A thread or a web server made the call, and a predictor is not safe to share.",),
@@ -258,7 +350,7 @@ KNOWN_FAILURES = (
     KnownFailure(
         "zlib-clash",
         ("The crash is in zlib, likely because Paddle's copy of it clashed with the system's",),
-        "Put `import zlib` before `import paddle`, and likewise any package whose import "
+        "Put `import zlib` before `import paddle`, and also any other package whose import "
         "crashes. If the crash stays, try another release of Paddle.",
         wordings=(r"SIG(?:SEGV|ABRT)",),
         under=(r"in C\+\+ (?:inflate|deflate)",),
@@ -267,8 +359,14 @@ KNOWN_FAILURES = (
     KnownFailure(
         "peer-unreachable",
         ("The job gave up connecting to {peer}",),
-        "Explain that peer's own log. If it was running, check its address and the firewall.",
+        "Run `explain` on that peer's own log. If it ran, check its address and the firewall.",
         wordings=(r"Network (?P<peer>\S+) cannot be connected",),
+    ),
+    KnownFailure(
+        "port-in-use",
+        ("A port that the job needs is already in use",),
+        "Find its owner with `ss -ltnp`: often a worker of an earlier run. Or use another port.",
+        wordings=(r"Address already in use|port`?:\S+ is already in use",),
     ),
     KnownFailure(
         "to-static",
@@ -280,14 +378,15 @@ KNOWN_FAILURES = (
         under=(CONVERTED_CODE, _GENERATED_CODE, "raised in Python"),
     ),
     KnownFailure(
-        "rank-failed",
+        RANK_FAILED,
         (
             "The launcher stopped the job because rank {rank} exited with status {status}",
             "The launcher stopped the job because rank {rank} failed",
-            "The launcher stopped the job because a rank failed",
+            "The launcher stopped the job because a worker failed",
         ),
-        "Explain that rank's own log, `workerlog.N` in the launcher's log folder.",
-        phrases=("ABORT!!! Out of all",),
+        "Run `explain` on that worker's own log: `workerlog.N`, where N is its rank, in the "
+        "launcher's log folder (`log/` by default). With no rank, start with `workerlog.0`.",
+        phrases=("ABORT!!! Out of all", "Failed to launch worker processes"),
         wordings=(r"Container rank \d+ status failed",),
         facts=(
             r"(?:rank=\[|Container rank )(?P<rank>\d+(?:, \d+)*)",

@@ -6,7 +6,7 @@ import re
 from enum import Enum, auto
 from typing import Match, NamedTuple, Pattern
 
-from profiler.explain.known_failures import KNOWN_FAILURES
+from profiler.explain.known_failures import BAD_TARGET, KNOWN_FAILURES
 
 MAX_MARK_CHARS = 1000  # every pattern keeps within this, which keeps the time linear
 
@@ -29,6 +29,7 @@ class Kind(Enum):
     DEBUGGER = auto()
     CAPABILITY = auto()
     CHAIN = auto()  # the next exception was raised while the last was handled
+    # The rest are milestones: they tell how far the job got, and are no part of a failure.
     PASS = auto()
     ENGINE = auto()
     PREDICTOR_READY = auto()
@@ -38,18 +39,7 @@ class Kind(Enum):
     STEP = auto()
 
 
-# These tell how far the job got, and are no part of a failure.
-MILESTONES = frozenset(
-    (
-        Kind.PASS,
-        Kind.ENGINE,
-        Kind.PREDICTOR_READY,
-        Kind.RETRY,
-        Kind.CONNECTED,
-        Kind.EXECUTOR,
-        Kind.STEP,
-    )
-)
+MILESTONES = frozenset(kind for kind in Kind if kind.value >= Kind.PASS.value)
 
 
 class _Mark(NamedTuple):
@@ -67,8 +57,9 @@ _ERROR_TYPE = (
     "|PermissionDenied|ExecutionTimeout|Unimplemented|Unavailable|Fatal|External|PaddleCheck)"
 )
 _GLOG = (
-    r"(?P<level>[IWEF])(?:20\d\d)?(?P<date>[01]\d[0-3]\d)\s{1,8}(?P<time>\d\d:\d\d:\d\d\.\d{1,9})"
-    r"\s{1,8}(?P<thread>\w{1,20})\s{1,8}(?P<file>[\w.+-]{1,80}):(?P<line>\d{1,7})\]"
+    r"(?P<level>[IWEF])(?:20\d\d)?(?P<month>[01]\d)(?P<day>[0-3]\d)\s{1,8}"
+    r"(?P<time>\d\d:\d\d:\d\d\.\d{1,9})\s{1,8}(?P<thread>\w{1,20})\s{1,8}"
+    r"(?P<file>[\w.+-]{1,80}):(?P<line>\d{1,7})\]"
 )
 _PYTHON_FRAME = (
     r'File ["“](?P<file>[^"”\n]{1,400})["”],\s{1,8}line\s{1,8}(?P<line>\d{1,7})'
@@ -181,6 +172,7 @@ _MARKS = (
     _mark(Kind.SYMPTOM, "Check failed:"),
     _mark(Kind.SYMPTOM, "The number", r"The number(?:\(\d{1,9}\))? of samples"),
     _mark(Kind.SYMPTOM, "Container rank", r"Container rank \d{1,6} status failed"),
+    _mark(Kind.SYMPTOM, " is out of ", BAD_TARGET),
     *(_mark(Kind.SYMPTOM, phrase) for known in KNOWN_FAILURES for phrase in known.phrases),
     _mark(Kind.PASS, "Running ", r"Running (?:analysis|P?IR pass) \[(?P<name>[\w.-]{1,100})\]"),
     _mark(Kind.ENGINE, "Prepare TRT engine"),

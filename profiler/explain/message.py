@@ -31,8 +31,8 @@ def parse_message(raw: str) -> Message:
     body = raw[: place.start()] if place else _first_line(raw)
     text, *hints = _HINT.split(_HEADING.sub("", body, count=1), maxsplit=1)
     return Message(
-        _one_line(text).rstrip(","),
-        _one_line("".join(hints)).rstrip("]"),
+        one_line(text).rstrip(","),
+        one_line("".join(hints)).rstrip("]"),
         (native_file(place[1]), int(place[2])) if place else None,
     )
 
@@ -51,6 +51,6 @@ def _first_line(raw: str) -> str:
     return raw[: end.start()] if end else raw
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     """The text as it may be quoted: on one line, and without its secrets."""
     return masked(" ".join(_CONTROL.sub(" ", unicodedata.normalize("NFC", text)).split()))

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from profiler.capture.model import Frame
 from profiler.explain.failure import Failure, user_frames
 from profiler.explain.message import shortened
+
+# After a failure, what a launcher raises, or the cleanup at exit, is not the real error.
+_AFTERMATH = re.compile(r"CalledProcessError|fastdeploy/(?:entrypoints|engine)/| _exitfunc|__del__")
 
 
 class OtherError(NamedTuple):
@@ -18,12 +22,16 @@ class OtherError(NamedTuple):
 class OtherErrors:
     def __init__(self) -> None:
         self.last: OtherError | None = None
-        self._in_covered_chain = False
+        self.failure: Failure | None = None  # whose error is `last.innermost`
+        self._in_covered_chain = self._has_failed = False
 
     def add(self, failure: Failure, is_covered: bool) -> None:
         last, chained = self.last, failure.is_chained
+        if self._has_failed and _AFTERMATH.search(f"{failure.exception} {failure.trail}"):
+            return
+        self._has_failed |= bool(failure.run_by) or (is_covered and not failure.is_warning)
         if is_covered and chained and not self._in_covered_chain:
-            self.last = None  # it was only the start of that failure
+            self.last = self.failure = None  # it was only the start of that failure
         self._in_covered_chain = is_covered or (chained and self._in_covered_chain)
         error = shortened(failure.error) if failure.exception else None
         site = next(iter(user_frames(failure.stack)), None)
@@ -37,3 +45,5 @@ class OtherErrors:
             )
         else:
             self.last = OtherError(error, None, site)
+        if error and error == self.last.innermost:
+            self.failure = failure

@@ -94,7 +94,7 @@ def _pause(gap: Gap) -> Finding:
         title=f"No op was built for {duration(gap.seconds)} after {series.op}",
         evidence=(
             f"The log is silent after {counted(series.length, f'{series.op} op')}{output}, and "
-            "then the build goes on. The log cannot say what ran meanwhile."
+            "then the build continues. The log does not show what ran in that time."
         ),
         advice="Run the job as `paddle-compile-prof script.py` to see the line that took the time.",
         seconds=round(gap.seconds, 6),

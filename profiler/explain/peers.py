@@ -62,7 +62,7 @@ class PeerWait:
             kind=SLOW,
             rule="waiting",
             title=f"{opening} {peers}",
-            evidence=f"The log has {counted(self._retries, 'attempt')} that went unanswered.{span}",
+            evidence=f"The log has {counted(self._retries, 'attempt')} with no answer.{span}",
             advice=_ADVICE,
             seconds=self._seconds or None,
             count=self._retries,

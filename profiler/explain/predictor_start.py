@@ -32,7 +32,7 @@ _TENSORRT_ADVICE = (
     "`config.enable_tensorrt_engine` the argument `use_static=True`, and let the job write to the "
     "model's folder. A larger `min_subgraph_size` makes fewer engines."
 )
-_IF_NOT_CUT = "If the job printed nothing more, it was still there; an excerpt proves nothing."
+_IF_NOT_CUT = "If the job printed nothing more, it was still there. A cut log does not show that."
 
 
 @dataclass
@@ -56,11 +56,12 @@ class PredictorStart:
         self.current, self._is_pir, self._is_ready = name, is_pir, False
         self._since_stamp += name != _LIST_OF_PASSES
 
-    def begin_engine(self) -> None:
+    def begin_engine(self, stamp: Match[str] | None) -> None:
         """An engine built during a run has no line for its end, so it cannot be timed."""
         if not self._is_ready:
             self.current, self._builds_engine = _TENSORRT_PASS, True
             self._engines += 1
+            self._stamp = self._stamp or stamp  # for an excerpt that starts on this line
 
     def end(self) -> None:
         self.current, self._stamp, self._is_ready, self._builds_engine = None, None, True, False
@@ -82,11 +83,6 @@ class PredictorStart:
             else:
                 self._charge(self.current, seconds, self._since_stamp)
         self._since_stamp, self._builds_engine = 0, False
-
-    def note_first_stamp(self, stamp: Match[str] | None) -> None:
-        """For an excerpt that starts on a stamped line."""
-        if self.current and not self._stamp:
-            self._stamp = stamp
 
     def findings(self) -> Iterator[Finding]:
         # Without glog's lines, nothing follows the last pass of a healthy start.
@@ -129,7 +125,7 @@ class PredictorStart:
         )
 
     def _pass(self, name: str, spent: _Spent | None) -> tuple[str, str, str]:
-        advice = " ".join([f"{CONFIRM_ADVICE} That times each pass.", *self._remedies(name)])
+        advice = " ".join([f"{CONFIRM_ADVICE} That measures each pass.", *self._remedies(name)])
         if not spent:
             return f"The log ends in the predictor's pass {name}", "", advice
         took = duration(spent.seconds)

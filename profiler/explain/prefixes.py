@@ -42,12 +42,11 @@ _RANK = re.compile(
 _SAFE_CUT = re.compile(r".+(?=\n)|.+[a-z]{7} |.+", re.DOTALL)
 
 
-def split_ranks(chunks: Iterable[str]) -> Iterator[tuple[str, str]]:
+def split_ranks(blocks: Iterable[str]) -> Iterator[tuple[str, str]]:
     """Pairs of a rank's name and more of its text. The name is "" before the first prefix."""
     rank = ""
     known: set[str] = set()
-    for block in _blocks(chunks):
-        text = _undecorated(block)
+    for text in map(_undated, blocks):
         parts: dict[str, list[str]] = {rank: []}
         start = 0
         for prefix in _RANK.finditer(text):
@@ -62,21 +61,24 @@ def split_ranks(chunks: Iterable[str]) -> Iterator[tuple[str, str]]:
         yield from ((name, "".join(texts)) for name, texts in parts.items())
 
 
-def _blocks(chunks: Iterable[str]) -> Iterator[str]:
-    """The same text, cut where no prefix or colour code is split."""
+def plain_blocks(chunks: Iterable[str]) -> Iterator[str]:
+    """The text without its decoration, cut where no prefix or colour code is split."""
     held = "\n"
     for chunk in chunks:
         held += chunk
         cut = _SAFE_CUT.match(held) if len(held) >= BLOCK_CHARS else None
         if cut:
-            yield cut[0]
+            yield _undecorated(cut[0])
             held = held[cut.end() :]
-    yield held
+    yield _undecorated(held)
 
 
 def _undecorated(text: str) -> str:
     text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), _COLOUR.sub("", text))
-    text = _QUOTE.sub("\n", text.replace("\xa0", " "))
+    return _QUOTE.sub("\n", text.replace("\xa0", " "))
+
+
+def _undated(text: str) -> str:
     for needle, date in _DATE_PATTERNS:
         if needle.search(text):
             text = date.sub("\n", text)

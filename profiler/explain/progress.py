@@ -67,8 +67,7 @@ class Progress:
         if kind is Kind.PASS:
             self._predictor.begin_pass(mark["name"], is_pir="PIR" in mark[0])
         elif kind is Kind.ENGINE:
-            self._predictor.begin_engine()
-            self._predictor.note_first_stamp(self._line)
+            self._predictor.begin_engine(self._line)
         elif kind is Kind.PREDICTOR_READY:
             self._predictor.end()
             self._stage = stages.OPTIMISED

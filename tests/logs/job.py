@@ -50,6 +50,11 @@ def label():
     run(loss, scores=np.ones((1, 3), "float32"), labels=np.array([[9]], "int64"))
 
 
+def memory():
+    paddle.disable_static()
+    paddle.ones([2**44], "float64")  # more than a process can address
+
+
 def converted():
     def widths(pixels):
         return {}[len(pixels.shape)]

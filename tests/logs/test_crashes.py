@@ -13,7 +13,7 @@ FATAL = "F0101 00:00:00.000001 1 check.cc:7] "
         ("3.3-reshape", "op-failed", "reshape failed", "job.py:32 in reshape"),
         ("made-rpc", "rpc-size", "clicks@GRAD.block0.trainer_2 is 4.3 GB", "None"),
         ("made-old-gpu", "gpu-arch", "too old for mul", "nets/tower.py:12 in tower"),
-        ("made-short-batch", "short-batch", "2 samples cannot fill 6", "fit.py:44 in epoch"),
+        ("made-short-batch", "short-batch", "size 2 cannot fill 6", "fit.py:44 in epoch"),
         ("made-gpu-assertion", "id-range", "901, outside the table's 900", "fit.py:9 in <module>"),
         ("made-gpu-fault", "crash", "hl_stream_synchronize", "None"),
         ("made-gdb", "id-range", "probably reached store::Rows::touch", "None"),
@@ -58,6 +58,7 @@ def test_an_unsettled_fault_lists_its_likely_causes(samples, findings_in):
     ("log", "rule", "words"),
     [
         ("CUBLAS: arch mismatch", "gpu-arch", "too old"),
+        (FATAL + "cublas fp16 gemm requires GPU compute capability >= 53", "gpu-arch", "half"),
         ("AppendZeroCopy varname:w, vlen:2147483647", "rpc-size", "w is 2.1 GB"),
         ("body_size=400000000 from 10.0.0.1:80 is too large", "rpc-size", "of 67,108,864"),
         (FATAL + "AppendZeroCopy varname:w, vlen:2147483646", "crash", "failed a check"),
@@ -105,6 +106,13 @@ def test_an_excerpt_is_enough(findings_in, log, rule, words):
 )
 def test_no_accusation_without_a_failure(findings_in, log):
     assert findings_in(log) == []
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_a_complex_product_is_not_half_precision(findings_in, dtype):
+    [finding] = findings_in(f"{FATAL}cublas {dtype} gemm requires GPU compute capability >= 53,")
+    assert finding.title == f"The GPU is too old for a matrix product in {dtype}"
+    assert "float" not in finding.evidence + finding.advice
 
 
 def test_an_earlier_exception_does_not_lend_its_line(samples, findings_in):

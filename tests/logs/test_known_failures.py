@@ -29,8 +29,8 @@ def raised(error, source="work()", through=""):
     return f"Traceback (most recent call last):\n{own}{through}{error}\n"
 
 
-def frame(file, function):
-    return f' File "{PADDLE}/{file}", line 5, in {function}\n  go()\n'
+def frame(file, function, package=PADDLE):
+    return f' File "{package}/{file}", line 5, in {function}\n  go()\n'
 
 
 def summary(error):
@@ -45,6 +45,16 @@ def signal_in(function):
 
 
 BAD_SAMPLE = raised("KeyError: 'box'", through=frame("io/dataloader/iter.py", "_thread_loop"))
+IN_PADDLEX = frame("inference/infer.py", "create", f"{PADDLE}x")
+IN_DOWNLOAD = frame("utils/download.py", "fetch", f"{PADDLE}x")
+NO_CORE = "Error: Can not import paddle core while this file exists: x.so\n"
+IN_CORE = frame("base/core.py", "<module>")
+NO_MEMORY = (
+    "MemoryError: (ResourceExhausted) Fail to alloc memory of {} size, error code is 12." + AT
+)
+GPU_MEMORY = "Out of memory error on GPU 0. Cannot allocate {} memory on GPU 0, available memory is only 3.0GB.\n"
+NO_SERVER = "ERROR 2025-01-02 03:04:05,678 9 engine.py[line:2] Failed to launch worker processes, check log/workerlog.* for more details.\n"
+UNKNOWN = raised("KeyError: 'lr'")
 
 # ruff: noqa: E501
 # fmt: off
@@ -53,6 +63,35 @@ CASES = [
     ("label-range", "Label 4, outside the range [0, 2)", summary("Error: Variable value (label) of OP(fluid.layers.cross_entropy) expected >= 0 and < 2, but got 4.")),
     ("label-range", "Label -1,", "Label value is out of range. Expected label value in range of [0, 6), but received value is -1."),
     ("label-range", "A label outside", "Exception: /paddle/op.h:9 Assertion `label >= 0 && label < n` failed (out of range)."),
+    ("label-range", "Label 160, outside", raised("ValueError: Target 160 is out of upper bound.")),
+    ("label-range", "Label -1, outside", "Target -1 is out of lower bound."),
+    ("short-batch", "size 3 cannot fill 4", summary("Error: The number(3) of samples of current batch is less than the count(4) of devices")),
+    ("short-batch", "size 1 cannot fill 2", "Enforce failed. Expected member_->places_.size() == lod_tensors.size(), but received member_->places_.size():2 != lod_tensors.size():1."),
+    ("impossible-size", "for 16.000000EB", GPU_MEMORY.format("16.000000EB")),
+    ("impossible-size", "for 17179869184.000000GB", GPU_MEMORY.format("17179869184.000000GB")),
+    ("impossible-size", "for -4096", raised(NO_MEMORY.format(-4096))),
+    ("cpu-memory", "for 6.4 GB", raised(NO_MEMORY.format(6_400_000_000))),
+    ("cpu-memory", "ran out", "terminate called after throwing an instance of 'std::bad_alloc'\n what():  std::bad_alloc\nAborted (core dumped)"),
+    ("cuda-fork", "spawn", raised(f"OSError: (External) CUDA error(3), initialization error.{AT}")),
+    ("cuda-fork", "Dataset", raised(f"OSError: (External) Cuda error(3), initialization error.{AT}", through=frame("io/worker.py", "_worker_loop")) + raised(QUEUE)),
+    ("torch-clash", "PyTorch", NO_CORE + raised('ImportError: generic_type: type "_gpuDeviceProperties" is already registered!', through=IN_CORE)),
+    ("torch-clash", "PyTorch", raised("ImportError: /env/torch/lib/libtorch_cuda.so: undefined symbol: ncclCommSplit")),
+    ("torch-clash", "PyTorch", raised('OSError: [WinError 127] 找不到指定的程序。 Error loading "D:\\env\\torch\\lib\\shm.dll" or one of')),
+    ("torch-clash", "PyTorch", raised('OSError: [WinError 127] Not found. Error loading "D:\\paddle\\..\\nvidia\\cudnn\\a.dll" or one of')),
+    ("import-failed", "imported again", raised("RuntimeError: PDX has already been initialized. Reinitialization is not supported.")),
+    ("missing-package", "paddlex[ocr]", raised("paddlex.utils.deps.DependencyError: `OCR` requires additional dependencies.") + "The above exception was the direct cause of\n" + raised("RuntimeError: A dependency error occurred during pipeline creation.")),
+    ("version-mismatch", "upgrade", "ERROR - no model: 'AnalysisConfig' object has no attribute 'set_optimization_level'"),
+    ("version-mismatch", "upgrade", raised("AttributeError: module 'paddle' has no attribute 'pir'", through=IN_PADDLEX)),
+    ("version-mismatch", "upgrade", raised("ImportError: cannot import name 'fused' from 'paddle.incubate' (a.py)", through=IN_PADDLEX)),
+    ("version-mismatch", "exported", raised(f"ValueError: (InvalidArgument) Type of attribute: strides is not right.{AT}")),
+    ("version-mismatch", "too old", raised("ModuleNotFoundError: No module named 'paddle.fluid'")),
+    ("model-host", "offline", raised("Exception: No available model hosting platforms detected.")),
+    ("model-host", "offline", raised("requests.exceptions.ConnectionError: Pool(host='a'): Max retries exceeded with url: /b", through=IN_DOWNLOAD)),
+    ("model-file", "inference.yml", raised("RuntimeError: No valid PaddlePaddle model found", 'raise RuntimeError("No valid PaddlePaddle model found")')),
+    ("model-file", "model_name", raised("AssertionError: Model name mismatch，please input the correct model dir.")),
+    ("port-in-use", "port", raised("OSError: [Errno 98] Address already in use")),
+    ("port-in-use", "port", raised("AssertionError: The parameter `engine_worker_queue_port`:8002 is already in use.")),
+    ("rank-failed", "workerlog.0", NO_SERVER),
     ("gpu-memory", "2.5GB, and 80.0MB was free", summary("ResourceExhaustedError: \n\nOut of memory error on GPU 1. Cannot allocate 2.5GB memory on GPU 1, available memory is only 80.0MB.\n\n")),
     ("gpu-memory", "GPU 2 ran", raised("MemoryError: \n\nError Message Summary:\nResourceExhaustedError: \n\nOut of memory error on GPU 2. Cannot")),
     ("gpu-memory", "The GPU ran", f"OSError: (External) CUDA error(2), out of memory.{AT}"),
@@ -68,7 +107,7 @@ CASES = [
     ("import-failed", "would not load", "Error: Can not import avx core while this file exists: x.so"),
     ("loader-memory", "shared memory", BUS + raised("RuntimeError: DataLoader 1 workers exit unexpectedly") + raised(QUEUE)),
     ("loader-memory", "shared memory", summary("FatalError: DataLoader process (pid 7) exited is killed by signal: Bus error.")),
-    ("loader-memory", "was killed", raised(f"SystemError: (Fatal) DataLoader process (pid 7) exited is killed by signal: Killed.{AT}") + ABORT),
+    ("loader-memory", "was killed", raised(f"SystemError: (Fatal) DataLoader process (pid 7) exited is killed by signal: Killed.{AT}")),
     ("loader-failed", "raised KeyError", BAD_SAMPLE + raised(QUEUE)),
     ("loader-failed", "earlier error", QUEUE),
     ("program-size", "64 MB", "A protocol message was rejected because it was too big (more than 67108864 bytes).\n" + summary("Error: Fail to parse program_desc from binary string.")),
@@ -129,6 +168,28 @@ def test_a_cause_is_not_lost_in_the_message_before_it(findings_in):
         (raised(f"OSError: (External) CUDNN error(8).{AT}"), "op-failed"),
         (signal_in("memcpy_avx"), "crash"),
         (raised("ImportError: libGL.so.1: cannot open shared object file"), None),
+        (raised("AttributeError: module 'paddle' has no attribute 'tensr'"), None),
+        (
+            raised(
+                "AttributeError: partially initialized module 'paddle' has no attribute 'a'",
+                through=IN_PADDLEX,
+            ),
+            None,
+        ),
+        (
+            raised(
+                "AttributeError: 'NoneType' object has no attribute 'shape'", through=IN_PADDLEX
+            ),
+            None,
+        ),
+        (raised("ConnectionError: Max retries exceeded with url: /chat", through=IN_PADDLEX), None),
+        (raised(f"OSError: (External) CUDA error(35), unknown.{AT}"), "op-failed"),
+        (raised("OSError: [WinError 127] Error loading opencv.dll"), None),
+        (
+            "No model hoster is available! Otherwise, only local models can be used.\nCreating model: a",
+            None,
+        ),
+        (GPU_MEMORY.format("120.500000GB"), "gpu-memory"),
         (raised("ValueError: bad spec", through=frame("jit/dy2static/spec.py", "check")), None),
     ],
 )
@@ -138,3 +199,50 @@ def test_half_the_signs_accuse_nothing(findings_in, log, rule):
 
 def test_a_predictor_is_not_told_of_short_batches(findings_in):
     assert "short-batch" not in findings_in(raised(NO_DATA, "predictor.run()"))[0].advice
+
+
+def test_an_impossible_size_is_not_cured_by_a_smaller_batch(findings_in):
+    assert "batch" not in findings_in(GPU_MEMORY.format("16.000000EB"))[0].advice
+
+
+@pytest.mark.parametrize(
+    ("log", "rules"),
+    [
+        (NO_CORE + raised("KeyError: 'lr'", through=IN_CORE), ["error"]),
+        (NO_TENSORRT + UNKNOWN, ["error", "missing-library"]),
+        (UNKNOWN + "FatalError: `Termination signal` is detected by the operating system.", ["error"]),
+        (UNKNOWN + ABORT, ["error", "rank-failed"]),
+        (ABORT + UNKNOWN + raised("CalledProcessError: Command 'a' returned 1."), ["error", "rank-failed"]),
+        (UNKNOWN + raised("RuntimeError: PDX has already been initialized."), ["error"]),
+        ("[10:00:00] a\n[10:05:00] b\n" + UNKNOWN, ["error", "gap"]),
+    ],
+)  # fmt: skip
+def test_the_real_error_leads(findings_in, log, rules):
+    findings = findings_in(log)
+    assert [finding.rule for finding in findings] == rules
+    assert findings[0].title == "The job raised KeyError"
+    assert "'lr'" in findings[0].evidence
+    assert str(findings[0].user_site) == "app.py:12 in main"
+
+
+@pytest.mark.parametrize(
+    ("log", "rules"),
+    [
+        (NO_TENSORRT + UNKNOWN + "step 1, loss: 0.5\n", ["missing-library"]),
+        (NO_TENSORRT + "retrying after TimeoutError: no answer\n", ["missing-library"]),
+        (NO_TENSORRT + raised("KeyboardInterrupt"), ["missing-library"]),
+        (UNKNOWN + LABEL, ["label-range"]),
+        (NO_SERVER + raised("RuntimeError: no engine", through=frame("fastdeploy/entrypoints/llm.py", "start", "/env/site-packages")), ["rank-failed"]),
+    ],
+)  # fmt: skip
+def test_an_error_that_is_not_the_cause_does_not_lead(findings_in, log, rules):
+    assert [finding.rule for finding in findings_in(log)] == rules
+
+
+def test_the_failed_workers_log_is_named_beside_another_ranks_error(findings_in):
+    launcher = "Container rank 3 status failed cmd ['python'] code 1 log out/workerlog.3\n"
+    error, worker = findings_in(
+        raised(f"OSError: (External) NCCL error(6), remote.{AT}") + launcher
+    )
+    assert "other workers' logs" in error.advice
+    assert "Its log is out/workerlog.3." in worker.evidence

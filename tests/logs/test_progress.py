@@ -81,7 +81,8 @@ def test_engines_are_added_up(findings_in):
     ],
 )  # fmt: skip
 def test_a_job_that_moved_on_did_not_stall(findings_in, log):
-    assert [finding for finding in findings_in(log) if finding.kind == "slow"] == []
+    # A long gap is only reported as such, with no cause.
+    assert {finding.rule for finding in findings_in(log) if finding.kind == "slow"} <= {"gap"}
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,7 @@ def test_the_installed_paddles_own_log_is_read(hazards_of):
     [
         ("label", "Label 9, outside the range [0, 3)", "label"),
         pytest.param("converted", "converted raised", "widths", marks=pytest.mark.paddle("2", "3")),
+        pytest.param("memory", f"{2**47} bytes", "memory", marks=pytest.mark.paddle("2", "3")),
         ("loader", "Reading the data raised ValueError", "sample"),
     ],
 )

@@ -91,8 +91,8 @@ def test_a_pause_elsewhere_names_no_cause(findings_in):
     ],
     ids=["fetch", "executor", "an older log"],
 )
-def test_time_outside_the_build_is_no_stall(findings_in, rest):
-    assert findings_in(built(["mul"]) + rest) == []
+def test_time_outside_the_build_is_not_blamed_on_an_op(findings_in, rest):
+    assert {finding.rule for finding in findings_in(built(["mul"]) + rest)} <= {"gap"}
 
 
 def test_clipping_that_raised_did_not_stall(findings_in):

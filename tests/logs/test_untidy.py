@@ -175,7 +175,10 @@ def test_memory_does_not_grow_with_one_long_line(samples):
     ("data", "message"),
     [
         (bytes(range(256)) * 8, "the log is a binary file"),
-        (gzip.compress(bytes(random.Random(0).choices(range(256), k=999))), "the log is a binary file"),
+        (
+            gzip.compress(bytes(random.Random(0).choices(range(256), k=999))),
+            "the log is a binary file",
+        ),
         (gzip.compress(b"step 1\n" * 999)[:-12], "cannot read the log"),
     ],
     ids=["binary", "packed binary", "cut gzip"],
