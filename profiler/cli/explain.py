@@ -43,8 +43,6 @@ def run(args: argparse.Namespace) -> int:
 def _read(path: str) -> Iterator[str]:
     is_file = path != "-"
     name = path if is_file else "standard input"
-    if not is_file and sys.stdin.isatty():
-        print("Paste the log, then press Ctrl-D.", file=sys.stderr)
     try:
         with open(path if is_file else sys.stdin.fileno(), "rb", closefd=is_file) as file:
             yield from _with_progress(file, name)
@@ -58,8 +56,11 @@ def _with_progress(file: io.BufferedReader, name: str) -> Iterator[str]:
     from profiler.explain.source import read_text
     from profiler.reports.terminal import make_console
 
-    console = make_console(sys.stderr)
-    if not console.is_terminal or file.isatty():
+    console, is_pasted = make_console(sys.stderr), file.isatty()
+    if is_pasted:
+        print("Paste the log, then press Ctrl-D.", file=sys.stderr)
+        file = io.BufferedReader(io.BytesIO(file.read()))  # a terminal reports its end only once
+    if is_pasted or not console.is_terminal:
         yield from read_text(file, name)
         return
     size = os.fstat(file.fileno()).st_size if file.seekable() else 0

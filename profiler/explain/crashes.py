@@ -191,11 +191,7 @@ def _title(crash: _Crash) -> str:
         return f"The process got {failure.signal}{where}"
     if failure.op:
         return f"The op {failure.op} failed"
-    return (
-        f"Paddle failed a check{where}"
-        if failure.message
-        else f"The log has a C++ stack that ends{where}"
-    )
+    return f"Paddle failed a check{where}" if failure.message else f"A C++ stack ends{where}"
 
 
 def _quotation(failure: Failure) -> str:

@@ -1,6 +1,8 @@
 import argparse
 import gzip
 import json
+import os
+import pty
 import subprocess
 import sys
 from pathlib import Path
@@ -79,3 +81,15 @@ def test_a_packed_log_through_a_pipe(samples):
     )
     assert [finding["rule"] for finding in json.loads(result.stdout)["findings"]] == ["rpc-size"]
     assert result.stderr == b""
+
+
+def test_one_ctrl_d_ends_a_paste():
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, "加载失败 Target 7 is out of upper bound.\n\x04".encode())
+    command = [Path(sys.executable).with_name("paddle-compile-prof"), "explain"]
+    try:
+        result = subprocess.run(command, stdin=terminal, capture_output=True, timeout=120)
+    finally:
+        os.close(keyboard)
+        os.close(terminal)
+    assert b"label-range" in result.stdout
