@@ -16,6 +16,7 @@ MAX_SECONDS = 12 * 3600  # more lies between two runs
 MAX_SECONDS_ACROSS_LOGGERS = 55 * 60  # more may be a time zone
 USUAL_SHARE = 1 / 3  # a gap is the job's usual pace if this much of it comes again
 MAX_GAPS = 1000
+KEPT_CHARS = 2000  # of a line
 
 # A step, a result, a server that is up, or the end of the run.
 _START_IS_OVER = re.compile(
@@ -92,7 +93,7 @@ class Gaps:
         most = MAX_SECONDS if _format(last) == _format(stamp) else MAX_SECONDS_ACROSS_LOGGERS
         is_whole_run = "Pod completed" in stamp.string  # the launcher is silent while it runs
         if USUAL_SHARE * LONG_SECONDS <= seconds <= most and not is_whole_run:
-            self._add(_Gap(seconds, last.string, stamp.string))
+            self._add(_Gap(seconds, last.string[:KEPT_CHARS], stamp.string[:KEPT_CHARS]))
 
     def _add(self, gap: _Gap) -> None:
         wording = re.sub(r"[\W\d]+", "", gap.after)[:200]
