@@ -27,7 +27,8 @@ def read_text(file: io.BufferedReader, name: str) -> Iterator[str]:
     try:
         stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
         newlines = io.IncrementalNewlineDecoder(None, translate=True)
-        yield from (newlines.decode(text.replace("\0", "")) for text in _decoded(stream, name))
+        for text in _decoded(stream, name):
+            yield newlines.decode(text.replace("\0", "").replace("\ufeff", ""))
     except (OSError, EOFError, zlib.error) as error:
         raise ProfilerError(f"cannot read {name}: {error}") from error
 

@@ -143,7 +143,7 @@ def test_a_chunk_may_end_inside_a_character(encoding):
     for shift in range(4):
         text = "a" * shift + "loading 训练数据和模型文件，请稍候\n" * (source.CHUNK_BYTES // 10)
         file = io.BufferedReader(io.BytesIO(text.encode(encoding)))
-        assert "".join(source.read_text(file, "the log")).lstrip("\ufeff") == text
+        assert "".join(source.read_text(file, "the log")) == text
 
 
 @pytest.mark.parametrize(
