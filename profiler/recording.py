@@ -10,6 +10,7 @@ from pathlib import Path
 
 from paddle_compile_hooks import faults, session
 from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
+from paddle_compile_hooks.recording import interrupts, notebook
 from paddle_compile_hooks.shared.options import ENVIRONMENT_VARIABLE, Options, is_worker, rank
 from profiler import directory, reports
 from profiler.result import Result
@@ -44,13 +45,26 @@ class Recording:
     def finish(self, error: BaseException | None = None) -> Result:
         """`error` is what has ended the profiled code. No fault of ours is raised."""
         atexit.unregister(self._at_exit)
+        try:
+            if notebook.shell() is None:
+                self._finish(error)
+            else:
+                interrupts.held_back(self._finish_in_notebook, error)
+        finally:
+            self.result._is_recording = False
+        return self.result
+
+    def _finish_in_notebook(self, error: BaseException | None) -> None:
+        if not self._quiet:
+            print(f"Making the report in {self.result.directory} ...", flush=True)
+        self._finish(error)
+
+    def _finish(self, error: BaseException | None) -> None:
         recording = self._session or session.current
         with faults.contained("writing the reports"):
             if recording is not None:
                 recording.stop(error)
             self._publish(recording)
-        self.result._is_recording = False
-        return self.result
 
     def report(self) -> None:
         """Writes the reports of a process that is about to leave with no `atexit`."""
@@ -70,7 +84,8 @@ class Recording:
             wait_for_sidecars([Path(recording.folder)])
         if self._owner == os.getpid():
             os.environ.pop(PARENT_VARIABLE, None)
-            self.result._analysis = reports.publish(self.result.directory, self._quiet)
+            quiet = self._quiet or self.result._will_be_displayed
+            self.result._analysis = reports.publish(self.result.directory, quiet)
 
     def _at_exit(self) -> None:
         if self._session is not None:

@@ -21,6 +21,7 @@ class Result:
         self.directory = directory
         self._analysis = profile
         self._is_recording = profile is None
+        self._will_be_displayed = False  # then no summary is printed
         self._graph: networkx.DiGraph[Any] | None = None
 
     @property
@@ -51,12 +52,16 @@ class Result:
             self._analysis = reports.load(self.directory)
         return self._analysis
 
-    def __repr__(self) -> str:
+    def _summary(self) -> str:
         from profiler.analysis.wording import verdict
 
-        return f"<Result: {'still recording' if self._is_recording else verdict(self._profile)}>"
+        said = "Still recording." if self._is_recording else verdict(self._profile)
+        return f"{said} Reports: {self.directory}"
+
+    def __repr__(self) -> str:
+        return f"<Result: {self._summary()}>"
 
     def _repr_html_(self) -> str | None:
         from profiler.reports.html import notebook
 
-        return None if self._is_recording else notebook(self._profile)
+        return None if self._is_recording else notebook(self._profile, self._summary())

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import re
 import sys
 import time
@@ -35,23 +36,37 @@ while not watcher.has_seen():
 
 @pytest.fixture
 def run(tmp_path):
-    """Runs a cell, and gives what it displayed and the name of what it raised."""
+    """Runs a cell, and gives what it displayed. What it printed is then in `run.printed`.
+
+    Stop is pressed as the cell prints any of `stop_at`, after a delay.
+    """
     from jupyter_client import KernelManager
 
     manager = KernelManager(transport="ipc", ip=str(tmp_path / "kernel"))
     manager.kernel_spec.argv[0] = sys.executable
-    manager.start_kernel(cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(ROOT / "tests")})
+    environment = {**os.environ, "PYTHONPATH": str(ROOT / "tests")}
+    del environment["PYTEST_CURRENT_TEST"]  # or the kernel would not show what is written to fd 2
+    manager.start_kernel(cwd=tmp_path, env=environment)
     client = manager.blocking_client()
     client.start_channels()
     client.wait_for_ready(PATIENCE_SECONDS)
 
-    def run_cell(source, raises=None):
-        messages = []
+    def run_cell(source, raises=None, stop_at=(), delay=0):
+        shown, run_cell.printed = [], ""
+
+        def on_output(message):
+            content = message["content"]
+            shown.extend([content["data"]] if "data" in content else [])
+            run_cell.printed += content.get("text", "")
+            if any(cue in content.get("text", "") for cue in stop_at):
+                time.sleep(delay)
+                manager.interrupt_kernel()
+
         reply = client.execute_interactive(
-            source, timeout=PATIENCE_SECONDS, output_hook=messages.append
+            source, timeout=PATIENCE_SECONDS, output_hook=on_output, stop_on_error=False
         )
         assert reply["content"].get("ename") == raises, reply["content"]
-        return [message["content"]["data"] for message in messages if "data" in message["content"]]
+        return shown
 
     run_cell("import profiler\nfrom sampling import NestWatcher")
     yield run_cell
@@ -104,3 +119,81 @@ def test_the_magic_shows_the_report_also_of_a_cell_that_is_interrupted(run, tmp_
     assert "The job was interrupted." in shown["text/html"]
     assert not re.search(r"(src|href)=(&quot;)?http", shown["text/html"])
     assert run("len(ops)") == [{"text/plain": "614"}]
+
+
+ENDLESS = """
+with paddle.static.program_guard(paddle.static.Program(), paddle.static.Program()):
+    x = paddle.static.data("x", [1, 4])
+    print("building", flush=True)
+    while True:
+        x = paddle.nn.Linear(4, 4)(x)
+"""
+# Stop lands in the call that C++ makes for the op's stack, which is where it does harm.
+STOP_IN_AN_OP = """
+import signal, sys
+def stop(frame, event, _):
+    if event == "call" and frame.f_code.co_name == "extract_stack":
+        sys.setprofile(None)
+        signal.raise_signal(signal.SIGINT)
+x = paddle.static.data("x", [1])
+sys.setprofile(stop)
+y = paddle.tanh(x)
+"""
+STOP_IN_THE_REPORT = """
+import signal
+from profiler import reports
+publish = reports.publish
+reports.publish = lambda *args: signal.raise_signal(signal.SIGINT) or publish(*args)
+"""
+
+
+@pytest.fixture
+def magic(run):
+    run("%load_ext profiler\nimport paddle\npaddle.enable_static()")
+    return run
+
+
+def test_stop_inside_an_ops_call_comes_once_the_op_is_built(magic, tmp_path):
+    last_op = "paddle.static.default_main_program().global_block().ops[-1].name()"
+    magic(f"%%compile_prof -o out{STOP_IN_AN_OP}", raises="KeyboardInterrupt")
+    assert (report(tmp_path)["ending"], report(tmp_path)["ops"]["total"]) == ("interrupted", 2)
+
+    magic("profiler.enable('cells', quiet=True)")
+    magic(STOP_IN_AN_OP, raises="KeyboardInterrupt")
+    assert magic(f"len(profiler.disable().graph), {last_op}") == [
+        {"text/plain": "(2, 'pd_op.tanh')"}
+    ]
+    assert magic("signal.getsignal(2) is signal.default_int_handler") == [{"text/plain": "True"}]
+
+
+def test_twenty_stops_leave_the_kernel_alive_and_each_has_a_report(magic):
+    for delay in random.Random(0).choices(range(50), k=20):
+        cell = f"%%compile_prof{ENDLESS}"
+        (shown,) = magic(cell, "KeyboardInterrupt", stop_at=["building"], delay=delay / 1000)
+        assert "The job was interrupted." in shown["text/plain"]
+
+
+def test_a_second_stop_does_not_lose_the_report(magic, tmp_path):
+    magic(STOP_IN_THE_REPORT)
+    (shown,) = magic(f"%%compile_prof -o out{ENDLESS}", "KeyboardInterrupt", stop_at=["building"])
+    assert f"Making the report in {tmp_path / 'out'}" in magic.printed
+    assert report(tmp_path)["ending"] == "interrupted"
+    outside_the_frame = shown["text/html"].partition("<iframe")[0]
+    for text in (shown["text/plain"], outside_the_frame):
+        assert "The job was interrupted." in text and str(tmp_path / "out") in text
+
+
+def test_a_cell_that_hangs_gets_the_notice(magic):
+    cell = f"%%compile_prof{BUILD}while True:\n    pass"
+    magic(cell, "KeyboardInterrupt", stop_at=["no op built for"])
+    assert "of compile time" not in magic.printed, "the page stands for the summary"
+
+
+def test_the_magic_keeps_the_last_value_and_explains_its_options(run):
+    run("%load_ext profiler")
+    assert run("%%compile_prof\nx = 6\nx * 7")[-1] == {"text/plain": "42"}
+    assert len(run("%%compile_prof\nx * 7;  # hidden")) == 1
+    assert run("%%compile_prof --help\n1 / 0") == []
+    assert "--no-cpp" in run.printed
+    for options in ("--fox", "-o 'out", "-o /dev/null"):
+        run(f"%%compile_prof {options}\n1", raises="UsageError")

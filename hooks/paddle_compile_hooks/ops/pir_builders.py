@@ -18,6 +18,7 @@ from paddle_compile_hooks.ops import holders
 from paddle_compile_hooks.ops.holders import Pairs
 from paddle_compile_hooks.patching.patches import Patches
 from paddle_compile_hooks.patching.wrappers import Function, as_builtin, leave_traceback
+from paddle_compile_hooks.recording import interrupts
 from paddle_compile_hooks.shared import capabilities
 
 PART = "recording ops"
@@ -55,6 +56,7 @@ def timed(builder: Function) -> Function:
         try:
             result = builder(*args, **kwargs)
         except BaseException:
+            interrupts.deliver()
             leave_traceback()
             raise
         if before is None or counter.value != before:
@@ -64,12 +66,15 @@ def timed(builder: Function) -> Function:
                 faults.report(PART, fault)
         else:
             next(listener.eager_ops)
+        if interrupts.is_pending:
+            interrupts.deliver()
         return result
 
     return timed_call
 
 
 TIMED_CODE = timed(len).__code__
+interrupts.must_wait[TIMED_CODE] = True
 
 
 def wrap_builtins(patches: Patches) -> bool:

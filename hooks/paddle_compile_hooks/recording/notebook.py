@@ -14,6 +14,7 @@ from typing import IO, Any
 from paddle_compile_hooks import faults
 from paddle_compile_hooks.patching.patches import Patches
 from paddle_compile_hooks.patching.wrappers import around
+from paddle_compile_hooks.recording import interrupts
 from paddle_compile_hooks.recording.recorder import Recorder
 from paddle_compile_hooks.shared import records
 
@@ -45,6 +46,9 @@ class Notebook:
         for file in filter(_CELL_FILE.fullmatch, list(linecache.cache)):
             self._share(file)
         patches.set(compiler, "cache", around(compiler.cache, PART, lambda *_: True, self._cached))
+        guard = contextlib.ExitStack()
+        guard.enter_context(interrupts.guarded())
+        patches.add(guard.close)
         self._events = {"post_run_cell": self._pause, "pre_run_cell": self._resume}
         for event, callback in self._events.items():
             self._shell.events.register(event, callback)
@@ -80,6 +84,7 @@ class Notebook:
 
     def _resume(self, info: object) -> None:
         with faults.contained(PART):
+            interrupts.take_over()
             self._recorder.emit(records.Pause(clock(), False))
             if self._was_building:
                 self._recorder.start_building()

@@ -35,9 +35,13 @@ def render(profile: Profile) -> str:
     )
 
 
-def notebook(profile: Profile) -> str:
-    """The page in a frame of its own, so that its styles and the notebook's stay apart."""
+def notebook(profile: Profile, text: str) -> str:
+    """The page in a frame of its own, so that its styles and the notebook's stay apart.
+
+    A notebook that is not trusted drops the frame, and shows only the text.
+    """
     return (
+        f"<p>{escape(one_line(text))}</p>"
         '<iframe title="Compile time" sandbox="allow-scripts" allow="clipboard-write" '
         f'style="width:100%;height:720px;border:0" srcdoc="{escape(render(profile))}"></iframe>'
     )
