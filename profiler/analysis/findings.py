@@ -49,6 +49,7 @@ class Finding:
     count: int | None = None  # how often it happened
     last_op: str | None = None  # the last op built before it
     path: Stack = ()  # from the user's line down to the culprit
+    cited: tuple[Frame, ...] = ()  # the lines that the evidence names
     source: tuple[SourceLine, ...] = ()
     plot: Plot | None = None
     processes: tuple[str, ...] = ()  # where it was found, the slowest first

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class OpGroup(NamedTuple):
-    """The ops of one type, of one series or of one line of the user's."""
+    """The ops of one type, of one series, of one scope or of one line of the user's."""
 
     type: str | None
     site: Frame | None
@@ -25,6 +25,12 @@ class OpGroup(NamedTuple):
     infer_shape_seconds: float | None
     growth: str | None = None  # a series' cost for each op: "flat", "grows", or None if too short
     seconds_between: float | None = None  # of a series: from the op before to each op but the first
+    scope: str = ""  # the name scope that holds them all, such as "encoder/layer_0"
+
+    @property
+    def seconds(self) -> float:
+        """What ranks it."""
+        return self.build_seconds + (self.seconds_between or 0)
 
 
 class FirstRun(NamedTuple):
@@ -102,9 +108,10 @@ class Build:
     ops: list[Op] = field(default_factory=list)  # in the order built
     edges: list[tuple[int, int]] = field(default_factory=list)  # producer's id, consumer's id
     samples: list[Slice] = field(default_factory=list)  # the compile time that has a stack
-    op_types: list[OpGroup] = field(default_factory=list)  # these three: the costliest first
+    op_types: list[OpGroup] = field(default_factory=list)  # these four: the costliest first
     series: list[OpGroup] = field(default_factory=list)
     op_sites: list[OpGroup] = field(default_factory=list)
+    op_scopes: list[OpGroup] = field(default_factory=list)
     first_runs: list[FirstRun] = field(default_factory=list)
     passes: list[Pass] = field(default_factory=list)  # the costliest first
     startup: Startup | None = None
@@ -115,6 +122,11 @@ class Build:
     @property
     def startup_seconds(self) -> float:
         return self.startup.seconds if self.startup else 0.0
+
+    @property
+    def seconds(self) -> float:
+        """The time from the launch, where that is known, to the end of the capture."""
+        return self.process.end - (self.process.launch or 0)
 
     @property
     def op_total(self) -> int:

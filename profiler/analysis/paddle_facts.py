@@ -57,6 +57,7 @@ EXECUTOR_CACHE_SIZE = 8
 
 PLUMBING_OP = re.compile(r"builtin\.|pd_op\.(data|full_int_array)$")  # a graph's inputs and outputs
 PARAMETER_OP = re.compile("parameter")
+VALUE_NAME = re.compile(r'(?:^|,)(?:parameter_)?name:"([^"]*)"')  # among a PIR op's attributes
 
 # The types of the items that a loop over the graph walks.
 NOUNS = {

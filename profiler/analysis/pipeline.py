@@ -50,7 +50,8 @@ def build_of(process: Process) -> Build:
     ledger = Ledger(process)
     build = Build(process, ledger, breakdowns.phases_of(ledger), seconds_in(ledger.compiling))
     build.samples = [each for each in ledger.compiling if each.stack]
-    build.startup = None if process.launch is None else breakdowns.startup_of(ledger)
+    if process.launch is not None:
+        build.startup = breakdowns.startup_of(ledger, breakdowns.large_imports(ledger))
     build.passes = breakdowns.passes_of(ledger, process.spans)
     runs = breakdowns.first_compiles(build)
     build.first_runs = [breakdowns.first_run(run, ledger.within([run]), ledger) for run in runs]
@@ -60,7 +61,7 @@ def build_of(process: Process) -> Build:
     case = Case(build)
     build.findings, build.tracing = _findings(case), tracing_of(case)
     build.op_types, build.op_sites = groups.by_type(build), groups.by_site(build)
-    build.series = groups.series_of(build)
+    build.series, build.op_scopes = groups.series_of(build), groups.by_scope(build)
     inferred = [g.infer_shape_seconds for g in build.op_types if g.infer_shape_seconds is not None]
     if inferred:
         build.infer_shape_seconds = sum(inferred)
@@ -84,7 +85,9 @@ def _joined(findings: list[Finding], is_same: Callable[[Finding, Finding], bool]
             continue
         first = kept[index].with_slices([*kept[index].slices, *finding.slices])
         proof = f" {finding.evidence}" if finding.kind == SUPERLINEAR else ""
-        kept[index] = dataclasses.replace(first, evidence=first.evidence + proof)
+        kept[index] = dataclasses.replace(
+            first, evidence=first.evidence + proof, cited=(*first.cited, *finding.cited)
+        )
     return kept
 
 

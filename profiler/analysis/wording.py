@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterable
+from typing import Iterable, Sequence
 
 from paddle_compile_hooks.shared.records import (
     FAILED,
@@ -21,7 +21,7 @@ from profiler.analysis.findings import (
     SUPERLINEAR,
     UNROLLED_RULE,
 )
-from profiler.analysis.model import Build, GraphBreak, Profile, Startup, Tracing
+from profiler.analysis.model import Build, Ending, GraphBreak, Profile, Startup, Tracing
 from profiler.capture.model import CPP, Frame, Process
 
 OP_TIMES = "Our hooks make an op's time a little shorter than it is in a run with no profiler."
@@ -34,10 +34,10 @@ _CAUSES: dict[str | None, str] = {
     GRAPH_BREAK_RULE: "graph breaks, most of all",
 }
 _ENDINGS = {
-    FAILED: "The job failed",
-    INTERRUPTED: "The job was interrupted",
-    KILLED: "The job was killed",
-    RUNNING: "The job is still running",
+    FAILED: "failed",
+    INTERRUPTED: "was interrupted",
+    KILLED: "was killed",
+    RUNNING: "is still running",
 }
 
 
@@ -65,6 +65,11 @@ def size(nbytes: float) -> str:
 
 def counted(number: int, noun: str, plural: str = "s") -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else plural)
+
+
+def listed(names: Sequence[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def ordinal(number: int) -> str:
@@ -103,17 +108,23 @@ def compile_heading(build: Build) -> str:
     return f"{whole} of compile time{part}"
 
 
+def how_it_ended(ending: Ending) -> str:
+    """What became of a job that has not finished, such as "failed (KeyError)"."""
+    return _ENDINGS[ending.kind] + (f" ({ending.cause})" if ending.cause else "")
+
+
 def verdict(profile: Profile) -> str:
-    """The whole report in one sentence, after any warning about a fix or the job's ending."""
-    warnings = differing_fixes(profile.comparisons)
-    kind, cause = profile.ending
-    if kind == FINISHED:
-        return " ".join(
-            [*warnings, _conclusion(profile, "No stall" if warnings else "Nothing to fix")]
-        )
-    ending = _ENDINGS[kind] + (f" ({cause})" if cause else "")
-    all_clear = "No stall so far" if kind == RUNNING else "No stall before that"
-    return " ".join([*warnings, f"{ending}.", _conclusion(profile, all_clear)])
+    """The whole report in one sentence, between any warnings and a word on `--fix`."""
+    sentences, kind = differing_fixes(profile.comparisons), profile.ending.kind
+    all_clear = "No stall" if sentences else "Nothing to fix"
+    if kind != FINISHED:
+        sentences.append(f"The job {how_it_ended(profile.ending)}.")
+        all_clear = "No stall so far" if kind == RUNNING else "No stall before that"
+    sentences.append(_conclusion(profile, all_clear))
+    if profile.slowest.process.fixes_applied:
+        remains = profile.findings and profile.findings[0].kind != HAZARD
+        sentences.append("That is what remains with --fix." if remains else "The run had --fix.")
+    return " ".join(sentences)
 
 
 def differing_fixes(comparisons: Iterable[Comparisons]) -> list[str]:

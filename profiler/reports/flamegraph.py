@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import textwrap
 from typing import Iterator, NamedTuple
 
 from profiler.analysis.model import Profile
 from profiler.analysis.stacks.call_tree import PHASE, Call, call_tree, label
+from profiler.analysis.wording import verdict
 from profiler.reports.colours import phase_colours
 from profiler.reports.html.page import render_template
 
 NARROWEST = 1 / 4000  # of the whole width; a narrower call is left in its caller
+VERDICT_COLUMNS = 90
 
 
 class _Box(NamedTuple):
@@ -30,7 +33,13 @@ def render(profile: Profile) -> str:
         total += root.seconds
     colours = phase_colours(box.phase for box in boxes if box.phase is not None)
     return render_template(
-        "flamegraph.svg", profile=profile, boxes=boxes, total=total, colours=colours, label=label
+        "flamegraph.svg",
+        profile=profile,
+        lines=textwrap.wrap(verdict(profile), VERDICT_COLUMNS),
+        boxes=boxes,
+        total=total,
+        colours=colours,
+        label=label,
     )
 
 

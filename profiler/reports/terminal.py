@@ -267,7 +267,7 @@ def _op_table(title: str, groups: Sequence[OpGroup], series: bool) -> Table:
         name = group.type or ""
         if series:
             site = group.site and f"{Path(group.site.file).name}:{group.site.line}"
-            name = ", ".join(filter(None, (name, group.activity, site)))
+            name = ", ".join(filter(None, (name, group.activity, group.scope, site)))
             cells += [wording.duration(group.seconds_between), group.growth or "-"]
         table.add_row(as_text(name), *cells)
     return table

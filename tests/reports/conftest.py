@@ -26,7 +26,7 @@ def tab():
         browser = playwright.chromium.launch(
             executable_path=program, args=FLAGS, chromium_sandbox=os.geteuid() != 0
         )
-        page = browser.new_page(offline=True, viewport={"width": 1280, "height": 800})
+        page = browser.new_page(offline=True)
         page.set_default_timeout(20_000)
         complaints = []
         page.on("console", lambda message: complaints.append(message.text))
@@ -43,7 +43,8 @@ def visit(tab, tmp_path):
     page, complaints = tab
     complaints.clear()
 
-    def visit(text, name="report.html"):
+    def visit(text, name="report.html", width=1280):
+        page.set_viewport_size({"width": width, "height": 800})
         (tmp_path / name).write_text(text, encoding="utf-8")
         page.goto((tmp_path / name).as_uri())
         # Charts are drawn in the frame after the first layout.

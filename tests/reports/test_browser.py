@@ -4,7 +4,9 @@ import re
 
 import pytest
 
-from profiler.analysis import wording
+from captures import Script
+from paddle_compile_hooks.shared import records
+from profiler.analysis import analyse, wording
 from profiler.reports import flamegraph, html
 from profiler.reports.escaping import one_line
 from reports import made_up
@@ -59,11 +61,12 @@ def boxes(page):
     return page.locator(".picture button b").all_inner_texts()
 
 
-def test_every_kind_of_run_opens_with_its_verdict_and_fits_a_laptop(visit):
+@pytest.mark.parametrize("width", [390, 1280])
+def test_every_kind_of_run_opens_with_its_verdict_and_fits_the_screen(visit, width):
     for make in made_up.EVERY_KIND:
-        page = visit(html.render(make()))
+        page = visit(html.render(make()), width=width)
         assert page.text_content("h1") == one_line(wording.verdict(make()))
-        assert page.evaluate("document.documentElement.scrollWidth") == 1280
+        assert page.evaluate("document.documentElement.scrollWidth") == width
         assert page.is_visible("text=covers only") == (make is made_up.killed)
         assert page.locator("#flame").count() == (make is not made_up.empty)
         assert page.locator("#ops").count() == (make not in (made_up.empty, made_up.attached))
@@ -244,6 +247,13 @@ def test_the_theme_follows_the_system_until_it_is_switched(page):
     assert brightness() > 200
 
 
+def test_a_page_follows_a_theme_that_is_set_after_it_has_loaded(page):
+    page.emulate_media(color_scheme="light")
+    page.reload()
+    page.emulate_media(color_scheme="dark")
+    page.wait_for_selector("html.dark")
+
+
 def test_the_scripts_word_figures_as_python_does(page):
     for seconds in (None, 0.00004, 0.0123, 0.456, 7.89, 119.2, 486.3):
         assert page.evaluate("duration", seconds) == wording.duration(seconds)
@@ -269,7 +279,7 @@ def test_the_users_names_stay_text(visit):
 
 def test_the_page_works_in_a_notebook(visit):
     profile = made_up.stalled()
-    notebook = visit("<meta charset=utf-8><h1>Notes</h1>" + html.notebook(profile))
+    notebook = visit("<meta charset=utf-8><h1>Notes</h1>" + html.notebook(profile, "Text"))
     page = notebook.frames[1]
     page.click("text=Show in the flame graph")
     wait_for_share(page, CULPRIT, 1)
@@ -310,3 +320,130 @@ def test_the_svg_marks_the_stall_and_zooms_and_searches(visit):
     page.focus("#search")
     page.keyboard.type("train.py")
     assert page.text_content("#status") == "Matches: 16.00 s, 100.0%"
+
+
+@pytest.mark.parametrize("width", [390, 500, 1280])
+def test_a_title_and_the_svgs_verdict_take_the_lines_that_they_need(visit, width):
+    page = visit(html.render(made_up.stalled()), width=width)
+    assert page.locator(".finding h2").bounding_box()["height"] < 80
+
+    page = visit(flamegraph.render(made_up.stalled()), "flamegraph.svg", width)
+    verdict = page.locator(".verdict").first.bounding_box()
+    assert verdict["x"] + verdict["width"] <= width
+    assert verdict["y"] + verdict["height"] < page.locator("#search").bounding_box()["y"]
+
+
+def test_typed_bounds_may_pass_the_old_ones(page):
+    page.fill("[name=to]", "3")
+    page.keyboard.press("Enter")
+    page.fill("[name=from]", "10")
+    page.keyboard.press("Tab")
+    page.keyboard.type("12\n")
+    assert page.inner_text("#stretch") == "from 10.0 s to 12.0 s"
+
+
+def test_a_search_does_not_outlast_the_move_to_a_finding(page):
+    page.fill("#flame input", "executor")
+    page.click("text=Show in the flame graph")
+    assert page.locator(".searching").count() == 0
+
+
+def with_weight_decay():
+    job = made_up.training()
+    site = made_up.MODEL._replace(line=30)
+    job.add_ops(5, "elementwise_mul", "construct", site, scope="/weight_decay/")
+    return made_up.profile_of(job)
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_ops_are_found_by_their_scope_and_their_row_leads_to_the_graph(visit, width):
+    page = visit(html.render(with_weight_decay()), width=width)
+    page.fill("#ops input", "weight_decay")
+    assert column(page, 1) == ["elementwise_mul"]
+    page.click("#ops tbody a:visible")
+    assert boxes(page) == ["elementwise_mul"] * 5
+    assert page.locator(".picture").bounding_box()["y"] < 800
+    page.click("text=By scope")
+    assert (column(page, 1), column(page, 2)) == (["weight_decay"], ["5"])
+
+
+def test_the_op_graph_is_searched_by_scope_and_by_variable(visit):
+    page = visit(html.render(with_weight_decay()))
+    for term, found in (("WEIGHT_decay", ["elementwise_mul"] * 5), ("relu_31.", ["relu"] * 2)):
+        page.fill("#graph input", term)
+        assert boxes(page) == found
+    page.fill("#graph input", "")
+    assert boxes(page) == ["construct", "backward", "optimizer"]
+
+
+def test_an_input_has_its_name_and_shape(visit):
+    script = Script()
+    script.op("builtin.parameter", outputs=["%1.0"])
+    script.op("pd_op.full", outputs=["%2.0"])
+    script.op("pd_op.multiply", inputs=["%1.0", "%2.0"], outputs=["%3.0"])
+    ops = script.process.ops
+    ops[0] = ops[0]._replace(attributes='parameter_name:"fc.w"', shapes=((8, 4),), dtypes=("int8",))
+    page = visit(html.render(analyse([script.ended()])))
+    page.click(".picture button:has-text('multiply')")
+    inputs = page.inner_text("#graph dt:text('Inputs') + dd")
+    assert inputs.splitlines() == ["%1.0 (fc.w): int8[8, 4]", "%2.0 (pd_op.full)"]
+
+
+def test_series_show_the_time_that_ranks_them(visit):
+    job = made_up.Job()
+    job.add_ops(5, "quick", "construct", made_up.MODEL, each=0.2)
+    for _ in range(5):
+        job.add_ops(1, "stalled", "construct", made_up.MODEL)
+        job.spend(1, "construct", made_up.MODEL)
+    page = visit(html.render(made_up.profile_of(job)))
+    page.click("text=By series")
+    headings = page.locator("#ops th:visible").all_inner_texts()
+    assert column(page, 1) == ["stalled", "quick"]
+    assert column(page, headings.index("In all") + 1) == ["4.0 s", "0.90 s"]
+
+
+def test_a_predictors_page_has_only_what_the_job_has(visit):
+    script = Script()
+    with script.span("predictor", "create_predictor", records.PREDICTOR, final=True):
+        script.work(0.2)
+    page = visit(html.render(analyse([script.ended()])))
+    assert page.locator(".stats dt").all_inner_texts() == ["Compile time"]
+    assert page.locator(".phase-bar").count() == 0
+    assert "stall" not in page.inner_text("#timeline")
+    assert "finding" not in page.inner_text("#flame")
+
+
+@pytest.mark.parametrize("peak", [95e6, 950e6, 4.9e9])
+def test_the_memory_axis_has_a_scale(visit, peak):
+    job = made_up.training()
+    job.process.memory = [(2, int(peak))]
+    page = visit(html.render(made_up.profile_of(job)))
+    assert page.locator(".memory .axis text").count() > 1
+
+
+def test_a_killed_run_has_one_length(visit):
+    profile = made_up.killed()
+    job = made_up.training(12)
+    job.process.launch, job.process.complete = -0.7, False
+    profile.builds = [job.done()]
+    page = visit(html.render(profile))
+    assert page.inner_text("#startup h2").startswith("23.7 s from launch")
+    assert "first 23.7 s" in page.inner_text(".notice")
+    assert "first 23.7 s" in html.summary(profile)
+
+
+@pytest.mark.parametrize("is_sampled", [True, False])
+def test_a_culprit_that_runs_as_a_converted_copy_is_red_under_the_users_line(visit, is_sampled):
+    job, loop = made_up.Job(), made_up.MODEL._replace(function="forward", line=55)
+    copy = loop._replace(file="to_static/Net_forwardb5x5wpyq.py", origin="library")
+    job.spend(3, "to_static", made_up.MODEL, made_up.paddle("jit/api.py", 9, "save"), copy)
+    job.process.samples *= is_sampled
+    profile = made_up.profile_of(job)
+    finding = made_up.clip_finding(3, culprit=loop, user_site=made_up.MODEL, source=(), path=())
+    finding = finding.with_slices(profile.slowest.ledger.compiling)
+    profile.findings, profile.slowest.numbered = [finding], {1: finding}
+    page = visit(html.render(profile))
+    red = page.locator(".frame:has(rect[fill='var(--culprit)'])")
+    assert red.get_attribute("name") == "forward (train.py:55)"
+    caller = frame(page, "save (paddle/fluid/jit/api.py)" if is_sampled else "main (train.py:12)")
+    assert caller.bounding_box()["y"] < red.bounding_box()["y"]

@@ -5,7 +5,12 @@ import re
 
 import pytest
 
+from captures import Script, paddle_frame
+from profiler.analysis import analyse
+from profiler.analysis.model import GraphBreak, Tracing
 from profiler.analysis.time.intervals import Stopwatch
+from profiler.analysis.wording import verdict
+from profiler.capture.model import Rescan
 from profiler.reports import html
 from profiler.reports.html import views
 from profiler.reports.html.markdown import summary
@@ -42,7 +47,7 @@ def test_a_small_run_leaves_nothing_out():
         ("MOST_OPS", 300, "rank 0: The op graph holds none of its 200 ops"),
         ("MOST_OPERAND_CHARACTERS", 1000, "show their operands"),
         ("MOST_CALLS", 20, "shortest calls in their callers"),
-        ("MOST_TABLE_ROWS", 4, "its 2 costliest rows, of up to 4"),
+        ("MOST_TABLE_ROWS", 4, "its 2 costliest rows, of up to 5"),
     ],
 )
 def test_the_page_says_what_it_left_out(monkeypatch, limit, value, sentence):
@@ -77,3 +82,34 @@ def test_names_stay_text_in_the_summary():
     tags = "code h3 li p pre strong table tbody td th thead tr ul"
     assert set(re.findall(r"<(\w+)", rendered)) == set(tags.split())
     assert "<td>&lt;/script&gt;&lt;img src=x" in rendered
+
+
+def test_the_summary_gives_each_graph_breaks_cost():
+    profile = made_up.healthy()
+    broken = GraphBreak(made_up.MODEL, "why", "", 3, [], [], 1.5)
+    profile.slowest.tracing = Tracing(2, 10, None, [broken], [])
+    assert "Graph break at `train.py:12 in main` (3 times, 1.5 s): why" in summary(profile)
+
+
+def test_the_verdict_says_that_the_run_had_fixes():
+    endings = {made_up.stalled: "That is what remains with --fix.", made_up.healthy: "had --fix."}
+    for make, ending in endings.items():
+        profile = make()
+        assert "--fix" not in verdict(profile)
+        profile.slowest.process.fixes_applied = ["init-rescan"]
+        assert verdict(profile).endswith(ending)
+
+
+def test_the_source_has_each_line_that_the_evidence_cites():
+    script = Script()
+    script.ops(1000)
+    for line, seconds in ((16, 1), (28, 3), (70, 1)):
+        start, caller = script.now, paddle_frame("scan", line)
+        script.work(seconds, caller)
+        scans = Rescan("Block.ops", caller, start, script.now, 500, 500, seconds, 64, 1000)
+        script.process.rescans.append(scans)
+    script.process.sources = {caller.file: {n: f"line_{n}()" for n in range(1, 99)}}
+    profile = analyse([script.ended()])
+    assert "lines 16, 28, 70" in profile.findings[0].evidence
+    assert [line.number for line in profile.findings[0].source] == [16, 26, 27, 28, 29, 30, 70]
+    assert html.render(profile).count('after-gap">') == 2

@@ -14,6 +14,7 @@ TOOL = "tool"
 
 HOOKS_ROOT = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 CONVERTED_FOLDER = "/to_static_tmp/"
+CONVERTED = "to_static/"  # how the short name of a file in it begins
 
 _NATIVE = re.compile(r"\.(?:so(?:\.\d+)*|c|cc|cpp|h|hpp|tcc|S)$|^\?*$")
 _INSTALLED = re.compile(r".*/(?:site|dist)-packages/(.+)")
@@ -41,7 +42,7 @@ def place(path: str, cwd: str, paddle_root: str | None = None) -> Place:
         return Place(path, LIBRARY)
     generated = _GENERATED.match(path)
     if generated:
-        return Place("to_static/" + generated.group(1), LIBRARY)
+        return Place(CONVERTED + generated.group(1), LIBRARY)
     packaged = _INSTALLED.match(path) or _STANDARD.match(path)
     if packaged:
         short = packaged.group(1)

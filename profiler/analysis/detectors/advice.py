@@ -16,11 +16,11 @@ from profiler.capture.model import CPP, Frame, Process
 SCAN_ADVICE = (
     "Scan once before the loop, keep what is needed in a dict or set, and look it up from there."
 )
+SCALE_ADVICE = "`paddle-compile-prof scale` shows how this grows with the model."
 EXECUTOR_ADVICE = (
     "Fewer ops help the executor: roll repeated steps into a while_loop, or prune what is not "
-    "fetched. `paddle-compile-prof scale` shows how its cost grows with the model."
+    f"fetched. {SCALE_ADVICE}"
 )
-SCALE_ADVICE = "`paddle-compile-prof scale` shows how this grows with the model."
 UNKNOWN_ADVICE = "The code is Paddle's: try a newer release, or report it with report.html."
 FIX_ADVICE = "Run with --fix, which builds the same program without this stall."
 

@@ -29,7 +29,7 @@ def in_context(finding: Finding, case: Case) -> Finding:
         phase=heaviest((s.phase_name, s.seconds) for s in samples if s.is_compile_time),
         user_site=user_site,
         path=path,
-        source=_source(case, culprit, stacks) if culprit else (),
+        source=_source(case, culprit, finding.cited, stacks) if culprit else (),
         last_op=_last_op(case, samples[len(samples) // 2].start) if samples else None,
     )
 
@@ -42,8 +42,10 @@ def _path(stack: Stack, culprit: Frame) -> Stack:
     return ()
 
 
-def _source(case: Case, culprit: Frame, stacks: dict[Stack, float]) -> tuple[SourceLine, ...]:
-    """The source from the culprit's line to the costliest lines after it."""
+def _source(
+    case: Case, culprit: Frame, cited: Stack, stacks: dict[Stack, float]
+) -> tuple[SourceLine, ...]:
+    """The source from the culprit's line to the costliest lines after it, and the cited lines."""
     seconds = tally(
         (line, spent)
         for stack, spent in stacks.items()
@@ -53,9 +55,8 @@ def _source(case: Case, culprit: Frame, stacks: dict[Stack, float]) -> tuple[Sou
     costly = [line for line, spent in seconds.items() if spent > max(seconds.values()) / 20]
     last = max(line for line in (culprit.line + 1, *costly) if line < first + MAX_SOURCE_LINES) + 1
     texts = case.build.process.sources.get(culprit.file, {})
-    return tuple(
-        SourceLine(n, texts[n], seconds.get(n)) for n in range(first, last + 1) if n in texts
-    )
+    numbers = {*range(first, last + 1), *(each.line for each in cited if each.file == culprit.file)}
+    return tuple(SourceLine(n, texts[n], seconds.get(n)) for n in sorted(numbers) if n in texts)
 
 
 def _last_op(case: Case, instant: float) -> str | None:

@@ -187,6 +187,7 @@ def _finding(culprit: Frame, nests: list[Nest], slices: list[Slice]) -> Finding:
         title=f"{wording.name_of(culprit)} runs one graph-sized loop inside another",
         slices=slices,
         culprit=culprit,
+        cited=tuple(level.loop.frame for level in levels),
         evidence=f"Nested loops, read while they ran: {sizes}.",
         advice=SCAN_ADVICE,
         plot=Plot("line", "seconds", "trips of the outer loop", progress) if progress else None,

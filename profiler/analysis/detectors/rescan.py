@@ -97,6 +97,7 @@ def _finding(rescans: list[Rescan], slices: list[Slice]) -> Finding:
         slices=slices,
         count=calls,
         culprit=worst.caller,
+        cited=tuple(rescan.caller for rescan in alike),
         evidence=f"{calls:,} calls of {worst.accessor} ({where}) × {size} ops in the block.",
         advice=SCAN_ADVICE,
         plot=Plot("line", "calls", "ops walked by each call", ((1, smallest), (calls, largest))),

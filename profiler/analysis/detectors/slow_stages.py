@@ -26,10 +26,10 @@ def detect(case: Case) -> Iterator[Finding]:
         compiling, lambda each: each.stage.label if each.stage else None
     ).items():
         if name is not None and case.matters(slices, Threshold.STAGE):
-            yield _finding(Frame(CPP, 0, name, NATIVE), slices, case.process)
+            yield stage_finding(Frame(CPP, 0, name, NATIVE), slices, case.process)
 
 
-def _finding(stage: Frame, slices: Sequence[Slice], process: Process) -> Finding:
+def stage_finding(stage: Frame, slices: Sequence[Slice], process: Process) -> Finding:
     spans = list({each.stage.id: each.stage for each in slices if each.stage}.values())
     phase = heaviest((Phase.of(each.span), each.seconds) for each in slices) or Phase.CONSTRUCT
     longest = max(spans, key=lambda span: span.seconds)

@@ -1,7 +1,8 @@
-"""Ops added up by type, by the user's line, and by series: one type, made by one line."""
+"""Ops added up by type, by scope, by the user's line, and by series: one type, made by one line."""
 
 from __future__ import annotations
 
+import posixpath
 import statistics
 from typing import Hashable, Sequence
 
@@ -34,6 +35,12 @@ def by_type(build: Build) -> list[OpGroup]:
 def by_site(build: Build) -> list[OpGroup]:
     groups = grouped(build.ops, lambda op: op.site).values()
     return _costliest_first([_total(ops)._replace(type=None, activity="") for ops in groups])
+
+
+def by_scope(build: Build) -> list[OpGroup]:
+    groups = grouped(build.ops, lambda op: op.scope).values()
+    totals = [_total(ops)._replace(type=None, site=None, activity="") for ops in groups]
+    return _costliest_first(totals) if any(group.scope for group in totals) else []
 
 
 def series_of(build: Build) -> list[OpGroup]:
@@ -83,13 +90,13 @@ def _total(ops: Sequence[Op]) -> OpGroup:
     inferred = [op.infer_shape_seconds for op in ops if op.infer_shape_seconds is not None]
     built = sum([op.build_seconds for op in ops])
     first = ops[0]
-    return OpGroup(
-        first.type, first.site, first.activity, len(ops), built, sum(inferred) if inferred else None
-    )
+    scope = posixpath.commonpath(list({f"/{op.scope}" for op in ops})).strip("/")
+    inferring = sum(inferred) if inferred else None
+    return OpGroup(first.type, first.site, first.activity, len(ops), built, inferring, scope=scope)
 
 
 def _costliest_first(groups: list[OpGroup]) -> list[OpGroup]:
-    return sorted(groups, key=lambda group: -group.build_seconds - (group.seconds_between or 0))
+    return sorted(groups, key=lambda group: -group.seconds)
 
 
 def _bare(op_type: str) -> str:

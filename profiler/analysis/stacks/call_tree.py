@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Iterator, NamedTuple
 
-from paddle_compile_hooks.shared.origins import LIBRARY, PADDLE, USER
+from paddle_compile_hooks.shared.origins import CONVERTED, LIBRARY, PADDLE, USER
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import Build
 from profiler.analysis.paddle_facts import DECORATOR
@@ -82,21 +82,34 @@ def call_tree(build: Build, name: str = "compile time") -> CallTree:
 
 
 def _path(stack: Stack, number: int, finding: Finding | None) -> list[tuple[Frame, int]]:
-    """The nodes of a stack. Without the culprit, a finding has the call below the user's line."""
+    """The nodes of a stack, with a mark on the culprit of the finding that claims it.
+
+    A culprit that the hooks have timed may be on no sampled stack: `to_static` runs a converted
+    copy of the user's function. It is then put in above that copy, or else below the user's line.
+    """
     path = [(_merged(frame), 0) for frame in stack]
     if finding is None:
         return path
     culprit = finding.culprit
-    depths = [d for d, f in enumerate(stack) if culprit and function_of(f) == function_of(culprit)]
-    if culprit and depths:
-        path[depths[-1]] = culprit, number
-    elif len(stack) == 1:
-        path.append((NO_SAMPLES, number))
-    else:
-        depth = 1 + max(
-            (d for d, frame in enumerate(stack[:-1]) if frame.origin == USER), default=0
+    if len(stack) == 1:
+        site = finding.user_site
+        path += [(site, 0)] if site and site != culprit else []
+        return (
+            [*path, (culprit, number), (NO_SAMPLES, 0)]
+            if culprit
+            else [*path, (NO_SAMPLES, number)]
         )
+    depth = 1 + max((d for d, frame in enumerate(stack) if frame.origin == USER), default=0)
+    if culprit is None:
+        depth = min(depth, len(stack) - 1)
         path[depth] = path[depth][0], number
+        return path
+    depths = [d for d, frame in enumerate(stack) if function_of(frame) == function_of(culprit)]
+    if not depths:
+        namesakes = (d for d, frame in enumerate(stack) if frame.function == culprit.function)
+        depth = next((d for d in namesakes if stack[d].file.startswith(CONVERTED)), depth)
+        return [*path[:depth], (culprit, number), *path[depth:]]
+    path[max(depths, key=lambda d: (stack[d] == culprit, d))] = culprit, number
     return path
 
 

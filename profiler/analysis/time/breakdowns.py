@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from typing import Iterable, Sequence
+from typing import Collection, Iterable, Sequence
 
 from paddle_compile_hooks.shared.origins import NATIVE
 from paddle_compile_hooks.shared.records import RUN
@@ -26,20 +26,26 @@ def phases_of(ledger: Ledger) -> dict[str, float]:
     return {name: seconds[name] for name in (*PHASES, *seconds) if name in seconds}
 
 
-def startup_of(ledger: Ledger) -> Startup:
+def large_imports(ledger: Ledger) -> set[str]:
+    """The packages whose import is worth a part of its own in the start."""
     slices = [each for each in ledger.slices if each.is_before_result]
-    whole = seconds_in(slices)
     imports = tally((s.subject, s.seconds) for s in slices if s.activity is Activity.IMPORTING)
+    least = SMALL_IMPORT_SHARE * seconds_in(slices)
+    return {package for package, seconds in imports.items() if seconds >= least}
+
+
+def startup_of(ledger: Ledger, packages: Collection[str]) -> Startup:
+    """`packages` are those whose imports are named."""
+    slices = [each for each in ledger.slices if each.is_before_result]
 
     def name_of(each: Slice) -> str:
         if each.activity is Activity.IMPORTING:
-            is_small = imports[each.subject] < SMALL_IMPORT_SHARE * whole
-            return f"import {'others' if is_small else each.subject}"
+            return f"import {each.subject if each.subject in packages else 'others'}"
         return each.phase_name if each.is_compile_time else each.subject or each.activity.value
 
     compiling = seconds_in(each for each in slices if each.is_compile_time)
     parts = _in_order((name_of(each), each.seconds) for each in slices)
-    return Startup(whole, ledger.result_at is not None, parts, compiling)
+    return Startup(seconds_in(slices), ledger.result_at is not None, parts, compiling)
 
 
 def passes_of(ledger: Ledger, spans: Iterable[Span]) -> list[Pass]:

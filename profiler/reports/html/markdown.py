@@ -79,13 +79,14 @@ def _facts(profile: Profile) -> Iterator[str]:
     if len(profile.builds) > 1:
         yield f"The figures are of {plain(build.label)}, the slowest of {len(profile.builds)}."
     if not profile.complete:
-        yield f"The capture is incomplete: it covers the job's first {duration(process.end)}."
+        yield f"The capture is incomplete: it covers the job's first {duration(build.seconds)}."
     if build.startup:
         parts = sorted(build.startup.parts.items(), key=lambda part: -part[1])[:MOST_PARTS]
         named = ", ".join(f"{plain(name)} {duration(seconds)}" for name, seconds in parts)
         yield f"{startup_heading(build.startup)}; the most: {named}"
     for each in build.tracing.breaks[:MOST_PARTS] if build.tracing else ():
-        yield f"Graph break at {code(str(each.site))}: {_prose(why_it_broke(each))}"
+        cost = f"{counted(each.count, 'time')}, {duration(each.seconds)}"
+        yield f"Graph break at {code(str(each.site))} ({cost}): {_prose(why_it_broke(each))}"
     if build.ops:
         estimate = " (an estimate)" if build.infer_shape_estimated else ""
         inference = duration(build.infer_shape_seconds) + estimate

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from itertools import zip_longest
 from typing import Any, Iterable, Iterator, Sequence
 
+from profiler.analysis.paddle_facts import VALUE_NAME
 from profiler.capture.model import Op
 from profiler.reports.escaping import one_line
 from profiler.reports.html.packing import microseconds, numbering, pack
@@ -45,17 +45,20 @@ def _steps(edges: Iterable[tuple[int, int]], positions: dict[int, int]) -> Itera
 
 
 def _path(phase: str, activity: str, scope: str) -> list[str]:
-    """The folders that hold an op, outermost first."""
-    return [phase, *filter(None, [activity, *scope.split("/")])]
+    """The folders that hold an op, outermost first. The activity may be empty."""
+    return [phase, activity, *filter(None, scope.split("/"))]
 
 
 def _operands(ops: Sequence[Op], room: int) -> dict[int, tuple[list[str], list[str]]]:
     """Inputs and outputs of the costliest ops, as many as fit."""
+    # A legacy parameter is written only in the startup program.
+    anywhere = {name: op for op in reversed(ops) for name in op.outputs}
+    writers = {(op.program, name): op for op in reversed(ops) for name in op.outputs}
     operands = {}
     for position in sorted(range(len(ops)), key=lambda position: -ops[position].build_seconds):
         op = ops[position]
-        outputs = [_output(*parts) for parts in zip_longest(op.outputs, op.dtypes, op.shapes)]
-        both = _few(op.inputs), _few(outputs)
+        inputs = [(n, writers.get((op.program, n)) or anywhere.get(n)) for n in op.inputs]
+        both = _few(inputs), _few([(name, op) for name in op.outputs])
         room -= len(ascii(both)) + len(str(position))
         if room < 0:
             break
@@ -63,11 +66,20 @@ def _operands(ops: Sequence[Op], room: int) -> dict[int, tuple[list[str], list[s
     return operands
 
 
-def _output(name: str, dtype: str | None, shape: tuple[int, ...] | None) -> str:
+def _few(values: Sequence[tuple[str, Op | None]]) -> list[str]:
+    shown = [one_line(_operand(*value)) for value in values[:MOST_OPERANDS]]
+    more = len(values) - MOST_OPERANDS
+    return [*shown, f"and {more:,} more"] if more > 0 else shown
+
+
+def _operand(name: str, writer: Op | None) -> str:
+    """A value with its type and shape. PIR only numbers it, so its own name or its op is added."""
+    if writer is None:
+        return name
+    index = writer.outputs.index(name)
+    dtype, shape = writer.dtypes[index], writer.shapes[index]
+    if name.startswith("%"):
+        named = VALUE_NAME.search(writer.attributes or "")
+        name += f" ({named[1] if named else writer.type})"
     kind = (dtype or "") + ("" if shape is None else str(list(shape)))
     return f"{name}: {kind}" if kind else name
-
-
-def _few(names: Sequence[str]) -> list[str]:
-    more = len(names) - MOST_OPERANDS
-    return [*map(one_line, names[:MOST_OPERANDS]), *([f"and {more:,} more"] if more > 0 else [])]

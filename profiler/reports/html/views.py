@@ -78,7 +78,7 @@ def _view(build: Build, ops: int, parts: int) -> tuple[View, list[str]]:
             f"Only the {counted(len(graph['operands']), 'costliest op')} show their operands and "
             "shapes; graph.graphml has every op's."
         )
-    groups = (build.op_types, build.series, build.op_sites)
+    groups = (build.op_types, build.series, build.op_sites, build.op_scopes)
     longest = max(*map(len, groups), len(build.first_runs), len(build.passes))
     if longest > rows:
         missing.append(f"A table holds its {rows:,} costliest rows, of up to {longest:,}.")

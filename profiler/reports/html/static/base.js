@@ -70,6 +70,11 @@ function counted(number, noun) {
   return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 }
 
+// A notebook takes on its theme after the pages that are saved in it have loaded.
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", ({ matches }) => {
+  document.documentElement.classList.toggle("dark", matches);
+});
+
 document.getElementById("theme").addEventListener("click", () => {
   document.documentElement.classList.toggle("dark");
 });

@@ -10,7 +10,10 @@ class Ops {
   constructor(data) {
     this.names = data.names;
     this.operands = data.operands;
-    this.paths = data.paths.map(unpack);
+    const paths = data.paths.map(unpack);
+    this.paths = paths.map((path) => path.filter((part) => this.names[part]));
+    this.activities = paths.map((path) => this.names[path[1]]);
+    this.scopes = paths.map((path) => path.slice(2).map((part) => this.names[part]).join("/"));
     for (const column of ["types", "sites", "places", "build", "inferShape"]) {
       this[column] = unpack(data[column]);
     }
@@ -20,6 +23,33 @@ class Ops {
 
   everything() {
     return { name: "All ops", ops: [...this.types.keys()], depth: 0 };
+  }
+
+  /** The ops that have all of these facts: any of {type, site, activity, scope}. */
+  having(facts) {
+    const wanted = Object.entries(facts);
+    const name = Object.values(facts).filter(Boolean).join(", ") || "other ops";
+    return this.where(name, (op) => wanted.every(([key, value]) => this.facts(op)[key] === value));
+  }
+
+  /** The ops with a text, in any case, in their facts or in the operands that the page holds. */
+  search(term) {
+    const texts = (op) => [...Object.values(this.facts(op)), ...(this.operands[op] ?? []).flat()];
+    const lower = term.toLowerCase();
+    return this.where(`“${term}”`, (op) => texts(op).join("\n").toLowerCase().includes(lower));
+  }
+
+  where(name, test) {
+    return { name, ops: [...this.types.keys()].filter(test), depth: 0 };
+  }
+
+  facts(op) {
+    return {
+      type: this.names[this.types[op]],
+      site: this.names[this.sites[op]],
+      activity: this.activities[this.places[op]],
+      scope: this.scopes[this.places[op]],
+    };
   }
 
   single(op) {

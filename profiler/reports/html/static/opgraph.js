@@ -10,13 +10,26 @@ class OpGraph {
     this.trailBar = section.querySelector(".trail");
     this.picture = section.querySelector(".picture");
     this.facts = section.querySelector(".facts");
+    this.searchBox = section.querySelector("input");
+    this.searchBox.addEventListener("input", () => {
+      const term = this.searchBox.value.trim();
+      this.trail.splice(1, Infinity, ...(term ? [this.ops.search(term)] : []));
+      this.draw();
+    });
     onWidth(section, () => this.draw());
   }
 
   show(data) {
     this.ops = new Ops(data);
     this.trail = [this.ops.everything()];
+    this.searchBox.value = "";
     this.draw();
+  }
+
+  /** Opens the ops of a table's row. */
+  showHaving(facts) {
+    this.searchBox.value = "";
+    this.open(this.ops.having(facts), 1);
   }
 
   /** Opens a group, as the trail's entry at `index`. */
@@ -33,7 +46,7 @@ class OpGraph {
     this.facts.replaceChildren(...(single ? this.describe(current.ops[0]) : []));
     if (current.ops.length === 0) {
       this.picture.replaceChildren(
-        element("p", { class: "hint" }, "This page holds no ops of this process."),
+        element("p", { class: "hint" }, "This page holds no such ops."),
       );
       return;
     }
@@ -83,7 +96,10 @@ class OpGraph {
       { "aria-current": index === this.trail.length - 1 },
       group.name,
     );
-    button.addEventListener("click", () => this.open(group, index));
+    button.addEventListener("click", () => {
+      if (index === 0) this.searchBox.value = "";
+      this.open(group, index);
+    });
     return button;
   }
 

@@ -85,6 +85,7 @@ function showProcess(index) {
 
 /** Shows all of a finding's time, in the process that its figures are of. */
 function followFinding(number) {
+  flame.graph.searchBox.value = "";
   const times = pageData.builds.map((build) => build.stacks.findings[number] ?? 0);
   showProcess(times.indexOf(Math.max(...times)));
   const caption = `of finding ${number}: ${duration(stacks.findings[number])}`;
@@ -100,6 +101,15 @@ function showOpTable(name) {
     table.hidden = table.dataset.table !== name;
 }
 
+/** Leaves a table in which the search has found nothing for the first that has a match. */
+function showOpMatches() {
+  const tables = [...document.querySelectorAll("[data-process]:not([hidden]) > [data-table]")];
+  const matching = tables.filter((table) => table.querySelector("tbody tr:not([hidden])"));
+  if (matching.length && matching.every((table) => table.hidden)) {
+    showOpTable(matching[0].dataset.table);
+  }
+}
+
 function onClick(selector, act) {
   for (const node of document.querySelectorAll(selector))
     node.addEventListener("click", () => act(node));
@@ -108,5 +118,7 @@ function onClick(selector, act) {
 onClick("[data-finding]", ({ dataset }) => followFinding(Number(dataset.finding)));
 onClick("[data-choose]", ({ dataset }) => showProcess(Number(dataset.choose)));
 onClick("#ops .switch button", ({ value }) => showOpTable(value));
+onClick("[data-table] a", ({ dataset }) => opGraph.showHaving({ ...dataset }));
+document.querySelector("#ops input")?.addEventListener("input", showOpMatches);
 processMenu?.addEventListener("change", () => showProcess(Number(processMenu.value)));
 showProcess(0);

@@ -50,6 +50,16 @@ function search(term) {
   statusLine.textContent = term ? `Matches: ${seconds.toFixed(2)} s, ${percent.toFixed(1)}%` : HINT;
 }
 
+/** Moves all that is below the heading, which has more lines in a narrow window. */
+function fitHeading() {
+  const [picture, body] = [document.documentElement, document.getElementById("body")];
+  const top = document.getElementById("heading").getBoundingClientRect().height + 16;
+  picture.setAttribute("height", picture.height.baseVal.value + top - body.y.baseVal.value);
+  body.setAttribute("y", top);
+}
+
+fitHeading();
+window.addEventListener("resize", fitHeading);
 for (const box of boxes) box.element.addEventListener("click", () => zoom(box));
 searchBox.addEventListener("input", () => search(searchBox.value.trim().toLowerCase()));
 document.addEventListener("keydown", (event) => {

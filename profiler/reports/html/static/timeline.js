@@ -1,8 +1,9 @@
 // Phases, C++ stages, ops built and memory against compile time. A stretch of it can be selected.
 "use strict";
 
+const STALL_HINT = "A stall is a flat stretch. ";
 const TIMELINE_HINT =
-  "A stall is a flat stretch. Drag over one, or click a phase or a stage, to narrow the flame graph to it. " +
+  "Drag over a stretch, or click a phase or a stage, to narrow the flame graph to it. " +
   "Imports and training steps are cut out.";
 const TIMELINE_LANES = [
   { key: "ops", title: "Ops built", height: 104, text: tickText },
@@ -42,11 +43,9 @@ class Timeline {
     this.svg.addEventListener("pointerdown", (event) => this.grab(event));
     this.svg.addEventListener("pointermove", (event) => this.move(event));
     this.svg.addEventListener("pointerup", (event) => this.release(event));
-    this.svg.addEventListener("pointerleave", () => (this.readout.textContent = TIMELINE_HINT));
+    this.svg.addEventListener("pointerleave", () => (this.readout.textContent = this.hint));
     section.querySelector("button").addEventListener("click", () => this.select(0, this.slots));
-    section.addEventListener("change", () => {
-      this.select(...this.fields.map((field) => Math.round(field.value / this.slotSeconds)));
-    });
+    section.addEventListener("change", ({ target }) => this.type(target));
     onWidth(section, () => this.draw());
   }
 
@@ -54,7 +53,7 @@ class Timeline {
   show(data, blame) {
     Object.assign(this, { data, blame, slots: data.phases.length });
     this.slotSeconds = data.seconds / this.slots;
-    this.readout.textContent = TIMELINE_HINT;
+    this.readout.textContent = this.hint = (data.ops ? STALL_HINT : "") + TIMELINE_HINT;
     this.selected = [0, this.slots];
     this.draw();
     this.select(0, this.slots);
@@ -70,6 +69,14 @@ class Timeline {
     });
     this.dimAround(first, end);
     this.onSelect(first, end);
+  }
+
+  /** A typed bound stays as it is. If it has passed the other, that one gives way. */
+  type(field) {
+    const [first, end] = this.fields.map(({ value }) => Math.round(value / this.slotSeconds));
+    if (first < end) this.select(first, end);
+    else if (field === this.fields[0]) this.select(first, this.slots);
+    else this.select(0, end || this.slots);
   }
 
   slotAt(event) {
@@ -148,7 +155,8 @@ class Timeline {
     const blamed = this.blame.slice(first, end).filter((one) => one === value).length;
     const steady = blamed > 0.85 * (end - first);
     const label = `Finding ${value}${steady ? "" : ", on and off"}`;
-    const text = box.width > 9 * label.length && box.height ? label : "";
+    const isPastTitle = box.x + (box.width - 8 * label.length) / 2 > this.x(0) + 70;
+    const text = box.width > 9 * label.length && isPastTitle && box.height ? label : "";
     const place = { x: box.x + box.width / 2, y: this.top + 17, "text-anchor": "middle" };
     const run = { class: steady ? "stall" : "stall on-and-off", "data-run": `[${first},${end}]` };
     return shape("g", run, shape("rect", box), shape("text", place, text));
@@ -159,7 +167,7 @@ class Timeline {
     const top = this.bottom + LANE_GAP;
     this.bottom = top + height;
     const values = this.data[key];
-    const y = vendor.scaleLinear([0, Math.max(1, ...values)], [this.bottom, top]);
+    const y = vendor.scaleLinear([0, Math.max(1, ...values)], [this.bottom, top]).nice(height / 40);
     const points = values.flatMap((value, slot) =>
       value === null ? [] : [[this.x(slot), y(value)]],
     );
