@@ -21,6 +21,7 @@ from profiler.errors import ProfilerError
 
 if TYPE_CHECKING:
     from profiler.analysis.model import Profile
+    from profiler.compare.scaling import Failure
 
 SUMMARY = "Runs a script at several small sizes, and predicts where a large one spends its time."
 
@@ -49,7 +50,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from profiler.compare.scaling import MIN_SIZES, checked_sizes
+    from profiler.compare.scaling import MIN_SIZES, Failure, checked_sizes
     from profiler.reports.scale import run_folder
 
     sizes = checked_sizes(args.sizes)
@@ -73,7 +74,9 @@ def run(args: argparse.Namespace) -> int:
                 )
             except ProfilerError as error:
                 if len(runs) >= MIN_SIZES:
-                    _publish(runs, target, folder)
+                    # Beyond a size that has never run, an estimate is made only if asked for.
+                    reach = target if size in runs else args.predict or size
+                    _publish(runs, reach, folder, Failure(size, str(error)))
                 kept = f"; the runs before it are kept in {folder}" if runs else ""
                 raise ProfilerError(f"at size {size}, {error}{kept}") from error
         if args.rounds is None and time.monotonic() > deadline:
@@ -158,11 +161,14 @@ def _show_progress(sizes: Sequence[int], done: int, round_number: int = 1) -> No
     console.print(Text.assemble(*bar, f" {done}/{len(sizes)} done, {doing}"))
 
 
-def _publish(runs: Mapping[int, list[Profile]], target: int, folder: Path) -> None:
+def _publish(
+    runs: Mapping[int, list[Profile]], target: int, folder: Path, failure: Failure | None = None
+) -> None:
     from profiler.compare.scaling import scaling_of
     from profiler.reports import scale
 
     fastest = {size: rounds[0] for size, rounds in runs.items()}
     scaling = scaling_of(fastest, target, {size: rounds[1:] for size, rounds in runs.items()})
+    scaling.failure = failure
     files = {folder / JSON_FILE: scale.as_json(scaling), folder / HTML_FILE: scale.as_html(scaling)}
     output.publish(scale.digest(scaling), files)

@@ -4,22 +4,29 @@ from __future__ import annotations
 
 import collections
 import itertools
+import math
 from dataclasses import dataclass
-from typing import Mapping, NamedTuple, TypeVar
+from typing import Hashable, Mapping, NamedTuple, Sequence, TypeVar
 
-from profiler.analysis.findings import HAZARD, Finding
+from paddle_compile_hooks.shared.records import FINISHED
+from profiler.analysis.findings import FIRST_RUN_RULE, HAZARD, Finding
 from profiler.analysis.model import Build, Profile
-from profiler.analysis.stacks.samples import function_of
-from profiler.analysis.wording import differing_fixes, duration
+from profiler.analysis.time.breakdowns import large_imports, startup_of
+from profiler.analysis.time.intervals import seconds_in
+from profiler.analysis.time.slices import Slice
+from profiler.analysis.wording import differing_fixes, duration, how_it_ended
+from profiler.capture.model import CPP, Frame
 from profiler.compare import sites
+from profiler.compare.power_fit import SAMPLE_SECONDS
 from profiler.compare.programs import Sameness, sameness
-from profiler.compare.sites import Site
+from profiler.compare.sites import Site, code_of
 
 Key = TypeVar("Key")
 
 # Two runs of one script differ by about this much.
 NOISE_SHARE = 0.1
 NOISE_SECONDS = 0.05
+NOISE_DEVIATIONS = 3  # of a count of samples
 
 
 class Change(NamedTuple):
@@ -43,24 +50,24 @@ class Change(NamedTuple):
         """Whether two times differ by more than two runs of one script do."""
         return abs(self.difference or 0) > max(NOISE_SECONDS, NOISE_SHARE * (self.before or 0))
 
+    @property
+    def exceeds_sampling_noise(self) -> bool:
+        """The same for times that were sampled, in which a few samples more or less are chance."""
+        deviation = math.sqrt(SAMPLE_SECONDS * sum(filter(None, self)))
+        return self.exceeds_noise and abs(self.difference or 0) > NOISE_DEVIATIONS * deviation
+
 
 class FindingChange(NamedTuple):
+    status: str  # "gone", "new", "remains", or "unknown" where a run may not have got that far
     before: Finding | None
     after: Finding | None
-
-    @property
-    def status(self) -> str:
-        return "gone" if self.after is None else "new" if self.before is None else "remains"
+    seconds: Change  # in the code that it blames, also in a run where that is no finding
 
     @property
     def latest(self) -> Finding:
         finding = self.after or self.before
         assert finding is not None
         return finding
-
-    @property
-    def seconds(self) -> Change:
-        return Change(*(finding.seconds if finding else None for finding in self))
 
 
 @dataclass
@@ -69,12 +76,25 @@ class Comparison:
     after: Profile
     compile_seconds: Change
     ops: Change
+    launch_seconds: Change  # to the first result
+    launch_parts: dict[str, Change]
     phases: dict[str, Change]
-    sites: dict[Site, Change]  # these two: the largest change first
+    passes: dict[str, Change]  # these three: the largest change first
+    sites: dict[Site, Change]
     op_types: dict[str, Change]  # only those whose count changed
     findings: list[FindingChange]
     program: Sameness
     notes: list[str]
+
+    @property
+    def cut_short(self) -> list[str]:
+        """A sentence for each run that has not finished, and whose times are so only a part."""
+        runs = {"before": self.before.ending, "after": self.after.ending}
+        return [
+            f"The run {name} {how_it_ended(ending)}."
+            for name, ending in runs.items()
+            if ending.kind != FINISHED
+        ]
 
 
 def compare(before: Profile, after: Profile) -> Comparison:
@@ -87,19 +107,29 @@ def compare(before: Profile, after: Profile) -> Comparison:
         after,
         compile_seconds=Change(old.compile_seconds, new.compile_seconds),
         ops=Change(*map(_op_total, builds)),
+        launch_seconds=Change(*map(_launch_seconds, builds)),
+        launch_parts=_launch_parts(builds),
         phases=_paired(old.phases, new.phases),
+        passes=_ranked(_paired(*map(_pass_seconds, builds))),
         sites=_ranked(_paired(*splits)),
         op_types=_ranked({type: change for type, change in op_types.items() if change.difference}),
-        findings=_matched(before.findings, after.findings),
+        findings=_matched(before, after),
         program=sameness(before, after),
         notes=_notes(before, after),
     )
 
 
 def verdict(comparison: Comparison) -> str:
-    """The whole report in one sentence, after any warning about a fix."""
-    warnings = differing_fixes([*comparison.before.comparisons, *comparison.after.comparisons])
-    return " ".join([*warnings, _conclusion(comparison)])
+    """The whole report in a sentence or two, after any warning about a fix."""
+    sentences = differing_fixes([*comparison.before.comparisons, *comparison.after.comparisons])
+    if comparison.cut_short:
+        return " ".join([*sentences, *comparison.cut_short, "So the times cannot be compared."])
+    sentences.append(_conclusion(comparison))
+    launch = comparison.launch_seconds
+    if launch.exceeds_noise:
+        old, new = map(duration, launch)
+        sentences.append(f"The launch to the first result went from {old} to {new}.")
+    return " ".join(sentences)
 
 
 def _conclusion(comparison: Comparison) -> str:
@@ -116,6 +146,21 @@ def _conclusion(comparison: Comparison) -> str:
         sentence = f"Compile time went {times}, which is within the noise of two runs"
     endings = {True: "; the ops are the same.", False: "; the programs differ.", None: "."}
     return sentence + endings[comparison.program.same]
+
+
+def _launch_seconds(build: Build) -> float | None:
+    return build.startup.seconds if build.startup and build.startup.has_result else None
+
+
+def _launch_parts(builds: Sequence[Build]) -> dict[str, Change]:
+    """An import that is large in either run is named in both."""
+    packages = {package for build in builds for package in large_imports(build.ledger)}
+    return _paired(*(startup_of(b.ledger, packages).parts if b.startup else None for b in builds))
+
+
+def _pass_seconds(build: Build) -> dict[str, float] | None:
+    seconds = {each.name: each.seconds for each in build.passes}
+    return seconds if seconds or build.process.cpp_is_timed else None
 
 
 def _op_counts(build: Build) -> dict[str, int] | None:
@@ -140,17 +185,63 @@ def _ranked(changes: dict[Key, Change]) -> dict[Key, Change]:
     return dict(sorted(changes.items(), key=lambda item: -abs(item[1].difference or 0)))
 
 
-def _matched(before: list[Finding], after: list[Finding]) -> list[FindingChange]:
+def _matched(before: Profile, after: Profile) -> list[FindingChange]:
     """Pairs findings by function, since an edit moves lines and evidence may differ."""
     sides: dict[object, tuple[list[Finding], list[Finding]]] = {}
-    for side, findings in enumerate((before, after)):
-        for finding in findings:
-            place = finding.culprit and function_of(finding.culprit)
+    for side, profile in enumerate((before, after)):
+        for finding in profile.findings:
+            place = _blamed_code(finding)
             key = place, finding.rule if finding.kind == HAZARD or not place else None
             sides.setdefault(key, ([], []))[side].append(finding)
-    return [
-        FindingChange(*pair) for both in sides.values() for pair in itertools.zip_longest(*both)
-    ]
+    pairs = (pair for both in sides.values() for pair in itertools.zip_longest(*both))
+    return [_finding_change(old, new, before, after) for old, new in pairs]
+
+
+def _blamed_code(finding: Finding) -> Frame | None:
+    """None for a first run as a whole, whose culprit is just the line that was busiest."""
+    culprit = finding.culprit
+    if culprit is None or (finding.rule == FIRST_RUN_RULE and culprit.file != CPP):
+        return None
+    return code_of(culprit)
+
+
+def _finding_change(
+    old: Finding | None, new: Finding | None, before: Profile, after: Profile
+) -> FindingChange:
+    """A finding comes and goes with its share of the run, so its seconds decide its status."""
+    findings = [finding for finding in (old, new) if finding]
+    seconds = Change(*(_seconds_like(findings, profile.slowest) for profile in (before, after)))
+    status, lacking = ("gone", after) if old else ("new", before)
+    rise = seconds.difference
+    has_moved = rise is None or (seconds.exceeds_noise and (rise > 0) == (old is None))
+    if old and new:
+        status = "remains"
+    elif lacking.ending.kind != FINISHED:
+        status = "unknown"
+    elif not has_moved and findings[0].kind != HAZARD:
+        status = "remains"
+    return FindingChange(status, old, new, seconds)
+
+
+def _seconds_like(findings: Sequence[Finding], build: Build) -> float | None:
+    """A run's time in the work that these findings, of one culprit, claim in any run."""
+    claimed = [each for finding in findings for each in finding.slices]
+    is_timed = all(each.stage for each in claimed)
+    if not claimed or (_pass_seconds(build) is None if is_timed else not build.process.samples):
+        return None
+    culprit = _blamed_code(findings[0])
+    work = {_work_of(each, culprit) for each in claimed}
+    return seconds_in(each for each in build.ledger.slices if _work_of(each, culprit) in work)
+
+
+def _work_of(each: Slice, culprit: Frame | None) -> Hashable:
+    """What a slice does, in terms that hold in any run: its stage, or what the culprit calls."""
+    if each.stage:
+        return each.stage.label, each.is_compile_time
+    stack = tuple(map(code_of, each.stack)) if culprit else ()
+    if culprit in stack:
+        stack = stack[len(stack) - 1 - stack[::-1].index(culprit) :][:2]
+    return each.phase, each.activity, each.span and each.span.label, stack
 
 
 def _notes(before: Profile, after: Profile) -> list[str]:

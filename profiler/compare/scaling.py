@@ -9,12 +9,13 @@ from operator import attrgetter, methodcaller
 from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
 
 from profiler.analysis.detectors import advice
+from profiler.analysis.detectors.slow_stages import stage_finding
 from profiler.analysis.findings import SUPERLINEAR, Finding
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.stacks.samples import tally
 from profiler.analysis.time.cpu_time import cpu_seconds
-from profiler.analysis.wording import differing_fixes, duration
-from profiler.capture.model import Stack
+from profiler.analysis.wording import differing_fixes, duration, listed
+from profiler.capture.model import CPP, Stack
 from profiler.compare.power_fit import Estimate, Growth
 from profiler.compare.sites import Site, by_line
 from profiler.compare.turns import Turns
@@ -29,10 +30,12 @@ MIN_SPREAD = 3  # from the smallest size to the largest
 SHORT_SECONDS = 0.25
 WIDE_RANGE = 5
 
-EXECUTOR_ADVICE = (
-    "Fewer ops help: roll repeated steps into a while_loop, or prune what is not fetched. "
-    "A run with --native names the C++ function."
-)
+
+class Failure(NamedTuple):
+    """The run that ended the series."""
+
+    size: int
+    cause: str
 
 
 class Curve(NamedTuple):
@@ -41,6 +44,7 @@ class Curve(NamedTuple):
     growth: Growth
     predicted: Estimate
     advice: str  # or ""
+    fix: str | None  # the name of the fix that removes it
 
     @property
     def name(self) -> str:
@@ -56,6 +60,7 @@ class Scaling:
     runs: dict[int, Profile]  # by size, the smallest first
     target: int  # the size to predict
     curves: list[Curve]  # the costliest at that size first, and the one without a site last
+    failure: Failure | None = None
 
     @property
     def sizes(self) -> list[int]:
@@ -128,8 +133,8 @@ def scaling_of(
     def curve(site: Site | None, seconds: list[float]) -> Curve:
         stacks = (run.split.get(site, {}).items() for run in measured[-1] if site)
         growth = Growth(scaling.sizes, seconds, turns.of(tally(itertools.chain(*stacks))))
-        advice = _advice(site, scaling.builds[-1]) if site and growth.is_superlinear else ""
-        return Curve(site, seconds, growth, growth.at(target), advice)
+        remedy = _remedy(site, scaling.builds[-1], growth.is_superlinear) if site else ("", None)
+        return Curve(site, seconds, growth, growth.at(target), *remedy)
 
     times = {site: typical(methodcaller("seconds_in", site)) for site in measured[-1][0].split}
     least = max(MIN_SITE_SECONDS, MIN_SITE_SHARE * typical(attrgetter("seconds"))[-1])
@@ -144,10 +149,20 @@ def scaling_of(
 
 
 def verdict(scaling: Scaling) -> str:
-    """The whole report in one sentence, after any warning about a fix."""
+    """The whole report in one sentence, between any warnings and what `--fix` does."""
     compared = [each for build in scaling.builds for each in build.process.comparisons.values()]
     differing = {each.fix: each for each in compared if each.differences}
-    return " ".join([*differing_fixes(differing.values()), _conclusion(scaling)])
+    sentences = differing_fixes(differing.values())
+    if scaling.failure:
+        size, cause = scaling.failure
+        sentences.append(f"A run at size {size:,} failed ({cause}), and is not in the estimate.")
+    sentences.append(_conclusion(scaling))
+    fixable = [curve for curve in scaling.curves if curve.fix]
+    if fixable:
+        sentences.append(f"Run with --fix for {listed(_names(fixable))}.")
+    elif scaling.builds[-1].process.fixes_applied:
+        sentences.append("The runs had --fix.")
+    return " ".join(sentences)
 
 
 def _conclusion(scaling: Scaling) -> str:
@@ -159,9 +174,7 @@ def _conclusion(scaling: Scaling) -> str:
     steep = next((curve for curve in scaling.curves if curve.growth.is_superlinear), None)
     if len(leaders) > 1:
         seconds = duration(sum(curve.predicted.value for curve in leaders))
-        *others, last = _names(leaders)
-        sentence += f", {seconds} of it in {', '.join(others)} and {last}"
-        sentence += ", which these runs cannot rank"
+        sentence += f", {seconds} of it in {listed(_names(leaders))}, which these runs cannot rank"
     if steep is None:
         return f"{sentence}; these runs show nothing to be superlinear."
     grows = f"grows as n^{steep.growth.exponent.value:.1f}"
@@ -184,21 +197,30 @@ def span(seconds: Estimate) -> str:
     return f"{duration(seconds.low)} to {duration(seconds.high)}"
 
 
-def _advice(site: Site, build: Build) -> str:
-    """The advice for a site that the fit shows to be superlinear, even if no one run has."""
+def _remedy(site: Site, build: Build, is_superlinear: bool) -> tuple[str, str | None]:
+    """A site's advice and fix. It needs a finding, a fix, or a fit that shows it to be steep."""
     if site.is_executor:
-        return EXECUTOR_ADVICE
+        return _without_scale(advice.EXECUTOR_ADVICE) if is_superlinear else "", None
     for finding in build.findings:
-        if finding.kind == SUPERLINEAR and finding.culprit == site.frame:
-            return finding.advice
-    slices = [each for each in build.samples if site.frame in each.stack]
-    bare = Finding(SUPERLINEAR, "", "", "", culprit=site.frame, slices=slices)
-    return advice.with_advice(bare, build.process).advice
+        if finding.culprit == site.frame:
+            return _without_scale(finding.advice), finding.fix
+    if site.frame.file == CPP:
+        slices = [s for s in build.ledger.compiling if s.stage and s.stage.label == site.name]
+        bare = stage_finding(site.frame, slices, build.process)
+    else:
+        slices = [each for each in build.samples if site.frame in each.stack]
+        bare = Finding(SUPERLINEAR, "", "", "", culprit=site.frame, slices=slices)
+    known = advice.with_advice(bare, build.process)
+    return _without_scale(known.advice) if is_superlinear or known.fix else "", known.fix
+
+
+def _without_scale(text: str) -> str:
+    return text.replace(advice.SCALE_ADVICE, "").strip()
 
 
 def _doubts(scaling: Scaling) -> Iterator[str]:
     sizes, builds, total = scaling.sizes, scaling.builds, scaling.predicted
-    if len({len(build.ops) for build in builds}) == 1:
+    if builds[-1].ops and len({len(build.ops) for build in builds}) == 1:
         yield "every size built the same number of ops, so the size may not reach the model"
     if not builds[-1].samples:
         yield "the largest run has no stack samples, so its time cannot be split among sites"

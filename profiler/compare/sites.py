@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import collections
+import functools
+import re
 from typing import Iterator, NamedTuple, Sequence
 
-from paddle_compile_hooks.shared.origins import PADDLE, USER
+from paddle_compile_hooks.shared.origins import CONVERTED, NATIVE, PADDLE, USER
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import Build
 from profiler.analysis.stacks.samples import dominant_frame, function_of, heaviest, innermost, tally
@@ -13,15 +15,19 @@ from profiler.analysis.time.cpu_time import cpu_seconds
 from profiler.analysis.time.intervals import seconds_in
 from profiler.analysis.time.slices import Activity, Phase, Slice
 from profiler.capture.model import CPP, Frame, Stack
+from profiler.capture.symbols import CELL
 
 MIN_PAUSE_SECONDS = 0.05
 MIN_PAUSE_SHARE = 0.05
 HELD_SHARE = 0.8
 
+# What differs between two runs of one code: a cell's number, and a converted file's random end.
+_OF_ONE_RUN = re.compile(rf"^({CELL})\[.*|^({CONVERTED}.+)\w{{8}}\.py$")
+
 
 class Site(NamedTuple):
     frame: Frame
-    is_executor: bool = False  # it stands for all that `Executor.run` compiles
+    is_executor: bool = False  # it stands for `Executor.run`, whichever of its lines ran
 
     @property
     def name(self) -> str:
@@ -36,10 +42,18 @@ class Site(NamedTuple):
         return f"{self.name} ({self.place})"
 
 
+@functools.lru_cache(maxsize=1 << 16)
+def code_of(frame: Frame) -> Frame:
+    """The frame's function, under a name that it has in any run, wherever an edit has moved it."""
+    file = _OF_ONE_RUN.sub(lambda found: found[2] or "notebook", frame.file)
+    return frame._replace(file=file, line=0)
+
+
 def by_line(builds: Sequence[Build]) -> list[dict[Site, dict[Stack, float]]]:
     """The CPU time in each stack of each site, for runs of one source, the smallest first.
 
-    A loop that stands out in any run is a site in all. Other time goes to the user's line.
+    Each pass or stage in C++ is a site. So is, in all runs, a loop that stands out in any.
+    Other time goes to `Executor.run`, or to the user's line.
     """
     blamed: dict[Frame, Frame] = {}
     suspects = [(f.culprit, _lines_of(f)) for build in reversed(builds) for f in _culpable(build)]
@@ -57,15 +71,19 @@ def by_line(builds: Sequence[Build]) -> list[dict[Site, dict[Stack, float]]]:
     for build in builds:
         split: dict[Site, dict[Stack, float]]
         process, split = build.process, collections.defaultdict(dict)
-        # The collector's time lands on whatever line happens to run.
-        working = (s for s in _outside_executor(build) if s.activity is Activity.COMPILING)
-        stacks = tally((each.stack, cpu_seconds(process, *each[:2])) for each in working)
-        for stack, seconds in stacks.items():
+        sampled = []
+        for each in build.ledger.compiling:
+            seconds = cpu_seconds(process, each.start, each.end)
+            timed = executor if each.phase is Phase.EXECUTOR else None
+            timed = Site(Frame(CPP, 0, each.stage.label, NATIVE)) if each.stage else timed
+            if timed:
+                split[timed][()] = split[timed].get((), 0) + seconds
+            elif each.activity is Activity.COMPILING:  # the collector's time lands on any line
+                sampled.append((each.stack, seconds))
+        for stack, seconds in tally(sampled).items():
             frame = locate(stack)
             if frame:
                 split[Site(frame)][stack] = seconds
-        if executor:
-            split[executor] = {(): sum(cpu_seconds(process, *s[:2]) for s in _in_executor(build))}
         splits.append(split)
     return splits
 
@@ -76,12 +94,12 @@ def by_function(builds: Sequence[Build]) -> list[dict[Site, float]]:
     A site is a finding's function or one of the user's, less the sites that it calls.
     """
     culprits = [f.culprit for build in builds for f in reversed(_culpable(build))]
-    shown = {function_of(culprit): culprit for culprit in culprits if culprit}
+    shown = {code_of(culprit): culprit for culprit in culprits if culprit}
 
     def locate(stack: Stack) -> Frame | None:
         for frame in reversed(stack):
-            if frame.origin == USER or function_of(frame) in shown:
-                return shown.get(function_of(frame)) or frame._replace(line=0)
+            if frame.origin == USER or code_of(frame) in shown:
+                return shown.get(code_of(frame), code_of(frame))
         return None
 
     executor = _executor_site(builds)
@@ -122,7 +140,9 @@ def _executor_frame(build: Build) -> Frame | None:
 
 
 def _culpable(build: Build) -> list[Finding]:
-    return [f for f in build.findings if f.culprit and f.seconds and not _is_executors(f)]
+    """The findings that blame Python code outside the executor."""
+    in_python = (f for f in build.findings if f.culprit and f.culprit.file != CPP)
+    return [f for f in in_python if f.seconds and not _is_executors(f)]
 
 
 def _lines_of(finding: Finding) -> list[Frame]:
@@ -138,7 +158,7 @@ def _pauses(build: Build) -> Iterator[tuple[Frame | None, list[Frame]]]:
     for sample in build.samples:
         while starts and starts[0] <= sample.start:
             starts.popleft()
-        if sample.phase is not Phase.EXECUTOR:
+        if sample.phase is not Phase.EXECUTOR and not sample.stage:
             pauses[len(starts), sample.phase].append(sample)
     shortest = max(MIN_PAUSE_SECONDS, MIN_PAUSE_SHARE * build.compile_seconds)
     for samples in pauses.values():

@@ -7,9 +7,10 @@ from typing import Any, Callable, Iterator, Mapping
 
 from profiler.analysis.findings import frame_json
 from profiler.analysis.wording import duration
-from profiler.compare.comparison import Change, Comparison, FindingChange, verdict
+from profiler.compare.comparison import NOISE_SECONDS, Change, Comparison, FindingChange, verdict
 from profiler.compare.programs import COMPARED, Sameness
-from profiler.reports.colours import phase_colours
+from profiler.compare.sites import Site
+from profiler.reports.colours import phase_colours, startup_colours
 from profiler.reports.digest import Digest, Listing
 from profiler.reports.html.differential import differential_calls
 from profiler.reports.html.page import render_template
@@ -23,7 +24,11 @@ _HEADINGS = ("before", "after", "change", "%")
 
 def digest(comparison: Comparison, names: tuple[str, str]) -> Digest:
     times = {**comparison.phases, "all": comparison.compile_seconds}
-    sites = {str(site): change for site, change in _first(comparison.sites, PRINTED_ROWS).items()}
+    launch = {
+        n: c for n, c in comparison.launch_parts.items() if sum(filter(None, c)) >= NOISE_SECONDS
+    }
+    passes = {name: change for name, change in comparison.passes.items() if change.exceeds_noise}
+    sites = {str(site): change for site, change in _changed_sites(comparison).items()}
     ops = {**_first(comparison.op_types, PRINTED_ROWS), "all": comparison.ops}
     findings = [(_finding_label(f), *time_cells(f.seconds)) for f in comparison.findings]
     return Digest(
@@ -31,8 +36,10 @@ def digest(comparison: Comparison, names: tuple[str, str]) -> Digest:
         verdict(comparison),
         [
             _listing("Phase", times, time_cells),
-            _listing("Sites that changed most", sites, time_cells),
-            _listing("Ops", ops, count_cells),
+            _listing("Part of the launch", launch, time_cells),
+            _listing("C++ that changed most", _first(passes, PRINTED_ROWS), time_cells),
+            _listing("Sites that changed most", _first(sites, PRINTED_ROWS), time_cells),
+            _listing("Ops", ops if any(comparison.ops) else {}, count_cells),
             Listing(("Findings", *_HEADINGS), findings),
         ],
         [_program(comparison.program), *_fixes(comparison)]
@@ -46,17 +53,22 @@ def as_json(comparison: Comparison) -> str:
         "compile_seconds": _figures(comparison.compile_seconds),
         "ops": _figures(comparison.ops),
         "program": {**comparison.program._asdict(), "compared": COMPARED},
-        "phases": {phase: _figures(change) for phase, change in comparison.phases.items()},
+        "endings": {"before": comparison.before.ending.kind, "after": comparison.after.ending.kind},
+        "startup_seconds": _figures(comparison.launch_seconds),
+        "startup_parts": _all_figures(comparison.launch_parts),
+        "phases": _all_figures(comparison.phases),
+        "passes": _all_figures(comparison.passes),
         "sites": [
             {**(frame_json(site.frame) or {}), "line": site.frame.line or None, **_figures(change)}
             for site, change in _first(comparison.sites, MAX_ROWS).items()
         ],
-        "op_types": {type: _figures(change) for type, change in comparison.op_types.items()},
+        "op_types": _all_figures(comparison.op_types),
         "findings": [
             {
                 "status": change.status,
                 "before": change.before and change.before.to_json(),
                 "after": change.after and change.after.to_json(),
+                "seconds": _figures(change.seconds),
             }
             for change in comparison.findings
         ],
@@ -67,6 +79,8 @@ def as_json(comparison: Comparison) -> str:
 
 def as_html(comparison: Comparison, names: tuple[str, str]) -> str:
     builds = comparison.before.slowest, comparison.after.slowest
+    calls = differential_calls(*builds)
+    is_whole = not comparison.cut_short
     return render_template(
         "diff.html",
         comparison=comparison,
@@ -75,17 +89,23 @@ def as_html(comparison: Comparison, names: tuple[str, str]) -> str:
         headline=verdict(comparison),
         program=_program(comparison.program),
         fixes=list(_fixes(comparison)),
-        sites=_first(comparison.sites, MAX_ROWS),
+        sites=_first(_changed_sites(comparison), MAX_ROWS),
+        tints=startup_colours(comparison.launch_parts),
         colours=phase_colours(comparison.phases),
         time_cells=time_cells,
         count_cells=count_cells,
         markdown=digest(comparison, names).markdown(),
-        data={"calls": differential_calls(*builds)},
+        data={
+            "calls": calls,
+            "changed": [is_whole and Change(*row[2]).exceeds_sampling_noise for row in calls],
+        },
     )
 
 
 def time_cells(change: Change) -> list[str]:
-    return _cells(change, lambda seconds: duration(seconds) if seconds else "0")
+    cells = _cells(change, lambda seconds: duration(seconds) if seconds else "0")
+    is_noise = change.difference is not None and not change.exceeds_noise
+    return [*cells[:2], "noise", ""] if is_noise else cells
 
 
 def count_cells(change: Change) -> list[str]:
@@ -108,12 +128,24 @@ def _listing(
     return Listing((title, *_HEADINGS), [(name, *cells(each)) for name, each in changes.items()])
 
 
+def _changed_sites(comparison: Comparison) -> dict[Site, Change]:
+    return {
+        site: change
+        for site, change in comparison.sites.items()
+        if (change.exceeds_noise if site.is_executor else change.exceeds_sampling_noise)
+    }
+
+
 def _first(changes: Mapping[Any, Change], count: int) -> dict[Any, Change]:
     return dict(list(changes.items())[:count])
 
 
 def _figures(change: Change) -> dict[str, float | None]:
     return {**change._asdict(), "change": change.difference, "percent": change.percent}
+
+
+def _all_figures(changes: Mapping[str, Change]) -> dict[str, dict[str, float | None]]:
+    return {name: _figures(change) for name, change in changes.items()}
 
 
 def _finding_label(change: FindingChange) -> str:

@@ -14,8 +14,8 @@ from profiler.reports.html.page import render_template
 SCHEMA = 1
 PLOTTED_STEPS = 24
 CAVEAT = (
-    "Estimates come from fits to these runs, less any wait for a free core. A range holds 90% of "
-    "the fits that agree with them; it cannot foresee a cost that these sizes do not show."
+    "Estimates are of CPU time: wall time, less any wait for a free core. A range holds 90% of the "
+    "fits that agree with these runs; it cannot foresee a cost that these sizes do not show."
 )
 
 _COLOURS = ("#2f6fd0", "#b26a00", "#7d55c7", "#0c8276", "#a8489a", "#4b8423", "#1a7fa0", "#8a6248")
@@ -48,11 +48,11 @@ def digest(scaling: Scaling) -> Digest:
         for size, build in zip(sizes, builds)
     ]
     estimated = f"at {scaling.target:,} (est.)"
-    headings = "Site", f"at {sizes[-1]:,}", "grows as", "by", estimated, "range"
+    headings = "Site", f"CPU time at {sizes[-1]:,}", "grows as", "by", estimated, "range"
     return Digest(
         f"Paddle {builds[-1].process.versions.get('paddle', 'unknown')}",
         verdict(scaling),
-        [Listing(("Size", "ops", "compile time"), runs), Listing(headings, rows)],
+        [Listing(("Size", "ops", "compile time (wall)"), runs), Listing(headings, rows)],
         list(_remarks(scaling)),
     )
 
@@ -67,12 +67,13 @@ def as_json(scaling: Scaling) -> str:
             {"size": size, "ops": len(build.ops), "compile_seconds": build.compile_seconds}
             for size, build in zip(scaling.sizes, scaling.builds)
         ],
+        "failure": scaling.failure and scaling.failure._asdict(),
         "predicted_size": scaling.target,
         "predicted_seconds": total.value,
         "predicted_range": [total.low, total.high],
         "ranked": len(scaling.leaders) <= 1,
         "sites": [
-            {**(frame_json(curve.site.frame) or {}), **_figures(curve)}
+            {**(frame_json(curve.site.frame) or {}), **_figures(curve), "fix": curve.fix}
             for curve in scaling.curves
             if curve.site
         ],
@@ -120,10 +121,9 @@ def _growth(curve: Curve) -> str:
 
 
 def _remarks(scaling: Scaling) -> Iterator[str]:
-    steep = [curve for curve in scaling.curves if curve.growth.is_superlinear]
-    if steep:
+    if any(curve.growth.is_superlinear for curve in scaling.curves):
         yield "* Superlinear, by more than noise explains."
-    yield from (f"{curve.name}: {curve.advice}" for curve in steep if curve.advice)
+    yield from (f"{curve.name}: {curve.advice}" for curve in scaling.curves if curve.advice)
     if scaling.builds[-1].process.fixes_applied:
         yield f"Fixes applied: {', '.join(scaling.builds[-1].process.fixes_applied)}."
     yield CAVEAT

@@ -1,8 +1,9 @@
 """Runs of one model at several sizes, on a fake clock."""
 
 from captures import Script, loop
+from paddle_compile_hooks.shared import records
 from profiler.analysis import analyse
-from profiler.analysis.model import FirstRun
+from profiler.analysis.model import Ending, FirstRun
 from reports import made_up
 from reports.made_up import CLIP, MINIMIZE, MODEL, OPTIMIZER, RUN, paddle
 
@@ -57,3 +58,27 @@ def nested(size, seconds, lengths=lambda size: (2 * size, 6 * size + 3)):
 
 def analysed(script):
     return analyse([script.ended()])
+
+
+def first_run(stages, ops=10, imports=()):
+    """A really analysed run from its launch: imports, ops, and a first step with these stages."""
+    script = Script(release=(3, 3), cpp_is_timed=True, fixes_available=["instruction-ids"])
+    script.process.launch = script.now
+    for package, seconds in dict(imports).items():
+        script.process.preludes.append((script.now, script.now + seconds, records.IMPORT + package))
+        script.work(seconds)
+    script.ops(ops)
+    with script.span(
+        "executor", "Executor.run", records.RUN, step=True, program=1, ops=ops
+    ) as step:
+        for name, seconds in stages.items():
+            with script.span("executor", name, records.STAGE):
+                script.work(seconds, EXECUTOR)
+        script.work(0.01, EXECUTOR)
+    script.process.results[records.STEP] = step.start, step.end
+    return script
+
+
+def failed(profile):
+    profile.ending = Ending(records.FAILED, "KeyError")
+    return profile

@@ -28,7 +28,7 @@ def scaled(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scale") / "out"
     job = folder.with_name("job.py")
     job.write_text(JOB)
-    options = ["--sizes", "600,200,400,800", "--predict", "9000", "--fix", "-o", str(folder)]
+    options = ["--sizes", "600,200,400,800", "--fix", "-o", str(folder)]
     done = subprocess.run(
         [COMMAND, "scale", *options, job, "--size={n}"], capture_output=True, encoding="utf-8"
     )
@@ -42,7 +42,9 @@ def test_a_failed_run_is_named_and_those_before_it_are_fitted(scaled):
     assert "at size 800, the script exited with status 5; the runs before it" in done.stderr
     assert "1/4 done, running size 400" in done.stderr
     assert done.stdout.startswith("built 200\nbuilt 400\nbuilt 600\n")
-    assert "At size 9,000, compiling would take an estimated" in done.stdout
+    for said in (" ".join(done.stdout.split()), (folder / "scale.html").read_text("utf-8")):
+        assert "A run at size 800 failed (the script exited with status 5)" in said
+        assert "At size 800, compiling would take an estimated" in said
     summary = json.loads((folder / "scale.json").read_text())
     assert [run["ops"] for run in summary["runs"]] == [201, 401, 601]
     assert summary["fixes_applied"]

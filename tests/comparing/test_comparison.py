@@ -5,8 +5,9 @@ import json
 
 import pytest
 
-from comparing.made_up_runs import run
-from profiler.capture.model import Span
+from captures import Script
+from comparing.made_up_runs import analysed, failed, first_run, run
+from profiler.capture.model import Frame, Span
 from profiler.compare.comparison import compare, verdict
 from profiler.compare.programs import sameness
 from profiler.reports import diff
@@ -138,3 +139,81 @@ def test_the_flame_graph_keeps_the_longest_calls_of_either_run(monkeypatch):
     rows = differential.differential_calls(run(1).slowest, run(1, stall=5).slowest)
     assert [caller for caller, _, _ in rows] == [0, 0, 1, 2, 3, 4, 5]
     assert rows[-1][1:] == ("all_attrs (paddle/fluid/framework.py)", [0, 4.5])
+
+
+def test_a_run_that_failed_is_no_gain():
+    whole, half = run(10, stall=9, found=True), failed(run(5))
+    for pair, name in (((whole, half), "after"), ((half, whole), "before")):
+        comparison = compare(*pair)
+        said = f"The run {name} failed (KeyError). So the times cannot be compared."
+        assert verdict(comparison) == said
+        assert [change.status for change in comparison.findings] == ["unknown"]
+
+
+def test_a_stage_that_got_faster_is_not_new_and_one_that_has_gone_has_its_figure():
+    before = analysed(first_run({"BuildInstruction": 60, "inplace_pass": 1.5}))
+    after = analysed(first_run({"BuildInstruction": 0.05, "inplace_pass": 1}))
+    changes = {c.latest.culprit.function: c for c in compare(before, after).findings}
+    gone, faster = changes["BuildInstruction"], changes["inplace_pass"]
+    assert (faster.before, faster.status) == (None, "remains")
+    assert faster.seconds == pytest.approx((1.5, 1))
+    assert (gone.status, gone.seconds) == ("gone", pytest.approx((60, 0.05)))
+    assert summary(before, after)["passes"]["BuildInstruction"]["after"] == pytest.approx(0.05)
+
+
+def test_a_cold_and_a_warm_launch_are_compared_part_by_part():
+    cold = analysed(first_run({"BuildScope": 1}, imports={"paddle": 20, "yaml": 0.2}))
+    warm = analysed(first_run({"BuildScope": 1}, imports={"paddle": 2, "yaml": 0.2}))
+    assert verdict(compare(cold, warm)).endswith("first result went from 21.2 s to 3.2 s.")
+    parts = summary(cold, warm)["startup_parts"]
+    assert parts["import paddle"]["change"] == pytest.approx(-18)
+    assert parts["import yaml"]["change"] == pytest.approx(0), "it is large in only one run"
+
+
+def working(seconds_by_frame):
+    script = Script()
+    script.ops(10)
+    for frame, seconds in seconds_by_frame.items():
+        script.work(seconds, frame)
+    script.op()
+    return analysed(script)
+
+
+def test_sites_that_changed_within_sampling_noise_are_left_out():
+    small, large = Frame("train.py", 3, "small"), Frame("train.py", 9, "large")
+    comparison = compare(working({small: 0.3, large: 1}), working({small: 0.45, large: 4}))
+    listings = diff.digest(comparison, ("a", "b")).listings
+    (sites,) = (rows for headings, rows in listings if headings[0].startswith("Sites"))
+    assert [row[0].split()[0] for row in sites] == ["large"]
+
+
+@pytest.mark.parametrize(
+    ("files", "origin"),
+    [
+        (("Cell In[3]", "Cell In[4]"), "user"),
+        (("to_static/Net_forwardb5x5wpyq.py", "to_static/Net_forward0_k2hh1z.py"), "library"),
+    ],
+)
+def test_the_same_code_in_two_cells_or_two_conversions_is_the_same(files, origin):
+    before, after = (working({Frame(file, 2, "build", origin): 5}) for file in files)
+    comparison = compare(before, after)
+    assert [change.status for change in comparison.findings] == ["remains"]
+    assert not any(change.exceeds_noise for change in comparison.sites.values())
+    rows = differential.differential_calls(before.slowest, after.slowest)
+    assert [seconds for _, name, seconds in rows if name.startswith("build")] == [
+        pytest.approx([5, 5], abs=0.1)
+    ]
+
+
+def test_a_first_run_is_one_finding_whichever_of_its_lines_was_busiest():
+    def first_run_of(**seconds):
+        script = Script()
+        script.ops(10)
+        script.run(**seconds)
+        script.run()
+        return analysed(script)
+
+    before, after = first_run_of(compiling=9), first_run_of(compiling=0.1, first_run=3)
+    assert before.findings[0].culprit != after.findings[0].culprit
+    [change] = compare(before, after).findings
+    assert (change.status, change.seconds) == ("remains", pytest.approx((9, 3.1), abs=0.05))

@@ -61,3 +61,35 @@ def hostile(size):
     job = made_up.Job()
     job.add_ops(20 * size, "mul", "construct", made_up.MODEL._replace(function=made_up.HOSTILE))
     return job
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("width", [390, 1280])
+def test_names_keep_their_room_and_seconds_say_what_they_are(visit, width):
+    before, after = made_up_runs.run(10, stall=9, found=True), made_up_runs.run(10)
+    pages = (
+        diff.as_html(compare(before, after), NAMES),
+        scale.as_html(scaling_of(made_up_runs.stalling(), 100)),
+    )
+    for text in pages:
+        page = visit(text, width=width)
+        name = page.locator("td.name", has_text=made_up.CLIP.function)
+        assert name.bounding_box()["height"] < 100
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+    assert "CPU time at 27" in page.inner_text("#sites thead")
+    assert "wall" in page.inner_text("#runs thead")
+
+
+@pytest.mark.browser
+def test_diff_shows_each_stage_and_part_and_colours_no_gain_of_a_failed_run(visit):
+    before, after = (
+        made_up_runs.analysed(made_up_runs.first_run({"BuildScope": n}, imports={"paddle": 2}))
+        for n in (9, 1)
+    )
+    page = visit(diff.as_html(compare(before, after), NAMES))
+    assert page.inner_text("#passes tbody").split()[:5] == ["BuildScope", "9.0", "s", "1.0", "s"]
+    assert page.inner_text("#launch tr:has-text('import paddle')").split()[-1] == "noise"
+    assert page.locator(".better").count()
+    page = visit(diff.as_html(compare(before, made_up_runs.failed(after)), NAMES))
+    assert page.locator(".better").count() == 0
+    assert "faster" not in page.inner_text("main")

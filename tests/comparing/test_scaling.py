@@ -153,3 +153,23 @@ def test_the_headline_says_where_the_sites_cannot_be_ranked(share, ranked):
     unranked = f"in {CLIP.function} and Executor.run, which these runs cannot rank"
     assert (unranked not in verdict(scaling_of(runs, 100))) == ranked
     assert summary(runs)["ranked"] == ranked
+
+
+@pytest.mark.parametrize("unit", [0.05, 0.002], ids=["a finding", "too short for one"])
+def test_each_stage_is_a_site_with_its_own_advice(unit):
+    def stages(n):
+        return {"BuildScope": 0.02 * n, "BuildInstruction": unit * n**2}
+
+    runs = {n: analysed(made_up_runs.first_run(stages(n), ops=10 * n)) for n in (2, 4, 8)}
+    scaling = scaling_of(runs, 24)
+    first, second = scaling.curves[:2]
+    assert (first.name, second.name) == ("BuildInstruction", "BuildScope")
+    assert first.seconds == pytest.approx([unit * n**2 for n in runs])
+    assert "copies its map" in first.advice and "--fix" in first.advice
+    assert second.advice == ""
+    assert verdict(scaling).endswith("Run with --fix for BuildInstruction.")
+
+
+def test_a_job_that_builds_no_ops_is_not_told_that_their_number_stays():
+    runs = {n: analysed(made_up_runs.first_run({"ReadModule": n}, ops=0)) for n in (2, 4, 8)}
+    assert scaling_of(runs, 24).notes == []

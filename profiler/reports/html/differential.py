@@ -8,6 +8,7 @@ from typing import List, Tuple
 from profiler.analysis.model import Build
 from profiler.analysis.stacks.call_tree import label, stacks_of
 from profiler.analysis.stacks.samples import tally
+from profiler.compare.sites import code_of
 from profiler.reports.escaping import one_line
 
 MOST_CALLS = 5000
@@ -25,7 +26,7 @@ def differential_calls(before: Build, after: Build) -> list[Row]:
             row = 0
             rows[row][2][side] += seconds
             for frame in stack:
-                name = label(frame._replace(line=0))
+                name = label(code_of(frame))
                 if name not in callees[row]:
                     callees[row][name] = len(rows)
                     rows.append((row, name, [0.0, 0.0]))

@@ -15,8 +15,8 @@ function describeChange({ name, seconds: [before, after] }) {
 }
 
 /** The hue is the direction. The strength is the change, as a share of the longer run. */
-function colourOf([before, after]) {
-  const strength = Math.sqrt(Math.abs(after - before) / Math.max(...totals));
+function colourOf([before, after], hasChanged) {
+  const strength = hasChanged ? Math.sqrt(Math.abs(after - before) / Math.max(...totals)) : 0;
   const hue = after > before ? "var(--slower)" : "var(--faster)";
   return {
     colour: `color-mix(in srgb, ${hue} ${Math.round(100 * strength)}%, var(--line))`,
@@ -25,12 +25,12 @@ function colourOf([before, after]) {
 }
 
 function showSide(side) {
-  const calls = pageData.calls.map(([, name, seconds]) => ({
+  const calls = pageData.calls.map(([, name, seconds], index) => ({
     name,
     seconds,
     value: seconds[side],
     children: [],
-    ...colourOf(seconds),
+    ...colourOf(seconds, pageData.changed[index]),
   }));
   for (const [index, [caller]] of pageData.calls.entries()) {
     if (index > 0 && calls[index].value > 0) calls[caller].children.push(calls[index]);
