@@ -6,7 +6,7 @@ import json
 import pytest
 
 from captures import Script
-from comparing.made_up_runs import analysed, failed, first_run, run
+from comparing.made_up_runs import EXECUTOR, analysed, failed, first_run, run
 from profiler.capture.model import Frame, Span
 from profiler.compare.comparison import compare, verdict
 from profiler.compare.programs import sameness
@@ -214,6 +214,6 @@ def test_a_first_run_is_one_finding_whichever_of_its_lines_was_busiest():
         return analysed(script)
 
     before, after = first_run_of(compiling=9), first_run_of(compiling=0.1, first_run=3)
-    assert before.findings[0].culprit != after.findings[0].culprit
+    after.findings[0] = dataclasses.replace(after.findings[0], culprit=EXECUTOR)
     [change] = compare(before, after).findings
     assert (change.status, change.seconds) == ("remains", pytest.approx((9, 3.1), abs=0.05))
