@@ -28,6 +28,7 @@ def compile_prof(line: str, cell: str) -> Any:
     add = parser.add_argument
     add("-o", "--output", metavar="DIR", help="where the reports go; by default a new folder")
     add("--fix", action="store_true", help="remove the known stalls")
+    add("--cache", metavar="DIR", help="keep optimised predictors there")
     add("--verify", action="store_true", help="compare the fixes in C++ with Paddle's own code")
     add("--no-cpp", dest="cpp", action="store_false", help="leave Paddle's C++ alone")
     add("-h", "--help", action="store_true", help="show this, and do not run the cell")

@@ -221,7 +221,7 @@ class Session:
             self._start_layer()
         with faults.contained("hooking Paddle"):
             runs = Runs(self.recorder, options.stop_after, self._stop_for_good)
-            installer.install(hooks, self.recorder, runs, self._watch, self._timing)
+            installer.install(hooks, self.recorder, runs, self._watch, self._timing, options.cpp)
 
     def _start_layer(self) -> None:
         if self.options.cpp and capabilities.imported().is_among(stages.SINCE):

@@ -6,7 +6,7 @@ import dataclasses
 from typing import Callable
 
 from paddle_compile_hooks.shared.known_stalls import BY_NAME as STALLS_BY_NAME
-from paddle_compile_hooks.shared.records import KILLED, MAX_OPS, MAX_RUNS, MAX_SPANS
+from paddle_compile_hooks.shared.records import KILLED, MAX_OPS, MAX_PREDICTORS, MAX_RUNS, MAX_SPANS
 from profiler.analysis import wording
 from profiler.analysis.detectors.advice import with_advice
 from profiler.analysis.detectors.case import Case
@@ -167,6 +167,8 @@ def _gaps_in(build: Build) -> list[str]:
         )
     if totals.get("stages"):
         notes.append(f"after the first {MAX_SPANS:,} stages in C++, only long ones were recorded")
+    if "predictors" in totals:
+        notes.append(f"only the first {MAX_PREDICTORS:,} predictors were followed")
     if "runs" in totals:
         notes.append(
             f"after the first {MAX_RUNS:,} runs that compiled, {totals['runs']:,} more "

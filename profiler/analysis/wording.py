@@ -22,7 +22,7 @@ from profiler.analysis.findings import (
     UNROLLED_RULE,
 )
 from profiler.analysis.model import Build, Ending, GraphBreak, Profile, Startup, Tracing
-from profiler.capture.model import CPP, Frame, Process
+from profiler.capture.model import CPP, Frame, Predictor, Process
 
 OP_TIMES = "Our hooks make an op's time a little shorter than it is in a run with no profiler."
 
@@ -81,6 +81,15 @@ def ordinal(number: int) -> str:
 
 def name_of(frame: Frame) -> str:
     return f"Line {frame.line} of {frame.file}" if frame.function == "<module>" else frame.function
+
+
+def model_name(predictor: Predictor) -> str:
+    """The folder and the file, since most models' files are called `inference`."""
+    return "/".join((predictor.model or "a model with no known file").split("/")[-2:])
+
+
+def shapes(inputs: Iterable[Iterable[int]]) -> str:
+    return ", ".join(" × ".join(f"{size:,}" for size in shape) or "a scalar" for shape in inputs)
 
 
 def coverage(tracing: Tracing) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Tuple
 
 from paddle_compile_hooks.shared.records import (
+    CACHE_OFF,
     FINISHED,
     PASS,
     STAGE,
@@ -159,6 +160,32 @@ class TracedCall(NamedTuple):
     eager_ops: int | None
 
 
+class Predictor(NamedTuple):
+    """One predictor. `records.Predictor` tells what each field is."""
+
+    model: str | None
+    stamp: int | None = None
+    site: Frame | None = None
+    making: tuple[float, float] | None = None
+    cache: str = CACHE_OFF
+    is_cacheable: bool = False
+    runs: int = 0
+    run_start: float | None = None
+    run_site: Frame | None = None
+    shapes: tuple[tuple[int, ...], ...] = ()
+    first_runs: tuple[tuple[float, float], ...] = ()
+    freed: float | None = None
+
+    @property
+    def create_seconds(self) -> float | None:
+        return None if self.making is None else self.making[1] - self.making[0]
+
+    @property
+    def run_seconds(self) -> list[float]:
+        """Of its first two runs."""
+        return [end - start for start, end in self.first_runs]
+
+
 class Blocked(NamedTuple):
     start: float
     end: float
@@ -200,6 +227,7 @@ class Process:
     end: float = 0.0
     preludes: list[tuple[float, float, str]] = field(default_factory=list)
     results: dict[str, tuple[float, float]] = field(default_factory=dict)  # each kind's first call
+    predictors: list[Predictor] = field(default_factory=list)  # in the order made
     traced_calls: list[TracedCall] = field(default_factory=list)
     pauses: list[tuple[float, float]] = field(default_factory=list)  # between a notebook's cells
     collections: list[tuple[float, float]] = field(default_factory=list)  # of garbage

@@ -13,6 +13,7 @@ from profiler.capture.model import (
     Blocked,
     Loop,
     Op,
+    Predictor,
     Probe,
     Process,
     ReportedHazard,
@@ -70,6 +71,7 @@ class _Reader:
         self._dropped: set[int] = set()
         self._rescans: dict[int, Rescan] = {}
         self._unrolled: dict[int, Unrolled] = {}
+        self._predictors: dict[int, Predictor] = {}
         self._hazards: dict[str, ReportedHazard] = {}
 
     def read(self, file: RecordFile) -> None:
@@ -103,6 +105,7 @@ class _Reader:
             names[:] = [name for name in dict.fromkeys(names) if name not in stood_down]
         process.rescans = list(self._rescans.values())
         process.unrolled = list(self._unrolled.values())
+        process.predictors = list(self._predictors.values())
         process.hazards = list(self._hazards.values())
         return process
 
@@ -234,6 +237,15 @@ class _Reader:
     def _on_result(self, result: records.Result) -> None:
         call = self._time(result.start), self._time(result.end)
         self._process.results.setdefault(result.kind, call)
+
+    def _on_predictor(self, p: records.Predictor) -> None:
+        time, frame = self._time, self._symbols.frame
+        run_start, freed = (None if at is None else time(at) for at in (p.run_start, p.freed))
+        self._predictors[p.id] = Predictor(
+            p.model, p.stamp, frame(p.site), p.making and (time(p.making[0]), time(p.making[1])),
+            p.cache, p.is_cacheable, p.runs, run_start, frame(p.run_site),
+            tuple(map(tuple, p.shapes)), tuple((time(a), time(b)) for a, b in p.first_runs), freed,
+        )  # fmt: skip
 
     def _on_traced_call(self, call: records.TracedCall) -> None:
         start, end = self._time(call.start), self._time(call.end)

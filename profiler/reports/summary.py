@@ -16,6 +16,7 @@ from profiler.analysis.model import (
     Startup,
     Tracing,
 )
+from profiler.capture.model import Predictor
 
 SCHEMA = 1
 MAX_ROWS = 200
@@ -49,6 +50,7 @@ def summary(profile: Profile) -> dict[str, Any]:
         "op_types": [{"type": g.type, **_figures(g)} for g in build.op_types[:MAX_ROWS]],
         "series": [_series(group) for group in build.series[:MAX_ROWS]],
         "first_runs": [_first_run(run) for run in build.first_runs[:MAX_ROWS]],
+        "predictors": [_predictor(each) for each in process.predictors[:MAX_ROWS]],
         "passes": passes if passes or process.cpp_is_timed else None,
         "graph_breaks": None if process.attached else [_break(each) for each in breaks[:MAX_ROWS]],
         "tracing": build.tracing and _tracing(build.tracing),
@@ -63,6 +65,17 @@ def summary(profile: Profile) -> dict[str, Any]:
 def _startup(startup: Startup) -> dict[str, Any]:
     parts = [{"name": name, "seconds": seconds} for name, seconds in startup.parts.items()]
     return {"seconds": startup.seconds, "has_result": startup.has_result, "parts": parts}
+
+
+def _predictor(predictor: Predictor) -> dict[str, Any]:
+    return {
+        "model": predictor.model,
+        "site": frame_json(predictor.site),
+        "create_seconds": predictor.create_seconds,
+        "first_run_seconds": next(iter(predictor.run_seconds), None),
+        "runs": predictor.runs,
+        "cache": predictor.cache,
+    }
 
 
 def _break(each: GraphBreak) -> dict[str, Any]:

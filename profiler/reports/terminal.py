@@ -16,11 +16,12 @@ from rich.table import Table
 from rich.text import Text
 
 from paddle_compile_hooks import faults
-from paddle_compile_hooks.shared.records import FINISHED
+from paddle_compile_hooks.shared.records import CACHE_OFF, FINISHED
 from profiler.analysis import wording
 from profiler.analysis.findings import HAZARD, REPEATED_WORK, SUPERLINEAR, Finding
 from profiler.analysis.model import Build, OpGroup, Profile, Startup, Tracing
 from profiler.analysis.time.breakdowns import costly_passes
+from profiler.capture.model import Predictor
 from profiler.reports.colours import startup_colours
 from profiler.reports.escaping import one_line
 
@@ -74,6 +75,9 @@ def print_profile(profile: Profile, console: Console) -> None:
     if len(profile.findings) > MAX_FINDINGS:
         more = wording.counted(len(profile.findings) - MAX_FINDINGS, "smaller finding")
         print_plainly(console, as_text(f"The reports have {more}."), top=1)
+    predictors = build.process.predictors
+    if len(predictors) > 1 or any(each.cache != CACHE_OFF for each in predictors):
+        print_plainly(console, _predictor_table(predictors), top=1)
     if build.tracing and build.tracing.breaks:
         print_plainly(console, _break_table(build.tracing), top=1)
         print_plainly(console, as_text(wording.coverage(build.tracing)))
@@ -161,6 +165,20 @@ def _startup(startup: Startup, console: Console) -> Group:
             Text.assemble((mark, colour), as_text(f" {name} {wording.duration(seconds)}"))
         )
     return Group(bar, Columns(legend, padding=(0, 3)))
+
+
+def _predictor_table(predictors: Sequence[Predictor]) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    table.add_column("Predictors", overflow="fold")
+    for name in ("making", "first run", "runs"):
+        table.add_column(name, justify="right", no_wrap=True)
+    table.add_column("cache", overflow="fold")
+    for each in predictors[:MAX_ROWS]:
+        times = each.create_seconds, next(iter(each.run_seconds), None)
+        durations = ("-" if seconds is None else wording.duration(seconds) for seconds in times)
+        cells = wording.model_name(each), *durations, f"{each.runs:,}", each.cache
+        table.add_row(*map(as_text, cells))
+    return table
 
 
 def _break_table(tracing: Tracing) -> Table:

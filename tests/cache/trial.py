@@ -8,7 +8,7 @@ import paddle
 
 from cpp import served
 from paddle_compile_hooks import fixes
-from paddle_compile_hooks.cache import predictors
+from paddle_compile_hooks.cache import last, predictors
 from paddle_compile_hooks.fixes import verification
 from paddle_compile_hooks.patching.hooks import Hooks
 from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
@@ -29,7 +29,7 @@ class Cache:
 
     @property
     def outcome(self):
-        return predictors.current.outcome.text
+        return last.outcome
 
     def entries(self):
         return sorted(self.folder.iterdir()) if self.folder.exists() else []

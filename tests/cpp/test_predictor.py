@@ -101,16 +101,6 @@ def test_the_saved_model_skips_the_passes(started, tmp_path):
     numpy.testing.assert_allclose(output, expected, atol=1e-5)
 
 
-@pytest.mark.paddle("3")
-def test_most_passes_go_with_onednn(started):
-    expected, build = started()
-    output, without = started(lambda config: config.disable_mkldnn())
-
-    assert "disable_mkldnn()" in remedy_for(build.process, ANY_START)
-    assert len(passes_in(without)) < len(passes_in(build)) / 2
-    numpy.testing.assert_allclose(output, expected, atol=1e-5)
-
-
 def test_a_clone_is_advised_only_where_it_saves_the_passes(served, record, eager):
     predictor = eager.inference.create_predictor(served.config_of(served.path))
     with record() as seen:

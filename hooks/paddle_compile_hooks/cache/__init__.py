@@ -6,6 +6,25 @@ an entry, `entries` fills it and `store` keeps it. `pir` and `legacy` each know 
 
 from __future__ import annotations
 
+import os
+import threading
+from typing import Any
+
+from paddle_compile_hooks.shared.masking import masked
+
 
 class Declined(Exception):
     """The cache does not serve this predictor, which is then made as usual. It says why."""
+
+
+class _Last(threading.local):
+    outcome = ""  # what the cache did for this thread's last predictor
+
+
+last = _Last()
+
+
+def model_of(config: Any) -> str | None:
+    """The path of a `Config`'s model. One that is given as bytes has none."""
+    path = "" if config.model_from_memory() else config.prog_file() or config.model_dir()
+    return masked(os.path.abspath(path)) if path else None

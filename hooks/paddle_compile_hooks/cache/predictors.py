@@ -5,12 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-import threading
 from types import ModuleType
 from typing import Any, NamedTuple
 
 from paddle_compile_hooks import faults
-from paddle_compile_hooks.cache import Declined, key, legacy, pir
+from paddle_compile_hooks.cache import Declined, key, last, legacy, model_of, pir
 from paddle_compile_hooks.cache.admission import Admission
 from paddle_compile_hooks.cache.entries import Maker, Optimised
 from paddle_compile_hooks.cache.shadows import Shadows
@@ -22,7 +21,6 @@ from paddle_compile_hooks.patching.hooks import Hooks
 from paddle_compile_hooks.patching.patches import Patches, locate
 from paddle_compile_hooks.patching.wrappers import Function
 from paddle_compile_hooks.shared import capabilities, records
-from paddle_compile_hooks.shared.masking import masked
 
 NAME = "cache"  # among the comparisons of `--verify`
 
@@ -41,17 +39,12 @@ class _Request(NamedTuple):
     configs: list[Any]
 
 
-class _Outcome(threading.local):
-    text = ""  # of this thread's last predictor, for the report
-
-
 class Cache:
     def __init__(self, directory: str, patches: Patches, cpp: bool) -> None:
         self.directory = directory
         self._admission = Admission(patches, cpp)
         self._shadows: Shadows | None = None
         self._said: set[str] = set()
-        self.outcome = _Outcome()
         if self._admission.objection is None:
             self._connect(patches)
         original = getattr(*locate(_CREATE))
@@ -75,7 +68,7 @@ class Cache:
         if current is not self or kwargs or len(args) != 1 or not hasattr(args[0], "prog_file"):
             return create(*args, **kwargs)
         (config,) = args
-        configs, model = [config], _name_of(config)
+        configs, model = [config], model_of(config) or "a model"
         try:
             with contextlib.ExitStack() as stack:
                 return self._serve(self._request(create, configs, model, stack))
@@ -83,7 +76,7 @@ class Cache:
             reason = _reason_of(error)
         # An error of the model's own is raised here, as Paddle words it.
         predictor = create(configs.pop())
-        self.outcome.text = f"declined: {reason}"
+        last.outcome = f"declined: {reason}"
         self._say(f"not caching {model}: {reason}")
         return predictor
 
@@ -117,19 +110,19 @@ class Cache:
         except Exception as error:  # whatever is wrong with the entry, a new one replaces it
             faults.raise_if_the_jobs(error)
             return self._miss(request, "the entry was damaged")
-        self.outcome.text = records.CACHE_HIT
+        last.outcome = records.CACHE_HIT
         if self._shadows is None:
             return cached
         return self._shadowed(maker.create(configs.pop()), cached, header)
 
     def _miss(self, request: _Request, cause: str) -> Any:
         live = request.maker.optimise(request.configs.pop())
-        self.outcome.text = f"miss: {cause}"
+        last.outcome = f"miss: {cause}"
         try:
             cached = _publish(request, live, cause)
         except Exception as error:
             reason = _reason_of(error)
-            self.outcome.text += f"; not stored: {reason}"
+            last.outcome += f"; not stored: {reason}"
             self._say(f"could not store {request.header['model']}: {reason} (a miss: {cause})")
             return live.predictor
         return self._shadowed(live.predictor, cached, request.header)
@@ -182,11 +175,6 @@ def _reason_of(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"the cache's folder cannot be used: {error.strerror}"
     return str(error) if isinstance(error, Declined) else faults.cause_of(error)
-
-
-def _name_of(config: Any) -> str:
-    path = "" if config.model_from_memory() else config.prog_file() or config.model_dir()
-    return masked(os.path.abspath(path)) if path else "a model"
 
 
 def _copy_of(config: Any) -> Any:

@@ -6,13 +6,13 @@ Each takes the call's arguments.
 from __future__ import annotations
 
 import itertools
-import os
 import sys
 from typing import Any
 
+from paddle_compile_hooks.cache import model_of
 from paddle_compile_hooks.patching.wrappers import Arguments
 from paddle_compile_hooks.points.sot import MAX_TEXT, follows_break
-from paddle_compile_hooks.shared.masking import Guards, Secrecy, masked, masked_value, secrecy_of
+from paddle_compile_hooks.shared.masking import Guards, Secrecy, masked_value, secrecy_of
 from paddle_compile_hooks.shared.origins import plain_name
 from paddle_compile_hooks.shared.records import (
     AWAITING_PEERS,
@@ -50,10 +50,7 @@ def pass_manager(args: Arguments) -> Detail:
 
 
 def predictor(args: Arguments) -> Detail:
-    """A model that is given as bytes has no name."""
-    config = args[0]
-    files = None if config.model_from_memory() else config.prog_file() or config.model_dir()
-    return Detail(PREDICTOR, subject=files and os.path.abspath(masked(files)))
+    return Detail(PREDICTOR, subject=model_of(args[0]))
 
 
 def converted_function(args: Arguments) -> Detail:

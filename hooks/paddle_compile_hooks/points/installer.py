@@ -11,7 +11,7 @@ from paddle_compile_hooks.ops.legacy import LegacyOps
 from paddle_compile_hooks.ops.pir import PirOps
 from paddle_compile_hooks.ops.pir_reader import PirReader
 from paddle_compile_hooks.patching.hooks import Hooks
-from paddle_compile_hooks.points import sot
+from paddle_compile_hooks.points import predictors, sot
 from paddle_compile_hooks.points.rescans import Measure, Rescans
 from paddle_compile_hooks.points.runs import Runs
 from paddle_compile_hooks.points.spans import Spans
@@ -31,7 +31,12 @@ _MEASURES: dict[str, Measure] = {
 
 
 def install(
-    hooks: Hooks, recorder: Recorder, runs: Runs, watch: Watch | None, timing: Timing | None
+    hooks: Hooks,
+    recorder: Recorder,
+    runs: Runs,
+    watch: Watch | None,
+    timing: Timing | None,
+    cpp: bool,
 ) -> None:
     paddle, framework = capabilities.imported(), capabilities.module("paddle.base.framework")
     with hooks.installing("telling dynamic from static mode"):
@@ -59,6 +64,9 @@ def install(
     for point in POINTS:
         if paddle.is_among(point.since, point.before):
             hooks.add(f"paddle.{point.target}", functools.partial(spans.spanning, point=point))
+    if paddle.is_among(predictors.SINCE):
+        with hooks.installing(predictors.PART):
+            predictors.Predictors(hooks, recorder, cpp)
     for target, name, since in ACCESSORS:
         owner, ops = target.split(":")[1].split(".")[0], readers.get(".pir:" in target)
         if paddle.is_among(since) and ops is not None:

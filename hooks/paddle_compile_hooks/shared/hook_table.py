@@ -151,9 +151,8 @@ ACCESSORS = (
     Accessor("base.libpaddle.pir:Program.__str__", "str(program)", (3, 0)),
 )
 
-# Besides `Executor.run`, a method after whose first call the job has a result.
+# Besides the runs of an executor or a predictor, a method after whose first call the job has a result.
 RESULTS = {
-    "base.core:PaddleInferPredictor.run": STEP,
     "optimizer.optimizer:Optimizer._apply_optimize": STEP,
     "base.core:eager.Tensor.backward": BACKWARD,
 }

@@ -153,7 +153,7 @@ REMEDIES = (
     Remedy("SaveOrLoadPirParameters|LoadModel|LoadProgramDesc|ReadModule", "It reads the model's files, so its time follows their size and the speed of their disk. Leaving out passes does not shorten it."),
     Remedy(ANY_START, "Start once with `config.enable_save_optim_model(True)`. From then on load the `_optimized` files that this wrote beside the model, with `config.switch_ir_optim(False)`.", (2, 6), (3, 0)),
     Remedy(ANY_START, "`config.switch_ir_optim(False)` leaves the passes out; check what that does to the speed of each prediction.", before=(2, 6)),
-    Remedy(ANY_START, "On a CPU, if oneDNN is still on, `config.disable_mkldnn()` leaves out most passes; check what that does to the speed of each prediction. Saving the optimised model does not shorten the start on this release.", (3, 0)),
+    Remedy(ANY_START, "Make the predictor once, and keep its process running. Paddle's own saving of an optimised model does not shorten the start on this release.", (3, 0)),
     Remedy(MADE_AGAIN, "Make the predictor once and keep it. For several threads, give each `predictor.clone()`, which shares the optimised program and its weights.", before=(3, 0)),
     Remedy(MADE_AGAIN, "Make the predictor once and keep it. For several threads, keep one for each: on this release `predictor.clone()` optimises the model again.", (3, 0)),
     Remedy(OVERWRITTEN, "Make the model inside `with paddle.LazyGuard():`, which fills nothing, and then call `set_state_dict`. Call `initialize()` on any parameter that the checkpoint lacks.", (3, 1)),

@@ -24,7 +24,10 @@ WRITE_FAILED_FILE = "write-failed"
 # Past these limits only totals are kept, so that the capture of an endless job stays bounded.
 MAX_OPS = 500_000
 MAX_SPANS = 50_000
-MAX_RUNS = 1000
+MAX_RUNS = MAX_PREDICTORS = 1000
+
+# Steps are counted until so many in a row have each taken fewer nanoseconds than this.
+COUNTED_QUICK_STEPS, QUICK_STEP = 100, 10**7
 
 EAGER_SPAN = -1  # of an op that a job in dynamic mode builds outside any hook point
 
@@ -156,6 +159,24 @@ class Result(NamedTuple):
     kind: str
     start: int  # of the call that gave it
     end: int
+
+
+class Predictor(NamedTuple):
+    """It replaces the record with the same id."""
+
+    id: int
+    model: str | None  # the path of its program
+    stamp: int | None  # of its files' sizes and times
+    site: int | None
+    making: tuple[int, int] | None  # start and end, if that was seen
+    cache: str = CACHE_OFF
+    is_cacheable: bool = False
+    runs: int = 0
+    run_start: int | None = None  # of the call that gave its first result, or is to give it
+    run_site: int | None = None
+    shapes: Sequence[Sequence[int]] = ()  # of that call's inputs
+    first_runs: Sequence[tuple[int, int]] = ()  # the start and end of the first two
+    freed: int | None = None
 
 
 class TracedCall(NamedTuple):
@@ -396,7 +417,7 @@ _TYPES = (
     *(Process, Paddle, Fix, Thread, Progress, Begin, Finish, WarmRun, Block, Tensor, Ops, Dropped),
     *(Rewired, Rescan, Hazard, End, Frame, Stack, Sampler, Samples, Probe, Memory, Source, Note),
     *(Prelude, Result, Collections, Unrolled, Blocked, TracedCall, Pause, Cell, Exit, Attributes),
-    *(Namesake, Comparisons, StagesLost, VariableDigest),
+    *(Namesake, Comparisons, StagesLost, VariableDigest, Predictor),
 )
 KINDS: dict[Any, str] = {t: re.sub(r"\B([A-Z])", r"-\1", t.__name__).lower() for t in _TYPES}
 AS_OBJECTS = (Process, Paddle, Hazard)  # written with the names of their fields
@@ -404,7 +425,11 @@ ROWS: dict[Any, Any] = {Ops: Op, Probe: Loop}  # the last field of each is a lis
 
 # Fields that may quote the job's own text. Source, attributes and details are masked where they are
 # made, since that takes their context, and must be done before they are cut short.
-_FREE_TEXT: dict[Any, Sequence[str]] = {Hazard: ("title", "evidence", "advice"), Note: ("text",)}
+_FREE_TEXT: dict[Any, Sequence[str]] = {
+    Hazard: ("title", "evidence", "advice"),
+    Note: ("text",),
+    Predictor: ("cache",),
+}
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str).encode
 

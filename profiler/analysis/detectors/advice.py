@@ -8,8 +8,10 @@ from typing import Iterator, Mapping, Sequence
 
 from paddle_compile_hooks.shared.known_stalls import REMEDIES, STALLS, Remedy, Stall
 from paddle_compile_hooks.shared.origins import PADDLE
+from paddle_compile_hooks.shared.records import CACHE_OFF
 from profiler.analysis.findings import COLLECTION_RULE, HAZARD, SLOW, Finding
 from profiler.analysis.stacks.samples import tally
+from profiler.analysis.time.intervals import cut, merged, seconds_in
 from profiler.analysis.time.slices import Slice
 from profiler.capture.model import CPP, Frame, Process
 
@@ -23,9 +25,26 @@ EXECUTOR_ADVICE = (
 )
 UNKNOWN_ADVICE = "The code is Paddle's: try a newer release, or report it with report.html."
 FIX_ADVICE = "Run with --fix, which builds the same program without this stall."
+CACHE_ADVICE = "With `--cache DIR`, later launches load the optimised predictor and skip this."
 
 
 def with_advice(finding: Finding, process: Process) -> Finding:
+    finding = _with_known_stall(finding, process)
+    if finding.kind == SLOW and _cache_would_help(finding, process):
+        return dataclasses.replace(finding, advice=f"{finding.advice} {CACHE_ADVICE}")
+    return finding
+
+
+def _cache_would_help(finding: Finding, process: Process) -> bool:
+    """Whether most of its time is in the making of predictors that the cache would have served."""
+    uncached = (p for p in process.predictors if p.is_cacheable and p.cache == CACHE_OFF)
+    making = merged(predictor.making for predictor in uncached if predictor.making)
+    compiling = (each for each in finding.slices if each.is_compile_time)
+    inside = sum(seconds_in(cut(each[:2], making)) for each in compiling) if making else 0
+    return inside > seconds_in(finding.slices) / 2
+
+
+def _with_known_stall(finding: Finding, process: Process) -> Finding:
     culprit = finding.culprit
     if culprit is None or not _may_be_known(finding, culprit):
         return finding
