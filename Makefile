@@ -40,6 +40,7 @@ lint: $(NOX)
 
 benchmark: .venv/.cpu
 	$(INSTALL) viztracer
+	$(BIN)/python benchmarks/launch.py
 	$(BIN)/python benchmarks/first_step.py
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/layer.py

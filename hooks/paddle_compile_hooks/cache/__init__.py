@@ -1,4 +1,4 @@
-"""The cache of optimised predictors. docs/cache.md tells why a hit gives what Paddle would give.
+"""The cache of optimised predictors. docs/slow-predictor.md tells why a hit is right.
 
 `predictors` takes the place of `create_predictor`. `admission` says what may be cached, `key` names
 an entry, `entries` fills it and `store` keeps it. `pir` and `legacy` each know one kind of model.

@@ -20,7 +20,7 @@ from paddle_compile_hooks.shared.version import VERSION
 
 PROGRAM, WEIGHTS = "the program", "the weights"
 
-_CHUNK_BYTES = 2**22
+_CHUNK_BYTES = 2**20
 _VARIABLES = re.compile(r"(FLAGS|DNNL|ONEDNN|MKL|MKLDNN|OPENBLAS|OMP|GOMP|KMP)_\w+")
 _OF_THE_LOADER = "LD_PRELOAD", "GLIBC_TUNABLES"  # these choose the maths library and its kernels
 # What only chooses a log's detail, a card, or where an install has its libraries.

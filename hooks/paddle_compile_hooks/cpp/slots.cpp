@@ -2,6 +2,8 @@
 // second of each launch on them.
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -40,6 +42,11 @@ std::vector<Row> rows_of(void* library) {
         const char* name = names + symbols[ELF64_R_SYM(each->r_info)].st_name;
         rows.push_back({{name, link->l_addr + each->r_offset}, {}});
         std::memcpy(rows.back().head, name, strnlen(name, sizeof(Row::head)));
+    }
+    // Reading them has brought megabytes of the file into the job's resident memory.
+    const ElfW(Addr) page = getpagesize(), first_page = (tables[DT_STRTAB] + page - 1) / page * page;
+    if (tables[DT_STRSZ] > 2 * page) {
+        madvise(reinterpret_cast<void*>(first_page), tables[DT_STRSZ] - 2 * page, MADV_DONTNEED);
     }
     return rows;
 }
