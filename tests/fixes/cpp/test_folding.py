@@ -99,7 +99,7 @@ def test_a_product_in_a_prediction_is_left_to_onednn(tmp_path):
         def forward(self, x):
             return x * x.mean([1, 2, 3], keepdim=True)
 
-    path = served.export(tmp_path / "gate", Gate())
+    path = served.export(tmp_path / "gate", nn.Sequential(nn.Linear(4, 4), Gate()))
     with applied(verify=True) as by_fix:
         served.start(served.config_of(path))
 
