@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Iterator
 
 # Fields of `stat`, counted from the state.
-_FLAGS, _USER_TIME, _SYSTEM_TIME, _ARGUMENTS_ADDRESS = 6, 11, 12, 45
+_FLAGS, _USER_TIME, _SYSTEM_TIME, _ARGUMENTS_ADDRESS, _EXIT_CODE = 6, 11, 12, 45, 49
 _PF_EXITING = 4
 
 
@@ -99,21 +99,61 @@ def has_thread(pid: int, task: int) -> bool:
 def sleep_of(pid: int, task: int) -> str | None:
     """ "S", or "D" on a disk, where the thread sleeps and no other thread of the process runs."""
     sleep = _state(Path(f"/proc/{pid}/task/{task}"))
-    if sleep not in ("S", "D"):
-        return None
-    with contextlib.suppress(OSError):
-        if all(_state(other) != "R" for other in Path(f"/proc/{pid}/task").iterdir()):
-            return sleep
-    return None
+    return sleep if sleep in ("S", "D") and not _running(pid) else None
+
+
+def running_beside(pid: int, task: int) -> list[int] | None:
+    """The threads that run while this one sleeps, or None if it does not sleep."""
+    return _running(pid) if _state(Path(f"/proc/{pid}/task/{task}")) == "S" else None
 
 
 def newest_child(pid: int, task: int) -> str | None:
     """The name of the last process that the thread has started, of those that live."""
     try:
-        child = Path(f"/proc/{pid}/task/{task}/children").read_text().split()[-1]
-        return os.fsdecode(Path(f"/proc/{child}/comm").read_bytes().strip())
+        return name_of(int(Path(f"/proc/{pid}/task/{task}/children").read_text().split()[-1]))
     except (OSError, IndexError):
         return None
+
+
+def name_of(pid: int) -> str | None:
+    try:
+        return os.fsdecode(Path(f"/proc/{pid}/comm").read_bytes().strip())
+    except OSError:
+        return None
+
+
+def status_of_zombie(pid: int) -> int | None:
+    """The status of a process that has ended and is not yet waited for. A signal is negative."""
+    fields = _stat(Path(f"/proc/{pid}"))
+    if fields[:1] != [b"Z"] or len(fields) <= _EXIT_CODE:
+        return None
+    code = int(fields[_EXIT_CODE])
+    return -os.WTERMSIG(code) if os.WIFSIGNALED(code) else os.WEXITSTATUS(code)
+
+
+def is_a_python_worker(pid: int) -> bool:
+    """Whether it runs Python, and is not the tracker that `multiprocessing` starts for itself."""
+    try:
+        program, command = (
+            os.readlink(f"/proc/{pid}/exe"),
+            Path(f"/proc/{pid}/cmdline").read_bytes(),
+        )
+    except OSError:
+        return False
+    return os.path.basename(program).startswith("python") and b"_tracker import" not in command
+
+
+def last_output(pid: int) -> float:
+    """When anything was last written to its standard output or error, by the wall clock."""
+    times = [0.0]
+    for descriptor in 1, 2:
+        with contextlib.suppress(OSError):
+            times.append(os.stat(f"/proc/{pid}/fd/{descriptor}").st_mtime)
+    return max(times)
+
+
+def _running(pid: int) -> list[int]:
+    return [int(task.name) for task in _tasks(pid) if _state(task) == "R"]
 
 
 def _tasks(pid: int) -> list[Path]:

@@ -23,6 +23,7 @@ from paddle_compile_hooks.points import installer
 from paddle_compile_hooks.points.runs import Runs
 from paddle_compile_hooks.recording import exits, notebook
 from paddle_compile_hooks.recording.gc_timer import GcTimer
+from paddle_compile_hooks.recording.imports import ImportLog
 from paddle_compile_hooks.recording.inprocess_sampler import InProcessSampler
 from paddle_compile_hooks.recording.op_stacks import hide_our_frames
 from paddle_compile_hooks.recording.recorder import Recorder
@@ -32,7 +33,7 @@ from paddle_compile_hooks.shared.options import Options, is_worker, rank
 from paddle_compile_hooks.shared.output_folder import claim
 from paddle_compile_hooks.shared.version import VERSION
 from paddle_compile_hooks.start.prelude import Prelude
-from paddle_compile_hooks.start.sidecar_launcher import SidecarLauncher
+from paddle_compile_hooks.start.sidecar_launcher import SidecarLauncher, allow_sampling_by
 
 if TYPE_CHECKING:
     from typing_extensions import Protocol
@@ -57,12 +58,14 @@ class Session:
         self._hooks = Hooks(imports, self._note)
         self._prelude = Prelude(imports, options)
         self._gc_timer = GcTimer(self.recorder)
+        self._hooks.on_close.append(ImportLog(self.recorder).close)
         self._opened = self._has_paddle = self._is_forked = False
         self._earlier_error = getattr(sys, "last_value", None)
         self._notebook: notebook.Notebook | None = None
         self.owner: Owner | None = None
         self._system_exit: SystemExitWatcher | None = None
         self._sidecar: SidecarLauncher | None = None
+        self._sidecar_pid: int | None = None
         self._sampler: InProcessSampler | None = None
         self._watch: hazards.Watch | None = None
         self._timing: Timing | None = None
@@ -99,8 +102,10 @@ class Session:
             self.recorder.journal.events[:0] = [header, *self._facts]
             self.recorder.announce_thread()
             self.recorder.journal.open(os.path.join(folder, records.JOB_FILE))
+            self.recorder.journal.before_flush.append(lambda: self.recorder.steps.write(folder))
             self.folder = folder
             self._sidecar = SidecarLauncher(folder, self.options, may_end_soon=self._is_forked)
+            self._sidecar_pid = self._sidecar.pid
             self._gc_timer.resume()
         if notebook.shell() is not None and not self._is_forked:
             with self._hooks.installing(notebook.PART):
@@ -208,7 +213,7 @@ class Session:
         options, hooks = self.options, self._hooks
         with hooks.installing("describing Paddle"):
             paddle = capabilities.imported()
-            available = fixes.available(options.cpp)
+            available = [*fixes.available(options.cpp), *fixes.available_early()]
             self._state(records.Paddle(paddle.version, paddle.root, available, paddle.release))
         with hooks.installing("hiding our frames"):
             hide_our_frames(hooks.patches)
@@ -293,6 +298,8 @@ class Session:
             reporter = self.options.command_pid or os.getppid()
             self.options = self.options._replace(command_pid=reporter)
             self._prelude.after_fork()
+            if self._sidecar_pid is not None:  # it samples a child that the job waits for
+                allow_sampling_by(self._sidecar_pid)
             self.recorder.journal.after_fork()
             self.recorder.restart()
             self._opened, self._is_forked, self.owner = False, True, None

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from paddle_compile_hooks.shared.records import FINISHED, Comparisons
 from profiler.analysis.findings import Finding
-from profiler.analysis.time.slices import Slice
+from profiler.analysis.time.slices import Activity, Slice
 from profiler.capture.model import Frame, Op, Process, Span
 
 if TYPE_CHECKING:
+    from profiler.analysis.time.imports import Node
     from profiler.analysis.time.ledger import Ledger
 
 
@@ -61,6 +62,7 @@ class Startup(NamedTuple):
     has_result: bool
     parts: dict[str, float]  # they add up to `seconds`
     compile_seconds: float  # the job may compile more after its first result
+    next_seconds: float | None = None  # what the second step or prediction took
 
 
 class GraphBreak(NamedTuple):
@@ -121,7 +123,26 @@ class Build:
 
     @property
     def startup_seconds(self) -> float:
-        return self.startup.seconds if self.startup else 0.0
+        """The start, less the time in which a server had no request."""
+        startup = self.startup
+        return startup.seconds - startup.parts.get(Activity.IDLE.value, 0) if startup else 0.0
+
+    @property
+    def imports(self) -> list[Node]:
+        """The outermost imports of the start."""
+        until = self.ledger.result_at
+        return [root for root in self.ledger.imports if until is None or root.record.start < until]
+
+    @property
+    def is_without_a_model(self) -> bool:
+        """Whether the job has run to its end with no sign of a model."""
+        process = self.process
+        if not process.complete or process.ending != FINISHED:
+            return False
+        if process.ops or process.spans or process.results or process.input_shapes:
+            return False
+        of_a_model = Activity.FILLING, Activity.LOADING, Activity.EXECUTING
+        return not any(each.activity in of_a_model for each in self.ledger.slices)
 
     @property
     def seconds(self) -> float:

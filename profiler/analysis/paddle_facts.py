@@ -73,8 +73,9 @@ GRAPH_IN_SOURCE = re.compile(r"\b(\w+_)?(ops|op_size|vars|blocks?|param(eter)?s)
 # Plain words for what SOT says of a graph break, in 2.6 or 3.x. `{0}` is the pattern's group.
 # fmt: off
 BREAK_REASONS = {
+    r"^\w+: Break graph in closure": "SOT cannot break the graph in a function that has a closure",
     r"ControlFlowBreak|simulate control flow|want call fn|_jump": "an `if` or a loop tests a tensor's value",
-    r"Not support builtin function: (?:__|<class ')?(float|int|bool)": "`{0}()` needs a tensor's value",
+    r"Not support builtin function: (?:__|<class ')?(float|int|bool)(?:__|'>)? with args: (?:Args)?\((?:Tensor|Symbolic)": "`{0}()` needs a tensor's value",
     r"Not support builtin function: (?:<\w+ '?|<built-in function )?([\w.]+)": "SOT cannot trace `{0}` on these arguments",
     r"Not support NumPy API: (\S+)": "SOT cannot trace NumPy's `{0}`",
     r"Not support Paddle\w* API: (\S+)|breakgraph by unsupport function: (\S+)": "SOT cannot trace Paddle's `{0}`",
@@ -89,7 +90,7 @@ BREAK_REASONS = {
     r"InferMeta|NullMeta": "an op's shape cannot be inferred",
     r"InconsistentWithStatic": "this would behave differently in a graph",
     r"ForceBreak|Psdb": "the code asks for a break",
-    r"[Gg]enerator": "SOT cannot trace a generator",
+    r"from generator|non-generator|GeneratorVariable|YIELD_VALUE|RETURN_GENERATOR": "SOT cannot trace a generator",
     r"opcode: (\w+) is not supported": "SOT cannot trace the instruction {0}",
 }
 # fmt: on

@@ -19,10 +19,15 @@ from profiler.analysis.findings import (
     HAZARD,
     REPEATED_WORK,
     SUPERLINEAR,
+    TRANSLATION_RULE,
     UNROLLED_RULE,
+    UNUSED_RULE,
 )
 from profiler.analysis.model import Build, Ending, GraphBreak, Profile, Startup, Tracing
+from profiler.analysis.time.slices import Activity
 from profiler.capture.model import CPP, Frame, Predictor, Process
+
+LONG_START_SECONDS = 20
 
 OP_TIMES = "Our hooks make an op's time a little shorter than it is in a run with no profiler."
 
@@ -109,6 +114,15 @@ def startup_heading(startup: Startup) -> str:
     return f"{duration(startup.seconds)} from launch {until}"
 
 
+def after_the_start(build: Build) -> str:
+    """What shows that the job had not hung, or nothing."""
+    steps, second = build.process.steps, build.startup and build.startup.next_seconds
+    if steps is not None:
+        done = f"{'' if steps.is_counting else 'At least '}{counted(steps.count, 'step')}"
+        return f"{done} ran. After the first, each took {duration(steps.mean_seconds)}."
+    return "" if second is None else f"The second prediction took {duration(second)}."
+
+
 def compile_heading(build: Build) -> str:
     """The compile time, and how much of it is in the bar of the start, if that is not all."""
     whole, early = duration(build.compile_seconds), build.startup and build.startup.compile_seconds
@@ -163,22 +177,47 @@ def _place_of(frame: Frame) -> str:
     return frame.place if frame.function == "<module>" else f"{frame.function} ({frame.place})"
 
 
+def _without_a_graph(build: Build, all_clear: str) -> str:
+    if build.startup and build.startup.has_result:
+        answered = f"the first result came after {duration(build.startup.seconds)}"
+        return _spread_out(build) or f"{all_clear}: {answered}, and no graph was built."
+    return _spread_out(build) or f"{all_clear}: no graph was built, and no model gave a result."
+
+
+def _spread_out(build: Build) -> str | None:
+    """The verdict on a long start in which no cause is large enough for a finding."""
+    if (
+        build.startup is None
+        or build.is_without_a_model
+        or build.startup_seconds < LONG_START_SECONDS
+    ):
+        return None
+    parts = {
+        name: time for name, time in build.startup.parts.items() if name != Activity.IDLE.value
+    }
+    largest = max(parts, key=parts.__getitem__)
+    return (
+        f"No single cause stands out in a start of {duration(build.startup_seconds)}. Its largest "
+        f"part is “{largest}”, at {duration(parts[largest])}."
+    )
+
+
 def _conclusion(profile: Profile, all_clear: str) -> str:
     build = profile.slowest
     total = build.compile_seconds
     if not profile.findings:
         if not build.ops and not total:
-            return "No graph was built, so there is no compile time to report."
+            return _without_a_graph(build, all_clear)
         # A predictor or a loaded model compiles without building an op.
         did = f"{counted(len(build.ops), 'op')} compiled in" if build.ops else "compiling took"
         built = f"{did} {duration(total)}"
         if total >= 1 and not build.samples:
             return f"{built.capitalize()}; without stack samples a stall cannot be ruled out."
-        return f"{all_clear}: {built}."
+        return _spread_out(build) or f"{all_clear}: {built}."
     first = profile.findings[0]
     if first.kind == HAZARD or first.seconds is None:
         return f"{first.title}."
-    if not first.is_compiling:
+    if not first.is_compiling or first.rule in (UNUSED_RULE, TRANSLATION_RULE):
         return f"{first.title}: {duration(first.seconds)}."
     where = _place_of(first.culprit) if first.culprit else f"the {first.phase} phase"
     if first.rule == FIRST_RUN_RULE and not (first.culprit and first.culprit.file == CPP):

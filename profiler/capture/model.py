@@ -9,6 +9,7 @@ from paddle_compile_hooks.shared.records import (
     CACHE_OFF,
     FINISHED,
     PASS,
+    PROFILER,
     STAGE,
     STAGE_THAT_EXECUTES,
     Comparisons,
@@ -180,6 +181,12 @@ class Predictor(NamedTuple):
     def create_seconds(self) -> float | None:
         return None if self.making is None else self.making[1] - self.making[0]
 
+    def first_run(self, otherwise_until: float) -> tuple[float, float] | None:
+        """Its start and end. One that has not returned lasts until that time."""
+        if self.first_runs or self.run_start is None:
+            return next(iter(self.first_runs), None)
+        return self.run_start, otherwise_until
+
     @property
     def run_seconds(self) -> list[float]:
         """Of its first two runs."""
@@ -191,6 +198,34 @@ class Blocked(NamedTuple):
     end: float
     on_disk: bool
     child: str | None
+    kind: str | None = None
+    name: str | None = None
+    is_listening: bool = False
+
+
+class DeadChild(NamedTuple):
+    time: float
+    pid: int
+    name: str
+    status: int  # negative for a signal
+
+
+class Import(NamedTuple):
+    """The import of an installed package. Its figures include what that imports."""
+
+    start: float
+    end: float
+    package: str
+    site: Frame
+    asleep: float = 0
+    wakings: int = 0
+
+
+class Steps(NamedTuple):
+    count: int  # type: ignore[assignment]
+    second_seconds: float | None
+    mean_seconds: float  # of all but the first
+    is_counting: bool = True  # or else more may have followed
 
 
 class ReportedHazard(NamedTuple):
@@ -228,6 +263,13 @@ class Process:
     preludes: list[tuple[float, float, str]] = field(default_factory=list)
     results: dict[str, tuple[float, float]] = field(default_factory=dict)  # each kind's first call
     predictors: list[Predictor] = field(default_factory=list)  # in the order made
+    predictions: list[tuple[float, float]] = field(default_factory=list)  # those of the start
+    steps: Steps | None = None
+    input_shapes: tuple[tuple[int, ...], ...] = ()  # of the first step
+    imports: list[Import] = field(default_factory=list)
+    compiled: list[tuple[float, float, str]] = field(default_factory=list)  # modules, by folder
+    workers: list[tuple[Sample, bool]] = field(default_factory=list)  # with whether it worked
+    dead_children: list[DeadChild] = field(default_factory=list)
     traced_calls: list[TracedCall] = field(default_factory=list)
     pauses: list[tuple[float, float]] = field(default_factory=list)  # between a notebook's cells
     collections: list[tuple[float, float]] = field(default_factory=list)  # of garbage
@@ -248,3 +290,8 @@ class Process:
     comparisons: dict[str, Comparisons] = field(default_factory=dict)  # by fix
     totals: dict[str, float] = field(default_factory=dict)  # of what was past the limits
     notes: list[str] = field(default_factory=list)  # what is missing, and why
+
+    @property
+    def setups(self) -> list[tuple[float, float, str]]:
+        """When the profiler set itself up."""
+        return [piece for piece in self.preludes if piece[2] == PROFILER]

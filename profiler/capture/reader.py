@@ -5,12 +5,14 @@ from __future__ import annotations
 import collections
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterable
 
 from paddle_compile_hooks.shared import records
 from profiler.capture.liveness import is_running
 from profiler.capture.model import (
     Blocked,
+    DeadChild,
+    Import,
     Loop,
     Op,
     Predictor,
@@ -20,6 +22,7 @@ from profiler.capture.model import (
     Rescan,
     Sample,
     Span,
+    Steps,
     TracedCall,
     Unrolled,
 )
@@ -41,7 +44,7 @@ def read_process(folder: Path) -> Process:
     reader.read(RecordFile(folder / records.JOB_FILE))
     if not reader.started:
         raise NotStarted
-    for name in (records.CPP_FILE, records.SIDECAR_FILE, records.EXIT_FILE):
+    for name in (records.CPP_FILE, records.SIDECAR_FILE, records.STEPS_FILE, records.EXIT_FILE):
         if (folder / name).exists():
             reader.read(RecordFile(folder / name))
     process = reader.finish()
@@ -106,6 +109,8 @@ class _Reader:
         process.rescans = list(self._rescans.values())
         process.unrolled = list(self._unrolled.values())
         process.predictors = list(self._predictors.values())
+        if process.ending != records.FINISHED or not process.complete:
+            process.predictions += _unfinished_predictions(process)
         process.hazards = list(self._hazards.values())
         return process
 
@@ -237,6 +242,31 @@ class _Reader:
     def _on_result(self, result: records.Result) -> None:
         call = self._time(result.start), self._time(result.end)
         self._process.results.setdefault(result.kind, call)
+        if result.kind == records.PREDICTION:
+            self._process.predictions.append(call)
+
+    def _on_import(self, i: records.Import) -> None:
+        times, site = map(self._time, (i.start, i.end)), self._symbols.located(*i.site)
+        self._process.imports.append(Import(*times, i.package, site, i.asleep / 1e9, i.wakings))
+
+    def _on_compiled(self, compiled: records.Compiled) -> None:
+        time, folder = self._time, compiled.folder
+        self._process.compiled += [
+            (time(start), time(end), folder) for start, end in compiled.times
+        ]
+
+    def _on_inputs(self, inputs: records.Inputs) -> None:
+        self._process.input_shapes = tuple(map(tuple, inputs.shapes))
+
+    def _on_steps(self, s: records.Steps) -> None:
+        mean = (self._time(s.last_end) - self._time(s.first_end)) / max(s.count - 1, 1)
+        self._process.steps = Steps(s.count, s.second and s.second / 1e9, mean, s.is_counting)
+
+    def _on_child_died(self, died: records.ChildDied) -> None:
+        self._process.dead_children.append(DeadChild(self._time(died.time), *died[1:]))
+
+    def _on_worker_samples(self, samples: records.WorkerSamples) -> None:
+        self._process.workers += [(each, samples.is_working) for each in self._samples(samples[0])]
 
     def _on_predictor(self, p: records.Predictor) -> None:
         time, frame = self._time, self._symbols.frame
@@ -267,7 +297,7 @@ class _Reader:
 
     def _on_blocked(self, blocked: records.Blocked) -> None:
         start, end = self._time(blocked.start), self._time(blocked.end)
-        self._process.blocked.append(Blocked(start, end, blocked.on_disk, blocked.child))
+        self._process.blocked.append(Blocked(start, end, *blocked[2:]))
 
     def _on_hazard(self, h: records.Hazard) -> None:
         culprit, site = (at and self._symbols.located(*at) for at in (h.culprit, h.user_site))
@@ -304,10 +334,13 @@ class _Reader:
         self._process.sampler, self._process.native = sampler
 
     def _on_samples(self, samples: records.Samples) -> None:
+        self._process.samples += self._samples(samples.stretches)
+
+    def _samples(self, stretches: Iterable[tuple[int, int, int | None]]) -> list[Sample]:
         stacks, origin = self._symbols.stacks, self._origin
-        self._process.samples += [
+        return [
             Sample((start - origin) / 1e9, (end - origin) / 1e9, stacks[stack])
-            for start, end, stack in samples.stretches
+            for start, end, stack in stretches
         ]
 
     def _on_probe(self, probe: records.Probe) -> None:
@@ -326,6 +359,12 @@ class _Reader:
         file = self._symbols.located(source.file, 0, "").file
         known = self._process.sources.setdefault(file, {})
         known.update((int(number), text) for number, text in source.lines.items())
+
+
+def _unfinished_predictions(process: Process) -> list[tuple[float, float]]:
+    """The first runs in which the job has ended."""
+    starts = (p.run_start for p in process.predictors if not p.first_runs)
+    return [(start, process.end) for start in starts if start is not None]
 
 
 def _adopt_stages(spans: list[Span]) -> None:

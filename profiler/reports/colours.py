@@ -32,6 +32,7 @@ _PARTS = {
     Activity.EXECUTING.value: "#79c79a",
     **dict.fromkeys((Activity.SCRIPT.value, BEFORE_PADDLE, BEFORE_PYTHON), "#b9a5de"),
     Activity.COLLECTING.value: "#c99a82",
+    Activity.IDLE.value: "#e3e5e8",
     Activity.WAITING.value: "#eb9aa4",
 }
 

@@ -16,6 +16,7 @@ from profiler.analysis.model import (
     Startup,
     Tracing,
 )
+from profiler.analysis.time.imports import paths_in
 from profiler.capture.model import Predictor
 
 SCHEMA = 1
@@ -39,6 +40,9 @@ def summary(profile: Profile) -> dict[str, Any]:
         "versions": process.versions,
         "sampler": process.sampler,
         "startup": build.startup and _startup(build.startup),
+        "steps": process.steps
+        and {"count": process.steps.count, "seconds_each": process.steps.mean_seconds},
+        "imports": _imports(build),
         "compile_seconds": build.compile_seconds,
         "phases": build.phases,
         "infer_shape_seconds": build.infer_shape_seconds,
@@ -64,7 +68,29 @@ def summary(profile: Profile) -> dict[str, Any]:
 
 def _startup(startup: Startup) -> dict[str, Any]:
     parts = [{"name": name, "seconds": seconds} for name, seconds in startup.parts.items()]
-    return {"seconds": startup.seconds, "has_result": startup.has_result, "parts": parts}
+    return {
+        "seconds": startup.seconds,
+        "has_result": startup.has_result,
+        "next_result_seconds": startup.next_seconds,
+        "parts": parts,
+    }
+
+
+def _imports(build: Build) -> list[dict[str, Any]]:
+    """A row for each package. One that imports itself through another is counted once."""
+    rows: dict[str, dict[str, Any]] = {}
+    for *outer, node in paths_in(build.imports):
+        package, importers = node.record.package, [each.record.package for each in outer]
+        first = {
+            "site": frame_json(node.record.site),
+            "imported_by": next(reversed(importers), None),
+        }
+        row = rows.setdefault(
+            package, {"package": package, "seconds": 0, "own_seconds": 0, **first}
+        )
+        row["seconds"] += 0 if package in importers else node.seconds
+        row["own_seconds"] += node.own_seconds
+    return sorted(rows.values(), key=lambda row: -row["seconds"])[:MAX_ROWS]
 
 
 def _predictor(predictor: Predictor) -> dict[str, Any]:

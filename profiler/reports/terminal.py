@@ -68,6 +68,8 @@ def print_profile(profile: Profile, console: Console) -> None:
     if build.startup:
         print_plainly(console, as_text(wording.startup_heading(build.startup), "bold"), 2, top=1)
         print_plainly(console, _startup(build.startup, console), indent=2)
+        if wording.after_the_start(build):
+            print_plainly(console, as_text(wording.after_the_start(build)), indent=2)
     if build.compile_seconds:
         print_plainly(console, as_text(wording.compile_heading(build), "bold"), indent=2, top=1)
         print_plainly(console, _phases(build, bars=console.is_terminal), indent=2)

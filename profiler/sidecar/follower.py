@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Iterator
 
 from paddle_compile_hooks.shared import records
+from paddle_compile_hooks.shared.origins import USER, place
 from profiler import procfs
 from profiler.capture.record_file import RecordFile
 from profiler.errors import ProfilerError
@@ -30,6 +31,9 @@ class Follower:
         self.changed_at = time.monotonic()  # when the job last made progress
         self.thread_state = self.task = 0
         self.has_result = self.is_paused = False
+        self.has_predictors = False
+        self.predicted_at: float | None = None  # the last news of a pipeline that has begun to run
+        self._predicting: set[int] = set()
         self.endless: records.Unrolled | None = None
         self.cells: list[records.Cell] = []
         self.sites: dict[int, records.Location] = {}
@@ -38,9 +42,10 @@ class Follower:
         self._cpp_file = RecordFile(folder / records.CPP_FILE)
         self._cell_file: RecordFile | None = None
         self._write_failed = folder / records.WRITE_FAILED_FILE
+        self._steps_path = folder / records.STEPS_FILE
         self._switch_times: list[int] = []
         self._threads: list[int] = []
-        self._first_thread: records.Thread | None = None
+        self.first_thread: records.Thread | None = None
         self._thread_seen_at = 0
         self._open_spans: dict[int, str] = {}
         self._open_stages: dict[int, records.Begin] = {}
@@ -60,6 +65,17 @@ class Follower:
         """The pass or stage that is running in C++."""
         return [*self._open_stages.values()][-1].label if self._open_stages else None
 
+    @property
+    def is_predicting(self) -> bool:
+        """Whether a predictor is in its first run."""
+        return bool(self._predicting)
+
+    def steps(self) -> records.Steps | None:
+        with contextlib.suppress(ProfilerError):
+            rows = list(RecordFile(self._steps_path).read()) if self._steps_path.exists() else []
+            return next((row for row in rows if isinstance(row, records.Steps)), None)
+        return None
+
     def of_builder(self, sample: RawSample) -> Iterator[RawSample]:
         """The parts of a sample in which its thread was the one to watch."""
         times = self._switch_times
@@ -70,11 +86,11 @@ class Follower:
 
     def check_thread(self, pid: int) -> None:
         """Goes back to the first thread once the builder has ended. py-spy would not notice."""
-        if self._first_thread is None or procfs.has_thread(pid, self.task):
+        if self.first_thread is None or procfs.has_thread(pid, self.task):
             self._thread_seen_at = time.monotonic_ns()
-        elif self.task != self._first_thread.task:
+        elif self.task != self.first_thread.task:
             ended = max(self._thread_seen_at, self._switch_times[-1])
-            self._apply(self._first_thread._replace(time=ended))
+            self._apply(self.first_thread._replace(time=ended))
 
     def catch_up(self) -> None:
         for record in self._file.read():
@@ -93,6 +109,15 @@ class Follower:
         elif isinstance(record, records.Finish):
             self._open_stages.pop(record.span, None)
         self.changed_at = time.monotonic()
+
+    def _apply_predictor(self, predictor: records.Predictor) -> None:
+        self.has_predictors = True
+        if predictor.run_start is not None and not predictor.first_runs:
+            self._predicting.add(predictor.id)
+        else:
+            self._predicting.discard(predictor.id)
+        if predictor.runs == 1 or (self.predicted_at is not None and not predictor.runs):
+            self.predicted_at = time.monotonic()
 
     def _read_cells(self, cell: records.Cell) -> None:
         """Puts their text where Python looks for source, as IPython does in the job."""
@@ -114,7 +139,7 @@ class Follower:
         elif isinstance(record, records.Paddle):
             self.paddle_root, self.changed_at = record.root, time.monotonic()
         elif isinstance(record, records.Thread):
-            self._first_thread = self._first_thread or record
+            self.first_thread = self.first_thread or record
             self._switch(record.time, record.id)
             self.thread_state, self.task = record.state, record.task or 0
         elif isinstance(record, records.Progress):
@@ -131,6 +156,11 @@ class Follower:
             self.lines_named.append((record.file, record.line))
         elif isinstance(record, records.Result):
             self.has_result |= record.kind == records.STEP
+        elif isinstance(record, records.Predictor):
+            self._apply_predictor(record)
+        elif isinstance(record, records.Import):
+            file, line, _ = record.site
+            self.lines_named += [(file, line)] if place(file, self.cwd).origin == USER else []
         elif isinstance(record, records.Unrolled) and record.unbounded:
             self.endless = record
         elif isinstance(record, records.Pause):

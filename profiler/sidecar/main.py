@@ -23,6 +23,7 @@ from profiler.sidecar.notice import Notice
 from profiler.sidecar.pyspy import FULL_RATE, PySpy, RawSample, SamplerFailed
 from profiler.sidecar.reporter import Reporter
 from profiler.sidecar.sleeps import Sleeps
+from profiler.sidecar.workers import Children, Threads
 from profiler.sidecar.writer import Writer
 
 TICK_SECONDS = 0.015
@@ -34,6 +35,7 @@ LONGEST_START_SECONDS = 1800
 AFTER_A_MODEL_CALL_SECONDS = 20
 LINGER_SECONDS = 0.5  # a first call's stages come in a row, and py-spy takes a while to start
 STEADY_SECONDS = 5
+IDLE_SECONDS = 1
 FULL_RATE_SECONDS = 120  # then the rate falls, so that a stall of hours leaves a small capture
 LOWEST_RATE = 2
 
@@ -71,11 +73,13 @@ class Sidecar:
         with contextlib.suppress(OSError):
             os.chdir(self._job.cwd)  # before Python 3.9, a script's file name is relative
         self._writer = Writer(folder, self._job.cwd)
-        self._notice = None if options.quiet else Notice(self._job)
+        self._notice = None if options.quiet else Notice(self._job, pid)
         self._spy = PySpy(pid, options.native) if options.sampler == "py-spy" else None
         self._memory = memory
         self._loops = self._loop_reader(memory)
-        self._sleeps = Sleeps(pid, self._writer.emit)
+        self._sleeps = Sleeps(pid, self._writer.emit, memory)
+        self._threads = Threads(pid, memory, self._job, self._writer)
+        self._children = Children(pid, self._writer, may_sample=self._spy is not None)
         self._building_seconds = self._starting_seconds = 0.0
         self._start_limit: float = LONGEST_START_SECONDS
         self._reported_seconds: float | None = None
@@ -101,6 +105,7 @@ class Sidecar:
                 self._notice.clear()
             self._job.catch_up()
             self._sleeps.close()
+            self._children.close()
             if self._spy is not None:
                 last_samples = self._spy.finish()
                 self._keep([] if self._is_attaching else last_samples)
@@ -151,7 +156,7 @@ class Sidecar:
         if self._loops and len(job.cells) > cells:  # it may have met a cell before its text came
             self._loops = LoopReader(self._memory)
         quiet_for = began - job.changed_at
-        is_starting = not job.has_result and self._starting_seconds < self._start_limit
+        is_starting = self._is_starting(began)
         watching = job.building or (is_starting and not job.is_paused)
         watching |= quiet_for < LINGER_SECONDS
         slowdown = max(self._building_seconds / FULL_RATE_SECONDS, 1)
@@ -159,10 +164,7 @@ class Sidecar:
             slowdown = max(slowdown, self._starting_seconds / FULL_RATE_SECONDS)
         rate = max(int(FULL_RATE / slowdown), LOWEST_RATE)
         self._sample(watching, rate)
-        if watching and job.paddle_root:
-            self._sleeps.look(job.task)
-        else:
-            self._sleeps.close()
+        self._look_at_waits(watching and bool(job.task))
         if job.building and began >= self._next_probe:
             self._next_probe = began + 1 / rate
             self._probe()
@@ -174,13 +176,16 @@ class Sidecar:
                 self._writer.emit(records.Memory(time.monotonic_ns(), resident, waited))
             self._flush()
         if self._notice is not None:
-            self._notice.update(began, is_starting and self._start_limit == LONGEST_START_SECONDS)
+            has_answered = job.predicted_at is not None and not job.is_predicting
+            is_waited_for = self._start_limit == LONGEST_START_SECONDS and not has_answered
+            self._notice.update(began, is_starting and is_waited_for and not self._is_idle())
         if began >= self._next_heartbeat:
             self._next_heartbeat = began + HEARTBEAT_SECONDS
             os.utime(self._folder / records.SIDECAR_FILE)
         if self._pipes.are_dropped():
             streams.redirect(streams.STANDARD_ERROR)
-        is_steady = not job.building and quiet_for > STEADY_SECONDS
+        may_make_more = job.has_predictors and is_starting and not self._is_idle()
+        is_steady = not job.building and quiet_for > STEADY_SECONDS and not may_make_more
         if not self._reporter.is_busy() and is_steady and self._has_news():
             self._reported_seconds = self._building_seconds
             self._report("compiling is over, and the job runs on")
@@ -189,6 +194,26 @@ class Sidecar:
             self._building_seconds += time.monotonic() - began
         elif watching:
             self._starting_seconds += time.monotonic() - began
+
+    def _is_starting(self, now: float) -> bool:
+        job = self._job
+        if job.has_result or self._starting_seconds >= self._start_limit:
+            return False
+        since = now if job.predicted_at is None or job.is_predicting else job.predicted_at
+        return now - since < AFTER_A_MODEL_CALL_SECONDS
+
+    def _is_idle(self) -> bool:
+        """Whether the job looks like a server that waits for a client."""
+        return self._sleeps.is_listening and self._sleeps.asleep_seconds > IDLE_SECONDS
+
+    def _look_at_waits(self, is_watching: bool) -> None:
+        if is_watching:
+            self._sleeps.look(self._job.task)
+            self._threads.look()
+            self._children.update(self._sleeps.asleep_seconds)
+        else:
+            self._sleeps.close()
+            self._children.close()
 
     def _has_news(self) -> bool:
         """A job that compiles a little after each epoch is not reported on after each."""
@@ -222,12 +247,13 @@ class Sidecar:
         self._keep(samples)
 
     def _keep(self, samples: list[RawSample]) -> None:
-        """Other threads only wait for the one that builds, or load data."""
+        """Keeps those of the thread that builds, and of any that it may be waiting for."""
         kept = sorted(part for sample in samples for part in self._job.of_builder(sample))
         if any(activities.calls_a_model(sample.stack) for sample in kept):
             soon = self._starting_seconds + AFTER_A_MODEL_CALL_SECONDS
             self._start_limit = min(self._start_limit, soon)
         self._writer.add_samples(kept)
+        self._threads.add(samples, watched={sample.thread for sample in kept})
         if kept and self._notice is not None:
             self._notice.saw_samples(kept)
 

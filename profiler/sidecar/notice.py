@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import sys
+import time
 from typing import TYPE_CHECKING
 
 from paddle_compile_hooks import faults
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.origins import USER
+from profiler import procfs
 from profiler.analysis import wording
 from profiler.analysis.detectors.unrolled import ENDLESS_ADVICE, ENDLESS_CAUSE
 from profiler.analysis.stacks import activities
@@ -38,8 +40,11 @@ LONGEST_PAUSE_SECONDS = 600
 
 
 class Notice:
-    def __init__(self, job: Follower) -> None:
+    def __init__(self, job: Follower, pid: int) -> None:
         self._job = job
+        self._pid = pid
+        self._silence: float = SLOW_START_SECONDS  # that is worth a word on the steps
+        self._next_count = 0.0
         self._symbols = SymbolTable()
         self._symbols.cwd = job.cwd
         self._forecaster = Forecaster()
@@ -67,6 +72,9 @@ class Notice:
         self._cells_known = len(job.cells)
         if job.endless and job.endless.turns >= ENDLESS_TURNS and job.endless.id != self._warned_of:
             self._warn_of(job.endless)
+        if job.has_result and not job.is_paused and now >= self._next_count:
+            self._next_count = now + 1
+            self._count_steps()
         if self._stall_start != job.changed_at:
             self.clear()
         if job.is_paused or not (job.building or (is_starting and job.paddle_root)):
@@ -93,6 +101,19 @@ class Notice:
         if self._bar is not None:
             self._bar.stop()
         self._bar = self._stall_start = None
+
+    def _count_steps(self) -> None:
+        """Says that a job with a silent log has not hung. Each word of ours lengthens the wait."""
+        silent = time.time() - procfs.last_output(self._pid)
+        steps = self._job.steps() if silent > self._silence else None
+        if steps is None or not steps.is_counting:
+            return
+        each = (steps.last_end - steps.first_end) / (steps.count - 1) / 1e9
+        since_first, since_last = ((time.monotonic_ns() - at) / 1e9 for at in steps[1:4:2])
+        if since_first + each > self._silence and since_last < 2 * each + 1:
+            self._silence *= 4
+            done = f"{steps.count:,} steps are done, at {wording.duration(each)} each"
+            self._say(f"the job prints nothing, but it has not hung: {done}")
 
     def _warn_of(self, loop: records.Unrolled) -> None:
         self._warned_of, site = loop.id, self._symbols.located(*self._job.sites[loop.site])

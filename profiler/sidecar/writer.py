@@ -39,8 +39,10 @@ class Writer:
 
     def add_samples(self, samples: list[RawSample]) -> None:
         if samples:
-            rows = [(s.start, s.end, self._symbols.stack(s.stack)) for s in samples]
-            self.emit(records.Samples(rows))
+            self.emit(records.Samples(self._stretches(samples)))
+
+    def add_worker_samples(self, samples: list[RawSample], is_working: bool) -> None:
+        self.emit(records.WorkerSamples(self._stretches(samples), is_working))
 
     def add_probe(self, instant: int, loops: Iterable[RunningLoop]) -> None:
         self.emit(records.Probe(instant, list(map(self._row, loops))))
@@ -67,6 +69,9 @@ class Writer:
         pending, self._pending = self._pending, []
         if pending:
             records.append(self._path, pending)
+
+    def _stretches(self, samples: list[RawSample]) -> list[tuple[int, int, int | None]]:
+        return [(sample.start, sample.end, self._symbols.stack(sample.stack)) for sample in samples]
 
     def _row(self, loop: RunningLoop) -> records.Loop:
         frame = self._symbols.frame((loop.file, loop.line, loop.function))

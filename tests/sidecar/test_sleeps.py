@@ -21,7 +21,7 @@ print(flush=True); input()
 def test_work_between_two_looks_is_no_wait():
     blocked, pipe = [], subprocess.PIPE
     with subprocess.Popen([sys.executable, "-c", JOB], stdin=pipe, stdout=pipe, bufsize=0) as job:
-        sleeps, began = Sleeps(job.pid, blocked.append), time.monotonic_ns()
+        sleeps, began = Sleeps(job.pid, blocked.append, -1), time.monotonic_ns()
         for _ in range(2):
             job.stdout.readline()
             wait_until(lambda: procfs.sleep_of(job.pid, job.pid))

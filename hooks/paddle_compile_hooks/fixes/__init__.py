@@ -70,11 +70,22 @@ def applied() -> list[str]:
     return list(vars(_applied))
 
 
+def available_early() -> list[str]:
+    """The fixes that need no Paddle, and that are in place or would apply now."""
+    ready = (name for name in EARLY if module(name).AWAITS in (None, *sys.modules))
+    return [name for name in ready if name in applied() or module(name).obstacle() is None]
+
+
 def install_early(choice: Choice, hooks: Hooks) -> None:
     """Applies the fixes that need no Paddle."""
 
     def awaited(name: str) -> str | None:
-        return None if module(name).AWAITS in sys.modules else module(name).AWAITS
+        fix = module(name)
+        if fix.AWAITS is not None and fix.AWAITS not in sys.modules:
+            return str(fix.AWAITS)
+        if fix.obstacle() is not None:
+            raise StandDown(fix.obstacle())
+        return None
 
     _attempt(filter(choice.has, EARLY), hooks, awaited)
 

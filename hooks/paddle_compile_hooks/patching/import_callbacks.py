@@ -18,16 +18,12 @@ if TYPE_CHECKING:
 
     Callback = Callable[[ModuleType], None]
 
-MAX_PACKAGES = 1000  # a job may try imports without end, and never import Paddle
-
 
 class ImportWatcher:
     """A `sys.meta_path` finder that finds nothing itself."""
 
     def __init__(self) -> None:
         self.began, self.cpu_before = clock(), process_time_ns()
-        # Until Paddle is there: each outermost package, and when it first and last sought a module.
-        self.packages: list[tuple[str, int, int]] = []
         self._before: dict[str, list[Callable[[], None]]] = {}
         self._after: dict[str, list[Callback]] = {}
 
@@ -69,8 +65,6 @@ class ImportWatcher:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if "paddle" in self._after:
-            self._note_package(name.partition(".")[0])
         if name not in self._after:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
@@ -88,29 +82,9 @@ class ImportWatcher:
         for prepare in self._before.pop(name, []):
             prepare()
         loader.exec_module(module)
-        if name == "paddle":
-            self._note_package(name)
         for callback in self._after.pop(name, []):
             with faults.contained(f"hooking {name}"):
                 callback(module)
-
-    def _note_package(self, name: str) -> None:
-        start = now = clock()
-        if self.packages:
-            spec = getattr(sys.modules.get(self.packages[-1][0]), "__spec__", None)
-            if getattr(spec, "_initializing", False) and is_a_library(spec):
-                name, start, _ = self.packages.pop()
-        if len(self.packages) >= MAX_PACKAGES:  # the quicker half becomes the script's own time
-            self.packages.sort(key=lambda package: package[2] - package[1])
-            del self.packages[: MAX_PACKAGES // 2]
-            self.packages.sort(key=lambda package: package[1])
-        self.packages.append((name, start, now))
-
-
-def is_a_library(spec: Any) -> bool:
-    """What a library imports is part of its cost. A module of the user's is only a list of them."""
-    origin = spec.origin or ""
-    return spec.name == "paddle" or "-packages/" in origin or "/lib/python3" in origin
 
 
 class _NotifyingLoader:

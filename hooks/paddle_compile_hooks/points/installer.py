@@ -11,7 +11,7 @@ from paddle_compile_hooks.ops.legacy import LegacyOps
 from paddle_compile_hooks.ops.pir import PirOps
 from paddle_compile_hooks.ops.pir_reader import PirReader
 from paddle_compile_hooks.patching.hooks import Hooks
-from paddle_compile_hooks.points import predictors, sot
+from paddle_compile_hooks.points import inputs, predictors, sot
 from paddle_compile_hooks.points.rescans import Measure, Rescans
 from paddle_compile_hooks.points.runs import Runs
 from paddle_compile_hooks.points.spans import Spans
@@ -19,6 +19,7 @@ from paddle_compile_hooks.points.unrolling import Unrolling
 from paddle_compile_hooks.recording.recorder import Recorder
 from paddle_compile_hooks.shared import capabilities
 from paddle_compile_hooks.shared.hook_table import ACCESSORS, POINTS, RESULTS
+from paddle_compile_hooks.shared.records import STEP
 
 EAGER_CONTEXT = "_functional_dygraph_context_manager"  # set until `enable_static()`
 
@@ -67,6 +68,7 @@ def install(
     if paddle.is_among(predictors.SINCE):
         with hooks.installing(predictors.PART):
             predictors.Predictors(hooks, recorder, cpp)
+    inputs.install(hooks, recorder)
     for target, name, since in ACCESSORS:
         owner, ops = target.split(":")[1].split(".")[0], readers.get(".pir:" in target)
         if paddle.is_among(since) and ops is not None:
@@ -74,12 +76,15 @@ def install(
             count = functools.partial(rescans.counted, name, _MEASURES[owner], number)
             hooks.add(f"paddle.{target}", count)
     for target, kind in RESULTS.items():
-        hooks.until(f"paddle.{target}", functools.partial(_is_result, recorder, kind))
+        hooks.until(f"paddle.{target}", functools.partial(_is_last_to_note, recorder, kind))
 
 
-def _is_result(recorder: Recorder, kind: str, start: int) -> bool:
-    """The optimizer's method also builds a static graph's update."""
-    is_result = not any(span.is_of("optimizer") for span in recorder.thread.spans)
-    if is_result:
+def _is_last_to_note(recorder: Recorder, kind: str, start: int) -> bool:
+    """Notes a call that gives a result. The optimizer's method also builds a static graph's update."""
+    if any(span.is_of("optimizer") for span in recorder.thread.spans):
+        return False
+    if kind == STEP:
+        recorder.steps.note()
+    if recorder.is_starting:
         recorder.gave_result(kind, start)
-    return is_result
+    return kind != STEP or not recorder.steps.is_counting

@@ -18,6 +18,7 @@ from paddle_compile_hooks.shared import capabilities, records
 
 PART = "watching predictors"
 SINCE = 2, 0
+MAX_EARLY_RUNS = 1000
 
 _PREDICTOR = "paddle.base.core:PaddleInferPredictor"
 
@@ -49,7 +50,8 @@ class Predictors:
     def _restart(self) -> None:
         self._alive: weakref.WeakKeyDictionary[Any, _Followed] = weakref.WeakKeyDictionary()
         self._all: list[_Followed] = []
-        self._quick_runs = 0
+        self._first: _Followed | None = None  # to run
+        self._quick_runs = self._early_runs = 0
         self._hook_runs()
 
     def _making(self, args: Arguments, kwargs: Keywords) -> records.Predictor | None:
@@ -116,13 +118,23 @@ class Predictors:
         if followed.runs <= 2:
             followed.update(first_runs=[*followed.record.first_runs, (start, end)])
             self._write(followed)
-            self._recorder.gave_result(records.STEP, start)
+        if self._recorder.is_starting:
+            self._note_result(followed, start)
         self._quick_runs = self._quick_runs + 1 if end - start < records.QUICK_STEP else 0
         if self._quick_runs >= records.COUNTED_QUICK_STEPS and self._run_hook is not None:
             self._quick_runs = 0
             if all(each.runs for each in list(self._alive.values())):
                 self._run_hook.undo()  # so that quick predictions do not pay for it
                 self._run_hook = None
+
+    def _note_result(self, followed: _Followed, start: int) -> None:
+        """The start is over once the model that ran first runs again, for the next answer."""
+        self._first = self._first or followed
+        self._early_runs += 1
+        first, model = self._first.record, followed.record.model
+        is_first = followed is self._first or (model is not None and model == first.model)
+        is_over = (is_first and self._early_runs > 1) or self._early_runs > MAX_EARLY_RUNS
+        self._recorder.gave_result(records.STEP if is_over else records.PREDICTION, start)
 
     def _write(self, followed: _Followed) -> None:
         followed.update(runs=followed.runs)

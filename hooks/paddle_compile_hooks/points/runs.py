@@ -15,6 +15,7 @@ from paddle_compile_hooks.graphs import size_of
 from paddle_compile_hooks.ops.legacy import attributes_of
 from paddle_compile_hooks.patching.hooks import Hooks
 from paddle_compile_hooks.patching.wrappers import Arguments, Keywords, argument, around
+from paddle_compile_hooks.points.inputs import note_shapes
 from paddle_compile_hooks.recording.recorder import OpenSpan, Recorder
 from paddle_compile_hooks.shared import capabilities, records
 
@@ -107,8 +108,10 @@ class Runs:
         if error is not None:
             self._cold = None  # a run that was cut short tells nothing of another's time
             return
-        if recorder.is_starting and (run.step or run.feeds_or_fetches()):
-            recorder.gave_result(records.STEP, run.start)
+        if recorder.steps.is_counting and (run.step or run.feeds_or_fetches()):
+            recorder.steps.note()
+            if recorder.is_starting:
+                recorder.gave_result(records.STEP, run.start)
         if self._stop_after == "first-step" and run.feeds_or_fetches():
             self._end_script()
 
@@ -120,6 +123,8 @@ class Runs:
             run.step = run.feeds_or_fetches() or program in self._numbers
             run.memory = _resident_bytes()
             feed = run.argument("feed")
+            if isinstance(feed, dict):
+                note_shapes(self._recorder, feed.values())
             detail = records.Detail(
                 records.RUN,
                 program=self._number(program),

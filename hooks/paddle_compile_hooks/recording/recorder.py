@@ -13,6 +13,7 @@ from time import monotonic_ns as clock
 from typing import Any, Callable, NamedTuple, Optional, Sequence, Tuple
 
 from paddle_compile_hooks.recording.journal import Journal
+from paddle_compile_hooks.recording.steps import Steps
 from paddle_compile_hooks.recording.user_sites import site_of, user_frame
 from paddle_compile_hooks.shared import masking, records
 from paddle_compile_hooks.shared.records import MAX_OPS, MAX_SPANS, Detail
@@ -52,6 +53,7 @@ class Recorder:
         self.on_building: list[Callable[[], None]] = []  # building starts, or changes thread
         self.on_idle: list[Callable[[], None]] = []
         self.deferred: list[Callable[[], None]] = []  # a piece of building is over
+        self.on_started: list[Callable[[], None]] = []  # the start is over
         self.on_restart: list[Callable[[], None]] = []
         self.eager_ops = itertools.count()  # each `next` is one; nothing else is as cheap
         self._numbers = itertools.count()
@@ -64,6 +66,7 @@ class Recorder:
         self.symbols = records.Symbols(self.journal.emit)
         self.builder: int | None = None  # the thread that is building, if one is
         self.is_starting = True  # until the first step
+        self.steps, self.has_inputs = Steps(), False
         self.totals: dict[str, float] = {}
         self.thread.spans.clear()
         self._sites: dict[tuple[int, int], tuple[int, object]] = {}
@@ -184,6 +187,8 @@ class Recorder:
         if self.is_starting:
             self.is_starting = kind != records.STEP
             self.emit(records.Result(kind, start, clock()))
+            for listener in () if self.is_starting else self.on_started:
+                listener()
         if self.builder is None:
             self.stop_building()
 

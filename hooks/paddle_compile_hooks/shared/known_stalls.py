@@ -141,6 +141,14 @@ STALLS = (
 )
 
 ANY_START, MADE_AGAIN = "any start", "made again"  # of a predictor
+# What stands for a finding's advice where PaddleX, and not the user, holds the `Config`.
+IN_PADDLEX = {
+    "import": "PaddleX imports these whether or not your pipeline uses them, so keep the process running, and give it many pages.",
+    "first-step": "Its time follows the size of the picture. In PaddleOCR, pass `text_det_limit_type=\"max\"` and `text_det_limit_side_len=960`, or choose a mobile model. A smaller picture may lose small text.",
+    "predictor-again": "Make the `PaddleOCR` object, or the PaddleX pipeline, once and keep it.",
+    "unused-predictor": "Turn its stage off where the pipeline is made, not in `predict`: pass its `use_...=False` option, such as `use_textline_orientation=False`, to `PaddleOCR(...)`.",
+    ANY_START: "Each stage of the pipeline has a predictor. Turn off those that you do not need with the `use_...=False` options of `PaddleOCR(...)`.",
+}
 FILLED, OVERWRITTEN, OVERWRITTEN_IN_A_PROGRAM = "filled", "overwritten", "overwritten in a program"
 _DELETE = '`config.delete_pass("{name}")` leaves the pass out; check what that does to the speed of each prediction.'
 

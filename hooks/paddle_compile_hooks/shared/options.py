@@ -8,8 +8,8 @@ import sys
 from typing import NamedTuple, Sequence
 
 ENVIRONMENT_VARIABLE = "PADDLE_COMPILE_PROF_OPTIONS"
-# Set to 1 for a fix that must begin with Python itself, before anything can read the options.
-GC_HOLD_VARIABLE = "PADDLE_COMPILE_PROF_HOLD_GC"
+# Names what must begin with Python itself, before anything can read the options.
+EARLY_VARIABLE = "PADDLE_COMPILE_PROF_EARLY"
 PATH_VARIABLES = ("PYTHONPATH", "PYTHONHOME")
 SAMPLERS = ("py-spy", "pyinstrument")
 STOP_POINTS = ("build", "first-step")
@@ -49,8 +49,11 @@ class Options(NamedTuple):
 
     def variables(self) -> dict[str, str]:
         """What the command sets in the job's environment."""
-        holds_gc = self.fixes.has("import-collection")
-        return {ENVIRONMENT_VARIABLE: self.dumps(), GC_HOLD_VARIABLE: str(int(holds_gc))}
+        early = {"gc_hold": self.fixes.has("import-collection"), "import_timer": self.directory}
+        return {
+            ENVIRONMENT_VARIABLE: self.dumps(),
+            EARLY_VARIABLE: " ".join(filter(early.get, early)),
+        }
 
     @classmethod
     def loads(cls, text: str) -> Options:

@@ -19,6 +19,7 @@ JOB_FILE = "job.jsonl"
 SIDECAR_FILE = "sidecar.jsonl"
 CPP_FILE = "cpp.jsonl"  # only `begin` and `finish`, written by cpp/timing.cpp
 EXIT_FILE = "exit.jsonl"  # only `exit`, written by the command
+STEPS_FILE = "steps.jsonl"
 WRITE_FAILED_FILE = "write-failed"
 
 # Past these limits only totals are kept, so that the capture of an endless job stays bounded.
@@ -50,10 +51,14 @@ STAGE_THAT_EXECUTES = "stage that executes"  # it runs each op as it prepares it
 PYTHON, BEFORE_PROFILING, PROFILER = "starting Python", "before profiling", "this profiler"
 BEFORE_PYTHON = "the command, before Python"
 BEFORE_PADDLE = "the script, before Paddle"
-IMPORT = "import "  # and the package's name
+IMPORT = "import "  # and the package's name; later captures have `Import` instead
 
 # What may be a job's first result.
-STEP, BACKWARD = "step", "backward"  # a step is a run, an update, a prediction or an export
+STEP, BACKWARD = "step", "backward"  # a step is a run, an update or an export, and ends the start
+PREDICTION = "prediction"  # other predictors may follow it, on the way to the first answer
+
+# What a sleeping thread's system call waits for. A client may also come by the standard input.
+A_CLIENT, A_HOST, A_FILE_LOCK, A_PIPE = "client", "host", "file lock", "pipe"
 
 # What the cache did for a predictor. Any other text says why there was no hit.
 CACHE_HIT, CACHE_OFF = "hit", "off"
@@ -153,6 +158,36 @@ class Prelude(NamedTuple):
     name: str
     start: int
     end: int
+
+
+class Import(NamedTuple):
+    """The import of an installed package by another package, or by the script."""
+
+    package: str
+    start: int
+    end: int
+    site: Location
+    asleep: int  # this and the next include the packages that it imports
+    wakings: int
+
+
+class Compiled(NamedTuple):
+    """Modules under one folder that Python has compiled, and whose bytecode it has not saved."""
+
+    folder: str
+    times: Sequence[tuple[int, int]]
+
+
+class Inputs(NamedTuple):
+    shapes: Sequence[Sequence[int]]  # of the first step's
+
+
+class Steps(NamedTuple):
+    count: int  # type: ignore[assignment]
+    first_end: int
+    second: int | None  # how long that took
+    last_end: int
+    is_counting: bool  # or else more may have followed
 
 
 class Result(NamedTuple):
@@ -389,6 +424,23 @@ class Blocked(NamedTuple):
     end: int
     on_disk: bool
     child: str | None  # the name of the newest process that it had started
+    kind: str | None = None  # of what it waited for
+    name: str | None = None  # that thing's address or path
+    is_listening: bool = False  # the process had a port open
+
+
+class WorkerSamples(NamedTuple):
+    """Of another thread, or of a child process, while the job's thread slept."""
+
+    stretches: Sequence[tuple[int, int, int | None]]
+    is_working: bool
+
+
+class ChildDied(NamedTuple):
+    time: int  # when that was seen
+    pid: int
+    name: str
+    status: int  # negative for a signal
 
 
 class Source(NamedTuple):
@@ -417,7 +469,8 @@ _TYPES = (
     *(Process, Paddle, Fix, Thread, Progress, Begin, Finish, WarmRun, Block, Tensor, Ops, Dropped),
     *(Rewired, Rescan, Hazard, End, Frame, Stack, Sampler, Samples, Probe, Memory, Source, Note),
     *(Prelude, Result, Collections, Unrolled, Blocked, TracedCall, Pause, Cell, Exit, Attributes),
-    *(Namesake, Comparisons, StagesLost, VariableDigest, Predictor),
+    *(Namesake, Comparisons, StagesLost, VariableDigest, Predictor, Import, Compiled, Inputs),
+    *(Steps, WorkerSamples, ChildDied),
 )
 KINDS: dict[Any, str] = {t: re.sub(r"\B([A-Z])", r"-\1", t.__name__).lower() for t in _TYPES}
 AS_OBJECTS = (Process, Paddle, Hazard)  # written with the names of their fields

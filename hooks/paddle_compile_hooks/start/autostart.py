@@ -41,7 +41,12 @@ def _start() -> None:
 
 for _package in _STARTING_PACKAGES:
     _imports.before_import(_package, _start)
-if os.environ.get("PADDLE_COMPILE_PROF_HOLD_GC") == "1":
+_early = os.environ.get("PADDLE_COMPILE_PROF_EARLY", "")
+if "gc_hold" in _early:
     from paddle_compile_hooks.start import gc_hold
 
     gc_hold.install()
+if "import_timer" in _early:
+    from paddle_compile_hooks.start import import_timer
+
+    import_timer.start()

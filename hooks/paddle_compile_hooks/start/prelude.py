@@ -1,4 +1,4 @@
-"""What the job did before a sampler could see it: Python's own start, imports, and our set-up."""
+"""What the job did before a sampler could see it: Python's own start, and our set-up."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ class Prelude:
     def __init__(self, imports: ImportWatcher, options: Options) -> None:
         global _is_first_recording
         self._imports = imports
+        self._is_before_paddle = not hasattr(sys.modules.get("paddle"), "__version__")
         # A kernel may have been idle for hours.
         from_launch = _is_first_recording and notebook.shell() is None
         self.launch = process_start() if from_launch else imports.began
@@ -49,7 +50,7 @@ class Prelude:
     def after_fork(self) -> None:
         self.launch = clock()
         self._pieces.clear()
-        self._imports.packages.clear()
+        self._is_before_paddle = False
 
     @contextlib.contextmanager
     def setting_up(self) -> Iterator[None]:
@@ -61,16 +62,11 @@ class Prelude:
 
     def take(self) -> list[records.Prelude]:
         """Returns the pieces, once Paddle is imported. Where they overlap, the first counts."""
-        imported = [
-            records.Prelude(records.IMPORT + name, start, end)
-            for name, start, end in self._imports.packages
-        ]
-        between = [
-            records.Prelude(records.BEFORE_PADDLE, self._imports.began, last.end)
-            for last in imported[-1:]
-        ]
-        pieces, self._pieces = [*self._pieces, *imported, *between], []
-        self._imports.packages.clear()
+        if self._is_before_paddle:
+            self._pieces.append(
+                records.Prelude(records.BEFORE_PADDLE, self._imports.began, clock())
+            )
+        pieces, self._pieces, self._is_before_paddle = self._pieces, [], False
         return pieces
 
 

@@ -58,7 +58,8 @@ class SidecarLauncher:
                 start_new_session=True,
                 check=True,
             )  # fmt: skip
-        ctypes.CDLL(None).prctl(_PR_SET_PTRACER, ctypes.c_ulong(int(started.stdout)), 0, 0, 0)
+        self.pid = int(started.stdout)
+        allow_sampling_by(self.pid)
 
     def why_not_sampling(self) -> str | None:
         """Waits until py-spy has attached, or has failed to. Call this once."""
@@ -81,6 +82,11 @@ class SidecarLauncher:
             return os.path.samestat(os.fstat(self._answer), self._answer_status)
         except OSError:
             return False
+
+
+def allow_sampling_by(pid: int) -> None:
+    """Where Yama lets only a process's ancestors read it, this lets that one and its children."""
+    ctypes.CDLL(None).prctl(_PR_SET_PTRACER, ctypes.c_ulong(pid), 0, 0, 0)
 
 
 def _copy(descriptor: int, opened: contextlib.ExitStack) -> int:

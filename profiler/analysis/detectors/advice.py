@@ -6,14 +6,28 @@ import dataclasses
 import re
 from typing import Iterator, Mapping, Sequence
 
-from paddle_compile_hooks.shared.known_stalls import REMEDIES, STALLS, Remedy, Stall
+from paddle_compile_hooks.shared.known_stalls import (
+    ANY_START,
+    IN_PADDLEX,
+    REMEDIES,
+    STALLS,
+    Remedy,
+    Stall,
+)
 from paddle_compile_hooks.shared.origins import PADDLE
 from paddle_compile_hooks.shared.records import CACHE_OFF
-from profiler.analysis.findings import COLLECTION_RULE, HAZARD, SLOW, Finding
-from profiler.analysis.stacks.samples import tally
+from profiler.analysis.findings import (
+    COLLECTION_RULE,
+    HAZARD,
+    IMPORT_RULE,
+    SLOW,
+    UNUSED_RULE,
+    Finding,
+)
+from profiler.analysis.stacks.samples import heaviest, tally
 from profiler.analysis.time.intervals import cut, merged, seconds_in
-from profiler.analysis.time.slices import Slice
-from profiler.capture.model import CPP, Frame, Process
+from profiler.analysis.time.slices import Phase, Slice
+from profiler.capture.model import CPP, Frame, Process, Stack
 
 SCAN_ADVICE = (
     "Scan once before the loop, keep what is needed in a dict or set, and look it up from there."
@@ -27,12 +41,39 @@ UNKNOWN_ADVICE = "The code is Paddle's: try a newer release, or report it with r
 FIX_ADVICE = "Run with --fix, which builds the same program without this stall."
 CACHE_ADVICE = "With `--cache DIR`, later launches load the optimised predictor and skip this."
 
+_IMPORT_FIX = "import-collection"
+
 
 def with_advice(finding: Finding, process: Process) -> Finding:
-    finding = _with_known_stall(finding, process)
-    if finding.kind == SLOW and _cache_would_help(finding, process):
+    finding = _with_known_stall(_in_the_users_terms(finding), process)
+    fixable = set(process.fixes_available) - set(process.fixes_applied)
+    if finding.rule == IMPORT_RULE and _IMPORT_FIX in fixable:
+        advice = (
+            f"{finding.advice} Run with --fix, which spares the imports their garbage collection."
+        )
+        return dataclasses.replace(finding, advice=advice, fix=_IMPORT_FIX)
+    if finding.kind == SLOW and finding.rule != UNUSED_RULE and _cache_would_help(finding, process):
         return dataclasses.replace(finding, advice=f"{finding.advice} {CACHE_ADVICE}")
     return finding
+
+
+def is_in_paddlex(stack: Stack) -> bool:
+    return any(frame.file.startswith(("paddlex/", "paddleocr/")) for frame in stack)
+
+
+def _in_the_users_terms(finding: Finding) -> Finding:
+    """Under PaddleX the user holds no `Config`, and does not choose what is imported."""
+    is_predictors = (
+        heaviest((each.phase, each.seconds) for each in finding.slices) is Phase.PREDICTOR
+    )
+    advice = IN_PADDLEX.get(finding.rule or (ANY_START if is_predictors else ""))
+    if advice is None:
+        return finding
+    votes = (
+        (is_in_paddlex(s.stack) or s.subject in ("paddlex", "paddleocr"), s.seconds)
+        for s in finding.slices
+    )
+    return dataclasses.replace(finding, advice=advice) if heaviest(votes) else finding
 
 
 def _cache_would_help(finding: Finding, process: Process) -> bool:

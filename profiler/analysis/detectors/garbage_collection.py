@@ -25,6 +25,8 @@ _COLLECTS = re.compile(r"\bcollect\(")
 
 
 def detect(case: Case) -> Iterator[Finding]:
+    if case.build.is_without_a_model:
+        return
     collecting = (s for s in case.unclaimed if s.activity is Activity.COLLECTING)
     groups = grouped(collecting, lambda each: (_caller(each, case), each.is_compile_time))
     for (caller, is_compiling), slices in groups.items():

@@ -9,10 +9,11 @@ import functools
 import re
 from typing import Iterable, NamedTuple, Sequence
 
-from paddle_compile_hooks.shared.origins import USER
+from paddle_compile_hooks.shared.origins import USER, place
 from profiler.analysis.paddle_facts import ACTIVITY_FRAMES, MODEL_CALL, PEER_CALL
+from profiler.analysis.stacks.samples import is_import
 from profiler.analysis.time.slices import Activity
-from profiler.capture.model import Stack
+from profiler.capture.model import Frame, Stack
 
 
 class Awaited(NamedTuple):
@@ -36,10 +37,11 @@ CHILD = Awaited(
 DISK = Awaited("a disk", "Copy what is read here to a local disk, or read less of it.")
 LOADER = Awaited(
     "the data loader's first batch",
-    "Profile the dataset's `__getitem__` with `num_workers=0`, or make the first batches smaller.",
+    "Make the dataset's `__getitem__` do less, or the first batches smaller.",
 )
 LOCK = Awaited("a lock or another thread", "Find what holds it: this thread has nothing to do.")
 FILE_LOCK = Awaited("a file lock", "Another process holds it, or one that died has left it behind.")
+PIPE = Awaited("a pipe", "The delay is in the process at the other end of it.")
 
 _AWAITED = {
     PEERS: PEER_CALL,
@@ -47,7 +49,7 @@ _AWAITED = {
     FILE_LOCK: r"^filelock/|file_baton\.py",
     CHILD: r"^(subprocess\.py|multiprocessing/(popen_\w+|process|pool)\.py)",
     HOST: r"^(socket\.py|ssl\.py|http/|urllib3?/|requests/|httpx/|httpcore/)",
-    LOCK: r"^(threading\.py:(wait|join|acquire|_wait_for)|queue\.py|multiprocessing/synchronize)",
+    LOCK: r"^(threading\.py:(wait|join|acquire|_wait_for)|queue\.py|multiprocessing/(synchronize|queues))",
 }
 
 
@@ -58,8 +60,21 @@ def activity_of(stack: Stack) -> Activity:
 
 def awaited_in(stack: Stack) -> Awaited | None:
     """What the stack waits for. Only the calls below the user's last line can tell."""
-    below = _below_the_user(stack)
+    below = below_the_user(stack)
     return next((awaited for awaited, rows in _AWAITED.items() if _fits(rows, below)), None)
+
+
+def may_await_a_client(stack: Stack) -> bool:
+    """Whether nothing in a server's sleeping stack shows that it waits for something else."""
+    return awaited_in(stack) in (None, LOCK) and not is_import(stack)
+
+
+def waits_outside(stack: Iterable[Sequence[object]]) -> bool:
+    """Whether a sampler's stack ends in a call that waits for a host or a file's lock."""
+    file, _, function = list(stack)[-1]
+    short = place(str(file), "").file
+    is_outside = any(_fits_frame(_AWAITED[each], short, function) for each in (HOST, FILE_LOCK))
+    return is_outside and not str(function).endswith("accept")
 
 
 def calls_a_model(stack: Iterable[Sequence[object]]) -> bool:
@@ -69,11 +84,15 @@ def calls_a_model(stack: Iterable[Sequence[object]]) -> bool:
 
 def package_in(stack: Stack) -> str:
     """The outermost package that is being imported. What it imports in turn is part of its cost."""
-    files = (frame.file for frame in _below_the_user(stack) if frame.function == "<module>")
-    return re.split(r"/|\.py$", next((file for file in files if file[:1] != "<"), "others"))[0]
+    modules = (frame for frame in below_the_user(stack) if frame.function == "<module>")
+    return next((package_of(frame) for frame in modules if frame.file[:1] != "<"), "others")
 
 
-def _below_the_user(stack: Stack) -> Stack:
+def package_of(frame: Frame) -> str:
+    return re.split(r"/|\.py$", frame.file)[0]
+
+
+def below_the_user(stack: Stack) -> Stack:
     last = max((depth for depth, frame in enumerate(stack) if frame.origin == USER), default=-1)
     return stack[last + 1 :]
 

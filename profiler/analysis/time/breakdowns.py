@@ -45,7 +45,9 @@ def startup_of(ledger: Ledger, packages: Collection[str]) -> Startup:
 
     compiling = seconds_in(each for each in slices if each.is_compile_time)
     parts = _in_order((name_of(each), each.seconds) for each in slices)
-    return Startup(seconds_in(slices), ledger.result_at is not None, parts, compiling)
+    return Startup(
+        seconds_in(slices), ledger.result_at is not None, parts, compiling, ledger.next_seconds
+    )
 
 
 def passes_of(ledger: Ledger, spans: Iterable[Span]) -> list[Pass]:

@@ -4,25 +4,69 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from paddle_compile_hooks.shared.records import BACKWARD, EXPORT, STEP
+from paddle_compile_hooks.shared.records import BACKWARD, EXPORT, PREDICTION, STEP
 from profiler.analysis.stacks import activities
-from profiler.analysis.time.intervals import merged, seconds_in, without
+from profiler.analysis.time.intervals import Interval, cut, merged, seconds_in, without
 from profiler.capture.model import Process, Sample
 
 BETWEEN_CALLS_SECONDS = 0.05  # less than this outside a model is still the same call of it
 LAST_SAMPLES_SECONDS = 1.0  # a killed job's may be lost
+SAME_ANSWER_SECONDS = 1.0  # a predictor that follows so soon takes part, whatever came between
+LONGEST_PAUSE_SECONDS = 20  # between two stages of one answer
 
 
-def first_result(process: Process, samples: Sequence[Sample]) -> float | None:
-    """The end of a step, or else of a backward pass, or else of a dynamic model's call."""
+def first_result(
+    process: Process, samples: Sequence[Sample], idle: Sequence[Interval]
+) -> float | None:
+    """The end of a step or a first answer, or else of a backward pass, or of a model's call."""
     called = _first_model_call(process, samples)
     seen = merged([*(sample[:2] for sample in samples), *process.pauses])
-    for kind in filter(process.results.__contains__, (STEP, BACKWARD)):
-        start, end = process.results[kind]
+    results = [process.results[kind] for kind in (STEP, BACKWARD) if kind in process.results]
+    predicted = process.results.get(PREDICTION)
+    if predicted and (STEP not in process.results or predicted < process.results[STEP]):
+        answered = _first_answer(process, idle)
+        if answered is None:
+            return None
+        results = [(predicted[0], answered)]
+    for start, end in results:
         unseen = seconds_in(without([(called or start, start)], seen))
         if called is None or unseen <= max(1.0, (start - called) / 2):
             return end
     return called
+
+
+def next_result_seconds(process: Process, result_at: float | None) -> float | None:
+    """What the second step took, or the second runs of the predictors of the first answer."""
+    if result_at is None:
+        return None
+    stages = [
+        p.run_seconds
+        for p in process.predictors
+        if p.first_runs and p.first_runs[0][1] <= result_at
+    ]
+    if stages:
+        return sum(times[1] for times in stages) if all(times[1:] for times in stages) else None
+    return process.steps and process.steps.second_seconds
+
+
+def _first_answer(process: Process, idle: Sequence[Interval]) -> float | None:
+    """When each predictor that takes part has run, or None if the job ended before that."""
+    runs = [(p.first_run(process.end), p) for p in process.predictors]
+    ordered = sorted(((run, p) for run, p in runs if run), key=lambda pair: pair[0])
+    end, models = process.results[PREDICTION][1], set()
+    next_answer = process.results.get(STEP, (process.end,))[0]
+    for (start, until), predictor in ordered:
+        making = cut((end, start), [predictor.making] if predictor.making else [])
+        pause = start - end - seconds_in(making)
+        is_later = start > next_answer or seconds_in(cut((end, start), idle)) > SAME_ANSWER_SECONDS
+        if pause > (SAME_ANSWER_SECONDS if is_later else LONGEST_PAUSE_SECONDS):
+            break
+        if predictor.first_runs and predictor.model not in models:  # else it is a pool's spare
+            end = max(end, until)
+        elif not predictor.first_runs and (start, until) in process.predictions:
+            return None
+        models.add(predictor.model or "")
+    return end
 
 
 def _first_model_call(process: Process, samples: Sequence[Sample]) -> float | None:

@@ -7,15 +7,15 @@ import collections
 from typing import Iterable, Iterator, Sequence
 
 from paddle_compile_hooks.shared.origins import NATIVE
-from paddle_compile_hooks.shared.records import IMPORT
+from paddle_compile_hooks.shared.records import BEFORE_PADDLE, IMPORT
 from profiler.analysis.detectors.thresholds import LONG_GAP_SECONDS
 from profiler.analysis.stacks import activities
 from profiler.analysis.stacks.samples import function_of, is_import, without_our_frames
-from profiler.analysis.time import compiling
-from profiler.analysis.time.first_result import first_result
-from profiler.analysis.time.intervals import Piece, overlay, without
+from profiler.analysis.time import compiling, imports
+from profiler.analysis.time.first_result import first_result, next_result_seconds
+from profiler.analysis.time.intervals import Piece, merged, overlay, without
 from profiler.analysis.time.slices import COLLECTOR, Activity, Phase, Slice
-from profiler.analysis.time.waits import waits_among
+from profiler.analysis.time.waits import waits_among, with_workers
 from profiler.capture.model import CPP, Frame, Process, Sample, Span, Stack
 
 TORN_SHARE = 0.02  # an outermost function that is so rare is no thread's
@@ -26,9 +26,15 @@ class Ledger:
 
     def __init__(self, process: Process) -> None:
         self.children = compiling.children_of(process.spans)
-        samples = _clean_samples(process)
-        self.result_at = None if process.launch is None else first_result(process, samples)
-        self.slices = list(_sweep(process, samples, self.children, self.result_at))
+        self.imports = imports.tree_of(process.imports)
+        samples = with_workers(_clean_samples(process), process)
+        waits = list(waits_among(samples, process))
+        idle = merged(wait[:2] for wait in waits if wait[2][0] is Activity.IDLE)
+        self.result_at = None if process.launch is None else first_result(process, samples, idle)
+        self.next_seconds = next_result_seconds(process, self.result_at)
+        unsampled = list(imports.unsampled_waits(self.imports, process))
+        waits += [(*sample[:2], (Activity.WAITING, "")) for sample in unsampled]
+        self.slices = list(self._sweep(process, sorted(samples + unsampled), waits))
         self.compiling = [each for each in self.slices if each.is_compile_time]
         self._by_span = collections.defaultdict(list)
         for each in self.slices:
@@ -39,66 +45,89 @@ class Ledger:
         ids = {each.id for span in spans for each in compiling.family(span, self.children)}
         return sorted(each for span in ids for each in self._by_span[span])
 
-
-def _sweep(
-    process: Process, samples: list[Sample], children: compiling.Children, result_at: float | None
-) -> Iterator[Slice]:
-    starts = [0.0, *(span.start for span in process.spans[:1])]
-    launch = min(starts) if process.launch is None else process.launch
-    at_work = [(*each, True) for each in without([(launch, process.end)], process.pauses)]
-    until = process.end if result_at is None else result_at
-    spans, building = compiling.span_pieces(process, children), compiling.builds(process, children)
-    stacks = _Stacks(process.spans, samples)
-    for start, end, is_at_work, is_early, stack, span, phase, work, is_collecting, _ in overlay(
-        at_work,
-        [] if process.launch is None else [(launch, until, True)],
-        samples,
-        [(start, end, span) for start, end, (span, _) in spans],
-        building,
-        list(_activities(process, samples, building, spans)),
-        [(*collection, True) for collection in process.collections],
-        list(_other_edges(process)),
-    ):
-        if not is_at_work:
-            continue
-        activity, subject = work or (Activity.UNKNOWN, "")
-        is_compile_time = activity is Activity.COMPILING
-        if is_collecting and activity not in (Activity.PRELUDE, Activity.IMPORTING):
-            activity = Activity.COLLECTING
-        stack = stacks.whole(stack or (), span, activity is Activity.COLLECTING)
-        phase = Phase.of(span) if span else phase
-        yield Slice(
-            start, end, stack, span, phase, activity, subject, is_compile_time, bool(is_early)
+    def _sweep(
+        self, process: Process, samples: list[Sample], waits: list[Piece]
+    ) -> Iterator[Slice]:
+        starts = [0.0, *(span.start for span in process.spans[:1])]
+        launch = min(starts) if process.launch is None else process.launch
+        at_work = [(*each, True) for each in without([(launch, process.end)], process.pauses)]
+        until = process.end if self.result_at is None else self.result_at
+        spans, building = (
+            compiling.span_pieces(process, self.children),
+            compiling.builds(process, self.children),
         )
+        stacks = _Stacks(process.spans, samples)
+        for start, end, is_at_work, is_early, stack, span, phase, work, is_collecting, _ in overlay(
+            at_work,
+            [] if process.launch is None else [(launch, until, True)],
+            samples,
+            [(start, end, span) for start, end, (span, _) in spans],
+            building,
+            [
+                *_activities(process, samples, building, spans),
+                *_overriding(process, samples, self.imports, waits),
+            ],
+            [(*collection, True) for collection in process.collections],
+            list(_other_edges(process)),
+        ):
+            if not is_at_work:
+                continue
+            activity, subject = work or (Activity.UNKNOWN, "")
+            is_compile_time = activity is Activity.COMPILING
+            if is_collecting and activity not in (Activity.PRELUDE, Activity.IMPORTING):
+                activity = Activity.COLLECTING
+            stack = stacks.whole(stack or (), span, activity is Activity.COLLECTING)
+            phase = Phase.of(span) if span else phase
+            yield Slice(
+                start, end, stack, span, phase, activity, subject, is_compile_time, bool(is_early)
+            )
 
 
 def _activities(
     process: Process, samples: list[Sample], building: list[Piece], spans: list[Piece]
 ) -> Iterator[Piece]:
     """Each activity with its subject, from the weakest evidence to the strongest."""
+    yield from (
+        (start, end, (Activity.PRELUDE, name))
+        for start, end, name in process.preludes
+        if name == BEFORE_PADDLE
+    )
     seen = {stack: activities.activity_of(stack) for stack in {each.stack for each in samples}}
     yield from ((start, end, (seen[stack], "")) for start, end, stack in samples)
-    yield from ((*call, (Activity.EXECUTING, "")) for call in process.results.values())
+    yield from (
+        (*call, (Activity.EXECUTING, ""))
+        for call in (*process.results.values(), *process.predictions)
+    )
     yield from ((start, end, (Activity.COMPILING, "")) for start, end, _ in building)
     yield from ((start, end, (timed, "")) for start, end, (_, timed) in spans if timed)
-    yield from (
-        (start, end, (Activity.WAITING, "")) for start, end in waits_among(samples, process)
-    )
+
+
+def _overriding(
+    process: Process, samples: list[Sample], roots: list[imports.Node], waits: list[Piece]
+) -> Iterator[Piece]:
+    """The activities that count wherever they are: imports, waits, and then the preludes."""
     # A sample lasts until the next one, but an op's start shows that the import was over.
     op_starts = [*(op.start for op in process.ops), float("inf")]
     for start, end, stack in () if process.attached else samples:
         if is_import(stack):
             until = min(end, op_starts[bisect.bisect(op_starts, start)])
             yield start, until, (Activity.IMPORTING, activities.package_in(stack))
+    timed = [
+        (a, b, name[len(IMPORT) :]) for a, b, name in process.preludes if name.startswith(IMPORT)
+    ]
+    for start, end, package in (*reversed(timed), *imports.charged_packages(roots)):
+        yield start, end, (Activity.IMPORTING, package)
+    yield from waits
     for start, end, name in reversed(process.preludes):
-        kind = Activity.IMPORTING if name.startswith(IMPORT) else Activity.PRELUDE
-        yield start, end, (kind, name[len(IMPORT) :] if name.startswith(IMPORT) else name)
+        if name != BEFORE_PADDLE and not name.startswith(IMPORT):
+            yield start, end, (Activity.PRELUDE, name)
 
 
 def _other_edges(process: Process) -> Iterator[Piece]:
-    """What the hooks have timed and a detector may claim: loops, rescans, and gaps between ops."""
+    """What the hooks have timed and a detector may claim: loops, rescans, gaps and the like."""
     yield from ((loop.start, loop.end, None) for loop in process.unrolled)
     yield from ((rescan.start, rescan.end, None) for rescan in process.rescans)
+    yield from ((start, end, None) for start, end, _ in process.compiled)
     starts = [*(op.start for op in process.ops), process.end]
     yield from ((a, b, None) for a, b in zip(starts, starts[1:]) if b - a >= LONG_GAP_SECONDS)
 

@@ -38,6 +38,7 @@ class Activity(enum.Enum):
     IMPORTING = "import"
     COLLECTING = "garbage collection"
     WAITING = "waiting"
+    IDLE = "idle, before a request"
     COMPILING = "compiling"
     FILLING = "filling weights"
     LOADING = "loading weights"
@@ -48,6 +49,7 @@ class Activity(enum.Enum):
 
 
 COLLECTOR = Frame("Python", 0, Activity.COLLECTING.value, NATIVE)  # ends a stack that it interrupts
+WORKER = Frame("Python", 0, "its worker", NATIVE)  # joins a stack that waits to that of its worker
 
 
 class Slice(NamedTuple):

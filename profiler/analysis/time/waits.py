@@ -1,23 +1,85 @@
-"""When the job was blocked, and not working."""
+"""When the job was blocked and not working, who worked for it then, and when it was only idle."""
 
 from __future__ import annotations
 
-from typing import Sequence
+import itertools
+from typing import Iterator, Sequence
 
-from profiler.analysis.stacks.samples import tally
-from profiler.analysis.time.intervals import Interval, cut, merged, without
-from profiler.capture.model import Process, Sample
+from paddle_compile_hooks.shared.origins import LIBRARY, USER
+from paddle_compile_hooks.shared.records import A_CLIENT
+from profiler.analysis.stacks import activities
+from profiler.analysis.stacks.samples import innermost, is_import, tally, without_our_frames
+from profiler.analysis.time.intervals import Interval, Piece, cut, merged, overlay, without
+from profiler.analysis.time.slices import WORKER, Activity
+from profiler.capture.model import Process, Sample, Stack
 
 ASLEEP_SHARE = 0.7  # of a line's time; the sleeps are polled, and so are the stacks
 
+# Below the last of these, a thread's or a forked child's stack is its own.
+_STARTERS = "threading.py", "multiprocessing/process.py", "concurrent/futures/"
 
-def waits_among(samples: Sequence[Sample], process: Process) -> list[Interval]:
-    """The time of each stack that mostly sleeps. A stage in C++ is never a wait."""
-    stages = merged((span.start, span.end) for span in process.spans if span.is_cpp)
-    asleep = without(merged(blocked[:2] for blocked in process.blocked), stages)
-    if not asleep:
-        return []
+
+def with_workers(samples: list[Sample], process: Process) -> list[Sample]:
+    """Goes on from each stack that waits for a worker, into that worker's own."""
+    if not process.workers:
+        return samples
+    workers = [
+        (sample.start, sample.end, (sample.stack, works)) for sample, works in process.workers
+    ]
+    stacks: dict[tuple[Stack, Stack], Stack] = {}
+    joined = []
+    for start, end, stack, worker in overlay(samples, workers):
+        if stack and worker and _may_wait_for_a_worker(stack, worker[1], process):
+            if (stack, worker[0]) not in stacks:
+                stacks[stack, worker[0]] = (*stack, WORKER, *_own_part(worker[0]))
+            stack = stacks[stack, worker[0]]
+        if stack:
+            joined.append(Sample(start, end, stack))
+    return joined
+
+
+def waits_among(samples: Sequence[Sample], process: Process) -> Iterator[Piece]:
+    """The time of each stack that mostly sleeps, as `WAITING` or `IDLE`.
+
+    A stage in C++ or a prediction is never a wait, and nor is an import's reading from a disk.
+    """
+    stages = [(span.start, span.end) for span in process.spans if span.is_cpp]
+    timed = merged([*stages, *process.predictions])
+    on_disk = merged(each[:2] for each in process.blocked if each.on_disk)
+    importing = (sample[:2] for sample in samples if on_disk and is_import(sample.stack))
+    reading = merged(piece[:2] for interval in importing for piece in cut(interval, on_disk))
+    asleep = without(without(merged(each[:2] for each in process.blocked), timed), reading)
+    sleeping = _mostly_in(asleep, samples)
+    serving = _mostly_in(merged(b[:2] for b in process.blocked if b.kind == A_CLIENT), samples)
+    if not process.dead_children:
+        unknown = merged(b[:2] for b in process.blocked if b.is_listening and b.kind is None)
+        serving |= set(filter(activities.may_await_a_client, _mostly_in(unknown, samples)))
+    for start, end, stack in samples if sleeping or process.workers else ():
+        if stack in sleeping or WORKER in stack:
+            is_idle = stack in serving and WORKER not in stack
+            activity = Activity.IDLE if is_idle else Activity.WAITING
+            yield from ((*part, (activity, "")) for part in without([(start, end)], timed))
+
+
+def _mostly_in(intervals: Sequence[Interval], samples: Sequence[Sample]) -> set[Stack]:
+    if not intervals:
+        return set()
     whole = tally((sample.stack, sample.seconds) for sample in samples)
-    blocked = tally((s.stack, end - start) for s in samples for start, end, _ in cut(s[:2], asleep))
-    stacks = {stack for stack, time in blocked.items() if time >= ASLEEP_SHARE * whole[stack]}
-    return without((sample[:2] for sample in samples if sample.stack in stacks), stages)
+    parts = ((s.stack, end - start) for s in samples for start, end, _ in cut(s[:2], intervals))
+    return {stack for stack, time in tally(parts).items() if time >= ASLEEP_SHARE * whole[stack]}
+
+
+def _may_wait_for_a_worker(stack: Stack, is_working: bool, process: Process) -> bool:
+    """A thread also sleeps when it waits for a host or for the GIL, while another works."""
+    if activities.awaited_in(stack) in (activities.LOCK, activities.LOADER, activities.CHILD):
+        return True
+    line = innermost(stack, USER, LIBRARY)
+    text = process.sources.get(line.file, {}).get(line.line, "") if line else ""
+    return is_working and line == stack[-1] and "sleep(" in text
+
+
+def _own_part(stack: Stack) -> Stack:
+    inward = itertools.dropwhile(lambda frame: frame.origin != USER, reversed(stack))
+    above = [frame.file.startswith(_STARTERS) for frame in reversed(list(inward))]
+    start = len(above) - above[::-1].index(True) if any(above) else 0
+    return without_our_frames(stack[start:])

@@ -41,6 +41,7 @@ def _environment() -> jinja2.Environment:
         fixes_applied=wording.fixes_applied,
     )
     environment.filters.update(
+        after_the_start=wording.after_the_start,
         compile_heading=wording.compile_heading,
         counted=wording.counted,
         coverage=wording.coverage,

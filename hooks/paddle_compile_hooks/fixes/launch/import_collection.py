@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import platform
 
-from paddle_compile_hooks.fixes import StandDown
+from paddle_compile_hooks.patching import import_events
 from paddle_compile_hooks.patching.patches import Patches
 from paddle_compile_hooks.start import gc_hold
 
 
+def obstacle() -> str | None:
+    version = platform.python_version()
+    return None if import_events.IS_VERIFIED else f"not verified against Python {version}"
+
+
 def apply(patches: Patches) -> None:
-    if not gc_hold.IS_VERIFIED:
-        raise StandDown(f"not verified against Python {platform.python_version()}")
     gc_hold.install()
     patches.add(gc_hold.remove)
 
 
 AWAITS = None
-VERIFIED_ON = "Python {}.{} to {}.{}".format(*gc_hold.PYTHONS[0], *gc_hold.PYTHONS[1])
+VERIFIED_ON = "Python {}.{} to {}.{}".format(*import_events.PYTHONS[0], *import_events.PYTHONS[1])

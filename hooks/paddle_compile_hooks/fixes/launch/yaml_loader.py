@@ -7,7 +7,7 @@ import re
 import sys
 from typing import Any, TextIO
 
-from paddle_compile_hooks.fixes import StandDown, verification
+from paddle_compile_hooks.fixes import verification
 from paddle_compile_hooks.fixes.rewriting import rewrite
 from paddle_compile_hooks.patching.patches import Patches
 
@@ -28,12 +28,14 @@ _DISPUTED = re.compile(
 )
 
 
-def apply(patches: Patches) -> None:
+def obstacle() -> str | None:
     has_reader = hasattr(getattr(sys.modules[AWAITS], "YAMLReaderBackend", None), "read_file")
     if not has_reader or verification.digest(_READER) != _VERIFIED_DIGEST:
-        raise StandDown("PaddleX's YAML reader is not the code that was verified")
-    if not sys.modules["yaml"].__with_libyaml__:
-        raise StandDown("this PyYAML was built without libyaml")
+        return "PaddleX's YAML reader is not the code that was verified"
+    return None if sys.modules["yaml"].__with_libyaml__ else "this PyYAML was built without libyaml"
+
+
+def apply(patches: Patches) -> None:
     rewrite(patches, _READER, {"yaml.load(": "{load}("}, load=load)
 
 

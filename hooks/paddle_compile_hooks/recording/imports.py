@@ -1,0 +1,37 @@
+"""Writes to the capture what start/import_timer.py has timed, for as long as the job starts."""
+
+from __future__ import annotations
+
+import collections
+import re
+
+from paddle_compile_hooks.recording.recorder import Recorder
+from paddle_compile_hooks.shared import records
+from paddle_compile_hooks.start import import_timer
+
+_INSTALL_FOLDER = re.compile(r".*-packages(?=/)|.*/lib/python3[^/]*|.*/paddle(?=/)|")
+
+
+class ImportLog:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        import_timer.start()
+        recorder.journal.before_flush.append(self._write)
+        recorder.on_restart.append(self.close)  # a forked child's start is not its parent's
+        recorder.on_started.append(import_timer.stop)
+
+    def close(self) -> None:
+        import_timer.stop()
+        import_timer.imports.clear()
+        import_timer.compiled.clear()
+
+    def _write(self) -> None:
+        imports, compiled = import_timer.imports[:], import_timer.compiled[:]
+        del import_timer.imports[: len(imports)], import_timer.compiled[: len(compiled)]
+        for row in imports:
+            self._recorder.emit(records.Import(*row))
+        by_folder = collections.defaultdict(list)
+        for file, start, end in compiled:
+            by_folder[_INSTALL_FOLDER.findall(file)[0]].append((start, end))
+        for folder, times in by_folder.items():
+            self._recorder.emit(records.Compiled(folder, times))

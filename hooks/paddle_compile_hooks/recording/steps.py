@@ -1,0 +1,38 @@
+"""Counts a job's training steps, in a file of one record, so that the capture does not grow."""
+
+from __future__ import annotations
+
+import os
+from time import monotonic_ns as clock
+
+from paddle_compile_hooks.shared import records
+
+
+class Steps:
+    """Counting stops once the steps are quick, so that those pay nothing for it."""
+
+    def __init__(self) -> None:
+        self.is_counting = True
+        self._count = self._quick = self._first_end = self._last_end = 0
+        self._second: int | None = None
+        self._written = 0
+
+    def note(self) -> None:
+        """Notes that a step has ended. It began as the one before it ended."""
+        end = clock()
+        spent, self._last_end = end - self._last_end, end
+        if self._count == 0:
+            self._first_end = end
+        elif self._count == 1:
+            self._second = spent
+        self._quick = self._quick + 1 if spent < records.QUICK_STEP else 0
+        self.is_counting = self._quick < records.COUNTED_QUICK_STEPS
+        self._count += 1
+
+    def write(self, folder: str) -> None:
+        count = self._count
+        if count > max(self._written, 1):
+            times = self._first_end, self._second, self._last_end
+            path, self._written = os.path.join(folder, records.STEPS_FILE), count
+            records.append(f"{path}.new", [records.Steps(count, *times, self.is_counting)])
+            os.replace(f"{path}.new", path)
