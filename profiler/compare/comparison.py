@@ -15,7 +15,7 @@ from profiler.analysis.time.breakdowns import large_imports, startup_of
 from profiler.analysis.time.intervals import seconds_in
 from profiler.analysis.time.slices import Slice
 from profiler.analysis.wording import differing_fixes, duration, how_it_ended
-from profiler.capture.model import CPP, Frame
+from profiler.capture.model import CPP, Frame, Stack
 from profiler.compare import sites
 from profiler.compare.power_fit import SAMPLE_SECONDS
 from profiler.compare.programs import Sameness, sameness
@@ -210,7 +210,8 @@ def _finding_change(
 ) -> FindingChange:
     """A finding comes and goes with its share of the run, so its seconds decide its status."""
     findings = [finding for finding in (old, new) if finding]
-    seconds = Change(*(_seconds_like(findings, profile.slowest) for profile in (before, after)))
+    like = _seconds_like(findings, before), _seconds_like(findings, after)
+    seconds = Change(*(own.seconds if own and s is None else s for own, s in zip((old, new), like)))
     status, lacking = ("gone", after) if old else ("new", before)
     rise = seconds.difference
     has_moved = rise is None or (seconds.exceeds_noise and (rise > 0) == (old is None))
@@ -223,25 +224,33 @@ def _finding_change(
     return FindingChange(status, old, new, seconds)
 
 
-def _seconds_like(findings: Sequence[Finding], build: Build) -> float | None:
-    """A run's time in the work that these findings, of one culprit, claim in any run."""
+def _seconds_like(findings: Sequence[Finding], profile: Profile) -> float | None:
+    """The most that a process of this run spent on the work that findings of one culprit claim."""
     claimed = [each for finding in findings for each in finding.slices]
-    is_timed = all(each.stage for each in claimed)
-    if not claimed or (_pass_seconds(build) is None if is_timed else not build.process.samples):
-        return None
     culprit = _blamed_code(findings[0])
-    work = {_work_of(each, culprit) for each in claimed}
-    return seconds_in(each for each in build.ledger.slices if _work_of(each, culprit) in work)
+    if all(each.stage for each in claimed):
+        builds = [build for build in profile.builds if claimed and _pass_seconds(build) is not None]
+    else:
+        builds = [build for build in profile.builds if build.process.samples or not culprit]
+    calls: dict[int, Stack] = {}  # by a stack's id
+
+    def work_of(each: Slice) -> Hashable:
+        if each.stage:
+            return each.stage.label, each.is_compile_time
+        if id(each.stack) not in calls:
+            calls[id(each.stack)] = _call_by(culprit, each.stack) if culprit else ()
+        return each.phase, each.activity, each.span and each.span.label, calls[id(each.stack)]
+
+    work = set(map(work_of, claimed))
+    spent = (seconds_in(s for s in build.ledger.slices if work_of(s) in work) for build in builds)
+    return max(spent, default=None)
 
 
-def _work_of(each: Slice, culprit: Frame | None) -> Hashable:
-    """What a slice does, in terms that hold in any run: its stage, or what the culprit calls."""
-    if each.stage:
-        return each.stage.label, each.is_compile_time
-    stack = tuple(map(code_of, each.stack)) if culprit else ()
-    if culprit in stack:
-        stack = stack[len(stack) - 1 - stack[::-1].index(culprit) :][:2]
-    return each.phase, each.activity, each.span and each.span.label, stack
+def _call_by(culprit: Frame, stack: Stack) -> Stack:
+    """The culprit's function and what that calls, or the whole of a stack that lacks it."""
+    code = tuple(map(code_of, stack))
+    depths = [depth for depth, frame in enumerate(code) if frame == culprit]
+    return code[depths[-1] : depths[-1] + 2] if depths else code
 
 
 def _notes(before: Profile, after: Profile) -> list[str]:

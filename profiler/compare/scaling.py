@@ -202,7 +202,7 @@ def _remedy(site: Site, build: Build, is_superlinear: bool) -> tuple[str, str | 
     if site.is_executor:
         return _without_scale(advice.EXECUTOR_ADVICE) if is_superlinear else "", None
     for finding in build.findings:
-        if finding.culprit == site.frame:
+        if finding.culprit == site.frame and finding.seconds and finding.is_compiling:
             return _without_scale(finding.advice), finding.fix
     if site.frame.file == CPP:
         slices = [s for s in build.ledger.compiling if s.stage and s.stage.label == site.name]
