@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from paddle_compile_hooks.shared.records import FINISHED, Comparisons
 from profiler.analysis.findings import Finding
+from profiler.analysis.time.intervals import seconds_in
 from profiler.analysis.time.slices import Slice
 from profiler.capture.model import Frame, Op, Process, Span
 
@@ -125,8 +126,8 @@ class Build:
 
     @property
     def seconds(self) -> float:
-        """The time from the launch, where that is known, to the end of the capture."""
-        return self.process.end - (self.process.launch or 0)
+        """All the time that the report covers, counted as that of the start is."""
+        return seconds_in(self.ledger.slices)
 
     @property
     def op_total(self) -> int:

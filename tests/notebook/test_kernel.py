@@ -176,8 +176,8 @@ def test_twenty_stops_leave_the_kernel_alive_and_each_has_a_report(magic):
 def test_a_second_stop_does_not_lose_the_report(magic, tmp_path):
     magic(STOP_IN_THE_REPORT)
     (shown,) = magic(f"%%compile_prof -o out{ENDLESS}", "KeyboardInterrupt", stop_at=["building"])
-    assert f"Making the report in {tmp_path / 'out'}" in magic.printed
     assert report(tmp_path)["ending"] == "interrupted"
+    assert f"Making the report in {tmp_path / 'out'}" in magic.printed
     outside_the_frame = shown["text/html"].partition("<iframe")[0]
     for text in (shown["text/plain"], outside_the_frame):
         assert "The job was interrupted." in text and str(tmp_path / "out") in text

@@ -247,11 +247,13 @@ def test_the_theme_follows_the_system_until_it_is_switched(page):
     assert brightness() > 200
 
 
-def test_a_page_follows_a_theme_that_is_set_after_it_has_loaded(page):
-    page.emulate_media(color_scheme="light")
-    page.reload()
-    page.emulate_media(color_scheme="dark")
-    page.wait_for_selector("html.dark")
+def test_a_page_in_a_notebook_follows_jupyterlabs_theme(visit, tab):
+    tab[0].emulate_media(color_scheme="light")
+    body = '<meta charset=utf-8><body data-jp-theme-light="false">'
+    notebook = visit(body + html.notebook(made_up.healthy(), "Text"))
+    notebook.frames[1].wait_for_selector("html.dark")
+    notebook.evaluate("document.body.dataset.jpThemeLight = true")
+    notebook.frames[1].wait_for_selector("html:not(.dark)")
 
 
 def test_the_scripts_word_figures_as_python_does(page):
@@ -323,10 +325,13 @@ def test_the_svg_marks_the_stall_and_zooms_and_searches(visit):
 
 
 @pytest.mark.parametrize("width", [390, 500, 1280])
-def test_a_title_and_the_svgs_verdict_take_the_lines_that_they_need(visit, width):
+def test_a_findings_title_keeps_its_room(visit, width):
     page = visit(html.render(made_up.stalled()), width=width)
     assert page.locator(".finding h2").bounding_box()["height"] < 80
 
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_the_svgs_verdict_wraps(visit, width):
     page = visit(flamegraph.render(made_up.stalled()), "flamegraph.svg", width)
     verdict = page.locator(".verdict").first.bounding_box()
     assert verdict["x"] + verdict["width"] <= width

@@ -94,11 +94,8 @@ def _path(stack: Stack, number: int, finding: Finding | None) -> list[tuple[Fram
     if len(stack) == 1:
         site = finding.user_site
         path += [(site, 0)] if site and site != culprit else []
-        return (
-            [*path, (culprit, number), (NO_SAMPLES, 0)]
-            if culprit
-            else [*path, (NO_SAMPLES, number)]
-        )
+        path += [(culprit, number), (NO_SAMPLES, 0)] if culprit else [(NO_SAMPLES, number)]
+        return path
     depth = 1 + max((d for d, frame in enumerate(stack) if frame.origin == USER), default=0)
     if culprit is None:
         depth = min(depth, len(stack) - 1)

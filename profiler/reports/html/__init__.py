@@ -14,6 +14,16 @@ from profiler.reports.html.markdown import summary
 from profiler.reports.html.page import render_template
 from profiler.reports.html.views import choose_views
 
+# A sandboxed frame cannot see JupyterLab's theme, so it is told, and again at each change.
+_PASS_ON_THEME = """
+const tell = () => {
+  const isLight = document.body.dataset.jpThemeLight;
+  if (isLight) this.contentWindow?.postMessage(isLight === "true" ? "light" : "dark", "*");
+};
+new MutationObserver(tell).observe(document.body, { attributeFilter: ["data-jp-theme-light"] });
+tell();
+"""
+
 
 def render(profile: Profile) -> str:
     shown, left_out = choose_views(profile)
@@ -43,6 +53,7 @@ def notebook(profile: Profile, text: str) -> str:
     return (
         f"<p>{escape(one_line(text))}</p>"
         '<iframe title="Compile time" sandbox="allow-scripts" allow="clipboard-write" '
+        f'onload="{escape(_PASS_ON_THEME)}" '
         f'style="width:100%;height:720px;border:0" srcdoc="{escape(render(profile))}"></iframe>'
     )
 

@@ -70,9 +70,10 @@ function counted(number, noun) {
   return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 }
 
-// A notebook takes on its theme after the pages that are saved in it have loaded.
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", ({ matches }) => {
-  document.documentElement.classList.toggle("dark", matches);
+// From the notebook that holds this page in a frame. See `notebook` in __init__.py.
+window.addEventListener("message", ({ source, data }) => {
+  if (source !== parent || !["light", "dark"].includes(data)) return;
+  document.documentElement.classList.toggle("dark", data === "dark");
 });
 
 document.getElementById("theme").addEventListener("click", () => {
