@@ -58,8 +58,9 @@ def test_a_model_trains_the_same():
 
 def test_a_layer_that_refuses_its_input_raises_the_same_error():
     def run():
-        with pytest.raises(InnerError, match="matmul") as raised:
-            translate(nn.Linear(3, 2), paddle.ones([1, 2]))
+        # Before 3.3 the trial program lets it pass, and the program that runs refuses it.
+        with pytest.raises((InnerError, ValueError), match="channel") as raised:
+            translate(nn.Conv2D(3, 2, 1), paddle.ones([1, 2, 2, 2]))
         return re.sub(r"object_\d+", "", str(raised.value))
 
     same_with_fixes(run)
