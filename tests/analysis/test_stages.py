@@ -49,7 +49,7 @@ def test_a_stage_that_is_known_to_be_quadratic_is_slow_with_its_cause_and_fix():
         ((3, 3), "SaveOrLoadPirParameters", "reads the model's files"),
         ((2, 6), "LoadModel", "reads the model's files"),
         ((3, 3), "conv2d_bn_fuse_pass", 'delete_pass("conv2d_bn_fuse_pass")'),
-        ((3, 3), "transfer_layout_pass", "disable_mkldnn"),
+        ((3, 3), "transfer_layout_pass", "keep its process running"),
     ],
 )
 def test_a_predictors_advice_fits_the_stage(release, stage, advice):
