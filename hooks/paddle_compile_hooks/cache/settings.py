@@ -39,7 +39,8 @@ DECLINED = {
     "it is not for Paddle's own executor on a CPU": _any_of(r"""
         enable_(use_gpu|xpu|ipu|custom_device|opencl|dlnne|cinn|onnxruntime|ort_optimization)
         enable_(lite|openvino)_engine (enable|set|mark|exp)_\w*(tensorrt|trt)\w* (set|load)_ipu_\w+
-        set_xpu_\w+ exp_enable_use_cutlass exp_sparse_conv_using_buffer nnadapter (set_)?dist_config
+        set_xpu_\w+ set_exec_stream exp_enable_use_cutlass exp_sparse_conv_using_buffer nnadapter
+        (set_)?dist_config
     """),
     "it uses a lower precision": _any_of(r"""
         enable_mkldnn_(bfloat16|int8) set_bfloat16_op enable_low_precision_io
