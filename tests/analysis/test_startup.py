@@ -52,7 +52,8 @@ def test_every_second_has_a_name_though_no_graph_is_built():
     assert list(parts) == list(expected)
     assert sum(parts.values()) == pytest.approx(report["startup"]["seconds"])
     assert report["startup"]["seconds"] == pytest.approx(7.4)
-    assert (report["compile_seconds"], report["findings"]) == (0, [])
+    assert report["compile_seconds"] == 0
+    assert [finding["title"] for finding in report["findings"]] == ["Importing cv2 takes long"]
 
 
 def test_what_was_not_sampled_is_unnamed_and_not_guessed():

@@ -7,6 +7,7 @@ import pytest
 
 from profiler.analysis.detectors import unrolled
 from profiler.analysis.detectors.thresholds import Threshold
+from profiler.analysis.tracing import _in_plain_words
 from profiler.compare.programs import sameness
 from sampling import any_time_meets
 from support import is_release
@@ -206,3 +207,21 @@ def test_programs_that_differ_only_in_an_attribute_are_not_the_same(graph, recor
     assert sameness(profile(0.5), profile(0.5)).same
     same, reason = sameness(profile(0.5), profile(0.25))
     assert same is False and ":0.5 and has" in reason
+
+
+@pytest.mark.parametrize(
+    ("message", "words"),
+    [
+        ("builtin function: <class 'int'> with args: Args(TensorVariable)", "`int()` needs"),
+        ("builtin function: interp with args: Args(ConstantVariable)", "cannot trace `interp`"),
+        ("builtin function: int with args: Args(ConstantVariable, ConstantVariable)", "`int` on"),
+    ],
+)
+def test_only_a_tensors_conversion_is_said_to_need_its_value(message, words):
+    assert words in _in_plain_words(f"BuiltinFunctionBreak: Not support {message}")
+
+
+def test_a_variable_named_generator_is_no_generator():
+    message = "FallbackError: Break graph in closure is not support. `co_freevars`: ('generator',)"
+
+    assert "closure" in _in_plain_words(message)

@@ -80,7 +80,7 @@ def install(
 
 
 def _is_last_to_note(recorder: Recorder, kind: str, start: int) -> bool:
-    """Notes a call that gives a result. The optimizer's method also builds a static graph's update."""
+    """Notes a call's result. The optimizer's method also builds a static graph's update."""
     if any(span.is_of("optimizer") for span in recorder.thread.spans):
         return False
     if kind == STEP:

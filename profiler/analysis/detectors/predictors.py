@@ -68,7 +68,7 @@ def detect_unused(case: Case) -> Iterator[Finding]:
                 count=len(same),
                 culprit=same[0].site,
                 user_site=same[0].site,
-                evidence=f"{model} was loaded and optimised. The job ran other predictors, and ended.",
+                evidence=f"{model} was loaded and optimised, and the job ran only others.",
                 advice="Make it only where it is first needed, or not at all.",
             )
 

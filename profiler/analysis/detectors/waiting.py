@@ -53,7 +53,9 @@ def detect(case: Case) -> Iterator[Finding]:
 def _finding(line: Frame, samples: Sequence[Slice], process: Process) -> Finding:
     awaited, which = _awaited(samples, process)
     module = heaviest((_importing(_own(each.stack)), each.seconds) for each in samples)
-    who = f"Importing {activities.package_of(module)}" if module else wording.name_of(line)
+    user_site = heaviest((innermost(_own(s.stack), USER), s.seconds) for s in samples)
+    who = wording.name_of(user_site if user_site and line.function.startswith("_") else line)
+    who = f"Importing {activities.package_of(module)}" if module else who
     title = f"{who} waits" + (f" for {awaited.what}" if awaited else "")
     title += f" ({which})" if which else ""
     culprit, evidence = module if module and module.line else line, ASLEEP
@@ -69,7 +71,8 @@ def _finding(line: Frame, samples: Sequence[Slice], process: Process) -> Finding
     elif seconds_in(followed) >= FOLLOWED_SHARE * seconds_in(samples):
         culprit, does, advice = _worker(followed, awaited, process)
         title = f"{title}, and the worker {does} in {wording.name_of(culprit)}"
-        evidence = f"While this thread slept, the worker was sampled for {wording.duration(seconds_in(followed))}."
+        sampled = wording.duration(seconds_in(followed))
+        evidence = f"While this thread slept, the worker was sampled for {sampled}."
     elif module is not None:
         advice = f"{IN_AN_IMPORT_ADVICE} {awaited.advice if awaited else ''}".strip()
     return Finding(
@@ -78,7 +81,7 @@ def _finding(line: Frame, samples: Sequence[Slice], process: Process) -> Finding
         title=title,
         slices=samples,
         culprit=culprit,
-        user_site=heaviest((innermost(_own(s.stack), USER), s.seconds) for s in samples),
+        user_site=user_site,
         evidence=evidence,
         advice=advice,
     )

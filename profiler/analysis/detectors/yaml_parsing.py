@@ -1,4 +1,4 @@
-"""Settings that are parsed with PyYAML's parser in Python, which is ten times slower than its other."""
+"""Settings that are parsed by PyYAML's parser in Python. libyaml's is ten times quicker."""
 
 from __future__ import annotations
 

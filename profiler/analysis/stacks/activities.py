@@ -49,7 +49,7 @@ _AWAITED = {
     FILE_LOCK: r"^filelock/|file_baton\.py",
     CHILD: r"^(subprocess\.py|multiprocessing/(popen_\w+|process|pool)\.py)",
     HOST: r"^(socket\.py|ssl\.py|http/|urllib3?/|requests/|httpx/|httpcore/)",
-    LOCK: r"^(threading\.py:(wait|join|acquire|_wait_for)|queue\.py|multiprocessing/(synchronize|queues))",
+    LOCK: r"^(threading\.py:(wait|join|acquire|_wait_for)|queue\.py|multiprocessing/(sync|queue))",
 }
 
 
