@@ -11,7 +11,7 @@ from pathlib import Path
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.output_folder import MARKER_FILE as MARKER_FILE
 from paddle_compile_hooks.shared.output_folder import claim
-from paddle_compile_hooks.start.prelude import process_age
+from paddle_compile_hooks.start.process_age import process_age
 from profiler.capture import liveness, process_folders
 from profiler.errors import ProfilerError
 from profiler.sidecar.waiting import wait_for_sidecars

@@ -5,6 +5,7 @@ A target is `module:dotted.name`, such as `paddle.base.framework:Block.append_op
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import inspect
 import sys
@@ -17,6 +18,8 @@ from paddle_compile_hooks.shared import capabilities
 Wrap = Callable[[Function], Function]
 
 _INHERITED = object()
+
+_index: dict[int, list[dict[str, Any]]] | None = None  # the modules' names, by a function's id
 
 
 class MissingTarget(LookupError):
@@ -115,9 +118,35 @@ def _own(owner: Any, name: str) -> Any:
     return vars(owner).get(name, _INHERITED)
 
 
+@contextlib.contextmanager
+def indexed() -> Iterator[None]:
+    """For many replacements in a row, with no code of the job's between them.
+
+    Each would search all names of Paddle's thousand modules. This finds its functions once.
+    """
+    global _index
+    _index = collections.defaultdict(list)
+    for names in _namespaces():
+        for value in filter(callable, names.values()):
+            _index[id(value)].append(names)
+    try:
+        yield
+    finally:
+        _index = None
+
+
 def _rebind(replacements: dict[int, Function]) -> None:
+    if _index is not None and all(old in _index for old in replacements):
+        holders: Iterable[dict[str, Any]]
+        holders = {id(names): names for old in replacements for names in _index[old]}.values()
+    else:
+        holders = _namespaces()
+    for names in holders:
+        if not replacements.keys().isdisjoint(map(id, names.values())):
+            names.update({key: replacements.get(id(old), old) for key, old in names.items()})
+
+
+def _namespaces() -> Iterator[dict[str, Any]]:
     for name, module in list(sys.modules.items()):
         if name.partition(".")[0] == "paddle" and isinstance(module, ModuleType):
-            names = vars(module)
-            if not replacements.keys().isdisjoint(map(id, names.values())):
-                names.update({key: replacements.get(id(old), old) for key, old in names.items()})
+            yield vars(module)

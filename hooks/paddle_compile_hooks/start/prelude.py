@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-import time
 from pathlib import Path
 from time import monotonic_ns as clock
 from typing import Iterator
@@ -14,6 +13,7 @@ from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
 from paddle_compile_hooks.recording import notebook
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.options import Options, is_worker, rank
+from paddle_compile_hooks.start.process_age import process_start
 
 SHORTEST_COMMAND = 50_000_000  # nanoseconds; the kernel has a process's start only in ticks
 
@@ -74,14 +74,3 @@ def _is_first_of_command(options: Options) -> bool:
     """Whether the user has waited for this process since the launch. Ranks start together."""
     captures = Path(options.directory, records.CAPTURE_FOLDER)
     return not is_worker() and (rank() is not None or not any(captures.glob("*")))
-
-
-def process_age() -> float:
-    """The seconds since this process began. The kernel has that in ticks since the boot."""
-    with open("/proc/self/stat", "rb") as file:
-        ticks = int(file.read().rpartition(b")")[2].split()[19])
-    return max(time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK"), 0)
-
-
-def process_start() -> int:
-    return clock() - int(process_age() * 1e9)
