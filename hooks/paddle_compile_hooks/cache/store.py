@@ -27,7 +27,8 @@ _OURS = re.compile(rf"[0-9a-f]{{64}}(?P<draft>\.[0-9a-f]{{16}}\.draft)?{re.escap
 _MAX_HEADER_BYTES = 2**26
 _MAX_THREADS = 4
 
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 class Damaged(Exception):
@@ -110,7 +111,7 @@ class Store:
     def draft(self, header: dict[str, Any], blobs: Sequence[memoryview]) -> Iterator[Entry]:
         """Writes an entry, and publishes it with one rename if the block raises nothing."""
         line = json.dumps({**header, "blobs": in_parallel(_sum_of, blobs)}).encode() + b"\n"
-        pieces = [_first_line(line), line, *blobs]
+        pieces: list[bytes | memoryview] = [_first_line(line), line, *blobs]
         self._make_room(sum(map(len, pieces)))
         name = f"{header['key']}.{os.urandom(8).hex()}.draft{_SUFFIX}"
         try:

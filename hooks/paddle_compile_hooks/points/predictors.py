@@ -59,7 +59,9 @@ class Predictors:
         with contextlib.suppress(cache.Declined):
             is_cacheable = bool(self._admission.admit(config))
         model = cache.model_of(config)
-        return self._new(model, model and _stamp_of(config))._replace(is_cacheable=is_cacheable)
+        return self._new(model, _stamp_of(config) if model else None)._replace(
+            is_cacheable=is_cacheable
+        )
 
     def _cloning(self, args: Arguments, kwargs: Keywords) -> records.Predictor:
         source = self._alive.get(args[0])
