@@ -246,8 +246,8 @@ class _Reader:
             self._process.predictions.append(call)
 
     def _on_import(self, i: records.Import) -> None:
-        times, site = map(self._time, (i.start, i.end)), self._symbols.located(*i.site)
-        self._process.imports.append(Import(*times, i.package, site, i.asleep / 1e9, i.wakings))
+        start, end, site = self._time(i.start), self._time(i.end), self._symbols.located(*i.site)
+        self._process.imports.append(Import(start, end, i.package, site, i.asleep / 1e9, i.wakings))
 
     def _on_compiled(self, compiled: records.Compiled) -> None:
         time, folder = self._time, compiled.folder
