@@ -29,8 +29,11 @@ LISTS = {"feed", "fetch"}  # the variables of a translated program that are no t
 _JSON_STRING = re.compile(rb'"(?:[^"\\]|\\.)*"')
 # Only training reads these. A parameter that was folded gains them as it is read back.
 _OF_TRAINING = "(?:is_distributed|is_parameter|need_clip|trainable)"
+# The writer drops the mark that a pass leaves on its own transposes. Only earlier passes read it.
 _IGNORED = re.compile(
-    rf"\({_OF_TRAINING}\)0x\w+|{_OF_TRAINING}:\[\w+\],?|,(?=trainable:|}})".encode()
+    rf"""\((?:{_OF_TRAINING}|source)\)0x\w+ | {_OF_TRAINING}:\[\w+\],? | ,(?=trainable:|}})
+    | source:"\w+_layout_pass",""".encode(),
+    re.VERBOSE,
 )
 
 
