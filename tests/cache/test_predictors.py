@@ -78,19 +78,8 @@ def test_a_bad_model_raises_paddles_own_error(tmp_path, model, capfd, fault):
 
 @pytest.mark.paddle("3")
 def test_a_program_in_which_a_pass_has_marked_its_transposes_is_stored(cache, tmp_path):
-    class Pyramid(nn.Layer):
-        def __init__(self):
-            super().__init__()
-            self.conv = nn.Conv2D(4, 4, 1)
-
-        def forward(self, x):
-            pooled = nn.functional.adaptive_avg_pool2d(x, 2)
-            size = paddle.shape(x)[2:]
-            return self.conv(
-                x + nn.functional.interpolate(self.conv(pooled), size, mode="bilinear")
-            )
-
-    model = served.export(tmp_path / "pyramid", Pyramid())
+    net = nn.Sequential(nn.Conv2D(4, 4, 1), nn.ReLU(), nn.AvgPool2D(3, 2, 1), nn.Conv2D(4, 4, 1))
+    model = served.export(tmp_path / "pooled", net)
     cold, warm = (cache.start(model, lambda config: config.disable_mkldnn()) for _ in range(2))
 
     assert (cold, warm) == ((cold[0], FIRST), (cold[0], "hit"))
