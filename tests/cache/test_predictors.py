@@ -1,6 +1,7 @@
 """A cached predictor is like Paddle's own. One that cannot be is made as usual, and says why."""
 
 import concurrent.futures
+import io
 import sys
 import types
 from pathlib import Path
@@ -76,13 +77,16 @@ def test_a_bad_model_raises_paddles_own_error(tmp_path, model, capfd, fault):
     assert said(capfd) == cache.entries() == []
 
 
-@pytest.mark.paddle("3")
-def test_a_program_in_which_a_pass_has_marked_its_transposes_is_stored(cache, tmp_path):
-    net = nn.Sequential(nn.Conv2D(4, 4, 1), nn.ReLU(), nn.AvgPool2D(3, 2, 1), nn.Conv2D(4, 4, 1))
-    model = served.export(tmp_path / "pooled", net)
-    cold, warm = (cache.start(model, lambda config: config.disable_mkldnn()) for _ in range(2))
+def test_only_a_layout_pass_mark_may_be_lost_from_a_transpose():
+    """Paddle 3.3.1 printed these for PaddleSeg's PP-LiteSeg."""
 
-    assert (cold, warm) == ((cold[0], FIRST), (cold[0], "hit"))
+    def described(attributes):
+        return pir.description_of(None, io.BytesIO(b'"pd_op.transpose" (%272) {' + attributes))
+
+    marked = described(b'perm:[0,2,3,1],source:"transfer_layout_pass",stop_gradient:[false]}')
+
+    assert marked == described(b"perm:[0,2,3,1],stop_gradient:[false]}")
+    assert marked != described(b'perm:[0,2,3,1],source:"other",stop_gradient:[false]}')
 
 
 def test_predictors_that_are_made_at_once_are_right(cache, model):
