@@ -52,9 +52,8 @@ class Maker(NamedTuple):
             raise Declined("Paddle draws random numbers as it optimises it")
         tensors = self._tensors(live.start, live.program)
         freed: set[str] = set()
-        if (
-            self.is_translated
-        ):  # Paddle loads the model's own weights, and frees those that it folds
+        if self.is_translated:
+            # Paddle loads the model's own weights, and frees those that it folds.
             loaded = weights.own_names(live.start.loaded_scope) - pir.LISTS
             freed = loaded - weights.tensors_in(live.start.loaded_scope, loaded).keys()
             folded = weights.own_names(live.start.scope)
