@@ -8,7 +8,7 @@ from typing import Iterator, Sequence
 
 from paddle_compile_hooks.shared.records import TRACE
 from profiler.analysis.detectors.case import Case
-from profiler.analysis.findings import GRAPH_BREAK_RULE, RECOMPILE_RULE
+from profiler.analysis.findings import GRAPH_BREAK_RULE, RECOMPILE_RULE, TRANSLATION_RULE
 from profiler.analysis.model import GraphBreak, Retrace, Tracing
 from profiler.analysis.paddle_facts import BREAK_REASONS, PLUMBING_OP
 from profiler.analysis.stacks.samples import grouped
@@ -17,7 +17,7 @@ from profiler.capture.model import Frame, Span
 
 
 def tracing_of(case: Case) -> Tracing | None:
-    """A row's seconds leave out what a finding of another cause has claimed."""
+    """A row's seconds leave out what a finding of another cause than translating has claimed."""
     traces = [span for span in case.process.spans if span.detail.role == TRACE]
     if not traces:
         return None
@@ -39,7 +39,7 @@ def _retraces(traces: Sequence[Span], case: Case) -> Iterator[Retrace]:
         pairs = [(before, span) for before, span in zip(spans, spans[1:]) if span.detail.cached]
         if pairs:
             again = [span for _, span in pairs]
-            seconds = seconds_in(case.within(again, RECOMPILE_RULE))
+            seconds = seconds_in(case.within(again, RECOMPILE_RULE, TRANSLATION_RULE))
             yield Retrace(spans[0].detail.subject or "", again, _change(*pairs[-1]), seconds)
 
 
@@ -57,7 +57,7 @@ def _breaks(translations: Sequence[Span], case: Case) -> Iterator[GraphBreak]:
     for key, spans in made.items():
         eager = sorted({span.detail.subject or "" for span in spans if span.detail.stays_eager})
         message = spans[0].detail.graph_breaks[0]
-        seconds = seconds_in(case.within(caused[key], GRAPH_BREAK_RULE))
+        seconds = seconds_in(case.within(caused[key], GRAPH_BREAK_RULE, TRANSLATION_RULE))
         yield GraphBreak(*key, message, len(spans), eager, caused[key], seconds)
 
 

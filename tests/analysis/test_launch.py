@@ -326,3 +326,16 @@ def test_sots_translating_is_one_finding():
 
     assert (finding.rule, finding.seconds) == ("translation", pytest.approx(6))
     assert "ENABLE_FALL_BACK=False" in finding.advice and "scale" not in finding.advice
+
+
+def test_a_cheap_break_keeps_its_cost_within_a_slow_translation():
+    script = launched()
+    helper = Frame("paddle/jit/sot/dispatcher.py", 5, "dispatch", "paddle")
+    for seconds, detail in (6, {"graph_breaks": ["Break"]}), (0.02, {"follows_break": True}):
+        with script.span("to_static", "translate", records.TRACE, by_sot=True, **detail):
+            script.work(seconds, helper)
+
+    build = script.analysed()
+
+    assert [finding.rule for finding in build.findings] == ["translation"]
+    assert [each.seconds for each in build.tracing.breaks] == [pytest.approx(0.02)]

@@ -36,12 +36,14 @@ def checkout(tmp_path, monkeypatch):
     return tmp_path
 
 
-def verify_with_test(checkout, body):
-    """Runs the command where this is the only test. Returns its status and what it recorded."""
+def verify_with_test(checkout, body, cache_body="pass"):
+    """Runs the command where these are the only tests. Returns its status and what it recorded."""
     for package in (checkout / DATA).parent.glob("*/__init__.py"):
         (checkout / "tests/fixes" / package.parent.name).mkdir()
     test = checkout / "tests/fixes" / ("pir" if is_release("3") else "legacy") / "test_it.py"
     test.write_text(f"from fixes.trial import *\ndef test_it():\n    {body}\n")
+    (checkout / "tests/cache").mkdir()
+    (checkout / "tests/cache/test_stored.py").write_text(f"def test_it():\n    {cache_body}\n")
     status = subprocess.call([sys.executable, "tools/verify_fixes.py"])
     return status, json.loads((checkout / DATA).read_text())
 
@@ -79,6 +81,12 @@ def test_a_fix_whose_code_no_test_runs_is_not_recorded(checkout):
     status, releases = verify_with_test(checkout, "with applied(on_trial()): pass")
     reread = "source-reread" if is_release("3") else "stack-reread"
     assert (status, releases[PADDLE_RELEASE]["fixes"]) == (0, [reread])
+
+
+@pytest.mark.paddle("3")
+def test_the_cache_is_not_recorded_if_its_test_fails(checkout):
+    status, releases = verify_with_test(checkout, "with applied(on_trial()): pass", "assert False")
+    assert status == 1 and "cache" not in releases[PADDLE_RELEASE]
 
 
 def test_releases_that_are_recorded_at_once_are_all_kept(checkout):

@@ -19,7 +19,7 @@ def assert_refused(done, cause):
         (("--only-fix", "magic", "job.py"), "no fix named 'magic'"),
         (("--gpu-arch", "volta", "job.py"), "a number such as 7.0"),
         (("--native", "--sampler", "pyinstrument", "job.py"), "need the py-spy sampler"),
-        (("--fail-on", "everything", "job.py"), "invalid choice"),
+        (("--fail-on", "everything", "job.py"), "not 'everything'"),
         (("-o", "job.py", "job.py"), "it is a file"),
         (("-o", "job.py/out", "job.py"), "cannot write to"),
         (("-o", ".", "job.py"), "holds other files"),

@@ -179,7 +179,7 @@ def test_the_result_is_refused_before_the_block_has_ended(graph, record):
         with pytest.raises(profiler.ProfilerError, match="enabled already"):
             profiler.enable()
 
-    assert "No graph was built" in repr(seen.result)
+    assert "no graph was built" in repr(seen.result)
     assert profiler.disable() is None
 
 

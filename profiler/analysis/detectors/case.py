@@ -35,11 +35,11 @@ class Case:
     def is_claimed(self, each: Slice) -> bool:
         return each.start in self._claims
 
-    def within(self, spans: Iterable[Span], rule: str | None = None) -> list[Slice]:
-        """The compile time of some spans that is free, or that a finding of this rule has."""
+    def within(self, spans: Iterable[Span], *rules: str) -> list[Slice]:
+        """The compile time of some spans that is free, or that a finding of these rules has."""
         slices = (each for each in self.build.ledger.within(spans) if each.is_compile_time)
         claimed = ((each, self._claims.get(each.start)) for each in slices)
-        return [each for each, by in claimed if by is None or (rule and by.rule == rule)]
+        return [each for each, by in claimed if by is None or by.rule in rules]
 
     def least(self, threshold: Threshold) -> float:
         return threshold.least(self.build.compile_seconds, self.build.startup_seconds)
