@@ -1,6 +1,7 @@
 """The collector rests while a package is imported, and the job then has it as it chose."""
 
 import ast
+import sys
 import textwrap
 
 import pytest
@@ -37,7 +38,7 @@ def run(jobs):
     def run(script, library_ends="", options=("--fix", "--no-profile")):
         (installed / "library" / "__init__.py").write_text(LIBRARY + textwrap.dedent(library_ends))
         name = jobs.script(script, prelude=False)
-        done = jobs.tool(*options, name) if options else jobs.python(name)
+        done = jobs.tool(*options, sys.executable, name) if options else jobs.python(name)
         assert (done.returncode, done.stderr) == (0, "")
         return ast.literal_eval(done.stdout)
 

@@ -3,6 +3,7 @@
 import importlib
 import io
 import os
+import sys
 from unittest import mock
 
 import pytest
@@ -124,6 +125,6 @@ def test_the_command_applies_it_before_paddle_is_imported(jobs):
     from paddle_compile_hooks import fixes
     print("yaml-loader" in fixes.applied(), "paddle" in sys.modules)
     """
-    done = jobs.tool("--fix", "--no-profile", jobs.script(script, prelude=False))
+    done = jobs.tool("--fix", "--no-profile", sys.executable, jobs.script(script, prelude=False))
 
     assert done.stdout == "True False\n", done.stderr
