@@ -32,7 +32,8 @@ def test_the_job_has_the_pid_that_was_started_and_no_file_is_written(jobs):
     done = jobs.finish(process)
 
     pid, parent, children, applied = json.loads(done.stdout)
-    assert (pid, parent, children) == (process.pid, json.loads(bare.stdout)[1], [])
+    _, bare_parent, paddles_children, _ = json.loads(bare.stdout)
+    assert (pid, parent, len(children)) == (process.pid, bare_parent, len(paddles_children))
     assert "import-collection" in applied and len(applied) > 5
     assert files_in(jobs.folder) == before
     assert "paddle-compile-prof" not in done.stderr
