@@ -55,13 +55,7 @@ def _objection(cpp: bool) -> str | None:
     paddle = capabilities.imported()
     if not verification.has_cache_at(paddle.commit):
         return f"the cache is not verified against Paddle {paddle.version}"
-    if not cpp:
-        return "the C++ layer is turned off"
-    try:
-        library.load()
-    except library.Unavailable as reason:
-        return str(reason)
-    return None
+    return library.objection(cpp)
 
 
 def _has_custom_ops() -> bool:

@@ -25,3 +25,14 @@ def load() -> ctypes.CDLL:
         return ctypes.CDLL(str(FILE))
     except OSError as error:
         raise Unavailable(f"the C++ layer will not load: {error}") from None
+
+
+def objection(is_turned_on: bool) -> str | None:
+    """Why the C++ layer cannot be used, or None once it is loaded."""
+    if not is_turned_on:
+        return "the C++ layer is turned off"
+    try:
+        load()
+    except Unavailable as reason:
+        return str(reason)
+    return None

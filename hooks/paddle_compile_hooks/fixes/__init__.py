@@ -150,14 +150,8 @@ def _attempt(names: Iterable[str], hooks: Hooks, awaited: Callable[[str], str | 
 
 
 def _objection(name: str, cpp: bool) -> str | None:
-    if is_in_cpp(name):
-        if not cpp:
-            return "the C++ layer is turned off"
-        try:
-            library.load()
-        except library.Unavailable as reason:
-            return str(reason)
-    return verification.objection(name, module(name))
+    of_layer = library.objection(cpp) if is_in_cpp(name) else None
+    return of_layer or verification.objection(name, module(name))
 
 
 def _awaited_module(name: str, cpp: bool) -> str | None:
