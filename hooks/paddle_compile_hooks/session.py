@@ -17,6 +17,7 @@ from paddle_compile_hooks.cpp import stages
 from paddle_compile_hooks.cpp.library import Unavailable
 from paddle_compile_hooks.cpp.timing import Timing
 from paddle_compile_hooks.fixes.log import FixLog
+from paddle_compile_hooks.patching import patches
 from paddle_compile_hooks.patching.hooks import Hooks
 from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
 from paddle_compile_hooks.points import installer
@@ -203,7 +204,7 @@ class Session:
         return take_back
 
     def _install(self, module: ModuleType) -> None:
-        with self._prelude.setting_up():
+        with self._prelude.setting_up(), patches.indexed():
             self._hook_paddle()
         self._has_paddle = True
         if self._opened:

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from paddle_compile_hooks.shared import records
-from profiler.capture.model import Process
-from profiler.capture.reader import NotStarted, read_process
 from profiler.errors import ProfilerError
+
+if TYPE_CHECKING:
+    from profiler.capture.model import Process
 
 
 def read(directory: str | Path) -> list[Process]:
     """Every process of the capture in `directory`, whether it has ended, died or still runs."""
+    from profiler.capture.reader import NotStarted, read_process  # the job need not wait for it
+
     processes, empty = [], []
     for folder in process_folders(Path(directory)):
         try:

@@ -10,10 +10,8 @@ import sys
 from types import ModuleType
 from typing import NoReturn, Sequence
 
-from paddle_compile_hooks import faults
 from paddle_compile_hooks.shared.version import VERSION
 from profiler.errors import ProfilerError
-from profiler.reports.escaping import one_line
 
 PROGRAM = "paddle-compile-prof"
 BAD_INPUT_STATUS = 2
@@ -46,7 +44,7 @@ def main(arguments: Sequence[str]) -> int:
     try:
         status: int = command.run(parser.parse_args(arguments[1:] if name else arguments))
     except ProfilerError as error:
-        faults.say(one_line(str(error)))
+        _complain(error)
         return BAD_INPUT_STATUS
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
@@ -54,6 +52,13 @@ def main(arguments: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     return status
+
+
+def _complain(error: ProfilerError) -> None:
+    from paddle_compile_hooks import faults  # too slow to import for every launch
+    from profiler.reports.escaping import one_line
+
+    faults.say(one_line(str(error)))
 
 
 def _module(name: str) -> ModuleType:

@@ -5,8 +5,6 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, Sequence
 
-from paddle_compile_hooks import faults
-
 if TYPE_CHECKING:
     from profiler.analysis.findings import Finding
 
@@ -33,6 +31,8 @@ def _kind(given: str) -> str:
 
 
 def status(kinds: Sequence[str], findings: Sequence[Finding]) -> int:
+    from paddle_compile_hooks import faults  # too slow to import for every launch
+
     matched = sorted({finding.kind for finding in findings if finding.kind in kinds})
     if not matched:
         return 0

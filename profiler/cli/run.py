@@ -8,7 +8,6 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from paddle_compile_hooks import faults
 from paddle_compile_hooks.shared.options import SAMPLERS, Options, rank
 from profiler.cli import fail_on, job
 from profiler.errors import ProfilerError
@@ -65,6 +64,7 @@ def _profile(command: list[str], options: Options, args: argparse.Namespace) -> 
 
 def _report(folder: Path | None, args: argparse.Namespace) -> int:
     """A failure here must not hide the script's own status, nor pass a check that was asked for."""
+    from paddle_compile_hooks import faults
     from profiler import reports
 
     if folder is None:

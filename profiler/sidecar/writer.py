@@ -8,16 +8,19 @@ import linecache
 import os
 import re
 from pathlib import Path
-from typing import Iterable
+from typing import Counter, Iterable
 
 from paddle_compile_hooks.shared import origins, records
 from profiler.analysis.detectors.advice import enclosing_lines
+from profiler.analysis.stacks.samples import is_import
+from profiler.capture.model import Frame
 from profiler.capture.source_masking import masked_source
 from profiler.sidecar.digests import Digests
 from profiler.sidecar.loops import RunningLoop, namesakes_in
 from profiler.sidecar.pyspy import RawSample
 
 CONTEXT_LINES = 3
+BRIEF_IN_AN_IMPORT = 100_000_000  # nanoseconds
 MAX_LINE_LENGTH = 300
 MAX_STATEMENT_LINES = 200  # how far back the name that a literal is given may stand
 
@@ -29,9 +32,11 @@ class Writer:
         self._cwd = cwd
         self._path = str(folder / records.SIDECAR_FILE)
         self._pending: list[records.Record] = []
-        self._symbols = records.Symbols(self._define)
+        self._symbols = records.Symbols(self.emit)
         self._digests = Digests(folder)
         self._saved: dict[str, set[int]] = collections.defaultdict(set)
+        self._shown: set[records.Location] = set()  # the frames whose source is saved
+        self._import_time: Counter[records.Location] = collections.Counter()
         self._unsaved_namesakes: dict[str, list[records.Namesake]] = {}
 
     def emit(self, record: records.Record) -> None:
@@ -71,10 +76,29 @@ class Writer:
             records.append(self._path, pending)
 
     def _stretches(self, samples: list[RawSample]) -> list[tuple[int, int, int | None]]:
+        for sample in samples:
+            self._save_sources(sample)
         return [(sample.start, sample.end, self._symbols.stack(sample.stack)) for sample in samples]
 
+    def _save_sources(self, sample: RawSample) -> None:
+        """Imports pass through hundreds of libraries' files. Few take long enough to be shown."""
+        is_importing = is_import(tuple(map(_frame_at, sample.stack)))
+        for site in sorted(set(sample.stack) - self._shown):
+            if is_importing and _frame_at(site).origin != origins.USER:
+                self._import_time[site] += sample.end - sample.start
+                if self._import_time[site] < BRIEF_IN_AN_IMPORT:
+                    continue
+            self._show(site)
+
+    def _show(self, site: records.Location) -> None:
+        self._shown.add(site)
+        self.save_source(*site[:2])
+
     def _row(self, loop: RunningLoop) -> records.Loop:
-        frame = self._symbols.frame((loop.file, loop.line, loop.function))
+        site = loop.file, loop.line, loop.function
+        frame = self._symbols.frame(site)
+        if site not in self._shown:
+            self._show(site)
         row = records.Loop(frame, loop.last_line, *loop[4:])
         return row._replace(name_digest=row.name_digest and self._digests.salted(row.name_digest))
 
@@ -86,10 +110,11 @@ class Writer:
             unsaved.remove(namesake)
             self.emit(namesake)
 
-    def _define(self, record: records.Record) -> None:
-        self._pending.append(record)
-        if isinstance(record, records.Frame):
-            self.save_source(record.file, record.line)
+
+@functools.lru_cache(maxsize=None)
+def _frame_at(site: records.Location) -> Frame:
+    file, line, function = site
+    return Frame(file, line, function, origins.place(file, "").origin)
 
 
 def _masked(texts: dict[int, str], first: int, last: int) -> dict[int, str]:

@@ -183,8 +183,10 @@ def _copy_of(config: Any) -> Any:
 
 def _follow_early_imports(patches: Patches, original: Function, ours: Function) -> None:
     """A script's `from paddle.inference import create_predictor` may have come first."""
+    # Until Paddle's import ends, only its own modules have the function, and under its own name.
+    may_be_renamed = not getattr(sys.modules["paddle"].__spec__, "_initializing", False)
     for module in list(sys.modules.values()):
         names = vars(module) if type(module) is ModuleType else {}
-        if id(original) in map(id, names.values()):
-            for name in [name for name, value in names.items() if value is original]:
+        for name in list(names) if may_be_renamed else [original.__name__]:
+            if names.get(name) is original:
                 patches.set(module, name, ours)

@@ -7,12 +7,12 @@ file name and lines. No wrapper is added, so stored stacks, tracebacks and SOT s
 from __future__ import annotations
 
 import inspect
-import linecache
 import re
 import sys
 from types import CodeType
 from typing import Any, Mapping
 
+from paddle_compile_hooks.fixes.verification import source_of
 from paddle_compile_hooks.patching.patches import Patches, locate
 
 _PLACEHOLDER = "<helpers of paddle-compile-prof>"
@@ -26,7 +26,7 @@ def rewrite(patches: Patches, target: str, edits: Mapping[Any, str], **helpers: 
     It starts from Paddle's file, so no two fixes may rewrite one function.
     """
     function = inspect.unwrap(getattr(*locate(target)))
-    source = _source_of(function.__code__)
+    source = source_of(function.__code__)
     references = {name: f"{_PLACEHOLDER!r}.{name}" for name in helpers}
     for old, new in edits.items():
         pattern = re.escape(old) if isinstance(old, str) else old
@@ -35,12 +35,6 @@ def rewrite(patches: Patches, target: str, edits: Mapping[Any, str], **helpers: 
             raise LookupError(f"{target} does not hold {old!r}")
     code = _with_helpers(_compile(source, function), type("Helpers", (), helpers))
     patches.set(function, "__code__", code)
-
-
-def _source_of(code: CodeType) -> str:
-    """As `inspect.getsource`, which would first look up the file of every imported module."""
-    lines = linecache.getlines(code.co_filename)
-    return "".join(inspect.getblock(lines[code.co_firstlineno - 1 :]))
 
 
 def _compile(source: str, function: Any) -> CodeType:

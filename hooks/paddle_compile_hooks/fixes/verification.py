@@ -77,14 +77,14 @@ def layers(function: Any, package: str = "paddle") -> Iterator[str]:
         if not inspect.isfunction(function):
             yield type(function).__name__
         elif function.__code__.co_filename.startswith(root):
-            yield _source(function.__code__)
+            yield source_of(function.__code__)
         elif not function.__code__.co_filename.startswith(HOOKS_ROOT):
             # Paddle's own decorators come from libraries, whose source varies by version.
             yield "foreign"
         function = inspect.getattr_static(function, "__wrapped__", None)
 
 
-def _source(code: CodeType) -> str:
+def source_of(code: CodeType) -> str:
     """As `inspect.getsource`, whose tokenizer is too slow to run at the start of every job."""
     lines = linecache.getlines(code.co_filename)
     start = code.co_firstlineno - 1

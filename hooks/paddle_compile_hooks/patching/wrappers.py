@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import operator
 import sys
 from types import ModuleType
 from typing import Any, Callable, Dict, Optional, Tuple
@@ -82,6 +83,13 @@ class _MethodDef(ctypes.Structure):
     )
 
 
+class _Caller(ModuleType):
+    """A builtin's `self`. Only with a module there does it print and pickle as a function."""
+
+    wrapper: Function
+    __call__ = property(operator.attrgetter("wrapper"))  # a method would add a frame
+
+
 _TAKES_ARGS_AND_KEYWORDS = 3
 _CALL_SELF = ctypes.cast(ctypes.pythonapi.PyObject_Call, ctypes.c_void_p)
 _new_builtin = ctypes.PYFUNCTYPE(
@@ -96,7 +104,7 @@ def as_builtin(wrapper: Function, original: Function) -> Function:
     if name not in _definitions:
         doc = (original.__doc__ or "").encode()
         _definitions[name] = _MethodDef(name.encode(), _CALL_SELF, _TAKES_ARGS_AND_KEYWORDS, doc)
-    # Only a builtin whose `self` is a module prints and pickles as a function, by its name.
-    caller = type("Caller", (ModuleType,), {"__call__": staticmethod(wrapper)})(name)
+    caller = _Caller(name)
+    caller.wrapper = wrapper
     builtin: Function = _new_builtin(_definitions[name], caller, original.__module__)
     return builtin

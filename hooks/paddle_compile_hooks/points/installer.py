@@ -10,7 +10,6 @@ from paddle_compile_hooks.hazards import Watch
 from paddle_compile_hooks.ops.legacy import LegacyOps
 from paddle_compile_hooks.ops.pir import PirOps
 from paddle_compile_hooks.ops.pir_reader import PirReader
-from paddle_compile_hooks.patching import patches
 from paddle_compile_hooks.patching.hooks import Hooks
 from paddle_compile_hooks.points import inputs, predictors, sot
 from paddle_compile_hooks.points.rescans import Measure, Rescans
@@ -63,10 +62,9 @@ def install(
 
     spans, rescans = Spans(recorder, runs, translations), Rescans(recorder)
     runs.install(hooks)
-    with patches.indexed():
-        for point in POINTS:
-            if paddle.is_among(point.since, point.before):
-                hooks.add(f"paddle.{point.target}", functools.partial(spans.spanning, point=point))
+    for point in POINTS:
+        if paddle.is_among(point.since, point.before):
+            hooks.add(f"paddle.{point.target}", functools.partial(spans.spanning, point=point))
     if paddle.is_among(predictors.SINCE):
         with hooks.installing(predictors.PART):
             predictors.Predictors(hooks, recorder, cpp)

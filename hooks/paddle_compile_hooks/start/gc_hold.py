@@ -1,8 +1,8 @@
 """Holds back Python's garbage collector while an installed package is being imported.
 
 An import makes many objects that stay, and the collector walks each of them several times. Here
-it walks them once, as the outermost package is done. The user's own modules are not held, since
-a whole job may run inside one.
+it walks them once, while they are new and in the CPU's cache, and those that live on count as old.
+The user's own modules are not held, since a whole job may run inside one.
 
 This file runs at the start of every Python process of a job, so it imports next to nothing.
 """
@@ -15,10 +15,13 @@ import os
 from paddle_compile_hooks.patching import import_events
 from paddle_compile_hooks.patching.import_events import Import, is_a_library
 
-# Young objects, in place of Python's 700. It bounds the garbage of an import that works for long.
-HELD_THRESHOLD = 1_000_003
+# Young collections for each older one, in place of Python's 10. That is about a million objects,
+# and so bounds the garbage of an import that works for long.
+HELD_THRESHOLD = 1409
 
-_MIDDLE_GENERATION = 1
+# Aging puts off the next full collection, so it is not worth that after a small import.
+_FEW_COLLECTIONS = 2
+_FEWEST_FROZEN = 1000  # by a call of `gc.freeze`; Python 3.12 freezes a few hundred by itself
 _get_threshold = gc.get_threshold
 
 _holder: Import | None = None
@@ -47,17 +50,17 @@ def _ends(module: Import) -> None:
 
 def _hold(holder: Import) -> None:
     global _holder, _own_threshold
-    threshold = _get_threshold()[0]
-    if gc.isenabled() and 0 < threshold < HELD_THRESHOLD:
-        _holder, _own_threshold = holder, threshold
-        gc.set_threshold(HELD_THRESHOLD)
+    young, middle, _ = _get_threshold()
+    if gc.isenabled() and young and middle < HELD_THRESHOLD:
+        _holder, _own_threshold = holder, middle
+        gc.set_threshold(young, HELD_THRESHOLD)
         gc.get_threshold = _jobs_threshold
 
 
 def _jobs_threshold() -> tuple[int, int, int]:
     """Stands in for `gc.get_threshold`: whoever saw our threshold might later set it for good."""
     young, middle, old = _get_threshold()
-    return _own_threshold if young == HELD_THRESHOLD else young, middle, old
+    return young, _own_threshold if middle == HELD_THRESHOLD else middle, old
 
 
 def _release() -> None:
@@ -66,10 +69,18 @@ def _release() -> None:
     if gc.get_threshold is _jobs_threshold:
         gc.get_threshold = _get_threshold
     young, middle, _ = _get_threshold()
-    if young == HELD_THRESHOLD:  # else a package has chosen its own
-        if gc.isenabled() and gc.get_count()[0] > _own_threshold * middle:
-            gc.collect(_MIDDLE_GENERATION)  # Python would walk them twice to get this far
-        gc.set_threshold(_own_threshold)
+    if middle == HELD_THRESHOLD:  # else a package has chosen its own
+        if gc.isenabled() and young and gc.get_count()[1] > _own_threshold * _FEW_COLLECTIONS:
+            _age_survivors()
+        gc.set_threshold(young, _own_threshold)
+
+
+def _age_survivors() -> None:
+    """Moves what has outlived a collection to the oldest generation, without walking it."""
+    if gc.get_freeze_count() < _FEWEST_FROZEN:  # what the job has frozen must stay so
+        gc.collect(0)
+        gc.freeze()
+        gc.unfreeze()
 
 
 os.register_at_fork(after_in_child=_release)

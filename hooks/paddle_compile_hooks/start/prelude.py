@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 import sys
 from pathlib import Path
@@ -54,10 +55,14 @@ class Prelude:
 
     @contextlib.contextmanager
     def setting_up(self) -> Iterator[None]:
-        start = clock()
+        """Times our set-up, and keeps its many objects from causing a full collection."""
+        start, was_collecting = clock(), gc.isenabled()
+        gc.disable()
         try:
             yield
         finally:
+            if was_collecting:
+                gc.enable()
             self._pieces.append(records.Prelude(records.PROFILER, start, clock()))
 
     def take(self) -> list[records.Prelude]:
