@@ -151,7 +151,7 @@ class Unrolled(NamedTuple):
     site: Frame
     start: float
     end: float
-    turns: int
+    iterations: int
     unbounded: bool  # it walks a tensor whose first dimension is unknown
 
 

@@ -234,7 +234,7 @@ class _Reader:
 
     def _on_unrolled(self, loop: records.Unrolled) -> None:
         site, start, end = self._symbols.frames[loop.site], *map(self._time, loop[2:4])
-        self._unrolled[loop.id] = Unrolled(site, start, end, loop.turns, loop.unbounded)
+        self._unrolled[loop.id] = Unrolled(site, start, end, loop.iterations, loop.unbounded)
 
     def _on_prelude(self, piece: records.Prelude) -> None:
         self._process.preludes.append((self._time(piece.start), self._time(piece.end), piece.name))

@@ -31,8 +31,8 @@ _ODDS_OF_POWERS: dict[tuple[float, ...], float] = {
     (0, 1, 2): 0.15, (1, 2, 3): 0.15,
 }  # fmt: skip
 _ODDS_OF_NOISE = {0.05: 0.4, 0.1: 0.4, 0.2: 0.15, 0.4: 0.05}
-# Of a counted shape: a turn gets dearer, by this power of the size, as the graph outgrows the
-# caches, and a first turn may pay for warming up.
+# Of a counted shape: an iteration gets dearer, by this power of the size, as the graph outgrows the
+# caches, and a first iteration may pay for warming up.
 _ODDS_OF_DRIFT = {0: 0.3, 0.1: 0.3, 0.2: 0.25, 0.3: 0.15}
 _ODDS_OF_FIXED_COST = {0: 0.7, 1 / 32: 0.2, 1 / 8: 0.1}
 # Against all other shapes. A plain loop often hides a linear call; a nest is seldom deeper still.
@@ -50,11 +50,11 @@ class Growth:
     """How times at three or more rising sizes grow. At least one of them is above zero."""
 
     def __init__(
-        self, sizes: Sequence[int], seconds: Sequence[float], turns: Mix | None = None
+        self, sizes: Sequence[int], seconds: Sequence[float], iterations: Mix | None = None
     ) -> None:
-        """`turns` is how the work grows, where that was counted."""
+        """`iterations` is how the work grows, where that was counted."""
         self._unit = max(sizes)
-        counted = _counted_shapes(turns) if turns else {}
+        counted = _counted_shapes(iterations) if iterations else {}
         relative = [size / self._unit for size in sizes]
         draws = _plausible_mixes(relative, seconds, [*_shapes(), *counted.items()])
         self._draws = [mix for _, mix in draws]
@@ -66,7 +66,9 @@ class Growth:
         self.is_superlinear = (
             self.exponent.low >= SUPERLINEAR_EXPONENT
             and seconds[-1] >= SUPERLINEAR_SECONDS
-            and (later > SUPERLINEAR_RISE * earlier or (self.follows_counts and _is_nest(turns)))
+            and (
+                later > SUPERLINEAR_RISE * earlier or (self.follows_counts and _is_nest(iterations))
+            )
         )
 
     def at(self, size: float) -> Estimate:
@@ -125,18 +127,20 @@ def _shapes() -> list[tuple[Mix, float]]:
     return shapes
 
 
-def _counted_shapes(turns: Mix) -> dict[Mix, float]:
-    odds = _ODDS_OF_COUNTED_NEST if _is_nest(turns) else _ODDS_OF_COUNTED_LOOP
+def _counted_shapes(iterations: Mix) -> dict[Mix, float]:
+    odds = _ODDS_OF_COUNTED_NEST if _is_nest(iterations) else _ODDS_OF_COUNTED_LOOP
     odds_in_all = odds * sum(_ODDS_OF_POWERS.values())
     return {
-        ((0, fixed), *((power + drift, term) for power, term in turns)): odds_in_all * one * other
+        ((0, fixed), *((power + drift, term) for power, term in iterations)): odds_in_all
+        * one
+        * other
         for drift, one in _ODDS_OF_DRIFT.items()
         for fixed, other in _ODDS_OF_FIXED_COST.items()
     }
 
 
-def _is_nest(turns: Mix | None) -> bool:
-    return turns is not None and _exponent(turns) >= SUPERLINEAR_EXPONENT
+def _is_nest(iterations: Mix | None) -> bool:
+    return iterations is not None and _exponent(iterations) >= SUPERLINEAR_EXPONENT
 
 
 def _exponent(mix: Mix) -> float:

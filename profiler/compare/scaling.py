@@ -16,9 +16,9 @@ from profiler.analysis.stacks.samples import tally
 from profiler.analysis.time.cpu_time import cpu_seconds
 from profiler.analysis.wording import differing_fixes, duration, listed
 from profiler.capture.model import CPP, Stack
+from profiler.compare.iterations import Iterations
 from profiler.compare.power_fit import Estimate, Growth
 from profiler.compare.sites import Site, by_line
-from profiler.compare.turns import Turns
 from profiler.errors import ProfilerError
 
 MIN_SIZES = 3
@@ -125,14 +125,14 @@ def scaling_of(
     }
     splits = iter(by_line([build for each in rounds.values() for build in each]))
     measured = [[_Measured(build, next(splits)) for build in each] for each in rounds.values()]
-    turns = Turns(rounds)
+    iterations = Iterations(rounds)
 
     def typical(seconds_of: Callable[[_Measured], float]) -> list[float]:
         return [round(statistics.median(map(seconds_of, each)), 9) for each in measured]
 
     def curve(site: Site | None, seconds: list[float]) -> Curve:
         stacks = (run.split.get(site, {}).items() for run in measured[-1] if site)
-        growth = Growth(scaling.sizes, seconds, turns.of(tally(itertools.chain(*stacks))))
+        growth = Growth(scaling.sizes, seconds, iterations.of(tally(itertools.chain(*stacks))))
         remedy = _remedy(site, scaling.builds[-1], growth.is_superlinear) if site else ("", None)
         return Curve(site, seconds, growth, growth.at(target), *remedy)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Sequence
 
 from profiler.capture.model import Frame, Loop
 
-MIN_TRIPS = 3  # seen to pass, before a rate is trusted
+MIN_ITERATIONS = 3  # seen to pass, before a rate is trusted
 MIN_SECONDS = 1.0
 MIN_INNER_SECONDS = 10  # the end of a shorter loop inside another is hardly the end of the stall
 MAX_MISSES = 20  # probes in a row without the loop; one or two may be torn
@@ -18,7 +18,7 @@ class Forecast(NamedTuple):
 
 
 class _Track:
-    """One run of one loop: the instants at which it was first seen in a new trip."""
+    """One run of one loop: the instants at which it was first seen in a new iteration."""
 
     def __init__(self, loop: Loop) -> None:
         self.loop = loop
@@ -55,14 +55,14 @@ class Forecaster:
         self._tracks = {at: t for at, t in self._tracks.items() if t.misses <= MAX_MISSES}
 
     def forecast(self, since: float) -> Forecast | None:
-        """For the outermost loop that has moved since then. It assumes that trips cost the same."""
+        """For the outermost loop that has moved since then, if its iterations cost the same."""
         for depth, track in enumerate(self._tracks.values()):
             if track.first is None or track.last is None or track.last[0] < since:
                 continue
-            seconds, trips = track.last[0] - track.first[0], track.last[1] - track.first[1]
-            if trips < MIN_TRIPS or seconds < MIN_SECONDS:
+            seconds, iterations = track.last[0] - track.first[0], track.last[1] - track.first[1]
+            if iterations < MIN_ITERATIONS or seconds < MIN_SECONDS:
                 continue
-            length, each = track.loop.length or 0, seconds / trips
+            length, each = track.loop.length or 0, seconds / iterations
             if depth == 0 or length * each >= MIN_INNER_SECONDS:
                 left = (length - track.last[1] + 1) * each - (self._now - track.last[0])
                 return Forecast(track.loop, max(left, 0))

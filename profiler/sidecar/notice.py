@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 STALL_SECONDS = 3
 SLOW_START_SECONDS = 15  # outside a build, where a pause is more often as it should be
-ENDLESS_TURNS = 300
+ENDLESS_ITERATIONS = 300
 FIRST_PAUSE_SECONDS = 10  # between two lines in a log file; it doubles
 LONGEST_PAUSE_SECONDS = 600
 
@@ -70,7 +70,11 @@ class Notice:
         for cell in job.cells[self._cells_known :]:
             self._symbols.add_cell(cell)
         self._cells_known = len(job.cells)
-        if job.endless and job.endless.turns >= ENDLESS_TURNS and job.endless.id != self._warned_of:
+        if (
+            job.endless
+            and job.endless.iterations >= ENDLESS_ITERATIONS
+            and job.endless.id != self._warned_of
+        ):
             self._warn_of(job.endless)
         if job.has_result and not job.is_paused and now >= self._next_count:
             self._next_count = now + 1
@@ -117,7 +121,7 @@ class Notice:
 
     def _warn_of(self, loop: records.Unrolled) -> None:
         self._warned_of, site = loop.id, self._symbols.located(*self._job.sites[loop.site])
-        so_far = f"{loop.turns:,} turns and {self._job.ops:,} ops so far"
+        so_far = f"{loop.iterations:,} iterations and {self._job.ops:,} ops so far"
         self._say(f"the loop at {site} will never end ({so_far}). {ENDLESS_CAUSE} {ENDLESS_ADVICE}")
 
     def _say(self, line: str) -> None:

@@ -24,11 +24,11 @@ def test_the_time_left_is_that_of_the_outermost_loop_that_moves():
     assert forecast.seconds_left == pytest.approx(90, rel=0.02)
 
 
-def test_there_is_no_guess_before_a_few_trips_have_passed():
+def test_there_is_no_guess_before_a_few_iterations_have_passed():
     assert watched(1).forecast(since=0) is None
 
 
-def test_one_slow_trip_of_the_outer_loop_does_not_pass_for_the_whole_stall():
+def test_one_slow_iteration_of_the_outer_loop_does_not_pass_for_the_whole_stall():
     forecaster = Forecaster()
     for tick in range(150):
         outer, inner = loop(OUTER, 400, 1, "Parameter"), loop(INNER, 2000, tick * 10, "Operator")

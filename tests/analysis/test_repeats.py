@@ -19,19 +19,19 @@ WORK = {
 @pytest.mark.parametrize(
     ("loops", "line"),
     [
-        (lambda trip: [loop(EPOCHS, 5, trip, "int")], SERVE),
-        (lambda trip: [loop(EPOCHS, None, None, None, kind="while")], SERVE),
-        (lambda trip: [loop(EPOCHS, 5, trip, "int"), loop(RETRIES, 3, 1, "int")], SERVE),
-        (lambda trip: [loop(EPOCHS, 5, 1, "int")], MAIN),
-        (lambda trip: [], MAIN),
+        (lambda iteration: [loop(EPOCHS, 5, iteration, "int")], SERVE),
+        (lambda iteration: [loop(EPOCHS, None, None, None, kind="while")], SERVE),
+        (lambda iteration: [loop(EPOCHS, 5, iteration, "int"), loop(RETRIES, 3, 1, "int")], SERVE),
+        (lambda iteration: [loop(EPOCHS, 5, 1, "int")], MAIN),
+        (lambda iteration: [], MAIN),
     ],
     ids=["for", "while", "inner loop that stands still", "loop that stands still", "no loop"],
 )
 def test_the_users_line_is_in_the_loop_that_repeats(rule, loops, line):
     script = Script()
-    for trip in range(1, 6):
+    for iteration in range(1, 6):
         with script.span(*WORK[rule], subject="net", cache=1):
-            script.work(0.5, SERVE, LOAD, loops=loops(trip))
+            script.work(0.5, SERVE, LOAD, loops=loops(iteration))
 
     (finding,) = (finding for finding in script.analysed().findings if finding.rule == rule)
     assert (finding.culprit, finding.user_site) == (MAIN, line)

@@ -17,16 +17,18 @@ def verdicts(script):
     return [(finding.kind, finding.culprit) for finding in script.analysed().findings]
 
 
-def nested(outer_item, inner_item, frames=(OUTER, INNER, BODY), trips=393, length=4240, **fields):
+def nested(
+    outer_item, inner_item, frames=(OUTER, INNER, BODY), iterations=393, length=4240, **fields
+):
     script = Script(**fields)
     script.ops(4243)
-    for trip in range(1, trips + 1):
+    for iteration in range(1, iterations + 1):
 
-        def loops(chance, trip=trip):
+        def loops(chance, iteration=iteration):
             inner = loop(frames[1], length, chance.randint(1, length), inner_item)
-            return loop(frames[0], trips, trip, outer_item, frames[0].line + 9), inner
+            return loop(frames[0], iterations, iteration, outer_item, frames[0].line + 9), inner
 
-        script.work(4 / trips, frames[2], loops=loops)
+        script.work(4 / iterations, frames[2], loops=loops)
     return script
 
 
@@ -45,7 +47,7 @@ def test_a_nest_over_the_graph_is_superlinear_in_checkable_numbers():
         {"outer_item": "int", "inner_item": "Operator"},
         {"outer_item": "Parameter", "inner_item": "int"},
         {"outer_item": "list", "inner_item": "str"},
-        {"outer_item": "Operator", "inner_item": "Operator", "trips": 4},
+        {"outer_item": "Operator", "inner_item": "Operator", "iterations": 4},
         {"outer_item": "Operator", "inner_item": "Variable", "length": 12},
     ],
 )
@@ -232,10 +234,10 @@ def test_a_busy_machine_is_noted():
 )
 def test_the_standard_library_is_never_the_culprit(file, culprit):
     copying, script = Frame(file, 195, "copy_list", "library"), Script()
-    for trip in range(1, 1001):
+    for iteration in range(1, 1001):
         script.op()
-        loops = loop(OUTER, 1000, trip, "int"), loop(copying, trip, 1, "dict")
-        script.work(trip * 4e-6, BODY, copying, loops=loops)
+        loops = loop(OUTER, 1000, iteration, "int"), loop(copying, iteration, 1, "dict")
+        script.work(iteration * 4e-6, BODY, copying, loops=loops)
     script.work(0.5, MAIN._replace(function="unrelated"), copying)
 
     (finding,) = script.analysed().findings
@@ -245,8 +247,8 @@ def test_the_standard_library_is_never_the_culprit(file, culprit):
 
 def test_a_width_that_equals_the_final_count_of_ops_is_no_count_of_the_graph():
     script = Script()
-    for trip in range(1, 778):
-        loops = loop(OUTER, 777, trip, "int"), loop(INNER, 777, 1, "int")
+    for iteration in range(1, 778):
+        loops = loop(OUTER, 777, iteration, "int"), loop(INNER, 777, 1, "int")
         script.work(0.003, BODY, loops=loops)
         script.op()
 
@@ -255,16 +257,20 @@ def test_a_width_that_equals_the_final_count_of_ops_is_no_count_of_the_graph():
 
 def test_the_loop_that_builds_is_named_and_not_a_short_one_inside_it():
     script, rows = Script(), Frame("train.py", 9, "decay")
-    for trip in range(1, 778):
+    for iteration in range(1, 778):
         script.op()
 
-        def loops(chance, trip=trip):
+        def loops(chance, iteration=iteration):
             short = loop(OUTER, 16, chance.randint(1, 16), "int")
-            return loop(rows, 777, trip, "int", 20), short, loop(INNER, trip, 1, "Operator")
+            return (
+                loop(rows, 777, iteration, "int", 20),
+                short,
+                loop(INNER, iteration, 1, "Operator"),
+            )
 
-        script.work(trip * 1e-5, BODY, loops=loops)
+        script.work(iteration * 1e-5, BODY, loops=loops)
 
-    assert "777 trips that build ops (line 9)" in script.analysed().findings[0].evidence
+    assert "777 iterations that build ops (line 9)" in script.analysed().findings[0].evidence
 
 
 @pytest.mark.parametrize("read_once_in", [3, 20])
@@ -284,8 +290,8 @@ def test_one_scan_among_runs_too_short_to_read_is_not_accused():
     for position in range(1, 4243, 200):
         scan = loop(OUTER, 393, 1, "Parameter"), loop(INNER, 4243, position, "Operator")
         script.work(0.01, BODY, loops=scan)
-    for trip in range(2, 394):
-        short = loop(OUTER, 393, trip, "Parameter"), loop(INNER, None, None, None)
+    for iteration in range(2, 394):
+        short = loop(OUTER, 393, iteration, "Parameter"), loop(INNER, None, None, None)
         script.work(0.01, BODY, loops=short)
 
     assert [kind for kind, _ in verdicts(script)] == ["slow"]
@@ -294,8 +300,8 @@ def test_one_scan_among_runs_too_short_to_read_is_not_accused():
 def test_a_generator_and_the_loop_that_it_feeds_are_one_stall():
     script, each = Script(), Frame("train.py", 3, "each")
     script.ops(4243)
-    for trip in range(1, 394):
-        outer = loop(OUTER, 393, trip, "Parameter")
+    for iteration in range(1, 394):
+        outer = loop(OUTER, 393, iteration, "Parameter")
         script.work(0.005, BODY, loops=(outer, loop(INNER, 4243, 1, "Operator")))
         fed = loop(INNER, None, None, None), loop(each, 4243, 1, "Operator")
         script.work(0.005, INNER, each, loops=(outer, *fed))
@@ -305,10 +311,10 @@ def test_a_generator_and_the_loop_that_it_feeds_are_one_stall():
 
 def test_a_growing_loop_is_proved_though_no_probe_saw_it_short():
     script = Script()
-    for trip in range(1, 1001):
+    for iteration in range(1, 1001):
         script.op()
-        loops = loop(OUTER, 1000, trip, "int"), loop(INNER, trip, 1, "dict")
-        script.work(trip * 4e-6, BODY, loops=loops if trip > 550 else ())
+        loops = loop(OUTER, 1000, iteration, "int"), loop(INNER, iteration, 1, "dict")
+        script.work(iteration * 4e-6, BODY, loops=loops if iteration > 550 else ())
 
     (finding,) = script.analysed().findings
     assert (finding.kind, finding.culprit) == ("superlinear", OUTER)

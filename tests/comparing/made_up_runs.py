@@ -50,8 +50,8 @@ def nested(size, seconds, lengths=lambda size: (2 * size, 6 * size + 3)):
     script = Script(seed=size)
     script.ops(10 * size)
     parameters, ops = lengths(size)
-    for trip in range(1, parameters + 1):
-        loops = loop(OUTER, parameters, trip, "Parameter"), loop(INNER, ops, 1, "Operator")
+    for iteration in range(1, parameters + 1):
+        loops = loop(OUTER, parameters, iteration, "Parameter"), loop(INNER, ops, 1, "Operator")
         script.work(seconds / parameters, BODY, loops=loops)
     return script
 

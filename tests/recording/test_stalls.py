@@ -31,9 +31,9 @@ def kind_of(op):
     return op.name() if PIR else op.type
 
 
-def spin(trips):
+def spin(iterations):
     total = 0
-    for number in range(trips):
+    for number in range(iterations):
         total += number
     return total
 

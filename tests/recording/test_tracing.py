@@ -102,7 +102,7 @@ def test_an_unrolled_loop_is_named_in_the_users_own_file(eager, record):
     (finding,) = with_rule(seen, "unrolled-loop")
     assert finding.culprit.file.endswith("test_tracing.py")
     assert finding.culprit[1:3] == (line_of(decoder, "for index"), "forward")
-    assert "12 turns added 36 ops, 3 ops a turn" in finding.evidence
+    assert "12 iterations added 36 ops, 3 ops per iteration" in finding.evidence
 
 
 def test_the_advice_keeps_the_loop_a_loop(eager, record):

@@ -20,10 +20,10 @@ announce = functools.partial(os.write, 1, b"%d\\n" % ctypes.pythonapi.PyThreadSt
 # All in C, so that the stack stands still from the announcement until the test answers.
 stops = zip(iter(announce, None), iter(functools.partial(os.read, 0, 1), None))
 stop = functools.partial(next, stops)
-trips = itertools.count(1)
+iterations = itertools.count(1)
 
-def stop_on(trip):
-    return next(trips) != trip or stop()
+def stop_on(iteration):
+    return next(iterations) != iteration or stop()
 
 class Op:
     pass

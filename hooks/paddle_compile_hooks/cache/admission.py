@@ -27,7 +27,7 @@ class Admitted(NamedTuple):
 class Admission:
     def __init__(self, patches: Patches, cpp: bool) -> None:
         self.objection = _objection(cpp)  # to every predictor of this process
-        self._core = capabilities.module("paddle.base.core")
+        self._core = capabilities.core()
         self._settings = None if self.objection else Settings(patches, self._core.AnalysisConfig)
 
     def admit(self, config: Any) -> Admitted:

@@ -104,5 +104,5 @@ class Maker(NamedTuple):
 
 
 def _generator_state() -> str:
-    state = capabilities.module("paddle.base.core").default_cpu_generator().get_state()
+    state = capabilities.core().default_cpu_generator().get_state()
     return re.sub(r"0x\w+", "", str(state))  # less the address of this copy

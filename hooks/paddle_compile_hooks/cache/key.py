@@ -49,7 +49,7 @@ class Model:
 
 def parts_of(model: Model, settings: Any) -> dict[str, str]:
     """The digest of each part of the key, under the words that a miss names it by."""
-    flags = capabilities.module("paddle.base.core").globals()
+    flags = capabilities.core().globals()
     values = {
         "the Config": settings,
         "the CPU": [_cpu(), _arithmetic_mode()],

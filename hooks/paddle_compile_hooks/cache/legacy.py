@@ -24,7 +24,10 @@ REPLACES = {
 
 def check(config: Any) -> None:
     """Raises `Declined` for a `Config` whose program is not the passes' result."""
-    if not capabilities.imported().has_pir and _core().globals()["FLAGS_enable_pir_in_executor"]:
+    if (
+        not capabilities.imported().has_pir
+        and capabilities.core().globals()["FLAGS_enable_pir_in_executor"]
+    ):
         raise Declined("FLAGS_enable_pir_in_executor is set")
     if not config.ir_optim():
         raise Declined("it has no passes to run (Config.switch_ir_optim)")
@@ -34,7 +37,7 @@ def check(config: Any) -> None:
 
 
 def program_of(start: Start, saved: IO[bytes]) -> bytes:
-    with borrowed(_core().ProgramDesc, start.program) as program:
+    with borrowed(capabilities.core().ProgramDesc, start.program) as program:
         return bytes(program.serialize_to_string())
 
 
@@ -50,7 +53,7 @@ def description_of(start: Start, described: IO[bytes]) -> Any:
 
 
 def weight_names(start: Start, program: bytes) -> set[str]:
-    kinds = _core().VarDesc.VarType
+    kinds = capabilities.core().VarDesc.VarType
     return {
         variable.name()
         for block in _blocks(start)
@@ -62,7 +65,7 @@ def weight_names(start: Start, program: bytes) -> set[str]:
 
 def _with_sorted_attributes(op: Any) -> bytes:
     messages = capabilities.module("paddle.base.proto.framework_pb2")
-    copy = _core().OpDesc()
+    copy = capabilities.core().OpDesc()
     copy.copy_from(op)  # the op itself would give what was read, without the defaults that it has
     message = messages.OpDesc.FromString(copy.serialize_to_string())
     message.attrs.sort(key=lambda attribute: attribute.name)
@@ -70,7 +73,7 @@ def _with_sorted_attributes(op: Any) -> bytes:
 
 
 def _blocks(start: Start) -> list[Any]:
-    with borrowed(_core().ProgramDesc, start.program) as program:
+    with borrowed(capabilities.core().ProgramDesc, start.program) as program:
         return [program.block(index) for index in range(program.num_blocks())]
 
 
@@ -82,7 +85,3 @@ def _is_built_in(name: str) -> bool:
     except library.Unavailable:
         return False
     return True
-
-
-def _core() -> Any:
-    return capabilities.module("paddle.base.core")

@@ -178,7 +178,7 @@ def _reason_of(error: Exception) -> str:
 
 
 def _copy_of(config: Any) -> Any:
-    return capabilities.module("paddle.base.core").AnalysisConfig(config)
+    return capabilities.core().AnalysisConfig(config)
 
 
 def _follow_early_imports(patches: Patches, original: Function, ours: Function) -> None:

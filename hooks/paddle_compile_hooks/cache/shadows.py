@@ -23,7 +23,7 @@ class Shadows:
     def __init__(self, patches: Patches, counts: comparisons.Counts) -> None:
         self._counts = counts
         self._by_predictor: weakref.WeakKeyDictionary[Any, _Shadow] = weakref.WeakKeyDictionary()
-        self._core = capabilities.module("paddle.base.core")
+        self._core = capabilities.core()
         self._run = self._core.PaddleInferPredictor.run
         run = around(self._run, "verifying the cache", self._run_shadow, self._compare)
         patches.set(self._core.PaddleInferPredictor, "run", run)

@@ -21,7 +21,7 @@ class Weight(NamedTuple):
 
 def tensors_in(scope_address: int, names: Iterable[str]) -> dict[str, Any]:
     """Those of the names that hold numbers. They last as long as their predictor."""
-    with borrowed(_core()._Scope, scope_address) as scope:
+    with borrowed(capabilities.core()._Scope, scope_address) as scope:
         variables = {name: scope.find_var(name) for name in sorted(names)}
     tensors = {name: each.get_tensor() for name, each in variables.items() if each is not None}
     return {name: tensor for name, tensor in tensors.items() if tensor._is_initialized()}
@@ -29,7 +29,7 @@ def tensors_in(scope_address: int, names: Iterable[str]) -> dict[str, Any]:
 
 def own_names(scope_address: int) -> set[str]:
     """Those of a scope's variables that are not its parent's."""
-    with borrowed(_core()._Scope, scope_address) as scope:
+    with borrowed(capabilities.core()._Scope, scope_address) as scope:
         return set(scope.local_var_names())
 
 
@@ -38,14 +38,14 @@ def table_of(tensors: dict[str, Any]) -> list[Weight]:
 
 
 def bytes_of(tensor: Any) -> memoryview:
-    size = tensor._numel() * _core().size_of_dtype(tensor._dtype())
+    size = tensor._numel() * capabilities.core().size_of_dtype(tensor._dtype())
     if not size:
         return memoryview(bytearray())
     return memoryview((ctypes.c_char * size).from_address(tensor._ptr())).cast("B")
 
 
 def fill(scope_address: int, table: Sequence[Weight], entry: Entry, first_blob: int) -> None:
-    core, buffers = _core(), []
+    core, buffers = capabilities.core(), []
     with borrowed(core._Scope, scope_address) as scope:
         for name, dtype, shape in table:
             tensor = scope.var(name).get_tensor()
@@ -70,7 +70,3 @@ def are_equal(ours: dict[str, Any], paddles: dict[str, Any], program: bytes) -> 
     return ours.keys() == paddles.keys() and all(
         content(ours[name]) == content(paddles[name]) for name in ours
     )
-
-
-def _core() -> Any:
-    return capabilities.module("paddle.base.core")

@@ -9,7 +9,7 @@ from paddle_compile_hooks.graphs.model import Graph, Op, Var, dtype_name
 
 _TENSOR_KINDS = ("LOD_TENSOR", "DENSE_TENSOR", "SELECTED_ROWS")
 _INPUT_OPS = ("feed", "read")
-# Their outputs are declared as in one branch or one turn of a loop, or as the user says.
+# Their outputs are declared as in one branch or one iteration of a loop, or as the user says.
 _UNINFERRED_OPS = ("while", "conditional_block", "recurrent", "read_from_array", "py_func")
 
 

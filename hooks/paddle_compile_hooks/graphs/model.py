@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import Any, Container, Hashable
 
-from paddle_compile_hooks.hazards import stored_stacks
+from paddle_compile_hooks.graphs import stored_stacks
 from paddle_compile_hooks.recording.user_sites import CallSite
 
 _DTYPES = {"FP16": "float16", "BF16": "bfloat16", "FP32": "float32", "FP64": "float64"}

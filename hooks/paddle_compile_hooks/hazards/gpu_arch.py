@@ -55,7 +55,7 @@ def _gpu_of(capability: float, source: str) -> Gpu:
 
 def _ask_device(place: Any) -> Gpu | None:
     """Only for an executor on a GPU: asking any sooner would start CUDA before the job does."""
-    paddle, core = sys.modules["paddle"], capabilities.module("paddle.base.core")
+    paddle, core = sys.modules["paddle"], capabilities.core()
     if not isinstance(place, core.CUDAPlace) or getattr(core, "is_compiled_with_rocm", bool)():
         return None
     cuda = getattr(getattr(paddle, "device", None), "cuda", None)
@@ -112,7 +112,7 @@ class GpuArch:
         self.check_graph(graph_of(program))
         may_have_skipped = (
             capabilities.imported().amp_needs_a_gpu
-            and not capabilities.module("paddle.base.core").is_compiled_with_cuda()
+            and not capabilities.core().is_compiled_with_cuda()
         )
         if may_have_skipped and not self._has_noted and not self._reporter.has_reported(RULE):
             self._has_noted = True

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from paddle_compile_hooks.graphs import Op, Var, graph_of
+from paddle_compile_hooks.graphs import Op, Var, graph_of, stored_stacks
 from paddle_compile_hooks.graphs.pir import CONSTANT_OPS
-from paddle_compile_hooks.hazards import gpu_arch, id_range, short_batch, stored_stacks
+from paddle_compile_hooks.hazards import gpu_arch, id_range, short_batch
 from paddle_compile_hooks.hazards.feeds import Feed, has_no_rows, shape_of
 from paddle_compile_hooks.hazards.reporting import Alert, Reporter
 from paddle_compile_hooks.recording.user_sites import CallSite

@@ -29,7 +29,7 @@ UNSTARTED = Transport(sys.maxsize, "", "")
 
 def started_brpc() -> Transport:
     """Reads the flag itself: what Paddle means to set it to does not reach it in every release."""
-    core = capabilities.module("paddle.base.core")
+    core = capabilities.core()
     # The library that defines the classes of `core` has had several names.
     library = ctypes.CDLL(sys.modules[core.CPUPlace.__module__].__file__)
     try:

@@ -56,7 +56,7 @@ class Predictors:
 
     def _making(self, args: Arguments, kwargs: Keywords) -> records.Predictor | None:
         config, is_cacheable = args[0] if args else None, False
-        if not isinstance(config, capabilities.module("paddle.base.core").AnalysisConfig):
+        if not isinstance(config, capabilities.core().AnalysisConfig):
             return None
         with contextlib.suppress(cache.Declined):
             is_cacheable = bool(self._admission.admit(config))

@@ -126,4 +126,4 @@ def _is_of_the_model(file: str) -> bool:
 
 def _skip_our_frames(module: object) -> None:
     """Or SOT would translate the wrappers that eager code calls. This cannot be undone."""
-    capabilities.module("paddle.base.core").eval_frame_skip_file_prefix((HOOKS_ROOT,))
+    capabilities.core().eval_frame_skip_file_prefix((HOOKS_ROOT,))

@@ -1,4 +1,4 @@
-"""Counts the turns of Python loops that are copied into the program, turn by turn."""
+"""Counts the iterations of Python loops that are copied into the program, one by one."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ from paddle_compile_hooks.recording.user_sites import origin_of, site_of
 from paddle_compile_hooks.shared import capabilities, records
 from paddle_compile_hooks.shared.origins import PADDLE, TOOL
 
-PART = "counting the turns of loops"
-MIN_TURNS = 8
+PART = "counting the iterations of loops"
+MIN_ITERATIONS = 8
 MAX_TENSORS = 64  # whose rows are being walked at once
 
 # `to_static` turns each `for` and `while` into a call of this, unless its condition is a tensor.
@@ -40,9 +40,9 @@ _ROWS = (
 
 
 class _Loop:
-    def __init__(self, turns: int) -> None:
+    def __init__(self, iterations: int) -> None:
         self.start = clock()
-        self.turns = turns
+        self.iterations = iterations
         self.record: records.Unrolled | None = None
 
 
@@ -75,8 +75,8 @@ class Unrolling:
         return run
 
     def _counted(self, condition: Function) -> Function:
-        loop = _Loop(turns=-1)  # the condition is asked once more than there are turns
-        return around(condition, PART, lambda *_: self._turn(loop))
+        loop = _Loop(iterations=-1)  # the condition is asked once more than there are iterations
+        return around(condition, PART, lambda *_: self._count(loop))
 
     def _indexing(self, args: Arguments, kwargs: Keywords) -> None:
         tensor, index = args
@@ -85,14 +85,14 @@ class Unrolling:
         if index == 0:
             if len(self._walks) >= MAX_TENSORS:
                 self._walks.clear()
-            self._walks[id(tensor)] = _Loop(turns=0)
+            self._walks[id(tensor)] = _Loop(iterations=0)
         loop = self._walks.get(id(tensor))
-        if loop is not None and loop.turns == index:
-            self._turn(loop, tensor)
+        if loop is not None and loop.iterations == index:
+            self._count(loop, tensor)
 
-    def _turn(self, loop: _Loop, tensor: Any = None) -> None:
-        loop.turns += 1
-        if loop.turns < MIN_TURNS or not self._recorder.active:
+    def _count(self, loop: _Loop, tensor: Any = None) -> None:
+        loop.iterations += 1
+        if loop.iterations < MIN_ITERATIONS or not self._recorder.active:
             return
         if loop.record is None:
             frame = _caller()
@@ -100,7 +100,9 @@ class Unrolling:
             unbounded = tensor is not None and tensor.shape[0] < 0 and not _is_subscript(frame)
             number = self._recorder.new_number()
             loop.record = records.Unrolled(number, site, loop.start, 0, 0, unbounded)
-        self._changed[loop.record.id] = loop.record._replace(end=clock(), turns=loop.turns)
+        self._changed[loop.record.id] = loop.record._replace(
+            end=clock(), iterations=loop.iterations
+        )
 
     def _begin(self) -> None:
         self._walks.clear()

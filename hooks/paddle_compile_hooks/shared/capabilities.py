@@ -101,3 +101,8 @@ def installed_at(root: str) -> Paddle:
 def module(name: str) -> Any:
     """A module of Paddle's that is imported."""
     return sys.modules[imported().module_name(name)]
+
+
+def core() -> Any:
+    """The module through which Python calls Paddle's C++."""
+    return module("paddle.base.core")

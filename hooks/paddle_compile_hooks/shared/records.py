@@ -244,7 +244,7 @@ class Unrolled(NamedTuple):
     site: int
     start: int
     end: int
-    turns: int
+    iterations: int
     unbounded: bool  # it walks a tensor whose first dimension is unknown
 
 

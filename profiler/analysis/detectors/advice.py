@@ -38,7 +38,7 @@ EXECUTOR_ADVICE = (
     f"fetched. {SCALE_ADVICE}"
 )
 UNKNOWN_ADVICE = "The code is Paddle's: try a newer release, or report it with report.html."
-FIX_ADVICE = "Run with --fix, which builds the same program without this stall."
+FIX_ADVICE = "Run with --fix, which removes this stall and gives the same results."
 CACHE_ADVICE = "With `--cache DIR`, later launches load the optimised predictor and skip this."
 
 _IMPORT_FIX = "import-collection"

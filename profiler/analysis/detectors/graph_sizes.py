@@ -1,4 +1,4 @@
-"""Decides whether a loop's trip count follows the size of the graph."""
+"""Decides whether a loop's iteration count follows the size of the graph."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Loop-nest evidence: a graph-sized loop runs once for each trip of another graph-sized loop."""
+"""Loop-nest evidence: a graph-sized loop runs once for each iteration of another one."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from profiler.analysis.detectors.graph_sizes import (
     growth_of,
     was_read,
 )
-from profiler.analysis.detectors.repetition import MIN_SIGHTINGS, Level, repeater, trips_seen
+from profiler.analysis.detectors.repetition import MIN_SIGHTINGS, Level, iterations_seen, repeater
 from profiler.analysis.detectors.thresholds import Threshold
 from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
 from profiler.analysis.stacks.samples import function_of, heaviest, tally
@@ -26,7 +26,7 @@ from profiler.capture.model import Frame, Loop, Probe, Stack
 from profiler.capture.symbols import is_standard
 
 MIN_SCANNED = 50  # items in one run of the inner loop
-MIN_TRIPS_PER_OP = 5  # fewer, and the nest may just be visiting each op a few times
+MIN_ITERATIONS_PER_OP = 5  # fewer, and the nest may just be visiting each op a few times
 MAX_PLOTTED = 200
 
 
@@ -114,7 +114,7 @@ def _nest(case: Case, sizes: GraphSizes, seen: list[tuple[Probe, Loop]]) -> Nest
     if found is None:
         return None
     outer, sightings = found
-    if max(trips_seen(sightings), _restarts(inner)) * length < MIN_TRIPS_PER_OP * ops:
+    if max(iterations_seen(sightings), _restarts(inner)) * length < MIN_ITERATIONS_PER_OP * ops:
         return None
     caller = _caller(case, loop, _own_loop(seen[0][0])) if is_standard(loop.frame) else None
     if caller is None and is_standard(loop.frame):
@@ -190,5 +190,7 @@ def _finding(culprit: Frame, nests: list[Nest], slices: list[Slice]) -> Finding:
         cited=tuple(level.loop.frame for level in levels),
         evidence=f"Nested loops, read while they ran: {sizes}.",
         advice=SCAN_ADVICE,
-        plot=Plot("line", "seconds", "trips of the outer loop", progress) if progress else None,
+        plot=Plot("line", "seconds", "iterations of the outer loop", progress)
+        if progress
+        else None,
     )

@@ -106,7 +106,7 @@ def _made(case: Case) -> list[Span]:
 
 def _predictor_of(span: Span, case: Case) -> Predictor | None:
     """Older captures have only the span."""
-    made = (each for each in case.process.predictors if each.making)
+    made = case.process.predictors
     return next((p for p in made if p.making and p.making[0] <= span.start <= p.making[1]), None)
 
 

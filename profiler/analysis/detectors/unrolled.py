@@ -1,4 +1,4 @@
-"""A Python loop that is copied into the program once for each turn, with or without end."""
+"""A Python loop that is copied into the program once for each iteration, with or without end."""
 
 from __future__ import annotations
 
@@ -53,7 +53,9 @@ def detect(case: Case) -> Iterator[Finding]:
     ):
         is_nested = any(outer.start <= loops[0].start <= outer.end for outer in blamed)
         if not is_nested and sum(len(_ops_of(loop, case)) for loop in loops) >= least:
-            title = f"A loop in {wording.name_of(site)} is copied into the program for each turn"
+            title = (
+                f"A loop in {wording.name_of(site)} is copied into the program in each iteration"
+            )
             later = "Each later pass, and the executor, pays for these ops again."
             finding = _finding(SLOW, title, loops, case, later, ADVICE)
             if case.matters(finding.slices, Threshold.STALL):
@@ -64,19 +66,22 @@ def detect(case: Case) -> Iterator[Finding]:
 def _finding(
     kind: str, title: str, loops: Sequence[Unrolled], case: Case, cause: str, advice: str
 ) -> Finding:
-    turns, ops = sum(loop.turns for loop in loops), sum(len(_ops_of(loop, case)) for loop in loops)
+    iterations, ops = (
+        sum(loop.iterations for loop in loops),
+        sum(len(_ops_of(loop, case)) for loop in loops),
+    )
     times = merged((loop.start, loop.end) for loop in loops)
     during = [each for time in times for each in between(*time, case.unclaimed)]
-    each = wording.counted(max(round(ops / turns), 1), "op")
+    each = wording.counted(max(round(ops / iterations), 1), "op")
     return Finding(
         kind=kind,
         rule=UNROLLED_RULE,
         title=title,
         slices=[s for s in during if s.activity is Activity.COMPILING],
-        count=turns,
+        count=iterations,
         culprit=loops[0].site,
         user_site=loops[0].site,
-        evidence=f"{turns:,} turns added {ops:,} ops, {each} a turn. {cause}",
+        evidence=f"{iterations:,} iterations added {ops:,} ops, {each} per iteration. {cause}",
         advice=advice,
     )
 
@@ -93,7 +98,7 @@ def _was_left(loop: Unrolled, case: Case) -> bool:
 
 
 def _repeats_itself(ops: Sequence[Op]) -> bool:
-    """Whether the later turns use the same weights. A stack of distinct layers does not."""
+    """Whether the later iterations use the same weights. A stack of distinct layers does not."""
     made = {name for op in ops if not PARAMETER_OP.search(op.type) for name in op.outputs}
     early, late = (
         {name for op in half for name in op.inputs} - made

@@ -16,7 +16,7 @@ from typing import Iterator, NamedTuple, Tuple, Union
 
 
 class ForIter(NamedTuple):
-    """The instruction that begins each trip of a loop."""
+    """The instruction that begins each iteration of a loop."""
 
     slot: int  # of the iterator, from the bottom of the value stack
     line: int

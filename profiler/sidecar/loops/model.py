@@ -19,8 +19,8 @@ class RunningLoop(NamedTuple):
     last_line: int
     function: str  # for a comprehension, the function around it
     kind: str  # as in `profiler.capture.model.Loop`
-    length: int | None  # its trips in all, or the size of what it walks
-    position: int | None  # the trips begun so far
+    length: int | None  # its iterations in all, or the size of what it walks
+    position: int | None  # the iterations begun so far
     item: str | None  # the items' type, without its module
     name_digest: str | None  # stands for the item where that is a string
 

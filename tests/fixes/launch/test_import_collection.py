@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-# It makes as many objects as a large library does, and notes the collections meanwhile.
+# It makes as many objects as a large library does, and notes the older collections meanwhile.
 LIBRARY = """
 import gc, weakref
 from . import part
@@ -18,10 +18,10 @@ garbage = weakref.ref(cycle)
 del cycle
 
 def collections():
-    return sum(generation["collections"] for generation in gc.get_stats())
+    return sum(generation["collections"] for generation in gc.get_stats()[1:])
 
 before = collections()
-kept = [[] for _ in range(50_000)]
+kept = [[] for _ in range(300_000)]
 collected = collections() - before
 seen_threshold = gc.get_threshold()
 """
@@ -68,8 +68,32 @@ def test_apply_fixes_holds_it_until_disable(run):
 
 def test_the_garbage_of_an_import_is_freed_and_nothing_is_frozen(run):
     script = "import gc, library; print((library.garbage(), gc.get_freeze_count()))"
+    garbage, frozen = run(script)
 
-    assert run(script) == run(script, options=())
+    assert garbage is None and frozen <= run(script, options=())[1]
+
+
+def test_what_dies_late_in_an_import_is_freed_as_the_job_goes_on(run):
+    dies_late = """
+    old = Node()
+    old.self, late = old, weakref.ref(old)
+    more = [[] for _ in range(50_000)]
+    del old
+    """
+    script = "import library; work = [[] for _ in range(10**6)]; print(library.late())"
+
+    assert run(script, dies_late) is None
+
+
+def test_what_the_job_has_frozen_stays_frozen(run):
+    script = """
+    import gc
+    own = [[] for _ in range(5000)]
+    gc.freeze()
+    import library
+    print(any(each is own for each in gc.get_objects()))
+    """
+    assert run(script) is False
 
 
 def test_a_module_of_the_users_is_not_held(run, jobs):
@@ -109,7 +133,7 @@ def test_a_child_that_is_forked_in_an_import_collects(run):
     forking = """
     import os
     if os.fork() == 0:
-        before, kept = collections(), [[] for _ in range(50_000)]
+        before, kept = collections(), [[] for _ in range(300_000)]
         os._exit(collections() - before > 10)
     status = os.WEXITSTATUS(os.wait()[1])
     """

@@ -17,7 +17,7 @@ _CALL = re.compile(r'("buffer_shared_inplace_pass"\s+)_apply_pass\(')
 
 
 def _apply_in_place(program: Any, startup: Any, *pass_and_attributes: Any) -> None:
-    core = capabilities.module("paddle.base.core")
+    core = capabilities.core()
     core.apply_pass(program.desc, startup.desc, *pass_and_attributes)
     for block in program.blocks:
         block.ops.clear()  # a sync cannot find an op that was inserted between two others

@@ -25,7 +25,7 @@ SHORT_LOOP = 50  # such as one over an op's inputs; its length varies, but not w
 NEARLY_LINEAR = 1.15  # an exponent
 
 
-class Turns:
+class Iterations:
     def __init__(self, rounds: Mapping[int, Sequence[Build]]) -> None:
         """The builds of each size, the smallest size first."""
         self._unit = max(rounds)

@@ -1,0 +1,36 @@
+"""Which sampled lines have their source in the capture."""
+
+import pytest
+
+from paddle_compile_hooks.shared import records
+from profiler.capture.record_file import RecordFile
+from profiler.sidecar.pyspy import RawSample
+from profiler.sidecar.writer import Writer
+
+IMPORTING = ("<frozen importlib._bootstrap>", 1, "_find_and_load")
+
+
+@pytest.mark.parametrize(
+    ("folder", "callers", "samples", "is_saved"),
+    [
+        ("site-packages", [IMPORTING], 1, False),
+        ("site-packages", [IMPORTING], 20, True),
+        ("site-packages", [], 1, True),
+        ("project", [IMPORTING], 1, True),
+    ],
+)
+def test_only_a_brief_line_of_a_librarys_import_is_left_out(
+    tmp_path, folder, callers, samples, is_saved
+):
+    file = tmp_path / folder / "module.py"
+    file.parent.mkdir()
+    file.write_text("work()\n")
+    writer, stack = Writer(tmp_path, str(tmp_path)), (*callers, (str(file), 1, "<module>"))
+
+    for index in range(samples):
+        writer.add_samples([RawSample(index * 10**7, (index + 1) * 10**7, 1, stack)])
+    writer.flush()
+
+    written = RecordFile(tmp_path / records.SIDECAR_FILE).read()
+    sources = [record.lines for record in written if isinstance(record, records.Source)]
+    assert sources == [{"1": "work()"}] * is_saved
