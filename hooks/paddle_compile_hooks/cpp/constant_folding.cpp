@@ -118,16 +118,12 @@ class Erasures {
 };
 
 struct FoldingPass {
-    bool is_folding = false;
     const ExecutionConfig* config = nullptr;  // the pass's; an op may make executors of its own
     Results results;
     Erasures erasures;
 };
 
-FoldingPass* folding() {
-    FoldingPass* running = During<FoldingPass>::current();
-    return running && running->is_folding ? running : nullptr;
-}
+FoldingPass* folding() { return During<FoldingPass>::current(); }
 
 }  // namespace
 
@@ -135,8 +131,7 @@ extern "C" {
 
 bool fixed_run_folding_pass(Pass* pass, void* op, AnalysisManager analyses, unsigned char level,
                             bool verify) {
-    During<FoldingPass> running;
-    running.is_folding = pass->name == FOLDING_PASS && !constant_folding_comparisons.has_differed();
+    During<FoldingPass> running(pass->name == FOLDING_PASS && !constant_folding_comparisons.has_differed());
     return paddle_run_folding_pass(pass, op, analyses, level, verify);
 }
 

@@ -52,15 +52,17 @@ struct Comparisons {
 
 // A State that this thread can find for the length of one call into Paddle. Nothing that a fix
 // remembers outlives that call or is shared, so there is no lock for a fork to leave held.
+// Where the fix does not apply, as in another pass, none is found, not even an outer call's.
 template <class State>
 class During : public State {
   public:
-    During() : outer_(std::exchange(current_, this)) {}
+    explicit During(bool applies = true) : outer_(std::exchange(current_, applies ? this : nullptr)) {}
     ~During() { current_ = outer_; }
     During(const During&) = delete;
     During& operator=(const During&) = delete;
 
     static State* current() { return current_; }
+    static void end_early() { current_ = nullptr; }
 
   private:
     static inline thread_local State* current_ = nullptr;

@@ -22,7 +22,6 @@ void* (*paddle_count_uses)(UsesLeft&, size_t bucket, size_t hash, void* node, si
 namespace {
 
 struct Chains {
-    bool is_inplace_pass = false;
     const UsesLeft* uses_left = nullptr;
     Value last_result = nullptr;
 
@@ -54,29 +53,23 @@ struct Chains {
     }
 };
 
-Chains* chains() {
-    Chains* running = During<Chains>::current();
-    return running && running->is_inplace_pass ? running : nullptr;
-}
-
 }  // namespace
 
 extern "C" {
 
 bool fixed_run_chain_pass(Pass* pass, void* op, AnalysisManager analyses, unsigned char level,
                           bool verify) {
-    During<Chains> running;
-    running.is_inplace_pass = pass->name == INPLACE_PASS;
+    During<Chains> running(pass->name == INPLACE_PASS);
     return paddle_run_chain_pass(pass, op, analyses, level, verify);
 }
 
 void* fixed_count_uses(UsesLeft& uses_left, size_t bucket, size_t hash, void* node, size_t count) {
-    if (Chains* running = chains()) running->uses_left = &uses_left;
+    if (Chains* running = During<Chains>::current()) running->uses_left = &uses_left;
     return paddle_count_uses(uses_left, bucket, hash, node, count);
 }
 
 Value& fixed_link(Links& links, const Value& result) {
-    Chains* running = chains();
+    Chains* running = During<Chains>::current();
     if (running && running->uses_left && !inplace_chain_comparisons.has_differed()) {
         running->shorten_last(links);
         running->last_result = result;

@@ -25,7 +25,6 @@ OwnedPass (*paddle_create_inplace_pass)(const std::set<std::string>& spared_valu
 namespace {
 
 struct RunningPass {
-    bool keeps_operands = false;
     std::unordered_map<const void*, std::vector<Value>> externals_by_block;
 };
 
@@ -34,14 +33,13 @@ struct RunningPass {
 extern "C" {
 
 bool fixed_run_pass(Pass* pass, void* op, AnalysisManager analyses, unsigned char level, bool verify) {
-    During<RunningPass> running;
-    running.keeps_operands = pass->name == INPLACE_PASS;
+    During<RunningPass> running(pass->name == INPLACE_PASS);
     return paddle_run_pass(pass, op, analyses, level, verify);
 }
 
 std::vector<Value> fixed_external_values(const void* block) {
     RunningPass* running = During<RunningPass>::current();
-    if (!running || !running->keeps_operands || inplace_externals_comparisons.has_differed()) {
+    if (!running || inplace_externals_comparisons.has_differed()) {
         return paddle_external_values(block);
     }
     const auto known = running->externals_by_block.find(block);

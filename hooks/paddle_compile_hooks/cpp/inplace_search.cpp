@@ -25,7 +25,6 @@ namespace {
 constexpr char NAME[] = "op_name", IS_INPLACE[] = "is_inplace";
 
 struct Choices {
-    bool is_inplace_pass = false;
     std::deque<std::pair<Operation*, std::string>> ours;    // with their new names
     std::vector<std::pair<Operation*, Operation>> paddles;  // with their old attributes
 
@@ -42,15 +41,9 @@ struct Choices {
             inplace_search_comparisons.record("inplace-search", copy.attributes == op->attributes);
         }
         for (auto& [op, name] : ours) rewrite(*op, paddle_text_attribute(paddle_context(), name));
-        is_inplace_pass = false;
         return ours.size();
     }
 };
-
-Choices* choices() {
-    Choices* running = During<Choices>::current();
-    return running && running->is_inplace_pass ? running : nullptr;
-}
 
 }  // namespace
 
@@ -58,13 +51,12 @@ extern "C" {
 
 bool fixed_run_search_pass(Pass* pass, void* op, AnalysisManager analyses, unsigned char level,
                            bool verify) {
-    During<Choices> running;
-    running.is_inplace_pass = pass->name == INPLACE_PASS && !inplace_search_comparisons.has_differed();
+    During<Choices> running(pass->name == INPLACE_PASS && !inplace_search_comparisons.has_differed());
     return paddle_run_search_pass(pass, op, analyses, level, verify);
 }
 
 std::string& fixed_choose_op(NewNames& names, Operation* const& op) {
-    if (Choices* running = choices()) {
+    if (Choices* running = During<Choices>::current()) {
         const bool is_first = running->paddles.empty();
         if (!inplace_search_comparisons.is_due(is_first)) return running->ours.emplace_back(op, "").second;
         running->paddles.emplace_back(op, *op);
@@ -74,7 +66,8 @@ std::string& fixed_choose_op(NewNames& names, Operation* const& op) {
 
 // The pass ends by noting how many ops it has rewritten.
 void fixed_count_rewrites(Pass* pass, const std::string& statistic, long* count) {
-    if (Choices* running = choices()) *count += running->finish();
+    if (Choices* running = During<Choices>::current()) *count += running->finish();
+    During<Choices>::end_early();
     paddle_count_rewrites(pass, statistic, count);
 }
 

@@ -23,9 +23,7 @@ namespace {
 
 constexpr int64_t MAX_COMPARED_WEIGHTS = 1 << 16;  // some milliseconds of oneDNN's
 
-struct WeightPass {
-    bool is_folding = false;
-};
+struct WeightPass {};
 
 // `weights[group][channel][tap] * factors[channel]`
 struct Scaling {
@@ -91,15 +89,13 @@ extern "C" {
 
 bool fixed_run_weight_pass(Pass* pass, void* op, AnalysisManager analyses, unsigned char level,
                            bool verify) {
-    During<WeightPass> running;
-    running.is_folding = pass->name == FOLDING_PASS;
+    During<WeightPass> running(pass->name == FOLDING_PASS);
     return paddle_run_weight_pass(pass, op, analyses, level, verify);
 }
 
 int fixed_execute(const void* primitive, void* stream, int count, const onednn::Argument* arguments) {
-    const WeightPass* running = During<WeightPass>::current();
     std::optional<Scaling> scaling;
-    if (running && running->is_folding && !weight_folding_comparisons.has_differed()) {
+    if (During<WeightPass>::current() && !weight_folding_comparisons.has_differed()) {
         scaling = scaling_of(onednn::Primitive(primitive), count, arguments);
     }
     if (!scaling) return paddle_execute(primitive, stream, count, arguments);
