@@ -14,6 +14,7 @@ pytestmark = pytest.mark.paddle("2.6", "3")
 
 MODELS = int(os.environ.get("CACHED_MODELS", "6"))
 LAUNCH = Path(__file__).with_name("launch.py")
+CACHEABLE = [kind for kind in zoo.KINDS if kind != "prior"]
 
 
 def launches(jobs, settings, programs):
@@ -35,7 +36,7 @@ def programs(tmp_path_factory):
     """One of each kind, and then random ones."""
     folder = tmp_path_factory.mktemp("models")
     random = ("transformer" if seed % 4 == 3 else "convnet" for seed in range(MODELS))
-    kinds = enumerate([*reversed(zoo.KINDS), *random])
+    kinds = enumerate([*reversed(CACHEABLE), *random])
     return [zoo.export(kind, folder / str(n), n) + served.PROGRAM_SUFFIX for n, kind in kinds]
 
 
@@ -45,14 +46,24 @@ def test_each_model_gives_the_same_bits(jobs, programs, settings):
 
 
 @pytest.mark.paddle("3")
-@pytest.mark.parametrize("settings", ["default", "PaddleX"])
+@pytest.mark.parametrize("settings", served.SETTINGS)
 def test_a_model_of_paddle_2_is_cached_too(jobs, settings):
     """With PaddleX's settings it is translated to PIR."""
-    kinds = "segmenter", "tails"
+    assert_same_and_hit(jobs, settings, as_of_paddle_2(jobs, "anchors", "segmenter", "tails"))
+
+
+def test_a_weight_in_onednns_own_order_is_never_served_as_a_plain_one(jobs):
+    runs = launches(jobs, "default", as_of_paddle_2(jobs, "prior"))
+
+    (bare, _), (cold, _), (warm, (outcome,)) = runs
+    assert cold == warm == bare
+    assert outcome.endswith("not stored: its weights are not the same when they are read back")
+
+
+def as_of_paddle_2(jobs, *kinds):
     export = f"from cache import zoo; [zoo.export(kind, kind) for kind in {kinds}]"
     exported = jobs.finish(
         jobs.start("env", "FLAGS_enable_pir_api=0", sys.executable, "-c", export)
     )
     assert exported.returncode == 0, exported.stderr
-
-    assert_same_and_hit(jobs, settings, [f"{kind}.pdmodel" for kind in kinds])
+    return [f"{kind}.pdmodel" for kind in kinds]

@@ -41,7 +41,7 @@ DAMAGE = {
     "in the header": flip(100),
     "in the program": lambda content: flip(content.index(b"}\n") + 50)(content),
     "in the last weight": flip(-1),
-    "of a later format": lambda content: content.replace(b"predictor 1", b"predictor 2", 1),
+    "of a later format": lambda content: content.replace(b"predictor 2", b"predictor 3", 1),
 }
 
 

@@ -35,6 +35,32 @@ class Detector(nn.Layer):
         return boxes, paddle.gather(scores, kept), paddle.vision.ops.nms(boxes, 0.5)
 
 
+class Anchors(nn.Layer):
+    """Like Faster R-CNN, it has a cast, and a matrix that is folded."""
+
+    def __init__(self, seed):
+        super().__init__()
+        self.body, self.cells = block(seed, CHANNELS, 4), self.create_parameter([3, 4])
+
+    def forward(self, x):
+        shifts = self.body(x).mean([2, 3]).reshape([-1, 1, 4])
+        return (shifts + self.anchors()) * paddle.shape(x)[2].astype("float32")
+
+    def anchors(self):
+        return self.cells.reshape([1, 3, 4])
+
+
+class Prior(nn.Layer):
+    """A convolution of its own weights is folded, and oneDNN leaves the result in its own order."""
+
+    def __init__(self, seed):
+        super().__init__()
+        self.map, self.blur = self.create_parameter([1, 16, 3, 3]), nn.Conv2D(16, 16, 3, padding=1)
+
+    def forward(self, x):
+        return self.blur(self.map) * x.mean()
+
+
 class Segmenter(nn.Layer):
     def __init__(self, seed):
         super().__init__()
@@ -50,7 +76,7 @@ class Segmenter(nn.Layer):
 
 
 class Transformer(nn.Layer):
-    """It decodes in a loop, whose body has weights and constants of its own."""
+    """It decodes in a loop, whose body has weights and constants, and folds an outer one."""
 
     def __init__(self, seed):
         super().__init__()
@@ -65,8 +91,9 @@ class Transformer(nn.Layer):
         tokens = self.patches(x.flatten(2).transpose([0, 2, 1]))
         memory = self.encoder(tokens + self.positions(paddle.arange(8)).mean(0))
         state, done = memory.mean(1), paddle.zeros([1], "int32")
+        rate = paddle.full([8], 3.0).sqrt()
         while done < paddle.shape(x)[2]:
-            state = paddle.tanh(self.step(state) * paddle.full([8], 2.0).log())
+            state = paddle.tanh(self.step(state) * (rate * paddle.full([8], 2.0).log()))
             done = done + 1
         return memory, state
 
@@ -84,7 +111,10 @@ class Tails(nn.Layer):
         return self.tiny(self.body(x * 1e-20))
 
 
-KINDS = {kind.__name__.lower(): kind for kind in (Convnet, Detector, Segmenter, Transformer, Tails)}
+KINDS = {
+    kind.__name__.lower(): kind
+    for kind in (Convnet, Detector, Anchors, Prior, Segmenter, Transformer, Tails)
+}
 
 
 def export(kind, path, seed=1):

@@ -45,6 +45,13 @@ class Start(ctypes.Structure):
             library.load().cache_begin(None)
 
 
+def is_row_major(tensor: Any) -> bool:
+    """Whether a tensor that oneDNN has made is in the usual order."""
+    ask, shape = library.load().cache_is_row_major, tensor.shape()
+    ask.restype = ctypes.c_bool
+    return bool(ask(_object_of(tensor), (ctypes.c_int64 * len(shape))(*shape), len(shape)))
+
+
 @contextlib.contextmanager
 def memory_file(content: bytes = b"") -> Iterator[IO[bytes]]:
     """A file that Paddle can open, and that needs no disk."""
@@ -58,9 +65,13 @@ def memory_file(content: bytes = b"") -> Iterator[IO[bytes]]:
 def borrowed(kind: Any, address: int) -> Iterator[Any]:
     """Python's view of a C++ object that a predictor owns, such as its `Scope`."""
     view = kind.__new__(kind)
-    value = ctypes.c_void_p.from_address(id(view) + _VALUE_OFFSET)
+    value = _object_of(view)
     value.value = address
     try:
         yield view
     finally:
         value.value = None  # so that Python does not free it
+
+
+def _object_of(view: Any) -> ctypes.c_void_p:
+    return ctypes.c_void_p.from_address(id(view) + _VALUE_OFFSET)

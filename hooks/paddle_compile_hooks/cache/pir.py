@@ -27,13 +27,20 @@ REPLACES = {
 LISTS = {"feed", "fetch"}  # the variables of a translated program that are no tensors
 
 _JSON_STRING = re.compile(rb'"(?:[^"\\]|\\.)*"')
-# Only training reads these. A parameter that was folded gains them as it is read back.
-_OF_TRAINING = "(?:is_distributed|is_parameter|need_clip|trainable)"
-# The writer drops the mark that a pass leaves on its own transposes. Only earlier passes read it.
+# Attributes that may be gained or lost as a program is read back, with the values where that is safe.
+_HARMLESS = {
+    # Only training reads these. A parameter that was folded gains them.
+    "is_distributed|is_parameter|need_clip|trainable": r"\[\w+\]",
+    # A pass leaves this mark on its own transposes, and only earlier passes read it.
+    "source": r'"\w+_layout_pass"',
+    # A translated op has these even where it does not declare them. Float32 is the default.
+    "mkldnn_data_type|onednn_data_type": '"(?:float32)?"',
+}
+# Each as it is printed, and as its address is listed.
 _IGNORED = re.compile(
-    rf"""\((?:{_OF_TRAINING}|source)\)0x\w+ | {_OF_TRAINING}:\[\w+\],? | ,(?=trainable:|}})
-    | source:"\w+_layout_pass",""".encode(),
-    re.VERBOSE,
+    "|".join(
+        rf"\b(?:{names}):{value},?|\((?:{names})\)0x\w+" for names, value in _HARMLESS.items()
+    ).encode()
 )
 
 
@@ -60,6 +67,8 @@ def calls() -> dict[str, str]:
         ),
         "dialect_ids": "_ZN3pir12DialectIdMap8InstanceEv",
         "add_dialect_id": f"_ZN3pir12DialectIdMap6insertERK{STRING}S8_",
+        "onednn_layout": "_ZNK3phi11DenseTensor8mem_descEv",
+        "dnnl_memory_desc_query": "dnnl_memory_desc_query",
     }
 
 
@@ -73,7 +82,7 @@ def program_of(start: Start, saved: IO[bytes]) -> bytes:
 
 def description_of(start: Start, described: IO[bytes]) -> Any:
     """What must be equal in a program that was stored and in the same program loaded back."""
-    return _IGNORED.sub(b"", described.read())
+    return _IGNORED.sub(b"", described.read()).replace(b",}", b"}")
 
 
 def weight_names(start: Start, program: bytes) -> set[str]:

@@ -19,7 +19,7 @@ from typing import IO, Any, Callable, Iterable, Iterator, NamedTuple, Sequence, 
 
 from paddle_compile_hooks.cache import Declined
 
-MAGIC = b"paddle-compile-prof predictor 1"
+MAGIC = b"paddle-compile-prof predictor 2"
 LIMIT_VARIABLE, DEFAULT_LIMIT_MB = "PADDLE_COMPILE_PROF_CACHE_MB", 4000
 
 _SUFFIX = ".paddle-compile-prof"

@@ -6,7 +6,7 @@ import ctypes
 import re
 from typing import Any, Iterable, NamedTuple, Sequence
 
-from paddle_compile_hooks.cache.native import borrowed
+from paddle_compile_hooks.cache.native import borrowed, is_row_major
 from paddle_compile_hooks.cache.store import Entry, in_parallel
 from paddle_compile_hooks.shared import capabilities
 
@@ -61,12 +61,16 @@ def are_equal(ours: dict[str, Any], paddles: dict[str, Any], program: bytes) -> 
 
     def content(tensor: Any) -> Any:
         array, layout = tensor.__array__(), tensor._layout()
-        # oneDNN has only one order for a tensor with one long axis, such as a folded bias.
-        is_vector = sum(size > 1 for size in array.shape) <= 1
-        if layout == "ONEDNN" and is_vector and not has_channels_last:
+        if layout == "ONEDNN" and not has_channels_last and _is_in_usual_order(tensor):
             layout = "NCHW"
         return layout, tensor.lod(), array.dtype, array.shape, array.tobytes()
 
     return ours.keys() == paddles.keys() and all(
         content(ours[name]) == content(paddles[name]) for name in ours
     )
+
+
+def _is_in_usual_order(tensor: Any) -> bool:
+    """oneDNN has only one order for a tensor with one long axis, such as a folded bias."""
+    is_vector = sum(size > 1 for size in tensor.shape()) <= 1
+    return is_vector or (capabilities.imported().has_pir and is_row_major(tensor))

@@ -1,4 +1,5 @@
-// The part of oneDNN 3's C interface that tells what a primitive computes. For weight_folding.cpp.
+// The part of oneDNN 3's C interface that tells what a primitive computes, and how memory is laid
+// out. A question that oneDNN refuses leaves its answer as it was, which then matches nothing.
 #pragma once
 
 #include <cstdint>
@@ -33,20 +34,38 @@ using Shape = std::vector<int64_t>;
 }  // namespace onednn
 
 extern "C" {
-const int* (*paddle_dnnl_version)();  // the major one comes first
-int (*paddle_dnnl_primitive_get_primitive_desc)(const void*, const void**);
-int (*paddle_dnnl_primitive_desc_query)(const void*, int, int, void*);
-const void* (*paddle_dnnl_primitive_desc_query_md)(const void*, int, int);
-int (*paddle_dnnl_primitive_desc_get_attr)(const void*, const void**);
-int (*paddle_dnnl_primitive_attr_get_post_ops)(const void*, const void**);
-int (*paddle_dnnl_post_ops_len)(const void*);
-int (*paddle_dnnl_memory_desc_query)(const void*, int, void*);
-int (*paddle_dnnl_memory_get_data_handle)(const void*, void**);
+[[gnu::used]] inline const int* (*paddle_dnnl_version)();  // the major one comes first
+[[gnu::used]] inline int (*paddle_dnnl_primitive_get_primitive_desc)(const void*, const void**);
+[[gnu::used]] inline int (*paddle_dnnl_primitive_desc_query)(const void*, int, int, void*);
+[[gnu::used]] inline const void* (*paddle_dnnl_primitive_desc_query_md)(const void*, int, int);
+[[gnu::used]] inline int (*paddle_dnnl_primitive_desc_get_attr)(const void*, const void**);
+[[gnu::used]] inline int (*paddle_dnnl_primitive_attr_get_post_ops)(const void*, const void**);
+[[gnu::used]] inline int (*paddle_dnnl_post_ops_len)(const void*);
+[[gnu::used]] inline int (*paddle_dnnl_memory_desc_query)(const void*, int, void*);
+[[gnu::used]] inline int (*paddle_dnnl_memory_get_data_handle)(const void*, void**);
 }
 
 namespace onednn {
 
-// A question that oneDNN refuses leaves its answer as it was, which then matches nothing.
+// The shape that a layout describes, if that is a dense array of float32 in row-major order.
+inline std::optional<Shape> dense_shape(const void* layout) {
+    int rank = 0, type = 0, blocks = -1;
+    int64_t offset = -1;
+    const int64_t *sizes = nullptr, *strides = nullptr;
+    paddle_dnnl_memory_desc_query(layout, RANK, &rank);
+    paddle_dnnl_memory_desc_query(layout, DATA_TYPE, &type);
+    paddle_dnnl_memory_desc_query(layout, INNER_BLOCKS, &blocks);
+    paddle_dnnl_memory_desc_query(layout, OFFSET, &offset);
+    paddle_dnnl_memory_desc_query(layout, SHAPE, &sizes);
+    paddle_dnnl_memory_desc_query(layout, STRIDES, &strides);
+    if (type != FLOAT32 || blocks || offset || !sizes || !strides) return {};
+    int64_t stride = 1;
+    for (int axis = rank - 1; axis >= 0; stride *= sizes[axis--]) {
+        if (sizes[axis] < 1 || (sizes[axis] > 1 && strides[axis] != stride)) return {};
+    }
+    return Shape(sizes, sizes + rank);
+}
+
 class Primitive {
   public:
     explicit Primitive(const void* primitive) {
@@ -66,24 +85,8 @@ class Primitive {
         return std::string_view(implementation) == "ref:any" && paddle_dnnl_post_ops_len(fused) == 0;
     }
 
-    // The shape of an operand, if that is a dense array of float32 in row-major order.
-    std::optional<Shape> dense_shape(Query operand, int index) const {
-        const void* layout = paddle_dnnl_primitive_desc_query_md(description_, operand, index);
-        int rank = 0, type = 0, blocks = -1;
-        int64_t offset = -1;
-        const int64_t *sizes = nullptr, *strides = nullptr;
-        paddle_dnnl_memory_desc_query(layout, RANK, &rank);
-        paddle_dnnl_memory_desc_query(layout, DATA_TYPE, &type);
-        paddle_dnnl_memory_desc_query(layout, INNER_BLOCKS, &blocks);
-        paddle_dnnl_memory_desc_query(layout, OFFSET, &offset);
-        paddle_dnnl_memory_desc_query(layout, SHAPE, &sizes);
-        paddle_dnnl_memory_desc_query(layout, STRIDES, &strides);
-        if (type != FLOAT32 || blocks || offset || !sizes || !strides) return {};
-        int64_t stride = 1;
-        for (int axis = rank - 1; axis >= 0; stride *= sizes[axis--]) {
-            if (sizes[axis] < 1 || (sizes[axis] > 1 && strides[axis] != stride)) return {};
-        }
-        return Shape(sizes, sizes + rank);
+    const void* layout(Query operand, int index) const {
+        return paddle_dnnl_primitive_desc_query_md(description_, operand, index);
     }
 
   private:

@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 
+#include "onednn.h"
 #include "pir.h"
 
 // One call of `create_predictor`. cache/native.py has the same fields.
@@ -57,14 +58,24 @@ void* (*paddle_register_dialect)(void* context, const std::string& name, std::fu
 void* (*paddle_make_onednn_dialect)(void* const& context);
 void* (*paddle_dialect_ids)();
 void (*paddle_add_dialect_id)(void* ids, const std::string& name, const std::string& id);
+const void* const& (*paddle_onednn_layout)(const void* tensor);
 }
 
 namespace {
 
 // The predictor finds its outputs by their fetch ops, so a program is stored while it has them.
-constexpr char FIRST_PASS_AFTER[] = "replace_fetch_with_shadow_output_pass";
+constexpr char FETCH_PASS[] = "replace_fetch_with_shadow_output_pass";
+// This follows the last pass, and runs them all again inside each `if` and `while`.
+constexpr char ADAPTOR[] = "pass_adaptor";
 
 thread_local Start* start = nullptr;
+
+// No fetch op is inside an `if` or a `while`, so their pass waits until those are optimised too.
+// That must not be left for a hit to do: folding would read weights that are not yet filled.
+thread_local struct {
+    Pass* pass;
+    void* module;
+} waiting;
 
 // The printed program rounds its numbers, so the address of each attribute follows it.
 void describe(const void* program, void* module, std::ostream&& out) {
@@ -95,7 +106,14 @@ void save(const void* program, const std::string& file) {
 
 extern "C" {
 
-void cache_begin(Start* next) { start = next; }
+void cache_begin(Start* next) {
+    start = next;
+    waiting = {};
+}
+
+bool cache_is_row_major(const void* tensor, const int64_t* sizes, int rank) {
+    return onednn::dense_shape(paddle_onednn_layout(tensor)) == onednn::Shape(sizes, sizes + rank);
+}
 
 Owned fixed_load_model(void* executor, void* scope, const std::string& program,
                        const std::string& weights, bool with_weights) {
@@ -148,16 +166,23 @@ void fixed_load_weights(const std::string& file, const void* names, void* tensor
 
 bool fixed_run_cached_pass(Pass* pass, void* op, AnalysisManager analyses, unsigned char level,
                            bool verify) {
-    if (start && !start->is_optimised) {
-        if (pass->name == FIRST_PASS_AFTER) {
-            start->is_optimised = true;
-            if (start->save_to) save(start->program, start->save_to);
-            if (start->describe_to) describe(start->program, op, std::ofstream(start->describe_to));
-        } else if (start->stored_file) {
-            return true;
-        }
+    const auto run = [&](Pass* it) { return paddle_run_cached_pass(it, op, analyses, level, verify); };
+    if (!start || start->is_optimised) return run(pass);
+    if (!waiting.pass && pass->name == FETCH_PASS) {
+        waiting = {pass, op};
+        return true;
     }
-    return paddle_run_cached_pass(pass, op, analyses, level, verify);
+    if (op == waiting.module && pass->name != ADAPTOR) {  // it was not the last, so nothing is stored
+        waiting.module = nullptr;
+        return run(waiting.pass) && run(pass);
+    }
+    if (!start->stored_file && !run(pass)) return false;
+    if (op != waiting.module) return true;
+
+    start->is_optimised = true;
+    if (start->save_to) save(start->program, start->save_to);
+    if (start->describe_to) describe(start->program, op, std::ofstream(start->describe_to));
+    return run(waiting.pass);
 }
 
 // The executor looks up each folded constant now, and reads none before the first prediction.

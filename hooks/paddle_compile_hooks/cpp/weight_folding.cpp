@@ -59,9 +59,9 @@ std::optional<Scaling> scaling_of(const onednn::Primitive& primitive, int count,
                                   const onednn::Argument* arguments) {
     using namespace onednn;
     if (count != 3 || !primitive.is_reference_product()) return {};  // a scale is a fourth
-    const auto weights = primitive.dense_shape(SOURCE_LAYOUT, 0);
-    const auto factors = primitive.dense_shape(SOURCE_LAYOUT, 1);
-    if (!weights || !factors || weights != primitive.dense_shape(DESTINATION_LAYOUT, 0)) return {};
+    const auto weights = dense_shape(primitive.layout(SOURCE_LAYOUT, 0));
+    const auto factors = dense_shape(primitive.layout(SOURCE_LAYOUT, 1));
+    if (!weights || !factors || weights != dense_shape(primitive.layout(DESTINATION_LAYOUT, 0))) return {};
 
     Scaling scaling{data_of(SOURCE, arguments, count), data_of(SECOND_SOURCE, arguments, count),
                     data_of(DESTINATION, arguments, count)};
