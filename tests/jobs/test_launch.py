@@ -7,13 +7,15 @@ from profiler import capture, reports
 pytestmark = pytest.mark.paddle("2.6", "3.3")
 
 PRELUDE = """
-import zlib, os, sys, threading, time, paddle
+import zlib, os, re, sys, threading, time, paddle
 from paddle_compile_hooks import session
 
-def until_seen(*texts):
-    "Returns a function that tells whether the sidecar has written these."
+def until_seen(*names):
+    "Returns a function that tells whether the sidecar has written these names, in this order."
     path = os.path.join(session.current.folder, "sidecar.jsonl")
-    return lambda: all(open(path).read().count(text) >= 2 for text in texts)
+    # The job's source is written there too, but its quotes are escaped.
+    pattern = re.compile(".*".join(f'"{name}"' for name in names), re.DOTALL)
+    return lambda: pattern.search(open(path).read())
 
 def step(size=1):
     model = paddle.nn.Linear(2, 2)
@@ -100,7 +102,7 @@ def test_a_sleep_says_what_it_is_for(jobs):
         server = socket.create_server(("127.0.0.1", 0))
         files = open(__file__), open(__file__)
         def sleep(kind, call):
-            is_seen = until_seen(f'"{{kind}}"')
+            is_seen = until_seen(kind, kind)
             signal.signal(signal.SIGALRM, lambda *_: is_seen() and 1 / 0)
             signal.setitimer(signal.ITIMER_REAL, 0.6, 0.6)
             try:
@@ -124,7 +126,7 @@ WORKERS = {
 def test_a_worker_is_sampled_while_the_job_waits_for_it(jobs, kind):
     script = f"""
         from shared import *
-        is_seen = until_seen("worker-samples")
+        is_seen = until_seen("decode", "worker-samples", "worker-samples")
         def decode():
             while not is_seen():
                 sum(range(10**6))
@@ -145,7 +147,7 @@ def test_a_child_that_dies_is_noted_with_its_status(jobs):
         from shared import *
         if not os.fork():
             os._exit(7)
-        while "child-died" not in open(f"{session.current.folder}/sidecar.jsonl").read():
+        while not until_seen("child-died")():
             time.sleep(0.05)
     """
     assert [child.status for child in profiled(jobs, script).dead_children] == [7]
