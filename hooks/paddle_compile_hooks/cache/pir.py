@@ -27,7 +27,7 @@ REPLACES = {
 LISTS = {"feed", "fetch"}  # the variables of a translated program that are no tensors
 
 _JSON_STRING = re.compile(rb'"(?:[^"\\]|\\.)*"')
-# Attributes that may be gained or lost as a program is read back, with the values where that is safe.
+# Attributes that may be gained or lost as a program is read back, and the values that allow it.
 _HARMLESS = {
     # Only training reads these. A parameter that was folded gains them.
     "is_distributed|is_parameter|need_clip|trainable": r"\[\w+\]",
