@@ -6,6 +6,7 @@ from analysis.test_startup import BATCH, CALL, IMPORTING, OWN, launched, step
 from captures import MAIN, library_frame
 from paddle_compile_hooks.shared import records
 from profiler.analysis import analyse, wording
+from profiler.analysis.time.imports import by_package
 from profiler.capture.model import Blocked, DeadChild, Frame, Import, Predictor, Sample, Steps
 from profiler.reports.summary import summary
 
@@ -76,6 +77,17 @@ def test_an_import_is_a_finding_with_its_costliest_packages_but_paddles_own_is_n
         pytest.approx(1.1),
         "pandas",
     )
+
+
+def test_a_package_that_is_imported_in_parts_stands_once_in_the_tree():
+    script = launched()
+    imports(script, "toolkit", 0.2, [("lazy", 1), ("pandas", 1.5), ("lazy", 1, [("core", 0.5)])])
+    step(script)
+
+    (toolkit,) = by_package(analyse([script.ended()]).slowest.imports)
+
+    rows = [(each.name, round(each.seconds, 3), len(each.children)) for each in toolkit.children]
+    assert rows == [("lazy", 2.5, 1), ("pandas", 1.5, 0)]
 
 
 @pytest.mark.parametrize(("wakings", "rules"), [(3, ["waiting"]), (900, ["import"])])

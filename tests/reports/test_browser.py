@@ -84,6 +84,17 @@ def test_a_finding_shows_its_source_path_plot_and_fix(page):
     assert "--fix" in page.inner_text(".fix")
 
 
+def test_the_middle_of_a_long_path_opens_on_a_click(visit):
+    calls = [made_up.paddle("toolkit.py", line, f"call{line}") for line in range(1, 9)]
+    finding = made_up.clip_finding(4, path=(made_up.MINIMIZE, *calls, made_up.CLIP))
+    page = visit(html.render(made_up.profile_of(made_up.training(), findings=[finding])))
+    shown, names = page.locator(".path b:visible"), [frame.function for frame in finding.path]
+
+    assert shown.all_inner_texts() == names[:2] + names[-3:]
+    page.get_by_text("5 more calls").click()
+    assert shown.all_inner_texts() == names
+
+
 def test_zooming(page):
     wait_for_share(page, CULPRIT, 12 / 16)
     frame(page, EXECUTOR).click()

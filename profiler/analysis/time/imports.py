@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Iterable, Iterator
+from typing import Iterable, Iterator, NamedTuple
 
 from paddle_compile_hooks.shared.origins import LIBRARY
+from profiler.analysis.stacks.samples import grouped
 from profiler.analysis.time.intervals import Interval, merged, seconds_in, without
 from profiler.capture.model import Frame, Import, Process, Sample
 
@@ -34,6 +35,15 @@ class Node:
         return seconds_in(self.own_intervals)
 
 
+class Package(NamedTuple):
+    """The imports of one package by one importer, together."""
+
+    name: str
+    site: Frame  # of the first
+    seconds: float
+    children: list[Package]
+
+
 def tree_of(imports: Iterable[Import]) -> list[Node]:
     """The outermost imports, in their order."""
     roots: list[Node] = []
@@ -44,6 +54,20 @@ def tree_of(imports: Iterable[Import]) -> list[Node]:
         (around[-1].children if around else roots).append(node)
         around.append(node)
     return roots
+
+
+def by_package(nodes: Iterable[Node]) -> list[Package]:
+    """The same tree, the costliest first. A package that loads its parts lazily stands once."""
+    packages = (
+        Package(
+            name,
+            same[0].record.site,
+            sum(node.seconds for node in same),
+            by_package(child for node in same for child in node.children),
+        )
+        for name, same in grouped(nodes, lambda node: node.record.package).items()
+    )
+    return sorted(packages, key=lambda package: -package.seconds)
 
 
 def paths_in(nodes: Iterable[Node], outer: tuple[Node, ...] = ()) -> Iterator[tuple[Node, ...]]:
