@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import tempfile
 
-from overhead import Timing, timed
+from overhead import in_turn
+from ranges import from_to
 
 DEFAULT_BUILDS = ["first_step 12", "first_step 24", "traced_step 48"]
 WAYS = {"bare": [], "paddle-compile-prof": ["--fix"]}
@@ -19,15 +19,11 @@ def main() -> None:
     print("| Build | Bare | With `--fix` | Sooner | Peak, bare | Peak, fixed |")
     print("|---" * 6 + "|")
     for build in args.builds:
-        timings: dict[str, list[Timing]] = {tool: [] for tool in WAYS}
-        for _ in range(args.rounds):
-            for tool, options in WAYS.items():
-                with tempfile.TemporaryDirectory() as folder:
-                    timings[tool].append(timed(tool, build.split(), folder, options))
-        bare, fixed = (Timing(*map(min, zip(*runs))) for runs in timings.values())
-        waits = f"{bare.work:.1f} s | {fixed.work:.1f} s | {bare.work / fixed.work:.1f}×"
-        peaks = " | ".join(f"{run.peak_bytes / 1e6:,.0f} MB" for run in (bare, fixed))
-        print(f"| `{build}` | {waits} | {peaks} |", flush=True)
+        both = in_turn(WAYS, build, args.rounds)
+        waits = [from_to((run.work for run in runs), " s") for runs in both]
+        sooner = from_to((bare.work / fixed.work for bare, fixed in zip(*both)), "×")
+        peaks = [f"{min(run.peak_bytes for run in runs) / 1e6:,.0f} MB" for runs in both]
+        print(f"| `{build}` | {' | '.join([*waits, sooner, *peaks])} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,8 @@ import time
 from pathlib import Path
 from typing import Iterable, NamedTuple, Sequence
 
+from ranges import from_to
+
 HERE = Path(__file__).resolve().parent
 COMMAND = [str(Path(sys.executable).with_name("paddle-compile-prof")), "--fix", "--no-profile"]
 MODELS = "resnet152", "ocr-mobile", "ocr-server", "openvino"
@@ -63,7 +65,7 @@ def cell(runs: Iterable[Launch | None]) -> str:
     seconds, peaks = [run.seconds for run in runs if run], [run.peak_bytes for run in runs if run]
     if not seconds:
         return ""
-    return f"{min(seconds):.1f} to {max(seconds):.1f} s, {min(peaks) / 1e6:,.0f} MB"
+    return f"{from_to(seconds, ' s')}, {min(peaks) / 1e6:,.0f} MB"
 
 
 def cost_of_the_command(rounds: int) -> float:

@@ -9,7 +9,9 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple, Sequence
+from typing import Mapping, NamedTuple, Sequence
+
+from ranges import from_to
 
 BUILDS = Path(__file__).resolve().with_name("builds.py")
 BIN = Path(sys.executable).parent
@@ -44,26 +46,36 @@ def timed(tool: str, build: Sequence[str], folder: str, options: Sequence[str] =
     return Timing(float(printed[1]), process, int(printed[2]) * 1024)
 
 
+def in_turn(ways: Mapping[str, Sequence[str]], build: str, rounds: int) -> list[list[Timing]]:
+    """The runs of each tool, given with its options. Taking turns spreads the machine's drift."""
+    runs: list[list[Timing]] = [[] for _ in ways]
+    for _ in range(rounds):
+        for timings, (tool, options) in zip(runs, ways.items()):
+            with tempfile.TemporaryDirectory() as folder:
+                timings.append(timed(tool, build.split(), folder, options))
+    return runs
+
+
+def cost(runs: Sequence[Timing], bare: Sequence[Timing]) -> str:
+    """Each run against the bare one of its round."""
+    work = [run.work / base.work for run, base in zip(runs, bare)]
+    process = [run.process / base.process for run, base in zip(runs, bare)]
+    return f"{from_to(work, '×')} ({from_to(process, '×')})"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("builds", nargs="*", default=["bert 4", "chain 10000", "steps 3000"])
+    parser.add_argument("builds", nargs="*", default=["bert 12", "chain 10000", "steps 3000"])
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--tools", nargs="+", choices=[*TOOLS][1:], default=[*TOOLS][1:])
     args = parser.parse_args()
     print(f"| Build | bare | {' | '.join(args.tools)} |\n|{'---|' * (len(args.tools) + 2)}")
     for build in args.builds:
-        timings: dict[str, list[Timing]] = {tool: [] for tool in ("bare", *args.tools)}
-        for _ in range(args.rounds):
-            for tool, runs in timings.items():
-                with tempfile.TemporaryDirectory() as folder:
-                    runs.append(timed(tool, build.split(), folder))
-        # Noise only ever adds time, so the best runs are compared.
-        bare, *others = (Timing(*map(min, zip(*runs))) for runs in timings.values())
-        cells = [f"{t.work / bare.work:.2f}× ({t.process / bare.process:.2f}×)" for t in others]
-        print(
-            f"| {build} | {bare.work:.2f} s ({bare.process:.1f} s) | {' | '.join(cells)} |",
-            flush=True,
-        )
+        bare, *others = in_turn(dict.fromkeys(["bare", *args.tools], ()), build, args.rounds)
+        work, process, _ = zip(*bare)
+        cells = [f"{from_to(work, ' s')} ({from_to(process, ' s')})"]
+        cells += [cost(runs, bare) for runs in others]
+        print(f"| `{build}` | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

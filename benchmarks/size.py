@@ -10,6 +10,17 @@ import time
 from pathlib import Path
 
 from overhead import BIN, timed
+from ranges import from_to
+
+# Each with its unit and its digits.
+COLUMNS = {
+    "Job's peak, bare": (" MB", 0),
+    "Job's peak, profiled": (" MB", 0),
+    "Capture": (" MB", 1),
+    "Reports": (" s", 1),
+    "Their peak": (" MB", 0),
+    "report.html": (" MB", 1),
+}
 
 
 def report(out: Path) -> tuple[float, int]:
@@ -22,35 +33,30 @@ def report(out: Path) -> tuple[float, int]:
     return time.perf_counter() - start, usage.ru_maxrss * 1024
 
 
+def figures(ops: int) -> list[float]:
+    """One for each column."""
+    with tempfile.TemporaryDirectory() as folder:
+        bare, job = (
+            timed(tool, ["chain", str(ops)], folder) for tool in ("bare", "paddle-compile-prof")
+        )
+        out = Path(folder, "out")
+        seconds, peak = report(out)
+        capture = sum(file.stat().st_size for file in out.glob("capture/*/*"))
+        page = (out / "report.html").stat().st_size
+    sizes = bare.peak_bytes, job.peak_bytes, capture
+    return [*(size / 1e6 for size in sizes), seconds, peak / 1e6, page / 1e6]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sizes", nargs="*", default=["10000", "30000", "100000"])
-    columns = (
-        "Ops",
-        "Build",
-        "Job's extra memory",
-        "Capture",
-        "Reports",
-        "Their memory",
-        "report.html",
-    )
-    sizes = parser.parse_args().sizes
-    print(f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
-    for size in sizes:
-        with tempfile.TemporaryDirectory() as folder:
-            bare, job = (
-                timed(tool, ["chain", size], folder) for tool in ("bare", "paddle-compile-prof")
-            )
-            out = Path(folder, "out")
-            seconds, peak = report(out)
-            capture = sum(file.stat().st_size for file in out.glob("capture/*/*"))
-            extra = job.peak_bytes - bare.peak_bytes
-            print(
-                f"| {int(size):,} | {job.work:.1f} s | {extra / 1e6:.0f} MB "
-                f"| {capture / 1e6:.1f} MB | {seconds:.1f} s | {peak / 1e6:.0f} MB "
-                f"| {(out / 'report.html').stat().st_size / 1e6:.1f} MB |",
-                flush=True,
-            )
+    parser.add_argument("sizes", nargs="*", type=int, default=[10_000, 30_000, 100_000])
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    print(f"| Ops | {' | '.join(COLUMNS)} |\n{'|---' * (len(COLUMNS) + 1)}|")
+    for ops in args.sizes:
+        columns = zip(*(figures(ops) for _ in range(args.rounds)))
+        cells = [from_to(values, *form) for values, form in zip(columns, COLUMNS.values())]
+        print(f"| {ops:,} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
