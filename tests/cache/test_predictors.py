@@ -28,7 +28,8 @@ def said(capfd):
 
 def readable_settings(config):
     names = filter(settings.HARMLESS.fullmatch, settings.methods_of(Config))
-    values = {name: getattr(config, name)() for name in names}
+    # A GPU wheel would ask the device for its memory.
+    values = {name: getattr(config, name)() for name in names if "gpu_memory" not in name}
     return {name: value for name, value in values.items() if isinstance(value, (int, str, float))}
 
 

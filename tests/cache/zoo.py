@@ -40,14 +40,12 @@ class Anchors(nn.Layer):
 
     def __init__(self, seed):
         super().__init__()
-        self.body, self.cells = block(seed, CHANNELS, 4), self.create_parameter([3, 4])
+        self.body, self.cells = block(seed, CHANNELS, 4), self.create_parameter([3, 6])
 
     def forward(self, x):
         shifts = self.body(x).mean([2, 3]).reshape([-1, 1, 4])
-        return (shifts + self.anchors()) * paddle.shape(x)[2].astype("float32")
-
-    def anchors(self):
-        return self.cells.reshape([1, 3, 4])
+        anchors = self.cells[:, 1:5].reshape([1, 3, 4])
+        return (shifts + anchors) * paddle.shape(x)[2].astype("float32")
 
 
 class Prior(nn.Layer):

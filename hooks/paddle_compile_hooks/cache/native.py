@@ -10,6 +10,11 @@ from typing import IO, Any, Iterator, Sequence
 from paddle_compile_hooks.cpp import library
 from paddle_compile_hooks.patching.wrappers import Function
 
+CALLS = {
+    "onednn_layout": "_ZNK3phi11DenseTensor8mem_descEv",
+    "dnnl_memory_desc_query": "dnnl_memory_desc_query",
+}
+
 _VALUE_OFFSET = object.__basicsize__  # pybind11 keeps the C++ object's address after the header
 
 

@@ -67,8 +67,6 @@ def calls() -> dict[str, str]:
         ),
         "dialect_ids": "_ZN3pir12DialectIdMap8InstanceEv",
         "add_dialect_id": f"_ZN3pir12DialectIdMap6insertERK{STRING}S8_",
-        "onednn_layout": "_ZNK3phi11DenseTensor8mem_descEv",
-        "dnnl_memory_desc_query": "dnnl_memory_desc_query",
     }
 
 

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from paddle_compile_hooks import faults
-from paddle_compile_hooks.cache import Declined, key, last, legacy, model_of, pir
+from paddle_compile_hooks.cache import Declined, key, last, legacy, model_of, native, pir
 from paddle_compile_hooks.cache.admission import Admission
 from paddle_compile_hooks.cache.entries import Maker, Optimised
 from paddle_compile_hooks.cache.shadows import Shadows
@@ -55,9 +55,10 @@ class Cache:
 
     def _connect(self, patches: Patches) -> None:
         has_pir = capabilities.imported().has_pir
+        calls = {**native.CALLS, **(pir.calls() if has_pir else {})}
         replaces = {**legacy.REPLACES, **(pir.REPLACES if has_pir else {})}
         try:
-            wiring.connect(patches, NAME, pir.calls() if has_pir else {}, replaces)
+            wiring.connect(patches, NAME, calls, replaces)
         except StandDown as reason:
             self._admission.objection = str(reason)
             return

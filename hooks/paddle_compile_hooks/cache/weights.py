@@ -72,5 +72,4 @@ def are_equal(ours: dict[str, Any], paddles: dict[str, Any], program: bytes) -> 
 
 def _is_in_usual_order(tensor: Any) -> bool:
     """oneDNN has only one order for a tensor with one long axis, such as a folded bias."""
-    is_vector = sum(size > 1 for size in tensor.shape()) <= 1
-    return is_vector or (capabilities.imported().has_pir and is_row_major(tensor))
+    return sum(size > 1 for size in tensor.shape()) <= 1 or is_row_major(tensor)
