@@ -28,8 +28,8 @@ def said(capfd):
 
 def readable_settings(config):
     names = filter(settings.HARMLESS.fullmatch, settings.methods_of(Config))
-    # A GPU wheel would ask the device for its memory.
-    values = {name: getattr(config, name)() for name in names if "gpu_memory" not in name}
+    need_a_device = "fraction_of_gpu_memory_for_pool", "to_native_config"  # in a GPU wheel
+    values = {name: getattr(config, name)() for name in names if name not in need_a_device}
     return {name: value for name, value in values.items() if isinstance(value, (int, str, float))}
 
 
