@@ -253,6 +253,16 @@ def test_a_wait_is_followed_into_its_worker(own, theirs, is_working, title, advi
     assert advice in finding.advice and finding.seconds == pytest.approx(4, abs=0.1)
 
 
+def test_a_torn_sample_of_a_workers_model_is_not_its_first_result():
+    script = launched()
+    in_the_model = (*THREAD, DECODE, CALL)
+    for start, end, stack in (0.1, 0.3, in_the_model), (0.3, 0.4, THREAD), (0.6, 4, in_the_model):
+        script.process.workers.append((Sample(script.now + start, script.now + end, stack), True))
+    script.sleep(4, OWN, *QUEUE)
+
+    assert [finding.culprit for finding in script.analysed().findings] == [DECODE]
+
+
 def test_a_worker_is_not_blamed_for_a_wait_on_a_host():
     script = launched()
     waits_for_worker(script, (OWN, library_frame("recv", "ssl.py")), (*THREAD, DECODE), True)

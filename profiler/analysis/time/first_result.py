@@ -7,9 +7,11 @@ from typing import Sequence
 from paddle_compile_hooks.shared.records import BACKWARD, EXPORT, PREDICTION, STEP
 from profiler.analysis.stacks import activities
 from profiler.analysis.time.intervals import Interval, cut, merged, seconds_in, without
+from profiler.analysis.time.slices import WORKER
 from profiler.capture.model import Process, Sample
 
 BETWEEN_CALLS_SECONDS = 0.05  # less than this outside a model is still the same call of it
+BETWEEN_WORKER_CALLS_SECONDS = 1.0  # a busy worker's samples are often torn or missing
 LAST_SAMPLES_SECONDS = 1.0  # a killed job's may be lost
 SAME_ANSWER_SECONDS = 1.0  # a predictor that follows so soon takes part, whatever came between
 LONGEST_PAUSE_SECONDS = 20  # between two stages of one answer
@@ -74,9 +76,11 @@ def _first_model_call(process: Process, samples: Sequence[Sample]) -> float | No
     exports = merged((span.start, span.end) for span in process.spans if span.detail.role == EXPORT)
     calls = without((s[:2] for s in samples if activities.calls_a_model(s.stack)), exports)
     calls += [call[:2] for call in process.traced_calls]
-    joined = merged((start, end + BETWEEN_CALLS_SECONDS) for start, end in calls)
-    if not joined or any(op.span is None for op in process.ops):
+    if not calls or any(op.span is None for op in process.ops):
         return None
-    end = joined[0][1] - BETWEEN_CALLS_SECONDS
+    first = min(start for start, _ in calls)
+    is_workers = any(s.start <= first < s.end and WORKER in s.stack for s in samples)
+    gap = BETWEEN_WORKER_CALLS_SECONDS if is_workers else BETWEEN_CALLS_SECONDS
+    end = merged((start, end + gap) for start, end in calls)[0][1] - gap
     ended_well = process.complete and process.error is None
     return min(end, process.end) if ended_well or end + LAST_SAMPLES_SECONDS < process.end else None
