@@ -1,7 +1,7 @@
 """Measures what each fix saves on the installed Paddle: python benchmarks/fixes.py [FIX ...]
 
 A fix's workload is built in fresh processes without it and with it. All other fixes are on in
-both, so the speed-up is that fix's alone. Times are the least CPU time of the runs.
+both, so the speed-up is that fix's alone. Times are CPU time, and a ratio is of one pair of runs.
 
 `fix_workloads/legacy.py` (Paddle 1 and 2) and `fix_workloads/pir.py` (Paddle 3) each export
 `WORKLOADS`, which maps a fix's name to a function of no arguments.
@@ -19,12 +19,13 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Callable, Mapping
 
 import paddle
+from ranges import from_to
 
 import profiler
 from paddle_compile_hooks import fixes
 from paddle_compile_hooks.shared import capabilities
 
-ROW = "{:<24}{:>10}{:>10}{:>10}"
+ROW = "{:<24}{:>18}{:>18}{:>18}"
 
 
 def workloads() -> Mapping[str, Callable[[], object]]:
@@ -62,9 +63,9 @@ def main() -> None:
     print(ROW.format("fix", "without", "with", "speed-up"))
     for name in args.names or measurable:
         runs = [[in_fresh_process(name, skip) for skip in ([name], [])] for _ in range(args.runs)]
-        without, fixed = map(min, zip(*runs))
-        times = f"{without:.2f} s", f"{fixed:.2f} s"
-        print(ROW.format(name, *times, f"{without / fixed:.1f}x"), flush=True)
+        times = [from_to(seconds, " s", 2) for seconds in zip(*runs)]
+        gain = from_to((without / fixed for without, fixed in runs), "×")
+        print(ROW.format(name, *times, gain), flush=True)
 
 
 if __name__ == "__main__":
