@@ -104,5 +104,4 @@ WORKLOADS: dict[str, Callable[[], object]] = {
     "amp-producer-rescan": partial(mixed_precision, 300),
     "amp-parameter-rescan": partial(mixed_precision, 600),
     "method-reconversion": partial(to_static, 300),
-    "stack-reread": partial(loss_of, ops.sin, 6000),
 }

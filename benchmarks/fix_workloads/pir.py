@@ -58,5 +58,4 @@ WORKLOADS: dict[str, Callable[[], object]] = {
     "input-rescan": partial(feature_slots, 3000),
     "initializer-search": partial(bfloat16_training, 300),
     "marker-rescan": partial(to_static, 600),
-    "source-reread": partial(layer_calls, 4000),
 }
