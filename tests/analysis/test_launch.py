@@ -130,7 +130,7 @@ def test_yaml_that_is_parsed_in_python_is_named(caller, advice):
     script = launched()
     script.process.fixes_available = ["yaml-loader"]
     parser = library_frame("load", "yaml/__init__.py"), library_frame("node", "yaml/composer.py")
-    script.work(0.6, caller, *parser)
+    script.work(0.2, caller, *parser)
     step(script)
 
     (finding,) = script.analysed().findings

@@ -23,7 +23,7 @@ def detect(case: Case) -> Iterator[Finding]:
     early = (s for s in case.unclaimed if s.is_before_result and s.activity is not Activity.WAITING)
     parsing = [each for each in early if _caller(each.stack)]
     for is_paddlex, slices in grouped(parsing, lambda each: is_in_paddlex(each.stack)).items():
-        if not case.matters(slices, Threshold.SPARE):
+        if not case.matters(slices, Threshold.PARSING):
             continue
         fixes = set(case.process.fixes_available) - set(case.process.fixes_applied)
         is_fixable = is_paddlex and STALL.name in fixes
