@@ -20,6 +20,7 @@ from profiler.analysis.findings import (
     COLLECTION_RULE,
     HAZARD,
     IMPORT_RULE,
+    REPEATED_WORK,
     SLOW,
     UNUSED_RULE,
     Finding,
@@ -90,7 +91,11 @@ def _with_known_stall(finding: Finding, process: Process) -> Finding:
     if culprit is None or not _may_be_known(finding, culprit):
         return finding
     remedy = finding.advice if finding.kind == SLOW else UNKNOWN_ADVICE
-    stall = stall_in([s for s in finding.slices if s.stack] or [Slice(0, 1, (culprit,))], process)
+    samples = [each for each in finding.slices if each.stack]
+    stall = stall_in(samples, process)
+    # The hooks have seen the culprit of repeated work. Its calls may be shorter than a sample.
+    if stall is None and (finding.kind == REPEATED_WORK or not samples):
+        stall = stall_in([Slice(0, 1, (culprit,))], process)
     if stall is None:
         return dataclasses.replace(finding, advice=remedy)
     is_fixed = stall.name in process.fixes_applied
