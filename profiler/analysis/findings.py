@@ -18,7 +18,7 @@ KINDS = (HAZARD, SUPERLINEAR, REPEATED_WORK, SLOW)
 COLLECTION_RULE, GRAPH_BREAK_RULE, RECOMPILE_RULE = "garbage-collection", "graph-break", "recompile"
 FIRST_RUN_RULE, UNROLLED_RULE = "first-run", "unrolled-loop"
 IMPORT_RULE, FIRST_STEP_RULE, TRANSLATION_RULE = "import", "first-step", "translation"
-UNUSED_RULE = "unused-predictor"
+UNUSED_RULE, CACHE_RULE = "unused-predictor", "cache"
 
 
 class SourceLine(NamedTuple):

@@ -13,6 +13,7 @@ from paddle_compile_hooks.shared.records import (
     Comparisons,
 )
 from profiler.analysis.findings import (
+    CACHE_RULE,
     COLLECTION_RULE,
     FIRST_RUN_RULE,
     GRAPH_BREAK_RULE,
@@ -217,7 +218,7 @@ def _conclusion(profile: Profile, all_clear: str) -> str:
     first = profile.findings[0]
     if first.kind == HAZARD or first.seconds is None:
         return f"{first.title}."
-    if not first.is_compiling or first.rule in (UNUSED_RULE, TRANSLATION_RULE):
+    if not first.is_compiling or first.rule in (UNUSED_RULE, TRANSLATION_RULE, CACHE_RULE):
         return f"{first.title}: {duration(first.seconds)}."
     where = _place_of(first.culprit) if first.culprit else f"the {first.phase} phase"
     if first.rule == FIRST_RUN_RULE and not (first.culprit and first.culprit.file == CPP):

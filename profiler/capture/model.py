@@ -176,6 +176,7 @@ class Predictor(NamedTuple):
     shapes: tuple[tuple[int, ...], ...] = ()
     first_runs: tuple[tuple[float, float], ...] = ()
     freed: float | None = None
+    cache_work: tuple[tuple[float, float], ...] = ()
 
     @property
     def create_seconds(self) -> float | None:

@@ -271,10 +271,14 @@ class _Reader:
     def _on_predictor(self, p: records.Predictor) -> None:
         time, frame = self._time, self._symbols.frame
         run_start, freed = (None if at is None else time(at) for at in (p.run_start, p.freed))
+        first_runs, cache_work = (
+            tuple((time(start), time(end)) for start, end in each)
+            for each in (p.first_runs, p.cache_work)
+        )
         self._predictors[p.id] = Predictor(
             p.model, p.stamp, frame(p.site), p.making and (time(p.making[0]), time(p.making[1])),
             p.cache, p.is_cacheable, p.runs, run_start, frame(p.run_site),
-            tuple(map(tuple, p.shapes)), tuple((time(a), time(b)) for a, b in p.first_runs), freed,
+            tuple(map(tuple, p.shapes)), first_runs, freed, cache_work,
         )  # fmt: skip
 
     def _on_traced_call(self, call: records.TracedCall) -> None:

@@ -210,6 +210,19 @@ def test_a_predictor_that_is_never_run(other, ending, is_named):
     assert ("--cache" in finding.advice) != is_named
 
 
+@pytest.mark.parametrize(("outcome", "verb"), [("hit", "Loading"), ("miss: no entry", "Storing")])
+def test_the_caches_own_work_is_not_blamed_on_the_pipeline(outcome, verb):
+    script = launched()
+    index = make(script, "net.json", 2.2, IN_PADDLEX)
+    change(script, index, cache=outcome, cache_work=((script.now - 2, script.now),))
+    run(script, index)
+
+    (finding,) = script.analysed().findings
+
+    assert (finding.rule, finding.seconds) == ("cache", pytest.approx(2, abs=0.05))
+    assert finding.title.startswith(f"{verb} 1 predictor") and "use_..." not in finding.advice
+
+
 @pytest.mark.parametrize(
     ("are_freed", "stamps", "count"),
     [(True, "1111", 3), (False, "1111", None), (True, "1234", None)],

@@ -62,6 +62,17 @@ def test_a_slow_predictor_is_offered_the_cache_only_where_it_would_work(
     assert not offers_the_cache(report(cache=tmp_path / "cache"))
 
 
+def test_storing_and_loading_are_named_as_the_caches_work(tmp_path, model, monkeypatch):
+    any_time_meets(monkeypatch, Threshold.STEP)
+
+    def titles(**options):
+        report = report_of(tmp_path / "o", lambda: served.start(served.config_of(model)), **options)
+        return [each["title"].split()[0] for each in report["findings"] if each["rule"] == "cache"]
+
+    cache = tmp_path / "cache"
+    assert [titles(cache=cache), titles(cache=cache), titles()] == [["Storing"], ["Loading"], []]
+
+
 @pytest.mark.skipif(
     not verification.has_cache_at(capabilities.imported().commit), reason="not verified here"
 )

@@ -6,9 +6,11 @@ an entry, `entries` fills it and `store` keeps it. `pir` and `legacy` each know 
 
 from __future__ import annotations
 
+import contextlib
 import os
 import threading
-from typing import Any
+from time import monotonic_ns as clock
+from typing import Any, Iterator
 
 from paddle_compile_hooks.shared.masking import masked
 
@@ -18,7 +20,18 @@ class Declined(Exception):
 
 
 class _Last(threading.local):
-    outcome = ""  # what the cache did for this thread's last predictor
+    """What the cache did for this thread's last predictor."""
+
+    outcome = ""
+    work: tuple[tuple[int, int], ...] = ()  # when it hashed, loaded or stored
+
+    @contextlib.contextmanager
+    def working(self) -> Iterator[None]:
+        start = clock()
+        try:
+            yield
+        finally:
+            self.work += ((start, clock()),)
 
 
 last = _Last()

@@ -69,10 +69,12 @@ class Cache:
         if current is not self or kwargs or len(args) != 1 or not hasattr(args[0], "prog_file"):
             return create(*args, **kwargs)
         (config,) = args
-        configs, model = [config], model_of(config) or "a model"
+        configs, model, last.work = [config], model_of(config) or "a model", ()
         try:
             with contextlib.ExitStack() as stack:
-                return self._serve(self._request(create, configs, model, stack))
+                with last.working():
+                    request = self._request(create, configs, model, stack)
+                return self._serve(request)
         except Exception as error:
             reason = _reason_of(error)
         # An error of the model's own is raised here, as Paddle words it.
@@ -100,7 +102,7 @@ class Cache:
     def _serve(self, request: _Request) -> Any:
         maker, store, header, configs = request
         try:
-            with store.open_trusted(header["key"]) as entry:
+            with last.working(), store.open_trusted(header["key"]) as entry:
                 cached = maker.load(configs.pop(), entry)
                 entry.mark_as_used()
         except FileNotFoundError:
@@ -120,7 +122,8 @@ class Cache:
         live = request.maker.optimise(request.configs.pop())
         last.outcome = f"miss: {cause}"
         try:
-            cached = _publish(request, live, cause)
+            with last.working():
+                cached = _publish(request, live, cause)
         except Exception as error:
             reason = _reason_of(error)
             last.outcome += f"; not stored: {reason}"

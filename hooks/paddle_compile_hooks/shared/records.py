@@ -212,6 +212,7 @@ class Predictor(NamedTuple):
     shapes: Sequence[Sequence[int]] = ()  # of that call's inputs
     first_runs: Sequence[tuple[int, int]] = ()  # the start and end of the first two
     freed: int | None = None
+    cache_work: Sequence[tuple[int, int]] = ()  # when the cache hashed, loaded or stored it
 
 
 class TracedCall(NamedTuple):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from profiler.analysis.detectors import (
     broken_graphs,
+    caching,
     executor_recompiles,
     exports,
     first_step,
@@ -46,6 +47,7 @@ DETECTORS = (
     reconversions.detect,
     predictors.detect_repeats,
     predictors.detect_unused,
+    caching.detect,
     rescan.detect,
     loop_nest.detect,
     trend.detect,

@@ -128,6 +128,7 @@ def _other_edges(process: Process) -> Iterator[Piece]:
     yield from ((loop.start, loop.end, None) for loop in process.unrolled)
     yield from ((rescan.start, rescan.end, None) for rescan in process.rescans)
     yield from ((start, end, None) for start, end, _ in process.compiled)
+    yield from ((*work, None) for each in process.predictors for work in each.cache_work)
     starts = [*(op.start for op in process.ops), process.end]
     yield from ((a, b, None) for a, b in zip(starts, starts[1:]) if b - a >= LONG_GAP_SECONDS)
 
