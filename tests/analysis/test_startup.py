@@ -215,15 +215,21 @@ def test_time_between_cells_is_in_no_figure():
     assert build.startup.seconds == pytest.approx(1.04)
 
 
+CONVERT = paddle_frame("convert_with_cache", 9, "paddle/jit/dy2static/program_translator.py")
+
+
+def convert_again(script, sampled_in):
+    with script.span("to_static", "convert", records.CONVERSION, where="net.py:3") as span:
+        span.caller = CONVERT
+        script.work(0.03, sampled_in)
+    script.op(seconds=0.01)
+
+
 def test_a_repeat_is_known_by_its_caller_where_the_samples_miss_its_calls():
     script = launched()
     script.process.fixes_available = ["method-reconversion"]
-    convert = paddle_frame("convert_with_cache", 9, "paddle/jit/dy2static/program_translator.py")
     for _ in range(100):
-        with script.span("to_static", "convert", records.CONVERSION, where="net.py:3") as span:
-            span.caller = convert
-            script.work(0.03, OWN)
-        script.op(seconds=0.01)
+        convert_again(script, sampled_in=OWN)
 
     (finding,) = script.analysed().findings
 
@@ -232,13 +238,9 @@ def test_a_repeat_is_known_by_its_caller_where_the_samples_miss_its_calls():
 
 def test_the_small_pieces_of_a_proved_stall_belong_to_its_finding():
     script = launched()
-    convert = paddle_frame("convert_with_cache", 9, "paddle/jit/dy2static/program_translator.py")
     for _ in range(100):
-        with script.span("to_static", "convert", records.CONVERSION, where="net.py:3") as span:
-            span.caller = convert
-            script.work(0.03, convert)
-        script.op(seconds=0.01)
-        script.work(0.02, convert._replace(line=10))
+        convert_again(script, sampled_in=CONVERT)
+        script.work(0.02, CONVERT._replace(line=10))
         script.op(seconds=0.01)
 
     (finding,) = script.analysed().findings
