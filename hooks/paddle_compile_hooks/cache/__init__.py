@@ -13,6 +13,7 @@ from time import monotonic_ns as clock
 from typing import Any, Iterator
 
 from paddle_compile_hooks.shared.masking import masked
+from paddle_compile_hooks.shared.records import CACHE_OFF
 
 
 class Declined(Exception):
@@ -22,8 +23,12 @@ class Declined(Exception):
 class _Last(threading.local):
     """What the cache did for this thread's last predictor."""
 
-    outcome = ""
-    work: tuple[tuple[int, int], ...] = ()  # when it hashed, loaded or stored
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        self.outcome = CACHE_OFF
+        self.work: tuple[tuple[int, int], ...] = ()  # when it hashed, loaded or stored
 
     @contextlib.contextmanager
     def working(self) -> Iterator[None]:

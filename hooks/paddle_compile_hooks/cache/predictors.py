@@ -69,7 +69,8 @@ class Cache:
         if current is not self or kwargs or len(args) != 1 or not hasattr(args[0], "prog_file"):
             return create(*args, **kwargs)
         (config,) = args
-        configs, model, last.work = [config], model_of(config) or "a model", ()
+        configs, model = [config], model_of(config) or "a model"
+        last.forget()
         try:
             with contextlib.ExitStack() as stack:
                 with last.working():

@@ -70,15 +70,15 @@ class Predictors:
         return self._new(*source.record[1:3]) if source else self._new(None, None)
 
     def _new(self, model: str | None, stamp: int | None) -> records.Predictor:
-        cache.last.outcome, cache.last.work = records.CACHE_OFF, ()
+        cache.last.forget()
         number, site = self._recorder.new_number(), self._recorder.user_site()
         return records.Predictor(number, model, stamp, site, (clock(), clock()))
 
     def _made(self, record: records.Predictor, predictor: Any, error: BaseException | None) -> None:
         if error is None and record.making:
-            making = record.making[0], clock()
-            record = record._replace(cache=cache.last.outcome, cache_work=cache.last.work)
-            self._follow(predictor, record._replace(making=making))
+            making, last = (record.making[0], clock()), cache.last
+            record = record._replace(making=making, cache=last.outcome, cache_work=last.work)
+            self._follow(predictor, record)
             self._hook_runs()
 
     def _follow(self, predictor: Any, record: records.Predictor) -> _Followed:
