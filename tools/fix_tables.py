@@ -46,7 +46,7 @@ def with_thresholds(page: str) -> str:
     rows = [("Cause", "It takes at least", f"and either {ALWAYS_SECONDS} s, or")]
     for each in Threshold:
         whole = "the start" if each.of_start else "the compile time"
-        rows.append((each.causes, f"{each.seconds} s", f"{each.share:.0%} of {whole}"))
+        rows.append((each.causes, f"{each.seconds} s", f"{each.share * 100:g}% of {whole}"))
     return _between_markers(page, "thresholds", _table(rows))
 
 
