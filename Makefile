@@ -5,7 +5,7 @@ NOX := .nox/runner/bin/nox
 PADDLE := $(shell tail -n 1 tests/paddles.txt)
 PYTEST := EXPECT_PADDLE=$(lastword $(subst ==, ,$(PADDLE))) $(BIN)/pytest
 # Installing compiles these, so an editable install does not follow them by itself.
-COMPILED := hatch_build.py $(wildcard $(addprefix hooks/paddle_compile_hooks/cpp/*,.cpp .h .map))
+COMPILED := hatch_build.py $(wildcard $(addprefix hooks/paddle_compile_hooks/runtime/cpp/*,.cpp .h .map))
 
 # Modules are compiled when first imported, not when installed, so the result has to be kept.
 unexport PYTHONDONTWRITEBYTECODE

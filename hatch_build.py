@@ -14,7 +14,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 HOOKS = Path(__file__).parent / "hooks"
-LIBRARY = Path("paddle_compile_hooks/cpp/liblayer.so")
+LIBRARY = Path("paddle_compile_hooks/runtime/cpp/liblayer.so")
 
 
 def compile_layer(output: Path) -> None:

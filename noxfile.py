@@ -57,7 +57,9 @@ def paddlex(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    session.install("ruff", "mypy", "hatchling", "nox", "numpy", "pytest", "types-networkx", ".")
+    session.install(
+        "ruff", "mypy", "hatchling", "nox", "numpy", "pytest", "types-networkx", "types-psutil", "."
+    )
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")

@@ -22,7 +22,7 @@ import paddle
 from ranges import from_to
 
 import profiler
-from paddle_compile_hooks import fixes
+from paddle_compile_hooks.accelerate import fixes
 from paddle_compile_hooks.shared import capabilities
 
 ROW = "{:<24}{:>18}{:>18}{:>18}"

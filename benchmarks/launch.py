@@ -71,7 +71,7 @@ def cell(runs: Iterable[Launch | None]) -> str:
 def cost_of_the_command(rounds: int) -> float:
     """Over `apply_fixes()`, with no Paddle, whose import would drown it. Both load the fixes."""
     with tempfile.NamedTemporaryFile("w", suffix=".py") as script:
-        print("import paddle_compile_hooks.fixes", file=script, flush=True)
+        print("import paddle_compile_hooks.accelerate.fixes", file=script, flush=True)
         ways = (
             [sys.executable, "-c", "import profiler; profiler.apply_fixes()"],
             [*COMMAND, script.name],

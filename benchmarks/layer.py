@@ -16,10 +16,10 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 import numpy
 import paddle
 
-from paddle_compile_hooks.cpp.timing import Timing
-from paddle_compile_hooks.patching.hooks import Hooks
-from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
-from paddle_compile_hooks.recording.recorder import Recorder
+from paddle_compile_hooks.record.recorder import Recorder
+from paddle_compile_hooks.record.timing import Timing
+from paddle_compile_hooks.runtime.hooks import Hooks
+from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
 
 Step = Callable[[], object]
 

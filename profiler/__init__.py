@@ -40,6 +40,7 @@ def enable(
     skip_fix: Sequence[str] = (),
     verify: bool = False,
     cache: str | Path | None = None,
+    require_cache: bool = False,
     stop_after: str | None = None,
     sampler: str = "py-spy",
     native: bool = False,
@@ -58,14 +59,24 @@ def enable(
     if _recording is not None:
         raise ProfilerError("the profiler is enabled already; call profiler.disable() first")
     options = checked_options(
-        fix, skip_fix, stop_after, sampler, native, gpu_arch, quiet, cpp, verify, cache
+        fix,
+        skip_fix,
+        stop_after,
+        sampler,
+        native,
+        gpu_arch,
+        quiet,
+        cpp,
+        verify,
+        cache,
+        require_cache,
     )
     _recording = Recording(output, options)
 
 
 def disable() -> Result | None:
     """Restores Paddle, writes the reports and returns the result, if there was a recording."""
-    from paddle_compile_hooks import fixes
+    from paddle_compile_hooks.accelerate import fixes
 
     global _has_fixes
     try:
@@ -91,7 +102,7 @@ def profile(output: str | Path | None = None, **options: Any) -> Iterator[Result
 @contextlib.contextmanager
 def phase(name: str) -> Iterator[None]:
     """Names a phase of your own. It does nothing while nothing is being profiled."""
-    from paddle_compile_hooks import session
+    from paddle_compile_hooks.record import session
 
     with session.current.phase(str(name)) if session.current else contextlib.nullcontext():
         yield
@@ -110,14 +121,15 @@ def apply_fixes(
     *,
     verify: bool = False,
     cache: str | Path | None = None,
+    require_cache: bool = False,
 ) -> None:
     """Applies the fixes with no profiling, before or after `import paddle`, until `disable()`."""
-    from paddle_compile_hooks import fixes
-    from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
+    from paddle_compile_hooks.accelerate import fixes
+    from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
     from profiler.settings import chosen_fixes
 
     global _has_fixes
-    choice = chosen_fixes(only or True, skip, verify, cache)
+    choice = chosen_fixes(only or True, skip, verify, cache, require_cache)
     if _has_fixes or _recording is not None:
         raise ProfilerError("apply_fixes() comes once, and before profiler.enable()")
     fixes.install_alone(choice, ImportWatcher())

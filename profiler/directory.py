@@ -8,10 +8,10 @@ import platform
 import time
 from pathlib import Path
 
+from paddle_compile_hooks.runtime.process_age import process_age
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.output_folder import MARKER_FILE as MARKER_FILE
 from paddle_compile_hooks.shared.output_folder import claim
-from paddle_compile_hooks.start.process_age import process_age
 from profiler.capture import liveness, process_folders
 from profiler.errors import ProfilerError
 from profiler.sidecar.waiting import wait_for_sidecars

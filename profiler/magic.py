@@ -12,7 +12,7 @@ from types import CodeType
 from typing import Any, NoReturn
 
 import profiler
-from paddle_compile_hooks.recording import interrupts, notebook
+from paddle_compile_hooks.record import interrupts, notebook
 
 _SILENCED = re.compile(r";\s*(#.*)?\s*\Z")  # as in any cell, a semicolon hides the last value
 
@@ -29,6 +29,7 @@ def compile_prof(line: str, cell: str) -> Any:
     add("-o", "--output", metavar="DIR", help="where the reports go; by default a new folder")
     add("--fix", action="store_true", help="remove the known stalls")
     add("--cache", metavar="DIR", help="keep optimised predictors there")
+    add("--require-cache", action="store_true", help="fail at a predictor that is not a hit")
     add("--verify", action="store_true", help="compare the fixes in C++ with Paddle's own code")
     add("--no-cpp", dest="cpp", action="store_false", help="leave Paddle's C++ alone")
     add("-h", "--help", action="store_true", help="show this, and do not run the cell")

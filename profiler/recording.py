@@ -8,9 +8,9 @@ import platform
 import sys
 from pathlib import Path
 
-from paddle_compile_hooks import faults, session
-from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
-from paddle_compile_hooks.recording import interrupts, notebook
+from paddle_compile_hooks.record import interrupts, notebook, session
+from paddle_compile_hooks.runtime import faults
+from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
 from paddle_compile_hooks.shared.options import Options, is_worker, of_profiling_command, rank
 from profiler import directory, reports
 from profiler.result import Result

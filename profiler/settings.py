@@ -18,20 +18,26 @@ from profiler.errors import ProfilerError
 
 
 def chosen_fixes(
-    fix: bool | Sequence[str], skip: Sequence[str], verify: bool, cache: str | Path | None
+    fix: bool | Sequence[str],
+    skip: Sequence[str],
+    verify: bool,
+    cache: str | Path | None,
+    require_cache: bool,
 ) -> Choice:
+    if require_cache and cache is None:
+        raise ProfilerError("--require-cache needs --cache, which names the cache's folder")
     if cache == "":
         raise ProfilerError("the cache needs the name of a folder")
     only = () if isinstance(fix, bool) else _listed(fix)
     folder = None if cache is None else os.path.abspath(os.path.expanduser(cache))
-    choice = Choice(fix is True, only, _listed(skip), bool(verify), folder)
+    choice = Choice(fix is True, only, _listed(skip), bool(verify), folder, bool(require_cache))
     for name in (*choice.only, *choice.skip):
         _check_fix(name)
     return choice
 
 
 def _check_fix(name: str) -> None:
-    from paddle_compile_hooks import fixes  # too slow to import for every launch
+    from paddle_compile_hooks.accelerate import fixes  # too slow to import for every launch
 
     if name not in fixes.NAMES:
         known = ", ".join(sorted(fixes.NAMES))
@@ -49,6 +55,7 @@ def checked_options(
     cpp: bool = True,
     verify: bool = False,
     cache: str | Path | None = None,
+    require_cache: bool = False,
 ) -> Options:
     """All but the folder, which is made only once all else is known to be right."""
     if not sys.platform.startswith("linux"):
@@ -63,7 +70,7 @@ def checked_options(
         directory="",
         python=sys.executable,
         python_paths=[(name, os.environ[name]) for name in PATH_VARIABLES if name in os.environ],
-        fixes=chosen_fixes(fix, skip_fix, verify, cache),
+        fixes=chosen_fixes(fix, skip_fix, verify, cache, require_cache),
         stop_after=stop_after,
         sampler=sampler,
         native=native,

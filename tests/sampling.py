@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from captures import Script
-from paddle_compile_hooks import session
+from paddle_compile_hooks.record import session
 from paddle_compile_hooks.shared import records
 from profiler.analysis import analyse
 from profiler.analysis.stacks.samples import heaviest

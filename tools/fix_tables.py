@@ -7,8 +7,8 @@ import os
 import re
 from pathlib import Path
 
-from paddle_compile_hooks import fixes
-from paddle_compile_hooks.fixes import verification
+from paddle_compile_hooks.accelerate import fixes
+from paddle_compile_hooks.accelerate.fixes import verification
 from paddle_compile_hooks.shared.capabilities import EVER, NEVER
 from paddle_compile_hooks.shared.known_stalls import STALLS, Stall
 from profiler.analysis.detectors.thresholds import ALWAYS_SECONDS, Threshold

@@ -143,13 +143,13 @@ class _Reader:
         if header.python:
             process.versions["python"] = header.python
         process.launch = None if header.launch is None else self._time(header.launch)
-        process.is_helper, self._symbols.cwd = header.is_helper, header.cwd
+        process.is_helper, self._symbols.origins = header.is_helper, header.origins
 
     def _on_paddle(self, paddle: records.Paddle) -> None:
         self._process.versions["paddle"] = paddle.version
         self._process.fixes_available = list(paddle.fixes)
         self._process.release = tuple(paddle.release) if paddle.release else None
-        self._symbols.paddle_root = paddle.root
+        self._symbols.origins.paddle_root = paddle.root
 
     def _on_frame(self, frame: records.Frame) -> None:
         self._symbols.add_frame(*frame)

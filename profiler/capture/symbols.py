@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Iterable
 
 from paddle_compile_hooks.shared import origins, records
+from paddle_compile_hooks.shared.hook_table import plain_name
 from profiler.capture.model import Frame, Stack
 from profiler.capture.record_file import RecordFile
 
@@ -22,8 +23,7 @@ class SymbolTable:
         self._namesakes = collections.defaultdict(list)
         for each in namesakes:
             self._namesakes[each.file, each.function].append(each)
-        self.cwd = ""
-        self.paddle_root: str | None = None
+        self.origins = origins.Origins()
         self._cells: dict[str, str] = {}
         self.frames: dict[int, Frame] = {}
         self.stacks: dict[int | None, Stack] = {None: ()}
@@ -35,11 +35,11 @@ class SymbolTable:
         self._cells[cell.file] = f"{CELL}[{cell.number or '?'}]"
 
     def located(self, file: str, line: int, function: str) -> Frame:
-        place = origins.place(self._cells.get(file, file), self.cwd, self.paddle_root)
+        place = self.origins.place(self._cells.get(file, file))
         # From Python 3.11 py-spy gives qualified names, and the hooks and probes give plain ones.
         name = function if place.origin == origins.NATIVE else function.rpartition(".")[2]
         qualified = self._qualified(file, line, name)
-        return Frame(place.file, int(line), origins.plain_name(name), place.origin, qualified)
+        return Frame(place.file, int(line), plain_name(name), place.origin, qualified)
 
     def frame(self, number: int | None) -> Frame | None:
         return None if number is None else self.frames[number]

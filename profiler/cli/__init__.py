@@ -55,7 +55,7 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _complain(error: ProfilerError) -> None:
-    from paddle_compile_hooks import faults  # too slow to import for every launch
+    from paddle_compile_hooks.runtime import faults  # too slow to import for every launch
     from profiler.reports.escaping import one_line
 
     faults.say(one_line(str(error)))

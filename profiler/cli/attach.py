@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from paddle_compile_hooks import faults
+from paddle_compile_hooks.runtime import faults
 from profiler import directory, procfs, reports
 from profiler.errors import ProfilerError
 

@@ -6,8 +6,8 @@ import argparse
 import contextlib
 import time
 
-from paddle_compile_hooks import faults
-from paddle_compile_hooks.cache.store import Damaged, File, Store, Untrusted
+from paddle_compile_hooks.accelerate.cache.store import Damaged, File, Store, Untrusted
+from paddle_compile_hooks.runtime import faults
 from profiler.errors import ProfilerError
 from profiler.reports.escaping import one_line
 

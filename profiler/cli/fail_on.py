@@ -31,7 +31,7 @@ def _kind(given: str) -> str:
 
 
 def status(kinds: Sequence[str], findings: Sequence[Finding]) -> int:
-    from paddle_compile_hooks import faults  # too slow to import for every launch
+    from paddle_compile_hooks.runtime import faults  # too slow to import for every launch
 
     matched = sorted({finding.kind for finding in findings if finding.kind in kinds})
     if not matched:

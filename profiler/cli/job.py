@@ -48,6 +48,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         help="leave this fix out; repeatable",
     )
     add("--cache", metavar="DIR", help="keep optimised predictors there, for the next launch")
+    add("--require-cache", action="store_true", help="fail at a predictor that is not a hit")
     add(
         "--verify", action="store_true", help="compare fixes in C++ and the cache with Paddle; slow"
     )
@@ -64,7 +65,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def options_of(args: argparse.Namespace, quiet: bool) -> Options:
     return checked_options(
         args.only_fix or args.fix, args.skip_fix, args.stop_after, args.sampler, args.native,
-        args.gpu_arch, quiet, args.cpp, args.verify, args.cache,
+        args.gpu_arch, quiet, args.cpp, args.verify, args.cache, args.require_cache,
     )  # fmt: skip
 
 
@@ -116,7 +117,7 @@ def become(command: Sequence[str], options: Options) -> NoReturn:
 
 def _environment(options: Options) -> dict[str, str]:
     """Ours, with what makes each Python of the job start our hooks."""
-    path = os.path.join(HOOKS_ROOT, "start", "bootstrap"), os.environ.get("PYTHONPATH")
+    path = os.path.join(HOOKS_ROOT, "bootstrap", "path"), os.environ.get("PYTHONPATH")
     return {**os.environ, **options.variables(), "PYTHONPATH": os.pathsep.join(filter(None, path))}
 
 

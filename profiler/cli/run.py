@@ -51,7 +51,7 @@ def _check_for_no_profile(args: argparse.Namespace) -> None:
 
 
 def _profile(command: list[str], options: Options, args: argparse.Namespace) -> int:
-    from paddle_compile_hooks.start.process_age import process_start
+    from paddle_compile_hooks.runtime.process_age import process_start
     from profiler import directory
     from profiler.cli import child
 
@@ -64,7 +64,7 @@ def _profile(command: list[str], options: Options, args: argparse.Namespace) -> 
 
 def _report(folder: Path | None, args: argparse.Namespace) -> int:
     """A failure here must not hide the script's own status, nor pass a check that was asked for."""
-    from paddle_compile_hooks import faults
+    from paddle_compile_hooks.runtime import faults
     from profiler import reports
 
     if folder is None:

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Mapping, Sequence
 
-from paddle_compile_hooks import faults
+from paddle_compile_hooks.runtime import faults
 from paddle_compile_hooks.shared.options import Options
 from paddle_compile_hooks.shared.records import CAPTURE_FOLDER
 from profiler import directory, reports

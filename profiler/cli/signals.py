@@ -11,7 +11,7 @@ import signal
 import time
 from typing import Collection, Iterable, Iterator
 
-from paddle_compile_hooks.recording.journal import EVERY_SIGNAL
+from paddle_compile_hooks.record.journal import EVERY_SIGNAL
 
 CATCHABLE = frozenset(EVERY_SIGNAL) - {signal.SIGKILL, signal.SIGSTOP}
 STOPS = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)

@@ -42,9 +42,9 @@ _PLUMBING = re.compile(
 def python_frame(path: str, line: int, function: str | None) -> Frame:
     path = path.replace("\\", "/")
     function = function or "<module>"  # Markdown takes that name for a tag, and hides it
-    file, origin = origins.place(f"/{path}", cwd="/")
-    if origin != origins.USER:
-        return Frame(file, line, function, origin)
+    place = origins.Origins().place(f"/{path}")
+    if place.origin != origins.USER:
+        return Frame(place.file, line, function, place.origin)
     for pattern, owner in (
         (_PADDLE_PYTHON, origins.PADDLE),
         (_OLD_OR_WINDOWS_LIBRARY, origins.LIBRARY),

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Callable, ContextManager, Iterator
 
-from paddle_compile_hooks import faults
+from paddle_compile_hooks.runtime import faults
 from profiler.errors import ProfilerError
 
 if TYPE_CHECKING:

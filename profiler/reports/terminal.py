@@ -15,7 +15,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from paddle_compile_hooks import faults
+from paddle_compile_hooks.runtime import faults
 from paddle_compile_hooks.shared.records import CACHE_OFF, FINISHED
 from profiler.analysis import wording
 from profiler.analysis.findings import HAZARD, REPEATED_WORK, SUPERLINEAR, Finding

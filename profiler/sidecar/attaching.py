@@ -10,7 +10,7 @@ import re
 import time
 from pathlib import Path
 
-from paddle_compile_hooks.fixes.verification import verified_at
+from paddle_compile_hooks.accelerate.fixes.verification import verified_at
 from paddle_compile_hooks.shared import capabilities, origins, records
 from paddle_compile_hooks.shared.version import VERSION
 from profiler import procfs
@@ -33,7 +33,7 @@ def capture(pid: int, seconds: float, directory: Path) -> None:
     folder.mkdir()
     job: list[records.Record] = [header, *_about_paddle(samples), records.End(samples[-1].end, {})]
     records.append(str(folder / records.JOB_FILE), job)
-    writer = Writer(folder, header.cwd)
+    writer = Writer(folder, header.origins)
     writer.emit(records.Sampler("py-spy", False))
     writer.add_samples([sample for sample in samples if sample.thread == thread])
     writer.flush()
@@ -73,14 +73,16 @@ def _sample(pid: int, seconds: float) -> list[RawSample]:
 
 def _weight(sample: RawSample) -> float:
     """The thread that builds is the one deep in Paddle; a data loader's only waits near the top."""
-    in_paddle = sum(origins.place(file, "").origin == origins.PADDLE for file, _, _ in sample.stack)
+    in_paddle = sum(
+        origins.Origins().place(file).origin == origins.PADDLE for file, _, _ in sample.stack
+    )
     is_main = sample.stack[0][2] in ("<module>", "_run_module_as_main")
     return (sample.end - sample.start) * (1 + in_paddle + 2 * is_main)
 
 
 def _about_paddle(samples: list[RawSample]) -> list[records.Record]:
     for file, _, _ in {site for sample in samples for site in sample.stack}:
-        place = origins.place(file, "")
+        place = origins.Origins().place(file)
         if place.origin != origins.PADDLE:
             continue
         with contextlib.suppress(OSError, KeyError):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Iterator
 
 from paddle_compile_hooks.shared import records
-from paddle_compile_hooks.shared.origins import USER, place
+from paddle_compile_hooks.shared.origins import USER, Origins
 from profiler import procfs
 from profiler.capture.record_file import RecordFile
 from profiler.errors import ProfilerError
@@ -19,7 +19,7 @@ from profiler.sidecar.pyspy import RawSample
 
 class Follower:
     def __init__(self, folder: Path) -> None:
-        self.cwd = ""
+        self.origins = Origins()
         self.python = ""
         self.rank: int | None = None
         self.paddle_root: str | None = None
@@ -135,7 +135,8 @@ class Follower:
 
     def _apply(self, record: records.Record) -> None:
         if isinstance(record, records.Process):
-            self.cwd, self.rank, self.python = record.cwd, record.rank, record.python or ""
+            self.origins = record.origins
+            self.rank, self.python = record.rank, record.python or ""
         elif isinstance(record, records.Paddle):
             self.paddle_root, self.changed_at = record.root, time.monotonic()
         elif isinstance(record, records.Thread):
@@ -160,7 +161,7 @@ class Follower:
             self._apply_predictor(record)
         elif isinstance(record, records.Import):
             file, line, _ = record.site
-            self.lines_named += [(file, line)] if place(file, self.cwd).origin == USER else []
+            self.lines_named += [(file, line)] if self.origins.place(file).origin == USER else []
         elif isinstance(record, records.Unrolled) and record.unbounded:
             self.endless = record
         elif isinstance(record, records.Pause):

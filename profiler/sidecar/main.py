@@ -10,10 +10,10 @@ import signal
 import time
 from pathlib import Path
 
-from paddle_compile_hooks import faults
+from paddle_compile_hooks.record.sidecar_launcher import READY
+from paddle_compile_hooks.runtime import faults
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.options import Options
-from paddle_compile_hooks.start.sidecar_launcher import READY
 from profiler import procfs, streams
 from profiler.analysis.stacks import activities
 from profiler.capture.liveness import HEARTBEAT_SECONDS
@@ -71,8 +71,8 @@ class Sidecar:
         self._job = Follower(folder)
         self._job.catch_up()
         with contextlib.suppress(OSError):
-            os.chdir(self._job.cwd)  # before Python 3.9, a script's file name is relative
-        self._writer = Writer(folder, self._job.cwd)
+            os.chdir(self._job.origins.cwd)  # before Python 3.9, a script's file name is relative
+        self._writer = Writer(folder, self._job.origins)
         self._notice = None if options.quiet else Notice(self._job, pid)
         self._spy = PySpy(pid, options.native) if options.sampler == "py-spy" else None
         self._memory = memory

@@ -6,7 +6,7 @@ import sys
 import time
 from typing import TYPE_CHECKING
 
-from paddle_compile_hooks import faults
+from paddle_compile_hooks.runtime import faults
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.origins import USER
 from profiler import procfs
@@ -46,7 +46,7 @@ class Notice:
         self._silence: float = SLOW_START_SECONDS  # that is worth a word on the steps
         self._next_count = 0.0
         self._symbols = SymbolTable()
-        self._symbols.cwd = job.cwd
+        self._symbols.origins = job.origins
         self._forecaster = Forecaster()
         self._samples: list[RawSample] = []
         self._bar: Progress | None = None
@@ -66,7 +66,7 @@ class Notice:
 
     def update(self, now: float, is_starting: bool) -> None:
         job = self._job
-        self._symbols.paddle_root = job.paddle_root
+        self._symbols.origins.paddle_root = job.paddle_root
         for cell in job.cells[self._cells_known :]:
             self._symbols.add_cell(cell)
         self._cells_known = len(job.cells)

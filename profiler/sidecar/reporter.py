@@ -7,7 +7,7 @@ import signal
 import sys
 from pathlib import Path
 
-from paddle_compile_hooks import faults
+from paddle_compile_hooks.runtime import faults
 from profiler import reports
 
 

@@ -8,8 +8,8 @@ import signal
 import time
 from pathlib import Path
 
-from paddle_compile_hooks import faults
-from paddle_compile_hooks.entry import SIDECAR_MODULE
+from paddle_compile_hooks.runtime import faults
+from paddle_compile_hooks.shared.options import SIDECAR_MODULE
 from profiler import procfs
 from profiler.capture.liveness import is_watched
 

@@ -28,8 +28,9 @@ _DEFINITION = re.compile(r"\s*(?:def|class) \w+[(:]")
 
 
 class Writer:
-    def __init__(self, folder: Path, cwd: str) -> None:
-        self._cwd = cwd
+    def __init__(self, folder: Path, job: origins.Origins) -> None:
+        self._cwd = job.cwd
+        self._place = functools.lru_cache(maxsize=None)(job.place)
         self._path = str(folder / records.SIDECAR_FILE)
         self._pending: list[records.Record] = []
         self._symbols = records.Symbols(self.emit)
@@ -60,7 +61,7 @@ class Writer:
         self._save_namesakes(file, line)
         texts = _lines_of(file if is_cell else os.path.join(self._cwd, file))
         wanted = texts.keys() & range(line - CONTEXT_LINES, line + CONTEXT_LINES + 1)
-        if origins.place(file, "").origin == origins.PADDLE:  # they tell one stall from another
+        if self._place(file).origin == origins.PADDLE:  # they tell one stall from another
             wanted.update(enclosing_lines(line, texts))
         wanted -= self._saved[file]
         if wanted:
@@ -82,9 +83,9 @@ class Writer:
 
     def _save_sources(self, sample: RawSample) -> None:
         """Imports pass through hundreds of libraries' files. Few take long enough to be shown."""
-        is_importing = is_import(tuple(map(_frame_at, sample.stack)))
+        is_importing = is_import(tuple(map(self._frame_at, sample.stack)))
         for site in sorted(set(sample.stack) - self._shown):
-            if is_importing and _frame_at(site).origin != origins.USER:
+            if is_importing and self._frame_at(site).origin != origins.USER:
                 self._import_time[site] += sample.end - sample.start
                 if self._import_time[site] < BRIEF_IN_AN_IMPORT:
                     continue
@@ -110,11 +111,9 @@ class Writer:
             unsaved.remove(namesake)
             self.emit(namesake)
 
-
-@functools.lru_cache(maxsize=None)
-def _frame_at(site: records.Location) -> Frame:
-    file, line, function = site
-    return Frame(file, line, function, origins.place(file, "").origin)
+    def _frame_at(self, site: records.Location) -> Frame:
+        file, line, function = site
+        return Frame(file, line, function, self._place(file).origin)
 
 
 def _masked(texts: dict[int, str], first: int, last: int) -> dict[int, str]:

@@ -19,7 +19,7 @@ from cache.test_equality import LAUNCH
 from cache.test_predictors import said
 from cache.trial import FIRST, bare, cached
 from cpp import served
-from paddle_compile_hooks.cache import store
+from paddle_compile_hooks.accelerate.cache import store
 
 pytestmark = pytest.mark.paddle("2.6", "3")
 

@@ -11,7 +11,7 @@ import pytest
 from cache import zoo
 from cache.trial import FIRST, bare
 from cpp import served
-from paddle_compile_hooks.cache import entries, key, settings
+from paddle_compile_hooks.accelerate.cache import entries, key, settings
 
 pytestmark = pytest.mark.paddle("2.6", "3")
 

@@ -7,11 +7,11 @@ from unittest import mock
 import paddle
 
 from cpp import served
-from paddle_compile_hooks import fixes
-from paddle_compile_hooks.cache import last, predictors
-from paddle_compile_hooks.fixes import verification
-from paddle_compile_hooks.patching.hooks import Hooks
-from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
+from paddle_compile_hooks.accelerate import fixes
+from paddle_compile_hooks.accelerate.cache import last, predictors
+from paddle_compile_hooks.accelerate.fixes import verification
+from paddle_compile_hooks.runtime.hooks import Hooks
+from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
 from paddle_compile_hooks.shared.options import Choice
 
 FIRST = "miss: there was no entry of this model"

@@ -10,7 +10,7 @@ import pytest
 
 from captures import MAIN, Script
 from comparing.made_up_runs import clip_seconds, run
-from paddle_compile_hooks import session
+from paddle_compile_hooks.record import session
 from profiler import checks
 from profiler.analysis import analyse
 from profiler.errors import ProfilerError
@@ -34,7 +34,7 @@ def test_a_run_that_does_not_use_it_imports_only_the_plugin(tmp_path):
 
         def test():
             ours = {name for name in sys.modules if name.startswith(("paddle", "profiler"))}
-            assert ours == {"paddle_compile_hooks", "paddle_compile_hooks.pytest_plugin"}
+            assert ours == {"paddle_compile_hooks", "paddle_compile_hooks.bootstrap.pytest_plugin"}
         """,
     )
 

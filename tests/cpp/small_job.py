@@ -7,12 +7,13 @@ import os
 import time
 from ctypes import c_double
 
-from paddle_compile_hooks import faults
-from paddle_compile_hooks.cpp import slots, stages
-from paddle_compile_hooks.cpp.timing import Timing
-from paddle_compile_hooks.patching.hooks import Hooks
-from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
-from paddle_compile_hooks.recording.recorder import Recorder
+from paddle_compile_hooks.record import stages
+from paddle_compile_hooks.record.recorder import Recorder
+from paddle_compile_hooks.record.timing import Timing
+from paddle_compile_hooks.runtime import faults
+from paddle_compile_hooks.runtime.cpp import slots
+from paddle_compile_hooks.runtime.hooks import Hooks
+from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
 from paddle_compile_hooks.shared import capabilities, records
 
 FOLDER = "out/capture/host-1-00"

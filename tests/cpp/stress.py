@@ -9,7 +9,7 @@ import numpy
 import served
 
 import profiler
-from paddle_compile_hooks.cpp import library
+from paddle_compile_hooks.runtime.cpp import library
 
 paddle, static = served.paddle, served.paddle.static
 folder = Path(sys.argv[1])

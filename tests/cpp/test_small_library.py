@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from paddle_compile_hooks.cpp import library
+from paddle_compile_hooks.runtime.cpp import library
 from profiler import capture
 from profiler.sidecar.follower import Follower
 

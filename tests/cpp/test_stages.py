@@ -6,8 +6,8 @@ import time
 import numpy
 import pytest
 
-from paddle_compile_hooks import session
-from paddle_compile_hooks.cpp import library, slots, stages
+from paddle_compile_hooks.record import session, stages
+from paddle_compile_hooks.runtime.cpp import library, slots
 from paddle_compile_hooks.shared import records
 from profiler.reports import summary
 from support import is_release
@@ -162,7 +162,7 @@ LACKS = {
 @pytest.mark.parametrize("lack", LACKS)
 def test_one_note_says_what_is_not_measured(graph, tmp_path, monkeypatch, lack):
     import profiler
-    from paddle_compile_hooks.cpp import timing
+    from paddle_compile_hooks.record import timing
     from support import faults_in
 
     monkeypatch.setattr(*LACKS[lack])

@@ -19,5 +19,5 @@ def test_a_wheel(tmp_path, compiler, tag):
     done = subprocess.run(build, cwd=ROOT, env=environment, capture_output=True, text=True)
 
     (wheel,) = tmp_path.glob(f"*-py3-none-{tag}.whl")
-    has_layer = "paddle_compile_hooks/cpp/liblayer.so" in zipfile.ZipFile(wheel).namelist()
+    has_layer = "paddle_compile_hooks/runtime/cpp/liblayer.so" in zipfile.ZipFile(wheel).namelist()
     assert has_layer == (compiler == "c++") == ("without the C++ layer" not in done.stderr)

@@ -11,13 +11,13 @@ from types import SimpleNamespace
 import pytest
 
 import profiler
-from paddle_compile_hooks import fixes
-from paddle_compile_hooks.fixes import verification
-from paddle_compile_hooks.fixes.verification import digest
-from paddle_compile_hooks.patching.hooks import Hooks
-from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
-from paddle_compile_hooks.patching.patches import locate, module_of
-from paddle_compile_hooks.patching.wrappers import around
+from paddle_compile_hooks.accelerate import fixes
+from paddle_compile_hooks.accelerate.fixes import verification
+from paddle_compile_hooks.accelerate.fixes.verification import digest
+from paddle_compile_hooks.runtime.hooks import Hooks
+from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
+from paddle_compile_hooks.runtime.patches import locate, module_of
+from paddle_compile_hooks.runtime.wrappers import around
 from paddle_compile_hooks.shared import capabilities, known_stalls
 from paddle_compile_hooks.shared.options import Choice
 from support import PADDLE_RELEASE, is_release
@@ -74,7 +74,7 @@ def test_names_are_unique_and_kebab_case():
 
 
 def test_importing_the_fixes_leaves_paddle_alone():
-    script = "import sys, paddle_compile_hooks.fixes; sys.exit('paddle' in sys.modules)"
+    script = "import sys, paddle_compile_hooks.accelerate.fixes; sys.exit('paddle' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from jobs.conftest import jobs  # noqa: F401
-from paddle_compile_hooks.fixes import verification
+from paddle_compile_hooks.accelerate.fixes import verification
 from support import PADDLE_RELEASE
 
 pytestmark = pytest.mark.paddle
@@ -26,7 +26,7 @@ static.Executor(CPU).run(fetch_list=[x])
     ],
 )
 def test_the_scripts_own_fixes_are_reported(jobs, lines, options):  # noqa: F811
-    listing = "from paddle_compile_hooks import fixes; print(*fixes.applied())"
+    listing = "from paddle_compile_hooks.accelerate import fixes; print(*fixes.applied())"
     script = jobs.script("\n".join([*lines, RUN, listing]), prelude=False)
 
     done = jobs.python(script) if options is None else jobs.profile(*options, script)

@@ -7,10 +7,10 @@ import zlib  # noqa: F401  (Paddle 2.6 breaks it unless it is imported first.)
 from pathlib import Path
 from types import CodeType
 
-from paddle_compile_hooks import fixes
-from paddle_compile_hooks.patching.patches import Patches, module_of
-from paddle_compile_hooks.patching.wrappers import around
-from paddle_compile_hooks.recording.op_stacks import hide_our_frames
+from paddle_compile_hooks.accelerate import fixes
+from paddle_compile_hooks.runtime.op_stacks import hide_our_frames
+from paddle_compile_hooks.runtime.patches import Patches, module_of
+from paddle_compile_hooks.runtime.wrappers import around
 from paddle_compile_hooks.shared import capabilities
 
 _exercised = set()

@@ -7,9 +7,10 @@ import zlib  # noqa: F401  On 2.6 it segfaults if it is imported after Paddle.
 import numpy as np
 import pytest
 
-from paddle_compile_hooks import faults, hazards
-from paddle_compile_hooks.patching.hooks import Hooks
-from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
+from paddle_compile_hooks.record import hazards
+from paddle_compile_hooks.runtime import faults
+from paddle_compile_hooks.runtime.hooks import Hooks
+from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
 from support import is_release
 
 

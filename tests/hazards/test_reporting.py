@@ -1,4 +1,4 @@
-from paddle_compile_hooks.hazards.reporting import MOST_HAZARDS_OF_A_RULE, Alert, Reporter
+from paddle_compile_hooks.record.hazards.reporting import MOST_HAZARDS_OF_A_RULE, Alert, Reporter
 
 
 def hazard():

@@ -6,9 +6,9 @@ import weakref
 import numpy as np
 import pytest
 
-from paddle_compile_hooks import faults
-from paddle_compile_hooks.hazards import id_range
-from paddle_compile_hooks.hazards.plans import Plan
+from paddle_compile_hooks.record.hazards import id_range
+from paddle_compile_hooks.record.hazards.plans import Plan
+from paddle_compile_hooks.runtime import faults
 
 pytestmark = pytest.mark.paddle
 

@@ -160,8 +160,8 @@ def test_a_daemon_that_imports_paddle_after_the_command_has_ended(jobs):
 @newest
 def test_a_hazard_has_its_last_count_after_an_exec(jobs):
     script = """
-        from paddle_compile_hooks import session
-        from paddle_compile_hooks.hazards.reporting import Alert
+        from paddle_compile_hooks.record import session
+        from paddle_compile_hooks.record.hazards.reporting import Alert
         for _ in range(3):  # it is written at each doubling
             describe = lambda: Alert("title", "evidence", "advice", None, None)
             session.current._watch._reporter.report("short-batch", "x", describe)

@@ -8,7 +8,7 @@ pytestmark = pytest.mark.paddle("2.6", "3.3")
 
 PRELUDE = """
 import zlib, os, re, sys, threading, time, paddle
-from paddle_compile_hooks import session
+from paddle_compile_hooks.record import session
 
 def until_seen(*names):
     "Returns a function that tells whether the sidecar has written these names, in this order."

@@ -10,7 +10,7 @@ PRODUCTION = "--fix", "--no-profile"
 
 FIXED_JOB = """
 import json
-from paddle_compile_hooks import fixes
+from paddle_compile_hooks.accelerate import fixes
 build(3)
 children = open(f"/proc/self/task/{os.getpid()}/children").read().split()
 print(json.dumps([os.getpid(), os.getppid(), children, fixes.applied()]))

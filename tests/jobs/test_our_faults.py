@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import profiler
-from paddle_compile_hooks import faults
+from paddle_compile_hooks.runtime import faults
 from profiler.cli import run
 from profiler.reports import OUTPUTS, terminal
 from support import ROOT

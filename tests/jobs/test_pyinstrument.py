@@ -1,7 +1,7 @@
 """pyinstrument's callback runs in the middle of the job's code, and of ours."""
 
-from paddle_compile_hooks.recording import inprocess_sampler
-from paddle_compile_hooks.recording.recorder import Recorder
+from paddle_compile_hooks.record import inprocess_sampler
+from paddle_compile_hooks.record.recorder import Recorder
 from paddle_compile_hooks.shared import records
 
 # A line that has its own place numbered, as one that builds an op does.

@@ -12,7 +12,7 @@ from profiler.capture.record_file import RecordFile
 
 IN_THE_SIDECAR = """
 import os, sys, time
-if "paddle_compile_hooks.entry" in open("/proc/self/cmdline").read():
+if "paddle_compile_hooks.bootstrap.entry" in open("/proc/self/cmdline").read():
     os.chdir({folder!r})
     open("sidecar.pid", "w").write(str(os.getpid()))
     exec({source!r})
@@ -34,7 +34,7 @@ def test_a_late_sidecar_leaves_the_sampling_to_pyinstrument(jobs):
     before_the_sidecar_starts(jobs, "while not os.path.exists('now'): time.sleep(0.05)")
     script = """
         import profiler
-        from paddle_compile_hooks.start import sidecar_launcher
+        from paddle_compile_hooks.record import sidecar_launcher
         sidecar_launcher.STARTUP_SECONDS = 0
         profiler.enable("out")
         open("now", "w").close()
@@ -103,7 +103,7 @@ reports.publish = lambda *_, sleep=time.sleep: (open("reporting", "w"), sleep(60
 """
     before_the_sidecar_starts(jobs, endless_report)
     then = """
-from paddle_compile_hooks import session
+from paddle_compile_hooks.record import session
 session.current.recorder.stop_building()  # as a first step does
 while not os.path.exists("reporting"):
     pass

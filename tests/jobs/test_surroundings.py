@@ -89,7 +89,7 @@ def test_every_function_of_paddles_that_pickles_still_does(jobs):
 def test_a_short_forked_child_waits_for_no_sampler(jobs):
     script = jobs.script(
         """
-        from paddle_compile_hooks.start.sidecar_launcher import SidecarLauncher
+        from paddle_compile_hooks.record.sidecar_launcher import SidecarLauncher
         SidecarLauncher.why_not_sampling = lambda self: os._exit(9)
         if not os.fork():
             build(3); sys.exit()

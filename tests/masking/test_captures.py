@@ -6,9 +6,10 @@ import shutil
 
 import pytest
 
-from paddle_compile_hooks import faults
-from paddle_compile_hooks.recording.recorder import MAX_ATTRIBUTES_LENGTH, Recorder
+from paddle_compile_hooks.record.recorder import MAX_ATTRIBUTES_LENGTH, Recorder
+from paddle_compile_hooks.runtime import faults
 from paddle_compile_hooks.shared import records
+from paddle_compile_hooks.shared.origins import Origins
 from profiler import capture, cli
 from profiler.sidecar.loops import RunningLoop
 from profiler.sidecar.writer import MAX_LINE_LENGTH, Writer
@@ -33,7 +34,7 @@ def test_a_loops_string_can_be_guessed_only_if_the_capture_names_it(folder, tmp_
         op = records.Op(0, "tanh", 1, 1, 1, 0, 1, None, None, "/", [], [name], [None])
         records.append(folder / records.JOB_FILE, [records.Ops([op])])
 
-    texts, writer = ["x", "x@GRAD", "FAKE"], Writer(folder, str(tmp_path))
+    texts, writer = ["x", "x@GRAD", "FAKE"], Writer(folder, Origins(str(tmp_path)))
     build("x")
     writer.add_probe(1, [RunningLoop("f", 1, 2, "f", "for", 3, 1, "str", digest(t)) for t in texts])
     writer.flush()
@@ -49,7 +50,7 @@ def test_source_is_masked_with_the_lines_before_it_and_before_it_is_cut(folder, 
     url = "url = 'http://me:FAKEFAKE@host'".rjust(MAX_LINE_LENGTH + 8)
     lines = ["def f():", "  password = (", *["  'FAKE'"] * 9, "  )", url, "  build()"]
     (tmp_path / "job.py").write_text("\n".join(lines))
-    writer = Writer(folder, str(tmp_path))
+    writer = Writer(folder, Origins(str(tmp_path)))
 
     writer.save_source("job.py", len(lines))
     writer.flush()

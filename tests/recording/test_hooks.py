@@ -11,8 +11,9 @@ import numpy
 import pytest
 
 import profiler
-from paddle_compile_hooks.points import installer
-from paddle_compile_hooks.recording import op_stacks, recorder
+from paddle_compile_hooks.record import recorder
+from paddle_compile_hooks.record.points import installer
+from paddle_compile_hooks.runtime import op_stacks
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.hook_table import POINTS, Point
 from profiler import reports
@@ -116,7 +117,13 @@ def test_a_missing_hook_point_is_named_and_the_rest_carries_on(graph, tmp_path, 
 
 
 @pytest.mark.parametrize(
-    "part", ["fixes.available", "fixes.install", "hazards.Watch", "ops.legacy.LegacyOps.install"]
+    "part",
+    [
+        "accelerate.fixes.available",
+        "accelerate.fixes.install",
+        "record.hazards.Watch",
+        "record.ops.legacy.LegacyOps.install",
+    ],
 )
 def test_a_part_that_cannot_be_installed_costs_that_part_alone(graph, tmp_path, monkeypatch, part):
     monkeypatch.setattr(f"paddle_compile_hooks.{part}", lambda *args: 1 / 0)

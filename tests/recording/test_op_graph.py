@@ -4,7 +4,7 @@ import inspect
 import networkx
 import pytest
 
-from paddle_compile_hooks.ops import pir_ids
+from paddle_compile_hooks.runtime import pir_ids
 from support import is_release
 
 pytestmark = pytest.mark.paddle

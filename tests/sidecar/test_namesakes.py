@@ -4,6 +4,7 @@ import textwrap
 
 import pytest
 
+from paddle_compile_hooks.shared.origins import Origins
 from profiler.capture.symbols import SymbolTable, pushed, recorded_namesakes
 from profiler.sidecar.writer import Writer
 
@@ -32,7 +33,7 @@ SOURCE = """\
 def symbols(tmp_path):
     def after_seeing(*lines, source=SOURCE):
         (tmp_path / "passes.py").write_text(textwrap.dedent(source))
-        writer = Writer(tmp_path, str(tmp_path))
+        writer = Writer(tmp_path, Origins(str(tmp_path)))
         for line in lines:
             writer.save_source("passes.py", line)
         writer.flush()

@@ -3,6 +3,7 @@
 import pytest
 
 from paddle_compile_hooks.shared import records
+from paddle_compile_hooks.shared.origins import Origins
 from profiler.capture.record_file import RecordFile
 from profiler.sidecar.pyspy import RawSample
 from profiler.sidecar.writer import Writer
@@ -25,7 +26,7 @@ def test_only_a_brief_line_of_a_librarys_import_is_left_out(
     file = tmp_path / folder / "module.py"
     file.parent.mkdir()
     file.write_text("work()\n")
-    writer, stack = Writer(tmp_path, str(tmp_path)), (*callers, (str(file), 1, "<module>"))
+    writer, stack = Writer(tmp_path, Origins(str(tmp_path))), (*callers, (str(file), 1, "<module>"))
 
     for index in range(samples):
         writer.add_samples([RawSample(index * 10**7, (index + 1) * 10**7, 1, stack)])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from paddle_compile_hooks.shared.capabilities import EVER, NEVER, Release
@@ -160,3 +161,10 @@ RESULTS = {
 
 # These only pass a call on to an accessor; the loop that a person would change is in their caller.
 GO_BETWEENS = frozenset({"_insert_op", "_remove_op", "_remove_var", "_rename_var", "__repr__"})
+
+_WRITTEN_BY_SOT = re.compile(r"^[#$](?:.*@)?(.+?)(?:_[0-9a-f]{5})*$")
+
+
+def plain_name(function: str) -> str:
+    """Returns the name of the function that SOT has copied as `$resume_3@forward_af1a0`."""
+    return _WRITTEN_BY_SOT.sub(r"\1", function)

@@ -11,6 +11,7 @@ ENVIRONMENT_VARIABLE = "PADDLE_COMPILE_PROF_OPTIONS"
 # Names what must begin with Python itself, before anything can read the options.
 EARLY_VARIABLE = "PADDLE_COMPILE_PROF_EARLY"
 PATH_VARIABLES = ("PYTHONPATH", "PYTHONHOME")
+SIDECAR_MODULE = "paddle_compile_hooks.bootstrap.entry"
 SAMPLERS = ("py-spy", "pyinstrument")
 STOP_POINTS = ("build", "first-step")
 
@@ -23,6 +24,7 @@ class Choice(NamedTuple):
     skip: Sequence[str] = ()
     verify: bool = False  # compares each answer of a fix in C++ with Paddle's own
     cache: str | None = None  # the folder of optimised predictors
+    require_cache: bool = False  # a predictor that is not a hit is an error
 
     def has(self, name: str) -> bool:
         return (self.all or name in self.only) and name not in self.skip

@@ -1,10 +1,16 @@
-"""Tells the user's code from Paddle's, from other libraries' and from ours."""
+"""Decides whose a file is: the user's, Paddle's, another library's or ours.
+
+The hooks on imports ask before the script has begun, so this file imports next to nothing.
+"""
 
 from __future__ import annotations
 
 import os
-import re
-from typing import NamedTuple
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Iterator, Sequence
 
 USER = "user"
 PADDLE = "paddle"
@@ -16,41 +22,127 @@ HOOKS_ROOT = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.se
 CONVERTED_FOLDER = "/to_static_tmp/"
 CONVERTED = "to_static/"  # how the short name of a file in it begins
 
-_NATIVE = re.compile(r"\.(?:so(?:\.\d+)*|c|cc|cpp|h|hpp|tcc|S)$|^\?*$")
-_INSTALLED = re.compile(r".*/(?:site|dist)-packages/(.+)")
-_STANDARD = re.compile(r".*/lib(?:64)?/python3\.\d+/(.+)")
-_GENERATED = re.compile(rf".*{CONVERTED_FOLDER}(?:\d+/)?(.+)")
-_WRITTEN_BY_SOT = re.compile(r"^[#$](?:.*@)?(.+?)(?:_[0-9a-f]{5})*$")
+_OURS = "paddle_compile_hooks/"
+_SITE_FOLDERS = ("site-packages", "dist-packages")
+_NATIVE_ENDINGS = (".so", ".c", ".cc", ".cpp", ".h", ".hpp", ".tcc", ".S")
+_MADE_BY_LIBRARIES = ("<frozen ", "<decorator-gen-", "<__array_function__")
 
 
-class Place(NamedTuple):
+class Place:
     """A file's short name, and whose code it holds."""
 
-    file: str
-    origin: str
+    __slots__ = ("file", "is_converted", "is_installed", "origin")
+
+    def __init__(self, file: str, origin: str, is_installed: bool = False) -> None:
+        self.file = file
+        self.origin = origin
+        self.is_installed = is_installed and origin is LIBRARY  # unlike Python's own library
+        self.is_converted = origin is LIBRARY and file.startswith(CONVERTED)
 
 
-def place(path: str, cwd: str, paddle_root: str | None = None) -> Place:
-    """Where a code object's file name belongs. Needs no access to the file."""
-    if _NATIVE.search(path):
-        return Place(os.path.basename(path), NATIVE)
-    if "/paddle_compile_hooks/" in path:
-        return Place(path[path.rindex("paddle_compile_hooks/") :], TOOL)
-    if paddle_root and path.startswith(paddle_root + "/"):
-        return Place("paddle" + path[len(paddle_root) :], PADDLE)
-    if path.startswith(("<frozen ", "<decorator-gen-", "<__array_function__")):
-        return Place(path, LIBRARY)
-    generated = _GENERATED.match(path)
-    if generated:
-        return Place(CONVERTED + generated.group(1), LIBRARY)
-    packaged = _INSTALLED.match(path) or _STANDARD.match(path)
-    if packaged:
-        short = packaged.group(1)
-        return Place(short, PADDLE if short.startswith("paddle/") else LIBRARY)
-    path = os.path.normpath(path)
-    return Place(path[len(cwd) + 1 :] if path.startswith(cwd + "/") else path, USER)
+class Origins:
+    """The folders of one process, which tell whose a file is without access to it.
+
+    `standard` has Python's own library, and `installed` the packages. Where they are not known,
+    as for a log, the usual names of such folders stand in.
+    """
+
+    def __init__(
+        self,
+        cwd: str = "",
+        standard: Sequence[str] = (),
+        installed: Sequence[str] = (),
+        paddle_root: str | None = None,
+    ) -> None:
+        self.cwd, self.standard, self.installed = cwd, standard, installed
+        self.paddle_root = paddle_root
+
+    @classmethod
+    def of_this_process(cls) -> Origins:
+        standard = os.path.dirname(os.__file__)
+        real = os.path.dirname(os.path.realpath(os.__file__))  # a virtualenv may hold only links
+        paddle = getattr(sys.modules.get("paddle"), "__file__", None)
+        cwd = _working_folder()
+        return cls(
+            cwd, sorted({standard, real}), _installed(cwd), paddle and os.path.dirname(paddle)
+        )
+
+    def place(self, path: str) -> Place:
+        """Where a code object's file name belongs."""
+        if not path.strip("?") or path.rstrip(".0123456789").endswith(_NATIVE_ENDINGS):
+            return Place(os.path.basename(path), NATIVE)
+        if f"/{_OURS}" in path:
+            return Place(path[path.rindex(_OURS) :], TOOL)
+        if self.paddle_root and path.startswith(self.paddle_root + "/"):
+            return Place("paddle" + path[len(self.paddle_root) :], PADDLE)
+        if path.startswith(_MADE_BY_LIBRARIES):
+            return Place(path, LIBRARY)
+        if CONVERTED_FOLDER in path:
+            return Place(CONVERTED + os.path.basename(path), LIBRARY)
+        folder, is_installed = max(self._libraries_around(path), default=("", False))
+        if folder:
+            short = path[len(folder) + 1 :]
+            return Place(short, PADDLE if short.startswith("paddle/") else LIBRARY, is_installed)
+        path = os.path.normpath(path)
+        return Place(path[len(self.cwd) + 1 :] if path.startswith(self.cwd + "/") else path, USER)
+
+    def _libraries_around(self, path: str) -> Iterator[tuple[str, bool]]:
+        """Yields each folder of libraries that holds the file, and whether packages go there."""
+        for folders, is_installed in (self.standard, False), (self.installed, True):
+            yield from ((each, is_installed) for each in folders if path.startswith(each + "/"))
+        # A script may put another Python's packages on its path later. Its project is not there.
+        folder = os.path.dirname(path)
+        while folder.strip("/") and not (self.standard and f"{self.cwd}/".startswith(folder + "/")):
+            parent, name = os.path.split(folder)
+            if name in _SITE_FOLDERS:
+                yield folder, True
+            elif not self.standard and name.startswith("python3.") and _is_lib(parent):
+                yield folder, False
+            folder = parent
 
 
-def plain_name(function: str) -> str:
-    """SOT names its copy of `forward` like `#forward_af1a0` or `$resume_3@forward_af1a0`."""
-    return _WRITTEN_BY_SOT.sub(r"\1", function)
+def _is_lib(folder: str) -> bool:
+    return os.path.basename(folder) in ("lib", "lib64")
+
+
+def _working_folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:  # it has been removed
+        return ""
+
+
+def _installed(cwd: str) -> list[str]:
+    """The folders on Python's path that packages were installed in, by `pip --target` too."""
+    script = os.path.dirname(os.path.realpath((getattr(sys, "argv", None) or [""])[0]))
+    folders = (entry.rstrip("/") for entry in sys.path if isinstance(entry, str))
+    return [
+        folder
+        for folder in filter(os.path.isabs, folders)
+        if os.path.basename(folder) in _SITE_FOLDERS
+        or (folder not in (cwd, script) and _holds_a_distribution(folder))
+    ]
+
+
+def _holds_a_distribution(folder: str) -> bool:
+    try:
+        return any(name.endswith(".dist-info") for name in os.listdir(folder))
+    except OSError:
+        return False
+
+
+class _LocalPlaces(dict):  # type: ignore[type-arg]
+    """File name → place, in this process. A hit costs one lookup, as each frame of each op asks."""
+
+    _origins = Origins()
+    _known_for: object = None
+
+    def __missing__(self, path: str) -> Place:
+        state = sys.path[:], "paddle" in sys.modules
+        if state != self._known_for:
+            self._origins, self._known_for = Origins.of_this_process(), state
+        place = self[path] = self._origins.place(path)
+        return place
+
+
+place_of: dict[str, Place] = _LocalPlaces()

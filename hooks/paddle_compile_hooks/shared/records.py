@@ -11,8 +11,9 @@ import re
 from typing import Any, Callable, Iterable, NamedTuple, Sequence, Tuple
 
 from paddle_compile_hooks.shared import masking
+from paddle_compile_hooks.shared.origins import Origins
 
-FORMAT = 3
+FORMAT = 4
 
 CAPTURE_FOLDER = "capture"
 JOB_FILE = "job.jsonl"
@@ -124,6 +125,12 @@ class Process(NamedTuple):
     launch: int | None = None  # from when its start is accounted for
     command: int | None = None  # the pid of the command that profiles it
     is_helper: bool = False  # of another process of the job, which may end it at will
+    standard: Sequence[str] = ()  # the folders of Python's own library
+    installed: Sequence[str] = ()  # those of its packages
+
+    @property
+    def origins(self) -> Origins:
+        return Origins(self.cwd, self.standard, self.installed)
 
 
 class Paddle(NamedTuple):

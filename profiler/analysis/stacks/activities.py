@@ -9,7 +9,7 @@ import functools
 import re
 from typing import Iterable, NamedTuple, Sequence
 
-from paddle_compile_hooks.shared.origins import USER, place
+from paddle_compile_hooks.shared.origins import USER, Origins
 from profiler.analysis.paddle_facts import ACTIVITY_FRAMES, MODEL_CALL, PEER_CALL
 from profiler.analysis.stacks.samples import is_import
 from profiler.analysis.time.slices import Activity
@@ -72,7 +72,7 @@ def may_await_a_client(stack: Stack) -> bool:
 def waits_outside(stack: Iterable[Sequence[object]]) -> bool:
     """Whether a sampler's stack ends in a call that waits for a host or a file's lock."""
     file, _, function = list(stack)[-1]
-    short = place(str(file), "").file
+    short = Origins().place(str(file)).file
     is_outside = any(_fits_frame(_AWAITED[each], short, function) for each in (HOST, FILE_LOCK))
     return is_outside and not str(function).endswith("accept")
 

@@ -6,11 +6,11 @@ from unittest import mock
 import pytest
 
 from fixes import trial
-from paddle_compile_hooks import fixes
-from paddle_compile_hooks.fixes import verification
-from paddle_compile_hooks.fixes.cpp import comparisons
-from paddle_compile_hooks.patching.hooks import Hooks
-from paddle_compile_hooks.patching.import_callbacks import ImportWatcher
+from paddle_compile_hooks.accelerate import fixes
+from paddle_compile_hooks.accelerate.fixes import verification
+from paddle_compile_hooks.accelerate.fixes.cpp import comparisons
+from paddle_compile_hooks.runtime.hooks import Hooks
+from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
 from paddle_compile_hooks.shared import capabilities
 
 FIXES = list(filter(fixes.is_in_cpp, trial.on_trial()))

@@ -8,7 +8,7 @@ import pytest
 
 from fixes.cpp.checking import FIXES, NEEDS_FIXES
 from jobs.conftest import Jobs
-from paddle_compile_hooks.cpp import library
+from paddle_compile_hooks.runtime.cpp import library
 from profiler import reports
 from profiler.analysis.wording import verdict
 
@@ -44,13 +44,13 @@ RARE_MISTAKES = {
 PRELUDE = """
 import json, pathlib, zlib
 import profiler
-from paddle_compile_hooks.cpp import library
+from paddle_compile_hooks.runtime.cpp import library
 library.FILE = pathlib.Path("broken.so").absolute()
 
 from fixes import trial
 from fixes.cpp import checking, random_convnets, random_programs
-from paddle_compile_hooks import fixes
-from paddle_compile_hooks.fixes.cpp import wiring
+from paddle_compile_hooks.accelerate import fixes
+from paddle_compile_hooks.accelerate.fixes.cpp import wiring
 """
 
 VERIFYING = """

@@ -9,8 +9,8 @@ from unittest import mock
 import pytest
 
 import profiler
-from paddle_compile_hooks import fixes
-from paddle_compile_hooks.fixes.launch import yaml_loader
+from paddle_compile_hooks.accelerate import fixes
+from paddle_compile_hooks.accelerate.fixes.launch import yaml_loader
 
 pytestmark = pytest.mark.paddlex
 
@@ -122,7 +122,7 @@ def test_the_command_applies_it_before_paddle_is_imported(jobs):
     )
     script = """
     import sys, paddlex
-    from paddle_compile_hooks import fixes
+    from paddle_compile_hooks.accelerate import fixes
     print("yaml-loader" in fixes.applied(), "paddle" in sys.modules)
     """
     done = jobs.tool("--fix", "--no-profile", sys.executable, jobs.script(script, prelude=False))

@@ -10,9 +10,9 @@ import pytest
 from paddle import nn, pir, static
 
 from fixes.pir.comparing import FIXES, fresh_start, installed
-from paddle_compile_hooks import fixes
-from paddle_compile_hooks.fixes.verification import digest
-from paddle_compile_hooks.patching.patches import locate
+from paddle_compile_hooks.accelerate import fixes
+from paddle_compile_hooks.accelerate.fixes.verification import digest
+from paddle_compile_hooks.runtime.patches import locate
 
 pytestmark = pytest.mark.paddle("3")
 

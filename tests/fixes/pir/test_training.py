@@ -9,7 +9,7 @@ from paddle import nn, optimizer, static
 
 from fixes.pir.comparing import assert_unchanged, examples
 from fixes.pir.networks import PLAIN_STEPS, STEPS, Network
-from paddle_compile_hooks.fixes.pir import walking
+from paddle_compile_hooks.accelerate.fixes.pir import walking
 
 pytestmark = pytest.mark.paddle("3")
 

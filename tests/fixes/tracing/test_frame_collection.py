@@ -11,7 +11,7 @@ from paddle.jit.sot.opcode_translator.executor import executor_cache
 from paddle.jit.sot.utils.envs import min_graph_size_guard
 
 from fixes.tracing.traces import bare_and_fixed, fresh_start, needs, same_with_fixes
-from paddle_compile_hooks.fixes.tracing import frame_collection
+from paddle_compile_hooks.accelerate.fixes.tracing import frame_collection
 
 pytestmark = [pytest.mark.paddle("2.6", "3"), needs("frame-collection")]
 

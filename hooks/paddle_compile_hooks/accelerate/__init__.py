@@ -1,0 +1,1 @@
+"""What changes how Paddle runs: the fixes, and the cache of optimised predictors."""

@@ -1,1 +1,0 @@
-"""The means to replace a function of Paddle's, and to put it back."""

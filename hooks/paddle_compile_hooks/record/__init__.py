@@ -1,0 +1,1 @@
+"""One recording of this process. `session` holds its parts together."""

@@ -1,0 +1,101 @@
+"""Buffers the job's records, and writes them in batches."""
+
+from __future__ import annotations
+
+import _thread
+import contextlib
+import signal
+import threading
+from pathlib import Path
+from time import sleep
+from typing import Callable
+
+from paddle_compile_hooks.runtime import faults
+from paddle_compile_hooks.shared import records
+from paddle_compile_hooks.shared.records import Record
+
+FLUSH_SECONDS = 0.25
+EVERY_SIGNAL = (*range(1, 32), *range(signal.SIGRTMIN, signal.SIGRTMAX + 1))
+
+
+class Journal:
+    def __init__(self) -> None:
+        self.events: list[Record] = []
+        self.ops: list[records.Op] = []
+        self.before_flush: list[Callable[[], None]] = []
+        self._path: str | None = None
+        self._lock = threading.RLock()
+        self._closed = False
+
+    @property
+    def is_open(self) -> bool:
+        return self._path is not None
+
+    def open(self, path: str) -> None:
+        """Starts writing to a file. Until then, records only pile up."""
+        self._path = path
+        self.flush()
+        # The thread inherits this mask, so it takes no signal that the script has blocked.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, EVERY_SIGNAL)
+        try:
+            # Unlike a `threading.Thread`, it is not in the script's `threading.enumerate()`.
+            _thread.start_new_thread(self._keep_flushing, ())
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def emit(self, record: Record) -> None:
+        if not self._closed:
+            self.events.append(record)
+
+    def flush(self) -> None:
+        if self._path is None and not self._closed:
+            return
+        with self._lock:
+            try:
+                self._write()
+            except Exception as error:
+                faults.report("writing the capture", error)
+                self._give_up()
+
+    def close(self, last: Record) -> None:
+        with self._lock:
+            self.flush()
+            self.before_flush.clear()
+            self.emit(last)
+            self.flush()
+            self.abandon()
+
+    def abandon(self) -> None:
+        """Drops all later records."""
+        self._closed = True
+        self._path = None
+
+    def after_fork(self) -> None:
+        """The file is the parent's, and the lock may be held by a thread that was not copied."""
+        self._lock = threading.RLock()
+        self.abandon()
+
+    def _write(self) -> None:
+        for collect in self.before_flush:
+            collect()
+        # Ops are taken first and written last, so that all they refer to comes before them.
+        ops = self.ops[:]
+        del self.ops[: len(ops)]
+        events = self.events[:]
+        if (events or ops) and self._path is not None:
+            records.append(self._path, [*events, records.Ops(ops)] if ops else events)
+        # Only now, in case of Ctrl-C: an event written twice is harmless, and a lost one is not.
+        del self.events[: len(events)]
+
+    def _give_up(self) -> None:
+        """A line may have been cut short, so nothing may follow it. An empty file tells why."""
+        path = self._path
+        self.abandon()
+        if path is not None:
+            with contextlib.suppress(OSError):
+                Path(path).with_name(records.WRITE_FAILED_FILE).touch()
+
+    def _keep_flushing(self) -> None:
+        while not self._closed:
+            sleep(FLUSH_SECONDS)
+            self.flush()

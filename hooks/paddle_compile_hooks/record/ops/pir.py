@@ -1,0 +1,210 @@
+"""Ops of PIR (Paddle 3.x), which are built in C++.
+
+Each builtin that builds ops is wrapped. Op ids rise by one, so Paddle's id counter tells how many
+ops a call made; they are found from the call's results and from the insertion point.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import sys
+import traceback
+import types
+from typing import Any, Callable, Iterator
+
+from paddle_compile_hooks.record.ops import pir_builders
+from paddle_compile_hooks.record.ops.pir_builders import PART, TIMED_CODE, timed
+from paddle_compile_hooks.record.ops.pir_reader import Making, PirReader
+from paddle_compile_hooks.record.ops.scopes import Scopes
+from paddle_compile_hooks.record.recorder import Recorder
+from paddle_compile_hooks.runtime import faults, pir_ids
+from paddle_compile_hooks.runtime.patches import Patches
+from paddle_compile_hooks.runtime.wrappers import Function, around
+from paddle_compile_hooks.shared import capabilities, records
+
+# These methods build ops too.
+VALUE_BUILDERS = ("detach", "_clone")
+# These build a control-flow op anew, with more operands or results, and erase the old one.
+REBUILDERS = (
+    ("IfOp", "update_output"), ("WhileOp", "optimize_update"), ("WhileOp", "add_extra_input"),
+    ("PyLayerOp", "update_output"), ("PyLayerOp", "update_input"),
+)  # fmt: skip
+
+
+class PirOps:
+    def __init__(self, recorder: Recorder, reader: PirReader, framework: Any) -> None:
+        self._reader = reader
+        self._recorder = recorder
+        self._pir = capabilities.module("paddle.base.libpaddle").pir
+        self._value_type = self._pir.Value
+        self._counter = _id_counter()
+        self._before_recording = self._counter.value or 0
+        self._scopes = Scopes(framework)
+        self._seen: set[int] = set()  # a builder may call back into Python, and so into another
+        self._highest = 0  # of use only without the counter
+        self._unfound: dict[int, Making] = {}
+        self._to_search: dict[int, Any] = {}
+
+    def install(self, patches: Patches) -> None:
+        pir, listener = self._pir, pir_builders.listener
+        patches.set(listener, "on_call", self._record_call)
+        patches.set(listener, "eager_ops", self._recorder.eager_ops)
+        patches.set(listener, "counter", self._counter)
+        if not pir_builders.wrap_builtins(patches):
+            patches.set(traceback, "extract_stack", self._counting(traceback.extract_stack))
+        for name in VALUE_BUILDERS:
+            if hasattr(pir.Value, name):
+                # `to_static` converts any method that does not say that it is Paddle's.
+                method = getattr(pir.Value, name)
+                patches.set(pir.Value, name, functools.wraps(method)(timed(method)))
+        for owner, name in REBUILDERS:
+            method = getattr(getattr(pir, owner, None), name, None)
+            if method is not None:
+                rebuilder = around(timed(method), PART, self._rebuilding, self._rebuilt)
+                patches.set(getattr(pir, owner), name, rebuilder)
+        patches.set(pir.Block, "remove_op", around(pir.Block.remove_op, PART, self._removing))
+        self._recorder.deferred.append(self._search_programs)
+        self._recorder.on_restart.append(self._unfound.clear)
+
+    def _counting(self, extract_stack: Function) -> Function:
+        """Sees the calls of unwrapped builtins: each asks for the stack once it has built ops."""
+
+        @functools.wraps(extract_stack)
+        def counting(f: types.FrameType | None = None, limit: int | None = None) -> Any:
+            caller = sys._getframe(1)
+            if caller.f_code is TIMED_CODE:
+                return extract_stack(f, limit)
+            if f is None:
+                with faults.contained(PART):
+                    self._count_untimed()
+            return extract_stack(f or caller, limit)
+
+        return counting
+
+    def _count_untimed(self) -> None:
+        """Such a call's ops have the newest ids, with no gap, and do not have the stack yet."""
+
+        def is_new(op: Any, number: int) -> bool:
+            is_unseen = number > self._before_recording and number not in self._seen
+            return is_unseen and not op.has_attr("op_callstack")
+
+        if self._recorder.in_dygraph() or self._counter.value in self._seen:
+            return
+        newest = self._last_inserted()
+        if newest is None or self._counter.value not in (None, newest.id()):
+            return
+        found = self._ops_behind(iter([newest]), is_new)
+        numbers = list(itertools.takewhile(found.__contains__, range(newest.id(), 0, -1)))
+        if numbers and self._recorder.context() is not None:
+            self._seen.update(numbers)
+            self._recorder.count("untimed_ops", len(numbers))
+
+    def _record_call(
+        self, before: int | None, start: int, spent: int, result: Any, args: Any
+    ) -> None:
+        if before is None and self._recorder.in_dygraph():
+            return
+        last, context = self._counter.value, self._recorder.context()
+        if context is None:
+            return
+        scope, is_value = self._scopes.current(), type(result) is self._value_type
+        newest = result.get_defining_op() if is_value else self._last_inserted()
+        if before is not None and last == before + 1 and newest is not None and newest.id() == last:
+            if last not in self._seen:
+                self._seen.add(last)
+                only = (result,) if is_value and newest.num_results() == 1 else None
+                self._reader.read(newest, last, (start, spent, *context, scope), only)
+            return
+        wanted = None if before is None else set(range(before + 1, last + 1)) - self._seen
+        found = self._new_ops(self._leads(newest, result, args), wanted)
+        # One call's time cannot be told apart by op, so its ops share it.
+        making = (start, spent // (len(wanted or found) or 1), *context, scope)
+        self._seen.update(wanted or found)
+        for number in sorted(found):
+            self._reader.read(found[number], number, making)
+        if wanted is None:
+            self._highest = max((self._highest, *found))
+        elif len(found) < len(wanted):
+            self._unfound.update(dict.fromkeys(wanted - found.keys(), making))
+            program = self._pir.get_current_insertion_point().block().program
+            self._to_search[id(program)] = program
+
+    def _last_inserted(self) -> Any:
+        point = self._pir.get_current_insertion_point()
+        try:
+            return point.prev() if len(point.block()) else None
+        except (RuntimeError, ValueError):  # at the start of the block
+            return None
+
+    def _leads(self, newest: Any, result: Any, args: Any) -> Iterator[Any]:
+        """Ops from which those of a call may be reached, the likeliest first."""
+        yield from filter(None, [newest])
+        yield from self._ops_in((result, args[:1]))
+        yield from filter(None, [self._last_inserted()])
+
+    def _new_ops(self, leads: Iterator[Any], wanted: set[int] | None) -> dict[int, Any]:
+        if wanted is None:
+            return self._ops_behind(leads, lambda op, number: number > self._highest)
+        return self._ops_behind(leads, lambda op, number: number in wanted, len(wanted))
+
+    def _ops_behind(
+        self, leads: Iterator[Any], is_new: Callable[[Any, int], bool], most: int = sys.maxsize
+    ) -> dict[int, Any]:
+        """Follows operands back through new ops, and stops as soon as `most` are found."""
+        found: dict[int, Any] = {}
+        trails = [leads]
+        while trails and len(found) < most:
+            op = next(trails[-1], None)
+            if op is None:
+                trails.pop()
+            else:
+                number = op.id()
+                if number not in found and is_new(op, number):
+                    found[number] = op
+                    trails.append(self._ops_in(op.operands_source()[::-1]))
+        return found
+
+    def _ops_in(self, thing: Any) -> Iterator[Any]:
+        if type(thing) is self._value_type:
+            op = thing.get_defining_op() if thing.hash() else None
+            if op is not None:
+                yield op
+        elif isinstance(thing, (list, tuple)):
+            for item in thing:
+                yield from self._ops_in(item)
+        elif hasattr(type(thing), "as_operation"):
+            yield thing.as_operation()
+
+    def _rebuilding(self, args: Any, kwargs: Any) -> tuple[Any, int]:
+        return args[0], args[0].as_operation().id()
+
+    def _rebuilt(self, state: tuple[Any, int], result: Any, error: BaseException | None) -> None:
+        handle, old = state
+        if error is None and handle.as_operation().id() != old:
+            self._recorder.emit(records.Dropped(old))
+
+    def _removing(self, args: Any, kwargs: Any) -> None:
+        """Backward builds ops as scaffolding, and takes them out again."""
+        spans = self._recorder.thread.spans
+        if spans and spans[-1].is_of("backward"):
+            self._recorder.emit(records.Dropped(args[1].id()))
+
+    def _search_programs(self) -> None:
+        """Finds the few ops that no result led to. It takes linear time, so it is done seldom."""
+        blocks = [program.global_block() for program in self._to_search.values()]
+        while blocks and self._unfound:
+            for op in blocks.pop().ops:
+                blocks += op.blocks()
+                if op.id() in self._unfound:
+                    self._reader.read(op, op.id(), self._unfound.pop(op.id()))
+        self._unfound.clear()
+        self._to_search.clear()
+
+
+def _id_counter() -> Any:
+    """Without the counter, the few ops that no result leads to are missed."""
+    try:
+        return pir_ids.last_op_id()
+    except ValueError:
+        return types.SimpleNamespace(value=None)

@@ -1,0 +1,130 @@
+"""What a span notes about its call, so that the analysis can say why it happened.
+
+Each takes the call's arguments.
+"""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from typing import Any
+
+from paddle_compile_hooks.accelerate.cache import model_of
+from paddle_compile_hooks.record.points.sot import MAX_TEXT, follows_break
+from paddle_compile_hooks.runtime.wrappers import Arguments
+from paddle_compile_hooks.shared.hook_table import plain_name
+from paddle_compile_hooks.shared.masking import Guards, Secrecy, masked_value, secrecy_of
+from paddle_compile_hooks.shared.records import (
+    AWAITING_PEERS,
+    CONVERSION,
+    EXPORT,
+    LAZY_EXECUTOR,
+    PASS,
+    PREDICTOR,
+    TRACE,
+    Detail,
+)
+
+_guards = Guards()
+
+
+def standalone(args: Arguments) -> Detail:
+    return Detail(LAZY_EXECUTOR)
+
+
+def legacy_pass(args: Arguments) -> Detail:
+    return Detail(subject=str(args[2]) if len(args) > 2 else None)
+
+
+def applied_pass(args: Arguments) -> Detail:
+    """Paddle runs these with no call that the C++ layer could redirect."""
+    return Detail(PASS, subject=args[2] if isinstance(args[2], str) else ", ".join(args[2]))
+
+
+def distributed_pass(args: Arguments) -> Detail:
+    return Detail(subject=str(args[0].name))
+
+
+def pass_manager(args: Arguments) -> Detail:
+    return Detail(subject=", ".join(args[0].passes())[:MAX_TEXT])
+
+
+def predictor(args: Arguments) -> Detail:
+    return Detail(PREDICTOR, subject=model_of(args[0]))
+
+
+def converted_function(args: Arguments) -> Detail:
+    return _about(CONVERSION, args[1])
+
+
+def traced_function(args: Arguments) -> Detail:
+    cache, key = args[:2]
+    names = itertools.chain(key.function_spec.args_name, itertools.repeat(""))
+    inputs = [
+        *zip(names, key.input_args_with_spec),
+        *dict(key.input_kwargs_with_spec or {}).items(),
+    ]
+    return _about(TRACE, key.function_spec.dygraph_function)._replace(
+        cache=id(cache),
+        cached=len(cache._caches),
+        guards=[_guard(number, *each) for number, each in enumerate(inputs, 1)],
+    )
+
+
+def exported(args: Arguments) -> Detail:
+    model = args[0] if args else None
+    name = getattr(model, "__name__", type(model).__name__)
+    return Detail(EXPORT, subject=name, cache=None if model is None else id(model))
+
+
+def peers(args: Arguments) -> Detail:
+    return Detail(AWAITING_PEERS, subject=", ".join(map(str, args[0]))[:MAX_TEXT])
+
+
+def translated_frame(args: Arguments) -> Detail:
+    cache, code = args[0].cache, args[1].f_code
+    # Compiling a method once for each of several objects is no recompile.
+    owner = id(args[1].f_locals.get("self", code))
+    detail = Detail(TRACE, subject=plain_name(code.co_name), where=_where(code), by_sot=True)
+    follows = follows_break(sys._getframe())
+    return detail._replace(cache=owner, cached=int(code in cache), follows_break=follows)
+
+
+def _about(role: str, function: Any) -> Detail:
+    function = getattr(function, "__func__", function)
+    while hasattr(function, "__wrapped__"):
+        function = function.__wrapped__
+    code = getattr(function, "__code__", None)
+    name = getattr(function, "__qualname__", type(function).__name__)
+    return Detail(role, subject=name, where=code and _where(code))
+
+
+def _where(code: Any) -> str:
+    return f"{code.co_filename}:{code.co_firstlineno}"
+
+
+def _guard(number: int, name: str, value: Any) -> str:
+    secrecies = max(secrecy_of(name), Secrecy.IF_RANDOM), None
+    shown, whole = (f"argument {number} is {_input(value, each)}" for each in secrecies)
+    return _guards.told_apart(shown, whole)
+
+
+def _input(value: Any, secrecy: Secrecy | None) -> str:
+    """Describes an argument, masked unless `secrecy` is None. Never calls the user's `__repr__`."""
+    if type(value).__name__.endswith("InputSpec"):
+        return f"a {str(value.dtype).rpartition('.')[2]} tensor of shape {list(value.shape)}"
+    if type(value) in (list, tuple, dict):
+        items = value.items() if type(value) is dict else zip(itertools.repeat(""), value)
+        shown = (_input(item, _secrecy_under(key, secrecy)) for key, item in items)
+        return f"[{', '.join(shown)}]"[:MAX_TEXT]
+    if secrecy and type(value) is str:
+        return repr(masked_value(value, secrecy))[:MAX_TEXT]
+    if secrecy is Secrecy.ALWAYS and type(value) is int:
+        return masked_value(str(value), secrecy)
+    if value is None or type(value) in (bool, int, float, str):
+        return repr(value)[:MAX_TEXT]
+    return f"the {type(value).__name__} at {id(value):#x}"
+
+
+def _secrecy_under(key: object, outer: Secrecy | None) -> Secrecy | None:
+    return max(secrecy_of(key), outer) if outer and type(key) is str else outer

@@ -1,0 +1,309 @@
+"""One recording of this process, from before `import paddle` to the end."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import os
+import platform
+import sys
+from pathlib import Path
+from time import monotonic_ns as clock
+from types import ModuleType
+from typing import TYPE_CHECKING, Callable, Iterator
+
+from paddle_compile_hooks.accelerate import fixes
+from paddle_compile_hooks.record import exits, hazards, notebook, stages
+from paddle_compile_hooks.record.fix_log import FixLog
+from paddle_compile_hooks.record.gc_timer import GcTimer
+from paddle_compile_hooks.record.imports import ImportLog
+from paddle_compile_hooks.record.inprocess_sampler import InProcessSampler
+from paddle_compile_hooks.record.points import installer
+from paddle_compile_hooks.record.points.runs import Runs
+from paddle_compile_hooks.record.prelude import Prelude
+from paddle_compile_hooks.record.recorder import Recorder
+from paddle_compile_hooks.record.sidecar_launcher import SidecarLauncher, allow_sampling_by
+from paddle_compile_hooks.record.system_exit import SystemExitWatcher
+from paddle_compile_hooks.record.timing import Timing
+from paddle_compile_hooks.runtime import faults, patches
+from paddle_compile_hooks.runtime.cpp.library import Unavailable
+from paddle_compile_hooks.runtime.hooks import Hooks
+from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
+from paddle_compile_hooks.runtime.op_stacks import hide_our_frames
+from paddle_compile_hooks.shared import capabilities, records
+from paddle_compile_hooks.shared.options import Options, is_worker, rank
+from paddle_compile_hooks.shared.origins import Origins
+from paddle_compile_hooks.shared.output_folder import claim
+from paddle_compile_hooks.shared.version import VERSION
+
+if TYPE_CHECKING:
+    from typing_extensions import Protocol
+
+    class Owner(Protocol):
+        """What has begun a recording from the script, and writes its reports."""
+
+        def report(self) -> None: ...
+        def resume(self) -> None: ...
+
+
+current: Session | None = None
+
+
+class Session:
+    def __init__(self, options: Options, imports: ImportWatcher) -> None:
+        global current
+        current = self
+        self.options = options
+        self.recorder = Recorder()
+        self.folder: str | None = None
+        self._hooks = Hooks(imports, self._note)
+        self._prelude = Prelude(imports, options)
+        self._gc_timer = GcTimer(self.recorder)
+        self._hooks.on_close.append(ImportLog(self.recorder).close)
+        self._opened = self._has_paddle = self._is_forked = False
+        self._earlier_error = getattr(sys, "last_value", None)
+        self._notebook: notebook.Notebook | None = None
+        self.owner: Owner | None = None
+        self._system_exit: SystemExitWatcher | None = None
+        self._sidecar: SidecarLauncher | None = None
+        self._sidecar_pid: int | None = None
+        self._sampler: InProcessSampler | None = None
+        self._watch: hazards.Watch | None = None
+        self._timing: Timing | None = None
+        self._facts: list[records.Record] = []  # true of a forked child as well
+        faults.reset()
+        faults.listeners.append(self._note)
+        self.recorder.on_building.append(self._building)
+        self.recorder.on_idle.append(self._idle)
+        os.register_at_fork(after_in_child=self._after_fork)
+        with self._hooks.installing(exits.PART):
+            exits.watch_abrupt_exits(self._hooks.patches, self._leaving)
+            self._system_exit = SystemExitWatcher()
+        fixes.install_early(options.fixes, self._hooks)
+        imports.when_paddle_is_ready(self._install)
+
+    def is_a_helper(self) -> bool:
+        """Whether a process that is being recorded has started this one, and not as a rank."""
+        parent = glob.escape(self._folder_of(os.getppid()))
+        return is_worker() or (rank() is None and bool(glob.glob(f"{parent}*")))
+
+    def open(self) -> None:
+        """Starts the capture and the sidecar. A helper process waits until it builds something."""
+        self._opened = True
+        with faults.contained("starting the capture"), self._prelude.setting_up():
+            folder = self._folder_of(os.getpid()) + os.urandom(2).hex()
+            claim(Path(self.options.directory))  # the command may have ended, and removed it
+            os.makedirs(folder)
+            origins = Origins.of_this_process()
+            header = records.Process(
+                records.FORMAT, VERSION, platform.python_version(), platform.node(),
+                os.getpid(), rank(), getattr(sys, "argv", []), os.getcwd(), clock(),
+                launch=self._prelude.launch, command=self.options.command_pid,
+                is_helper=self._is_forked or self.is_a_helper(),
+                standard=origins.standard, installed=origins.installed,
+            )  # fmt: skip
+            self.recorder.journal.events[:0] = [header, *self._facts]
+            self.recorder.announce_thread()
+            self.recorder.journal.open(os.path.join(folder, records.JOB_FILE))
+            self.recorder.journal.before_flush.append(lambda: self.recorder.steps.write(folder))
+            self.folder = folder
+            self._sidecar = SidecarLauncher(folder, self.options, may_end_soon=self._is_forked)
+            self._sidecar_pid = self._sidecar.pid
+            self._gc_timer.resume()
+        if notebook.shell() is not None and not self._is_forked:
+            with self._hooks.installing(notebook.PART):
+                self._notebook = notebook.Notebook(self.recorder, self._hooks.patches)
+        if self.folder is None:
+            self.recorder.active = False
+        if is_worker():  # it leaves without `atexit`
+            sys.modules["multiprocessing.util"].Finalize(None, self._stop_worker, exitpriority=0)
+        if self._has_paddle:
+            self._begin_measuring()
+
+    def stop_at_exit(self) -> None:
+        """Python keeps an exception that nothing caught. A shell keeps every one, and goes on."""
+        error = getattr(sys, "last_value", None)
+        if error is self._earlier_error or self._notebook:
+            error = None
+        self.stop((self._system_exit and self._system_exit.uncaught) or error)
+
+    def stop(self, error: BaseException | None = None) -> None:
+        """Ends the capture and restores Paddle. `error` is what has ended the job, if anything."""
+        global current
+        if current is not self:
+            return
+        current = None
+        end = clock()
+        with faults.contained("ending the capture"):
+            self.recorder.stop_building()
+            if self._watch is not None:
+                self._watch.close()
+            if self._notebook is not None:
+                self._notebook.close()
+            if self._timing is not None:
+                self.recorder.count("stages", self._timing.close())
+        self.recorder.active = False
+        self._gc_timer.pause()
+        self.recorder.journal.close(records.End(end, self.recorder.totals, *exits.ending_of(error)))
+        with faults.contained("restoring Paddle"):
+            self._hooks.close()
+            if self._system_exit is not None:
+                self._system_exit.close()
+
+    @contextlib.contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        span = self.recorder.begin(name, name, records.Detail(records.OWN_PHASE))
+        try:
+            yield
+        finally:
+            if span is not None:
+                self.recorder.finish(span, records.Detail())
+
+    def _folder_of(self, pid: int) -> str:
+        """How the name of its capture begins."""
+        captures = os.path.join(self.options.directory, records.CAPTURE_FOLDER)
+        return os.path.join(captures, f"{platform.node()}-{pid}-")
+
+    def _stop_worker(self) -> None:
+        self.stop(sys.exc_info()[1])
+
+    def _stop_for_good(self) -> None:
+        """Ends the capture of a script that `--stop-after` is about to end with no `atexit`."""
+        self.stop()
+        if self.owner is not None:
+            self.owner.report()
+
+    def _leaving(self, exit: SystemExit | None) -> Callable[[], None] | None:
+        """Writes the end before `os._exit` or an `exec`, and returns what takes it back.
+
+        The call may fail, so the hooks stay, and the end goes into a file of its own.
+        """
+        if current is not self or self.folder is None:
+            return None
+        recorder, file = self.recorder, os.path.join(self.folder, records.EXIT_FILE)
+        end, was_building = clock(), recorder.builder is not None
+        # After `os._exit` the sidecar reports, since the script's other threads must not run on.
+        owner = self.owner if exit is None else None
+        recorder.stop_building()
+        if self._watch is not None:
+            self._watch.flush()
+        excess = {} if self._timing is None else {"stages": self._timing.excess()}
+        recorder.journal.flush()
+        if recorder.journal.is_open:
+            totals = {**recorder.totals, **excess}
+            records.append(file, [records.End(end, totals, *exits.ending_of(exit))])
+        if owner is not None:
+            owner.report()
+
+        def take_back() -> None:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(file)
+            if was_building:
+                recorder.start_building()
+            if owner is not None:
+                owner.resume()
+
+        return take_back
+
+    def _install(self, module: ModuleType) -> None:
+        with self._prelude.setting_up(), patches.indexed():
+            self._hook_paddle()
+        self._has_paddle = True
+        if self._opened:
+            self._begin_measuring()
+
+    def _hook_paddle(self) -> None:
+        options, hooks = self.options, self._hooks
+        with hooks.installing("describing Paddle"):
+            paddle = capabilities.imported()
+            available = [*fixes.available(options.cpp), *fixes.available_early()]
+            self._state(records.Paddle(paddle.version, paddle.root, available, paddle.release))
+        with hooks.installing("hiding our frames"):
+            hide_our_frames(hooks.patches)
+        with faults.contained("applying the fixes"):
+            fixes.install(options.fixes, hooks, options.cpp)
+            FixLog(self.recorder)
+        with hooks.installing("starting the hazard checks"):
+            self._watch = hazards.Watch(hooks, self._hazard, options.gpu_arch)
+        with faults.contained("starting the C++ layer"):
+            self._start_layer()
+        with faults.contained("hooking Paddle"):
+            runs = Runs(self.recorder, options.stop_after, self._stop_for_good)
+            installer.install(hooks, self.recorder, runs, self._watch, self._timing, options.cpp)
+
+    def _start_layer(self) -> None:
+        if self.options.cpp and capabilities.imported().is_among(stages.SINCE):
+            try:
+                with self._hooks.patches.all_or_nothing():
+                    self._timing = Timing(self._hooks, self.recorder)
+            except Unavailable as reason:
+                self._note(f"passes, stages and shape inference in C++ are not timed: {reason}")
+
+    def _begin_measuring(self) -> None:
+        """Once there is both a capture and a Paddle."""
+        if self.folder is None:
+            return
+        if self._timing is not None:
+            with faults.contained("starting the C++ layer"):
+                self._timing.write_to(self.folder)
+        with faults.contained("starting the sampler"), self._prelude.setting_up():
+            self._start_sampler()
+        for piece in self._prelude.take():
+            self.recorder.emit(piece)
+
+    def _start_sampler(self) -> None:
+        sidecar, self._sidecar = self._sidecar, None
+        reason: str | None = "there is no sidecar process"
+        if sidecar is not None and self._is_forked:
+            reason = None  # py-spy fares as it did with the parent, so nothing is waited for
+        elif sidecar is not None:
+            reason = sidecar.why_not_sampling()
+        if self.options.sampler == "py-spy":
+            if reason is None:
+                return
+            self.options = self.options._replace(sampler="pyinstrument")  # for forks too
+            faults.say(f"sampling with pyinstrument, which is slower: {reason}")
+            self._note(f"py-spy could not be used: {reason}")
+        self._sampler = InProcessSampler(self.recorder)
+        self.recorder.emit(records.Sampler("pyinstrument", False))
+
+    def _building(self) -> None:
+        if not self._opened:
+            self.open()
+        if self._sampler is not None:
+            self._sampler.resume()
+        self._gc_timer.resume()
+
+    def _idle(self) -> None:
+        if self._sampler is not None:
+            self._sampler.pause()
+        if not self.recorder.is_starting:
+            self._gc_timer.pause()
+
+    def _hazard(self, hazard: records.Hazard) -> None:
+        if not self._opened:
+            self.open()
+        self.recorder.emit(hazard)
+        self.recorder.journal.flush()  # the op may be about to abort the process
+
+    def _note(self, message: str) -> None:
+        self._state(records.Note(message))
+
+    def _state(self, fact: records.Record) -> None:
+        self._facts.append(fact)
+        if self._opened:
+            self.recorder.emit(fact)
+
+    def _after_fork(self) -> None:
+        if current is self:
+            self._idle()
+            self._gc_timer.pause()
+            reporter = self.options.command_pid or os.getppid()
+            self.options = self.options._replace(command_pid=reporter)
+            self._prelude.after_fork()
+            if self._sidecar_pid is not None:  # it samples a child that the job waits for
+                allow_sampling_by(self._sidecar_pid)
+            self.recorder.journal.after_fork()
+            self.recorder.restart()
+            self._opened, self._is_forked, self.owner = False, True, None
+            self.folder = self._sidecar = self._sampler = self._notebook = None

@@ -1,1 +1,0 @@
-"""Turns what happens in the job into the records of its capture."""

@@ -1,0 +1,75 @@
+"""Puts hooks on Paddle as its modules are imported. A fault in one hook costs that hook alone."""
+
+from __future__ import annotations
+
+import contextlib
+from time import monotonic_ns as clock
+from typing import Any, Callable, Iterator
+
+from paddle_compile_hooks.runtime import faults
+from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
+from paddle_compile_hooks.runtime.patches import MissingTarget, Patches, Wrap, module_of
+from paddle_compile_hooks.runtime.wrappers import Arguments, Enter, Keywords, Leave, around
+from paddle_compile_hooks.shared import capabilities
+
+
+class Hooks:
+    def __init__(self, imports: ImportWatcher, note: Callable[[str], None]) -> None:
+        self.active = True  # once closed, a wrapper that someone still holds must do nothing
+        self.patches = Patches()
+        self.imports = imports
+        self.note = note
+        self.on_close: list[Callable[[], None]] = []
+
+    def add(self, target: str, wrap: Wrap, expected: bool = True) -> None:
+        """A target that this release should have, and lacks, is named in a note."""
+
+        def patch(module: object = None) -> None:
+            with self.installing(f"hooking {target}", expected):
+                self.patches.wrap(target, wrap)
+
+        if capabilities.imported().has(module_of(target)):
+            self.imports.when_imported(module_of(target), patch)
+        else:
+            patch()
+
+    def watch(self, target: str, enter: Enter, leave: Leave | None = None) -> None:
+        """Adds `wrappers.around` to a target that only some releases have."""
+
+        def enter_if_active(args: Arguments, kwargs: Keywords) -> Any:
+            return enter(args, kwargs) if self.active else None
+
+        part = f"watching {target}"
+        self.add(target, lambda original: around(original, part, enter_if_active, leave), False)
+
+    def until(self, target: str, is_done: Callable[[int], bool]) -> None:
+        """Asks after each call of a method, given when that began, until the answer is yes.
+
+        The hook then comes off, so that steps do not pay for it.
+        """
+
+        def leave(start: int, result: object, error: BaseException | None) -> None:
+            if error is None and self.active and is_done(start):
+                own.undo()
+
+        own, part = self.patches.nested(), f"watching {target}"
+        with self.installing(part, expected=False):
+            own.wrap(target, lambda original: around(original, part, lambda *_: clock(), leave))
+
+    @contextlib.contextmanager
+    def installing(self, part: str, expected: bool = True) -> Iterator[None]:
+        """The patches of the block stand or fall together."""
+        with faults.contained(part):
+            try:
+                with self.patches.all_or_nothing():
+                    yield
+            except MissingTarget as missing:
+                if expected:
+                    self.note(f"{missing} to hook")
+
+    def close(self) -> None:
+        self.active = False
+        self.imports.close()
+        self.patches.undo()
+        while self.on_close:
+            self.on_close.pop()()
