@@ -8,7 +8,7 @@ import platform
 import time
 from pathlib import Path
 
-from paddle_compile_hooks.runtime.process_age import process_age
+from paddle_compile_hooks.runtime.system import process_age
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.output_folder import MARKER_FILE as MARKER_FILE
 from paddle_compile_hooks.shared.output_folder import claim

@@ -51,7 +51,7 @@ def _check_for_no_profile(args: argparse.Namespace) -> None:
 
 
 def _profile(command: list[str], options: Options, args: argparse.Namespace) -> int:
-    from paddle_compile_hooks.runtime.process_age import process_start
+    from paddle_compile_hooks.runtime.system import process_start
     from profiler import directory
     from profiler.cli import child
 

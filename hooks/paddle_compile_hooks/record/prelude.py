@@ -12,7 +12,7 @@ from typing import Iterator
 
 from paddle_compile_hooks.record import notebook
 from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
-from paddle_compile_hooks.runtime.process_age import process_start
+from paddle_compile_hooks.runtime.system import process_start
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.options import Options, is_worker, rank
 

@@ -1,0 +1,223 @@
+"""All that the hooks ask of the operating system. The job may lack psutil, so this does not use it.
+
+It is loaded as each Python of a job starts, so each function imports what only it needs.
+"""
+
+from __future__ import annotations
+
+import _thread
+import os
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType
+    from typing import IO, Any, Callable, Mapping, Sequence
+
+_PR_SET_PTRACER = 0x59616D61
+_SHORT_LIFE_SECONDS = 0.3
+
+_fork_listeners: list[Callable[[], None]] = []
+_is_watching_forks = False
+
+
+# This process and its threads
+
+
+def process_age() -> float:
+    """Returns the seconds since this process began. The kernel has that in ticks since the boot."""
+    with open("/proc/self/stat", "rb") as file:
+        ticks = int(file.read().rpartition(b")")[2].split()[19])
+    return max(time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK"), 0)
+
+
+def process_start() -> int:
+    """Returns when this process began, on the monotonic clock."""
+    return time.monotonic_ns() - int(process_age() * 1e9)
+
+
+def resident_bytes() -> int:
+    with open("/proc/self/statm", "rb") as file:
+        return int(file.read().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+
+def thread_id() -> int:
+    """Returns the kernel's number for this thread, as the sidecar sees it."""
+    return int(os.path.basename(os.readlink("/proc/thread-self")))
+
+
+def thread_scheduling() -> tuple[int, int]:
+    """Returns the nanoseconds that this thread has run or been ready to, and in how many pieces.
+
+    Both are zero where the kernel does not count them.
+    """
+    try:
+        with open("/proc/thread-self/schedstat", "rb", buffering=0) as file:
+            running, ready, pieces = map(int, file.read(100).split())
+    except (OSError, ValueError):
+        return 0, 0
+    return running + ready, pieces
+
+
+def start_unseen_thread(work: Callable[[], None]) -> None:
+    """Starts a thread that `threading` does not list, and that takes none of the job's signals."""
+    import signal
+
+    every_signal = (*range(1, 32), *range(signal.SIGRTMIN, signal.SIGRTMAX + 1))
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, every_signal)
+    try:
+        _thread.start_new_thread(work, ())
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def after_fork(listener: Callable[[], None]) -> Callable[[], None]:
+    """Calls `listener` in each forked child. Returns what ends that, which Python has no way to."""
+    global _is_watching_forks
+    if not _is_watching_forks:
+        _is_watching_forks = True
+        os.register_at_fork(after_in_child=_tell_of_fork)
+    _fork_listeners.append(listener)
+    return lambda: _fork_listeners.remove(listener)
+
+
+def _tell_of_fork() -> None:
+    for listener in _fork_listeners[:]:
+        listener()
+
+
+def os_modules() -> tuple[ModuleType, ...]:
+    """Returns `os`, and the builtin module where pickle looks for its functions."""
+    return os, sys.modules[os.name]
+
+
+# The machine
+
+
+def usable_cpus() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def describe_cpus() -> str:
+    """Returns the kernel's text on each CPU, in lines of `name : value`."""
+    with open("/proc/cpuinfo", encoding="ascii", errors="replace") as file:
+        return file.read()
+
+
+# Files
+
+
+def lock(file: IO[Any]) -> None:
+    """Locks a file until its last descriptor is closed, in any process that inherits one."""
+    import fcntl
+
+    fcntl.flock(file, fcntl.LOCK_EX)
+
+
+def is_locked(file: IO[Any]) -> bool:
+    import fcntl
+
+    try:
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    return False
+
+
+def is_ours_or_roots(status: os.stat_result) -> bool:
+    return status.st_uid in (0, os.geteuid())
+
+
+def path_of(file: IO[Any], for_others: bool = False) -> str:
+    """Returns a path to an open file, which holds even if the file is removed or has no name."""
+    return f"/proc/{os.getpid() if for_others else 'self'}/fd/{file.fileno()}"
+
+
+def nameless_file() -> IO[bytes]:
+    """Returns a file that no folder lists, and that is not on a disk where Python allows."""
+    try:
+        return open(os.memfd_create("paddle-compile-prof"), "wb")
+    except (AttributeError, OSError):
+        import tempfile
+
+        return tempfile.TemporaryFile()
+
+
+def duplicate(file: Any) -> int:
+    """Copies a descriptor to a number above 2, which closed standard streams may leave free."""
+    import fcntl
+
+    return fcntl.fcntl(file, fcntl.F_DUPFD_CLOEXEC, 3)
+
+
+# The sidecar
+
+
+def own_memory() -> IO[bytes]:
+    """Opens this process's memory. One that has made itself undumpable gets an empty file."""
+    return open("/proc/self/mem" if os.access("/proc/self/mem", os.R_OK) else os.devnull, "rb")
+
+
+def start_detached(
+    command: Sequence[str], environment: Mapping[str, str], passed: Sequence[int], is_lazy: bool
+) -> int:
+    """Starts a process that outlives our group and is no child for `os.wait()`. Returns its pid.
+
+    A lazy one starts only if this process is still alive a moment later.
+    """
+    import subprocess
+
+    lazily = f'(sleep {_SHORT_LIFE_SECONDS}; [ -d /proc/$PPID ] && exec "$@")'
+    script = (lazily if is_lazy else '"$@"') + " >/dev/null & echo $!"
+    shell = subprocess.run(
+        ["/bin/sh", "-c", script, "sh", *command],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=None if sys.__stderr__ else subprocess.DEVNULL,
+        env=environment,
+        cwd="/",
+        pass_fds=passed,
+        start_new_session=True,
+        check=True,
+    )
+    return int(shell.stdout)
+
+
+def allow_sampling_by(pid: int) -> None:
+    """Lets that process and its children read this one, where Yama lets only ancestors do so."""
+    import ctypes
+
+    ctypes.CDLL(None).prctl(_PR_SET_PTRACER, ctypes.c_ulong(pid), 0, 0, 0)
+
+
+# Loaded libraries
+
+
+def find_symbol(name: str, library_handle: int) -> int | None:
+    """Returns the address that the loader would bind for a library: a global one comes first."""
+    import ctypes
+
+    dlsym = ctypes.CDLL("libdl.so.2").dlsym
+    dlsym.restype, dlsym.argtypes = ctypes.c_void_p, (ctypes.c_void_p, ctypes.c_char_p)
+    address: int | None = dlsym(None, name.encode()) or dlsym(library_handle, name.encode())
+    return address
+
+
+def read_only_pages(address: int) -> list[range]:
+    """Returns the parts that cannot be written of the library that holds this address."""
+    with open("/proc/self/maps", "rb") as maps:
+        rows = [line.split() for line in maps]
+    spans = [range(*(int(edge, 16) for edge in row[0].split(b"-"))) for row in rows]
+    file = next(row[3:5] for row, pages in zip(rows, spans) if address in pages)
+    return [pages for row, pages in zip(rows, spans) if row[3:5] == file and b"w" not in row[1]]
+
+
+def protect_page(address: int, is_writable: bool) -> None:
+    import ctypes
+    import mmap
+
+    page = ctypes.c_void_p(address - address % mmap.PAGESIZE)
+    protection = mmap.PROT_READ | mmap.PROT_WRITE * is_writable
+    if ctypes.CDLL(None, use_errno=True).mprotect(page, ctypes.c_size_t(mmap.PAGESIZE), protection):
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
