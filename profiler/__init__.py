@@ -76,13 +76,13 @@ def enable(
 
 def disable() -> Result | None:
     """Restores Paddle, writes the reports and returns the result, if there was a recording."""
-    from paddle_compile_hooks.accelerate import fixes
+    from paddle_compile_hooks.accelerate import installing
 
     global _has_fixes
     try:
         return _finish_recording()
     finally:
-        fixes.remove_alone()
+        installing.remove_alone()
         _has_fixes = False
 
 
@@ -124,7 +124,7 @@ def apply_fixes(
     require_cache: bool = False,
 ) -> None:
     """Applies the fixes with no profiling, before or after `import paddle`, until `disable()`."""
-    from paddle_compile_hooks.accelerate import fixes
+    from paddle_compile_hooks.accelerate import installing
     from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
     from profiler.settings import chosen_fixes
 
@@ -132,7 +132,7 @@ def apply_fixes(
     choice = chosen_fixes(only or True, skip, verify, cache, require_cache)
     if _has_fixes or _recording is not None:
         raise ProfilerError("apply_fixes() comes once, and before profiler.enable()")
-    fixes.install_alone(choice, ImportWatcher())
+    installing.install_alone(choice, ImportWatcher())
     _has_fixes = True
 
 

@@ -7,8 +7,7 @@ import os
 import re
 from pathlib import Path
 
-from paddle_compile_hooks.accelerate import fixes
-from paddle_compile_hooks.accelerate.fixes import verification
+from paddle_compile_hooks.accelerate import fixes, verification
 from paddle_compile_hooks.shared.capabilities import EVER, NEVER
 from paddle_compile_hooks.shared.known_stalls import STALLS, Stall
 from profiler.analysis.detectors.thresholds import ALWAYS_SECONDS, Threshold

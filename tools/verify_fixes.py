@@ -22,9 +22,7 @@ from pathlib import Path
 
 import fix_tables
 
-from paddle_compile_hooks.accelerate import fixes
-from paddle_compile_hooks.accelerate.fixes import verification
-from paddle_compile_hooks.accelerate.fixes.cpp import known_commits
+from paddle_compile_hooks.accelerate import fixes, known_commits, verification
 from paddle_compile_hooks.runtime.patches import Patches, locate, module_of
 from paddle_compile_hooks.shared import capabilities
 

@@ -10,7 +10,7 @@ import re
 import time
 from pathlib import Path
 
-from paddle_compile_hooks.accelerate.fixes.verification import verified_at
+from paddle_compile_hooks.accelerate.verification import verified_at
 from paddle_compile_hooks.shared import capabilities, origins, records
 from paddle_compile_hooks.shared.version import VERSION
 from profiler import procfs

@@ -13,8 +13,8 @@ from paddle import nn
 
 from cache.trial import FIRST, bare, cached
 from cpp import served
+from paddle_compile_hooks.accelerate import verification
 from paddle_compile_hooks.accelerate.cache import admission, legacy, pir, settings, weights
-from paddle_compile_hooks.accelerate.fixes import verification
 
 pytestmark = pytest.mark.paddle("2.6", "3")
 
@@ -293,7 +293,7 @@ def test_verifying_compares_the_first_predictions_cold_and_warm(tmp_path, model,
 def test_verifying_finds_a_wrong_entry_and_the_job_gets_paddles_answers(
     tmp_path, model, capfd, monkeypatch
 ):
-    from paddle_compile_hooks.accelerate.fixes.cpp import comparisons
+    from paddle_compile_hooks.accelerate import comparisons
 
     expected = predict_both_ways(model)
     try:

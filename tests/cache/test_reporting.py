@@ -7,7 +7,7 @@ import pytest
 import profiler
 from cache.trial import FIRST, as_if_verified
 from cpp import served
-from paddle_compile_hooks.accelerate.fixes import verification
+from paddle_compile_hooks.accelerate import verification
 from paddle_compile_hooks.shared import capabilities
 from profiler.analysis.detectors.thresholds import Threshold
 from sampling import any_time_meets

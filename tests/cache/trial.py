@@ -7,9 +7,8 @@ from unittest import mock
 import paddle
 
 from cpp import served
-from paddle_compile_hooks.accelerate import fixes
+from paddle_compile_hooks.accelerate import installing, verification
 from paddle_compile_hooks.accelerate.cache import last, predictors
-from paddle_compile_hooks.accelerate.fixes import verification
 from paddle_compile_hooks.runtime.hooks import Hooks
 from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
 from paddle_compile_hooks.shared.options import Choice
@@ -43,7 +42,7 @@ def as_if_verified():
 def cached(folder, **choice):
     paddle.disable_static(paddle.CPUPlace())
     with as_if_verified(), contextlib.closing(Hooks(ImportWatcher(), print)) as hooks:
-        fixes.install(Choice(cache=str(folder), **choice), hooks)
+        installing.install(Choice(cache=str(folder), **choice), hooks)
         yield Cache(folder)
 
 

@@ -11,9 +11,8 @@ from types import SimpleNamespace
 import pytest
 
 import profiler
-from paddle_compile_hooks.accelerate import fixes
-from paddle_compile_hooks.accelerate.fixes import verification
-from paddle_compile_hooks.accelerate.fixes.verification import digest
+from paddle_compile_hooks.accelerate import fixes, verification
+from paddle_compile_hooks.accelerate.verification import digest
 from paddle_compile_hooks.runtime.hooks import Hooks
 from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
 from paddle_compile_hooks.runtime.patches import locate, module_of

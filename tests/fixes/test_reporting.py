@@ -3,7 +3,7 @@
 import pytest
 
 from jobs.conftest import jobs  # noqa: F401
-from paddle_compile_hooks.accelerate.fixes import verification
+from paddle_compile_hooks.accelerate import verification
 from support import PADDLE_RELEASE
 
 pytestmark = pytest.mark.paddle

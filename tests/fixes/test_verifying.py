@@ -9,11 +9,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from paddle_compile_hooks.accelerate import fixes
-from paddle_compile_hooks.accelerate.fixes import verification
+from paddle_compile_hooks.accelerate import fixes, verification
 from support import PADDLE_RELEASE, ROOT, is_release
 
-DATA = "hooks/paddle_compile_hooks/accelerate/fixes/verified.json"
+DATA = "hooks/paddle_compile_hooks/accelerate/verified.json"
 
 
 @pytest.fixture

@@ -24,12 +24,12 @@ def _start() -> None:
     if not _options:
         return
     with faults.contained("starting the profiler"):
-        from paddle_compile_hooks.accelerate import fixes
+        from paddle_compile_hooks.accelerate import installing
         from paddle_compile_hooks.shared.options import Options
 
         options = Options.loads(_options.pop())
         if not options.directory:
-            fixes.install_alone(options.fixes, _imports, options.cpp)
+            installing.install_alone(options.fixes, _imports, options.cpp)
             return
         from paddle_compile_hooks.record import session
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from paddle_compile_hooks.accelerate import fixes
-from paddle_compile_hooks.accelerate.fixes.cpp import comparisons
+from paddle_compile_hooks.accelerate import comparisons, fixes
 from paddle_compile_hooks.record.recorder import Recorder
 from paddle_compile_hooks.shared import records
 

@@ -12,7 +12,7 @@ from time import monotonic_ns as clock
 from types import ModuleType
 from typing import TYPE_CHECKING, Callable, Iterator
 
-from paddle_compile_hooks.accelerate import fixes
+from paddle_compile_hooks.accelerate import fixes, installing
 from paddle_compile_hooks.record import exits, hazards, notebook, stages
 from paddle_compile_hooks.record.fix_log import FixLog
 from paddle_compile_hooks.record.gc_timer import GcTimer
@@ -221,7 +221,7 @@ class Session:
         with hooks.installing("hiding our frames"):
             hide_our_frames(hooks.patches)
         with faults.contained("applying the fixes"):
-            fixes.install(options.fixes, hooks, options.cpp)
+            installing.install(options.fixes, hooks, options.cpp)
             FixLog(self.recorder)
         with hooks.installing("starting the hazard checks"):
             self._watch = hazards.Watch(hooks, self._hazard, options.gpu_arch)

@@ -6,9 +6,7 @@ from unittest import mock
 import pytest
 
 from fixes import trial
-from paddle_compile_hooks.accelerate import fixes
-from paddle_compile_hooks.accelerate.fixes import verification
-from paddle_compile_hooks.accelerate.fixes.cpp import comparisons
+from paddle_compile_hooks.accelerate import comparisons, fixes, verification
 from paddle_compile_hooks.runtime.hooks import Hooks
 from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
 from paddle_compile_hooks.shared import capabilities

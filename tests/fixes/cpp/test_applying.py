@@ -9,8 +9,7 @@ import pytest
 import profiler
 from fixes.cpp import random_convnets, random_programs
 from fixes.cpp.checking import FIXES, NEEDS_FIXES, OF_FOLDING, as_if_verified
-from paddle_compile_hooks.accelerate import fixes
-from paddle_compile_hooks.accelerate.fixes.cpp import comparisons, known_commits
+from paddle_compile_hooks.accelerate import comparisons, fixes, known_commits
 from paddle_compile_hooks.runtime.cpp import library
 from paddle_compile_hooks.shared import capabilities
 

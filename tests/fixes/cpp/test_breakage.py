@@ -50,7 +50,7 @@ library.FILE = pathlib.Path("broken.so").absolute()
 from fixes import trial
 from fixes.cpp import checking, random_convnets, random_programs
 from paddle_compile_hooks.accelerate import fixes
-from paddle_compile_hooks.accelerate.fixes.cpp import wiring
+from paddle_compile_hooks.accelerate import wiring
 """
 
 VERIFYING = """

@@ -11,7 +11,7 @@ from paddle import nn, pir, static
 
 from fixes.pir.comparing import FIXES, fresh_start, installed
 from paddle_compile_hooks.accelerate import fixes
-from paddle_compile_hooks.accelerate.fixes.verification import digest
+from paddle_compile_hooks.accelerate.verification import digest
 from paddle_compile_hooks.runtime.patches import locate
 
 pytestmark = pytest.mark.paddle("3")

@@ -7,9 +7,9 @@ import os
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from paddle_compile_hooks.accelerate import verification
 from paddle_compile_hooks.accelerate.cache import Declined, legacy, pir
 from paddle_compile_hooks.accelerate.cache.settings import Settings
-from paddle_compile_hooks.accelerate.fixes import verification
 from paddle_compile_hooks.runtime.cpp import library, slots
 from paddle_compile_hooks.runtime.patches import Patches
 from paddle_compile_hooks.shared import capabilities

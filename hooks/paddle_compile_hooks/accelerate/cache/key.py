@@ -12,7 +12,7 @@ import os
 import re
 from typing import IO, Any, Iterator
 
-from paddle_compile_hooks.accelerate import fixes
+from paddle_compile_hooks.accelerate import wiring
 from paddle_compile_hooks.accelerate.cache import Declined
 from paddle_compile_hooks.accelerate.cache.store import in_parallel
 from paddle_compile_hooks.shared import capabilities
@@ -55,7 +55,7 @@ def parts_of(model: Model, settings: Any) -> dict[str, str]:
         "the CPU": [_cpu(), _arithmetic_mode()],
         "Paddle's build": _build(),
         "the profiler's version": VERSION,
-        "the choice of fixes": sorted(filter(fixes.is_in_cpp, fixes.applied())),
+        "the choice of fixes": wiring.connected(),
         **{name: flags[name] for name in flags.keys() if not _EXCLUDED.fullmatch(name)},  # noqa: SIM118
         **{f"${name}": value for name, value in _variables()},
     }

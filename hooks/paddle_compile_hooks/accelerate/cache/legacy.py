@@ -6,7 +6,7 @@ from typing import IO, Any
 
 from paddle_compile_hooks.accelerate.cache import Declined
 from paddle_compile_hooks.accelerate.cache.native import Start, borrowed
-from paddle_compile_hooks.accelerate.fixes.cpp.wiring import STRING
+from paddle_compile_hooks.accelerate.wiring import STRING
 from paddle_compile_hooks.runtime.cpp import library, slots
 from paddle_compile_hooks.shared import capabilities
 

@@ -7,7 +7,7 @@ import re
 from typing import IO, Any
 
 from paddle_compile_hooks.accelerate.cache.native import Start
-from paddle_compile_hooks.accelerate.fixes.cpp.wiring import RUN_PASS, STRING
+from paddle_compile_hooks.accelerate.wiring import RUN_PASS, STRING
 from paddle_compile_hooks.shared import capabilities
 
 REPLACES = {

@@ -8,14 +8,14 @@ import sys
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from paddle_compile_hooks.accelerate import comparisons, wiring
 from paddle_compile_hooks.accelerate.cache import Declined, key, last, legacy, model_of, native, pir
 from paddle_compile_hooks.accelerate.cache.admission import Admission
 from paddle_compile_hooks.accelerate.cache.entries import Maker, Optimised
 from paddle_compile_hooks.accelerate.cache.shadows import Shadows
 from paddle_compile_hooks.accelerate.cache.store import Store
-from paddle_compile_hooks.accelerate.fixes import StandDown
-from paddle_compile_hooks.accelerate.fixes.cpp import comparisons, wiring
-from paddle_compile_hooks.accelerate.fixes.replacing import replace, watch
+from paddle_compile_hooks.accelerate.replacing import replace, watch
+from paddle_compile_hooks.accelerate.verification import StandDown
 from paddle_compile_hooks.runtime import faults
 from paddle_compile_hooks.runtime.hooks import Hooks
 from paddle_compile_hooks.runtime.patches import Patches, locate

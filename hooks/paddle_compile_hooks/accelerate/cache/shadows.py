@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from typing import Any, Callable, NamedTuple
 
-from paddle_compile_hooks.accelerate.fixes.cpp import comparisons
+from paddle_compile_hooks.accelerate import comparisons
 from paddle_compile_hooks.runtime.patches import Patches
 from paddle_compile_hooks.runtime.wrappers import Arguments, Keywords, argument, around
 from paddle_compile_hooks.shared import capabilities

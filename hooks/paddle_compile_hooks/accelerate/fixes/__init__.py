@@ -12,19 +12,16 @@ Those in `launch/` come before Paddle, and that package tells what they have.
 from __future__ import annotations
 
 import importlib
-import os
 import sys
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Callable, Iterable
 
-from paddle_compile_hooks.accelerate.fixes import verification
-from paddle_compile_hooks.accelerate.fixes.cpp import comparisons
+from paddle_compile_hooks.accelerate import verification
+from paddle_compile_hooks.accelerate.verification import StandDown
 from paddle_compile_hooks.runtime import faults
 from paddle_compile_hooks.runtime.cpp import library
 from paddle_compile_hooks.runtime.hooks import Hooks
-from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
-from paddle_compile_hooks.runtime.op_stacks import hide_our_frames
 from paddle_compile_hooks.runtime.patches import MissingTarget, module_of
 from paddle_compile_hooks.shared import capabilities
 from paddle_compile_hooks.shared.known_stalls import BY_NAME
@@ -39,11 +36,6 @@ EARLY = tuple(name for name in NAMES if _MODULES[name].startswith(f"{__name__}.l
 OF_PADDLE = tuple(name for name in NAMES if name not in EARLY)
 
 _applied = SimpleNamespace()  # each name is set as one of its fix's patches, and goes with them
-_alone: list[Hooks] = []
-
-
-class StandDown(Exception):
-    """The fix cannot be applied here. The message says why."""
 
 
 def module(name: str) -> Any:
@@ -91,34 +83,9 @@ def install_early(choice: Choice, hooks: Hooks) -> None:
 
 
 def install(choice: Choice, hooks: Hooks, cpp: bool = True) -> None:
-    """Applies the fixes of the imported Paddle, and turns on the cache if there is one."""
-    if choice.verify or os.environ.get(comparisons.VERIFY_VARIABLE) == "1":
-        comparisons.verify(hooks)
+    """Applies the fixes of the imported Paddle."""
     wanted = filter(choice.has, meant_for_this_paddle() if choice.all else OF_PADDLE)
     _attempt(wanted, hooks, lambda name: _awaited_module(name, cpp))
-    if choice.cache:
-        from paddle_compile_hooks.accelerate.cache import predictors
-
-        predictors.install(choice.cache, hooks, cpp)
-
-
-def install_alone(choice: Choice, imports: ImportWatcher, cpp: bool = True) -> None:
-    """Applies the fixes with no profiling, for production jobs, until `remove_alone`."""
-    hooks = Hooks(imports, note=lambda text: None)
-    _alone.append(hooks)
-
-    def start(paddle: object) -> None:
-        with faults.contained("applying the fixes"):
-            hide_our_frames(hooks.patches)
-            install(choice, hooks, cpp)
-
-    install_early(choice, hooks)
-    imports.when_paddle_is_ready(start)
-
-
-def remove_alone() -> None:
-    while _alone:
-        _alone.pop().close()
 
 
 def _attempt(names: Iterable[str], hooks: Hooks, awaited: Callable[[str], str | None]) -> None:

@@ -12,7 +12,7 @@ import sys
 from types import CodeType
 from typing import Any, Mapping
 
-from paddle_compile_hooks.accelerate.fixes.verification import source_of
+from paddle_compile_hooks.accelerate.verification import source_of
 from paddle_compile_hooks.runtime.patches import Patches, locate
 
 _PLACEHOLDER = "<helpers of paddle-compile-prof>"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from paddle_compile_hooks.accelerate.fixes.cpp.wiring import RUN_PASS, STRING, connect
+from paddle_compile_hooks.accelerate.wiring import RUN_PASS, STRING, connect
 from paddle_compile_hooks.runtime.patches import Patches
 
 _CALLS = {

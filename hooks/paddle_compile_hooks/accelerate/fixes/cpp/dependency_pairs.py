@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from paddle_compile_hooks.accelerate.fixes.cpp.wiring import connect
+from paddle_compile_hooks.accelerate.wiring import connect
 from paddle_compile_hooks.runtime.patches import Patches
 
 _BUILDER = "6paddle9framework11interpreter17DependencyBuilder"

@@ -7,7 +7,7 @@ import re
 import sys
 from typing import Any, TextIO
 
-from paddle_compile_hooks.accelerate.fixes import verification
+from paddle_compile_hooks.accelerate import verification
 from paddle_compile_hooks.accelerate.fixes.rewriting import rewrite
 from paddle_compile_hooks.runtime.patches import Patches
 

@@ -1,7 +1,7 @@
 """`GradAllReduce` syncs with C++ once, not for each op."""
 
 from paddle_compile_hooks.accelerate.fixes.legacy.syncing import sync_once
-from paddle_compile_hooks.accelerate.fixes.verification import digest
+from paddle_compile_hooks.accelerate.verification import digest
 from paddle_compile_hooks.runtime.patches import Patches
 
 _PASS = "transpiler.collective:GradAllReduce._insert_allreduce_ops"

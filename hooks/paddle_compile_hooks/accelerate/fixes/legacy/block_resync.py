@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from paddle_compile_hooks.accelerate.fixes.replacing import replace, watch
-from paddle_compile_hooks.accelerate.fixes.verification import digest
+from paddle_compile_hooks.accelerate.replacing import replace, watch
+from paddle_compile_hooks.accelerate.verification import digest
 from paddle_compile_hooks.runtime.patches import Patches
 from paddle_compile_hooks.runtime.wrappers import Function
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Iterator
 
 from paddle_compile_hooks.accelerate.fixes.rewriting import rewrite
-from paddle_compile_hooks.accelerate.fixes.verification import digest
+from paddle_compile_hooks.accelerate.verification import digest
 from paddle_compile_hooks.runtime.patches import Patches
 
 # Up to 2.5, `paddle.fluid` has optimizers of its own.

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from paddle_compile_hooks.accelerate.fixes.legacy.writers import by_output
-from paddle_compile_hooks.accelerate.fixes.replacing import watch
 from paddle_compile_hooks.accelerate.fixes.rewriting import rewrite
+from paddle_compile_hooks.accelerate.replacing import watch
 from paddle_compile_hooks.runtime.patches import Patches
 
 _CREATE = "paddle.base.framework:Block.create_parameter"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from paddle_compile_hooks.accelerate.fixes.replacing import replace
+from paddle_compile_hooks.accelerate.replacing import replace
 from paddle_compile_hooks.runtime.patches import Patches
 from paddle_compile_hooks.runtime.wrappers import Function
 

@@ -10,7 +10,7 @@ import itertools
 import weakref
 from typing import Any, Iterable
 
-from paddle_compile_hooks.accelerate.fixes.replacing import watch
+from paddle_compile_hooks.accelerate.replacing import watch
 from paddle_compile_hooks.runtime.patches import Patches
 from paddle_compile_hooks.runtime.pir_ids import last_op_id
 

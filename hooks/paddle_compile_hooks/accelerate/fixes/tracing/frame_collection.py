@@ -10,8 +10,8 @@ import gc
 import threading
 from typing import Any
 
-from paddle_compile_hooks.accelerate.fixes.replacing import replace
 from paddle_compile_hooks.accelerate.fixes.rewriting import rewrite
+from paddle_compile_hooks.accelerate.replacing import replace
 from paddle_compile_hooks.runtime.patches import Patches
 from paddle_compile_hooks.runtime.wrappers import Function
 

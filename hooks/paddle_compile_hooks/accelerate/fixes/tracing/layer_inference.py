@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle_compile_hooks.accelerate.fixes.replacing import replace
+from paddle_compile_hooks.accelerate.replacing import replace
 from paddle_compile_hooks.runtime.op_stacks import innermost_frame_only
 from paddle_compile_hooks.runtime.patches import Patches
 from paddle_compile_hooks.runtime.wrappers import Function

@@ -12,8 +12,8 @@ import weakref
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
-from paddle_compile_hooks.accelerate.fixes.replacing import replace
 from paddle_compile_hooks.accelerate.fixes.tracing.homes import at_home, in_each_home
+from paddle_compile_hooks.accelerate.replacing import replace
 from paddle_compile_hooks.runtime.patches import Patches
 from paddle_compile_hooks.runtime.wrappers import Function
 from paddle_compile_hooks.shared import capabilities

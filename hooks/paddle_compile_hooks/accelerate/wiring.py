@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ctypes
+from types import SimpleNamespace
 from typing import Mapping
 
-from paddle_compile_hooks.accelerate.fixes import StandDown
-from paddle_compile_hooks.accelerate.fixes.cpp import comparisons, known_commits
+from paddle_compile_hooks.accelerate import comparisons, known_commits
+from paddle_compile_hooks.accelerate.verification import StandDown
 from paddle_compile_hooks.runtime.cpp import library, slots
 from paddle_compile_hooks.runtime.patches import Patches
 from paddle_compile_hooks.shared import capabilities
@@ -17,6 +18,7 @@ STRING = "NSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"  # `std::string`
 
 # The addresses of our functions that Paddle's calls may still reach.
 _reachable: set[int] = set()
+_connected = SimpleNamespace()  # each name is set as one of its fix's patches, and goes with them
 
 
 class _Redirection:
@@ -82,6 +84,12 @@ def connect(
     for role, address in addresses.items():
         if address not in _reachable:
             patches.set(_Redirection(found[role], address), "value", address)
+    patches.set(_connected, fix, True)
+
+
+def connected() -> list[str]:
+    """The names of what is connected now: the fixes in C++, and the cache."""
+    return sorted(vars(_connected))
 
 
 def _passes_probe(ours: ctypes.CDLL, prefix: str) -> bool:

@@ -26,6 +26,10 @@ from paddle_compile_hooks.shared.origins import HOOKS_ROOT
 FILE = Path(__file__).with_name("verified.json")
 
 
+class StandDown(Exception):
+    """A fix or the cache cannot be applied here. The message says why."""
+
+
 @functools.lru_cache(maxsize=None)
 def releases() -> dict[str, Any]:
     return dict(json.loads(FILE.read_text(encoding="utf-8")))
