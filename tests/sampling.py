@@ -53,7 +53,7 @@ class NestWatcher(CaptureWatcher):
 
     def _count(self, record):
         is_probe = isinstance(record, records.Probe)
-        if not is_probe or sum(bool(loop.length) for loop in record.rows) >= 2:
+        if not is_probe or sum(bool(loop.length) for loop in record.loops) >= 2:
             super()._count(record)
 
 

@@ -120,7 +120,7 @@ def after_the_start(build: Build) -> str:
     steps, second = build.process.steps, build.startup and build.startup.next_seconds
     if steps is not None:
         done = f"{'' if steps.is_counting else 'At least '}{counted(steps.count, 'step')}"
-        return f"{done} ran. After the first, each took {duration(steps.mean_seconds)}."
+        return f"{done} ran. After the first, each took {duration(steps.mean)}."
     return "" if second is None else f"The second prediction took {duration(second)}."
 
 

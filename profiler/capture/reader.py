@@ -3,29 +3,14 @@
 from __future__ import annotations
 
 import collections
+import itertools
 import math
 from pathlib import Path
-from typing import Any, Iterable
+from typing import Any, Callable, Iterable, Union
 
 from paddle_compile_hooks.shared import records
 from profiler.capture.liveness import is_running
-from profiler.capture.model import (
-    Blocked,
-    DeadChild,
-    Import,
-    Loop,
-    Op,
-    Predictor,
-    Probe,
-    Process,
-    ReportedHazard,
-    Rescan,
-    Sample,
-    Span,
-    Steps,
-    TracedCall,
-    Unrolled,
-)
+from profiler.capture.model import Op, Process, Sample, Span
 from profiler.capture.record_file import RecordFile
 from profiler.capture.symbols import SymbolTable, recorded_namesakes
 
@@ -33,6 +18,13 @@ _EAGER = records.Detail(records.EAGER)
 _EAGER_SPAN = Span(
     records.EAGER_SPAN, None, 0, "to_static", "dynamic mode", 0, 0, None, True, _EAGER
 )
+# A capture has so many of these that they are not walked field by field.
+_BULKY = {
+    *(records.Ops, records.Tensor, records.Attributes, records.Rewired, records.Detail),
+    *(records.Samples, records.WorkerSamples, records.Frame, records.Stack),
+}
+# Each of these replaces the earlier record that has the same first field.
+_REPLACING = records.Hazard, records.Predictor, records.Rescan, records.Unrolled
 
 
 class NotStarted(Exception):
@@ -57,11 +49,11 @@ def read_process(folder: Path) -> Process:
 
 
 class _Reader:
-    """Has one method for each type of record: `_on_warm_run` for `warm-run`."""
+    """Keeps a record whole, or hands it to the method of its kind, such as `_on_warm_run`."""
 
     def __init__(self, name: str, symbols: SymbolTable) -> None:
         self.started = False
-        self._process = Process(name)
+        self._process = process = Process(name)
         self._symbols = symbols
         self._origin = 0
         self._stages_lost_at: float | None = None
@@ -72,20 +64,55 @@ class _Reader:
         self._programs: dict[int, int] = {}
         self._value_names: dict[int, str] = {}
         self._dropped: set[int] = set()
-        self._rescans: dict[int, Rescan] = {}
-        self._unrolled: dict[int, Unrolled] = {}
-        self._predictors: dict[int, Predictor] = {}
-        self._hazards: dict[str, ReportedHazard] = {}
+        self._appended: dict[type, list[Any]] = {
+            records.Blocked: process.blocked,
+            records.ChildDied: process.dead_children,
+            records.Import: process.imports,
+            records.Probe: process.probes,
+            records.TracedCall: process.traced_calls,
+        }
+        self._replaced: dict[type, dict[object, Any]] = {kind: {} for kind in _REPLACING}
+        self._resolvers: dict[object, Callable[[Any], Any]] = {
+            records.Time: self._time,
+            records.Duration: lambda nanoseconds: nanoseconds / 1e9,
+            records.Site: symbols.frame,
+            records.SpelledSite: lambda location: symbols.located(*location),
+        }
 
     def read(self, file: RecordFile) -> None:
         self._symbols.forget_numbers()  # each file numbers its own frames
         for record in file.read():
             if self.started == isinstance(record, records.Process):
                 raise file.damaged()
+            if isinstance(record, records.Process):
+                self._origin = record.start
             try:
-                getattr(self, "_on_" + records.KINDS[type(record)].replace("-", "_"))(record)
+                self._add(self._resolved(type(record), record))
             except (ValueError, TypeError, LookupError, AttributeError) as error:
                 raise file.damaged() from error
+
+    def _resolved(self, annotation: Any, value: Any) -> Any:
+        """The value with its times in seconds, its sites as frames, and tuples for its lists."""
+        if value is None or annotation in _BULKY:
+            return value
+        if annotation in self._resolvers:
+            return self._resolvers[annotation](value)
+        if hasattr(annotation, "_fields"):
+            return annotation(*map(self._resolved, annotation.__annotations__.values(), value))
+        if getattr(annotation, "__origin__", None) is Union:
+            return self._resolved(annotation.__args__[0], value)
+        if isinstance(value, list):
+            return tuple(map(self._resolved, itertools.cycle(annotation.__args__), value))
+        return value
+
+    def _add(self, record: Any) -> None:
+        kind = type(record)
+        if kind in self._appended:
+            self._appended[kind].append(record)
+        elif kind in self._replaced:
+            self._replaced[kind][record[0]] = record
+        else:
+            getattr(self, "_on_" + records.KINDS[kind].replace("-", "_"))(record)
 
     def finish(self) -> Process:
         process = self._process
@@ -106,12 +133,11 @@ class _Reader:
         stood_down = {each.fix for each in process.comparisons.values() if each.differences}
         for names in (process.fixes_applied, process.fixes_available):
             names[:] = [name for name in dict.fromkeys(names) if name not in stood_down]
-        process.rescans = list(self._rescans.values())
-        process.unrolled = list(self._unrolled.values())
-        process.predictors = list(self._predictors.values())
+        latest = {kind: list(kept.values()) for kind, kept in self._replaced.items()}
+        process.rescans, process.unrolled = latest[records.Rescan], latest[records.Unrolled]
+        process.hazards, process.predictors = latest[records.Hazard], latest[records.Predictor]
         if process.ending != records.FINISHED or not process.complete:
             process.predictions += _unfinished_predictions(process)
-        process.hazards = list(self._hazards.values())
         return process
 
     def _end_open_stages(self) -> None:
@@ -130,19 +156,20 @@ class _Reader:
             stage.end, stage.finished = max(end, stage.start), True
 
     def _time(self, nanoseconds: int) -> float:
+        """Seconds since the start. A process with no recorded end lasts until its latest time."""
         seconds = (nanoseconds - self._origin) / 1e9
         if seconds > self._process.end and not self._process.complete:
             self._process.end = seconds
         return seconds
 
     def _on_process(self, header: records.Process) -> None:
-        process, self.started, self._origin = self._process, True, int(header.start)
+        process, self.started = self._process, True
         process.pid, process.host, process.rank = header.pid, header.host, header.rank
         process.argv, process.attached = list(header.argv), header.attached
+        process.launch = header.launch
         process.versions = {"paddle-compile-prof": header.version}
         if header.python:
             process.versions["python"] = header.python
-        process.launch = None if header.launch is None else self._time(header.launch)
         process.is_helper, self._symbols.origins = header.is_helper, header.origins
 
     def _on_paddle(self, paddle: records.Paddle) -> None:
@@ -210,104 +237,61 @@ class _Reader:
         self._process.rewired[rewired.block] = [(op, ins, outs) for op, ins, outs in rewired.ops]
 
     def _on_begin(self, begin: records.Begin) -> None:
-        start, frame = self._time(begin.time), self._symbols.frame
+        caller = self._symbols.frame(begin.detail.caller)
         self._spans[begin.span] = self._op_spans[begin.span] = Span(
-            begin.span, begin.parent, begin.thread, begin.phase, begin.label, start, start,
-            frame(begin.site), False, begin.detail, frame(begin.detail.caller),
+            begin.span, begin.parent, begin.thread, begin.phase, begin.label, begin.time,
+            begin.time, begin.site, False, begin.detail, caller,
         )  # fmt: skip
 
     def _on_finish(self, finish: records.Finish) -> None:
         span = self._spans[finish.span]
-        span.end, span.finished = self._time(finish.time), True
+        span.end, span.finished = finish.time, True
         span.detail = span.detail._replace(**finish.detail.stated())
         span.broke_at = self._symbols.frame(finish.detail.broke_at)
 
     def _on_warm_run(self, run: records.WarmRun) -> None:
         if run.span in self._spans:  # it may be the parent's, after a fork
-            self._spans[run.span].warm_seconds = run.spent / 1e9
-
-    def _on_rescan(self, r: records.Rescan) -> None:
-        self._rescans[r.id] = Rescan(
-            r.accessor, self._symbols.frames[r.caller], self._time(r.start), self._time(r.end),
-            r.calls, r.resized, r.spent / 1e9, r.smallest, r.largest,
-        )  # fmt: skip
-
-    def _on_unrolled(self, loop: records.Unrolled) -> None:
-        site, start, end = self._symbols.frames[loop.site], *map(self._time, loop[2:4])
-        self._unrolled[loop.id] = Unrolled(site, start, end, loop.iterations, loop.unbounded)
+            self._spans[run.span].warm_seconds = run.spent
 
     def _on_prelude(self, piece: records.Prelude) -> None:
-        self._process.preludes.append((self._time(piece.start), self._time(piece.end), piece.name))
+        self._process.preludes.append((piece.start, piece.end, piece.name))
 
     def _on_result(self, result: records.Result) -> None:
-        call = self._time(result.start), self._time(result.end)
-        self._process.results.setdefault(result.kind, call)
+        self._process.results.setdefault(result.kind, (result.start, result.end))
         if result.kind == records.PREDICTION:
-            self._process.predictions.append(call)
-
-    def _on_import(self, i: records.Import) -> None:
-        start, end, site = self._time(i.start), self._time(i.end), self._symbols.located(*i.site)
-        self._process.imports.append(Import(start, end, i.package, site, i.asleep / 1e9, i.wakings))
+            self._process.predictions.append((result.start, result.end))
 
     def _on_compiled(self, compiled: records.Compiled) -> None:
-        time, folder = self._time, compiled.folder
-        self._process.compiled += [
-            (time(start), time(end), folder) for start, end in compiled.times
-        ]
+        self._process.compiled += [(start, end, compiled.folder) for start, end in compiled.times]
 
     def _on_inputs(self, inputs: records.Inputs) -> None:
-        self._process.input_shapes = tuple(map(tuple, inputs.shapes))
+        self._process.input_shapes = inputs.shapes
 
-    def _on_steps(self, s: records.Steps) -> None:
-        mean = (self._time(s.last_end) - self._time(s.first_end)) / max(s.count - 1, 1)
-        self._process.steps = Steps(s.count, s.second and s.second / 1e9, mean, s.is_counting)
+    def _on_steps(self, steps: records.Steps) -> None:
+        self._process.steps = steps
 
-    def _on_child_died(self, died: records.ChildDied) -> None:
-        self._process.dead_children.append(DeadChild(self._time(died.time), *died[1:]))
+    def _on_predictor_runs(self, record: records.PredictorRuns) -> None:
+        predictors = self._replaced[records.Predictor]
+        for number, runs in record.counts:
+            if number in predictors and runs > predictors[number].runs:
+                predictors[number] = predictors[number]._replace(runs=runs)
 
     def _on_worker_samples(self, samples: records.WorkerSamples) -> None:
         self._process.workers += [(each, samples.is_working) for each in self._samples(samples[0])]
 
-    def _on_predictor(self, p: records.Predictor) -> None:
-        time, frame = self._time, self._symbols.frame
-        run_start, freed = (None if at is None else time(at) for at in (p.run_start, p.freed))
-        first_runs, cache_work = (
-            tuple((time(start), time(end)) for start, end in each)
-            for each in (p.first_runs, p.cache_work)
-        )
-        self._predictors[p.id] = Predictor(
-            p.model, p.stamp, frame(p.site), p.making and (time(p.making[0]), time(p.making[1])),
-            p.cache, p.is_cacheable, p.runs, run_start, frame(p.run_site),
-            tuple(map(tuple, p.shapes)), first_runs, freed, cache_work,
-        )  # fmt: skip
-
-    def _on_traced_call(self, call: records.TracedCall) -> None:
-        start, end = self._time(call.start), self._time(call.end)
-        self._process.traced_calls.append(TracedCall(start, end, call.eager_ops))
-
     def _on_pause(self, pause: records.Pause) -> None:
-        pauses, time = self._process.pauses, self._time(pause.time)
+        pauses = self._process.pauses
         is_paused = bool(pauses) and pauses[-1][1] == math.inf
         if pause.begins and not is_paused:
-            pauses.append((time, math.inf))
+            pauses.append((pause.time, math.inf))
         elif is_paused and not pause.begins:
-            pauses[-1] = pauses[-1][0], time
+            pauses[-1] = pauses[-1][0], pause.time
 
     def _on_cell(self, cell: records.Cell) -> None:
         self._symbols.add_cell(cell)
 
     def _on_collections(self, collections: records.Collections) -> None:
-        self._process.collections += [(self._time(a), self._time(b)) for a, b in collections.times]
-
-    def _on_blocked(self, blocked: records.Blocked) -> None:
-        start, end = self._time(blocked.start), self._time(blocked.end)
-        self._process.blocked.append(Blocked(start, end, *blocked[2:]))
-
-    def _on_hazard(self, h: records.Hazard) -> None:
-        culprit, site = (at and self._symbols.located(*at) for at in (h.culprit, h.user_site))
-        self._hazards[h.key] = ReportedHazard(
-            h.rule, h.title, h.evidence, h.advice, h.count, culprit, site
-        )
+        self._process.collections += collections.times
 
     def _on_fix(self, fix: records.Fix) -> None:
         self._process.fixes_applied.append(fix.name)
@@ -316,19 +300,19 @@ class _Reader:
         self._process.comparisons[comparisons.fix] = comparisons
 
     def _on_stages_lost(self, lost: records.StagesLost) -> None:
-        self._stages_lost_at = self._time(lost.time)
+        self._stages_lost_at = lost.time
 
     def _on_note(self, note: records.Note) -> None:
         self._process.notes.append(note.text)
 
-    def _on_thread(self, record: records.Thread | records.Progress) -> None:
-        self._time(record.time)  # the rest is for the sidecar
+    def _on_thread(self, record: records.Record) -> None:
+        """Keeps nothing. The sidecar reads these, and the symbol table has had the namesakes."""
 
-    _on_progress = _on_thread
+    _on_progress = _on_namesake = _on_thread
 
     def _on_end(self, end: records.End) -> None:
         process = self._process
-        process.end, process.totals, process.complete = self._time(end.time), end.totals, True
+        process.end, process.totals, process.complete = end.time, end.totals, True
         process.ending, process.error = end.ending, end.error
 
     def _on_exit(self, record: records.Exit) -> None:
@@ -347,17 +331,10 @@ class _Reader:
             for start, end, stack in stretches
         ]
 
-    def _on_probe(self, probe: records.Probe) -> None:
-        loops = tuple(Loop(self._symbols.frames[loop.frame], *loop[1:]) for loop in probe.rows)
-        self._process.probes.append(Probe(self._time(probe.time), loops))
-
     def _on_memory(self, memory: records.Memory) -> None:
-        self._process.memory.append((self._time(memory.time), memory.resident))
+        self._process.memory.append((memory.time, memory.resident))
         if memory.waited is not None:
-            self._process.waiting.append((self._time(memory.time), memory.waited / 1e9))
-
-    def _on_namesake(self, namesake: records.Namesake) -> None:
-        """The symbol table has had it from the start."""
+            self._process.waiting.append((memory.time, memory.waited))
 
     def _on_source(self, source: records.Source) -> None:
         file = self._symbols.located(source.file, 0, "").file

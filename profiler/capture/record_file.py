@@ -59,19 +59,18 @@ class RecordFile:
         if record_type is records.Process:
             self._note_format(last["format"])
         if record_type in records.AS_OBJECTS:
-            field_types.check(record_type, *fields)
+            field_types.check(record_type, fields)
             return record_type(**last)
-        field_types.check(record_type, list(fields))
-        if record_type in records.ROWS:
-            last = list(itertools.starmap(records.ROWS[record_type], last))
+        field_types.check(record_type, [list(fields)])
+        if record_type is records.Ops:
+            last = list(itertools.starmap(records.Op, last))
+            field_types.check_operands(last)
+        elif record_type is records.Probe:
+            last = [self._unsalted(records.Loop(*row)) for row in last]
         elif record_type is records.Begin and self._format == 1:
             last = _with_role(records.Begin(*fields).label, **last)
         elif record_type in (records.Begin, records.Finish):
             last = records.Detail(**last)
-        if record_type is records.Ops:
-            field_types.check_operands(last)
-        elif record_type is records.Probe:
-            last = list(map(self._unsalted, last))
         return record_type(*head, last)
 
     def _note_format(self, number: int) -> None:

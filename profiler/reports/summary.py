@@ -41,7 +41,7 @@ def summary(profile: Profile) -> dict[str, Any]:
         "sampler": process.sampler,
         "startup": build.startup and _startup(build.startup),
         "steps": process.steps
-        and {"count": process.steps.count, "seconds_each": process.steps.mean_seconds},
+        and {"count": process.steps.count, "seconds_each": process.steps.mean},
         "imports": _imports(build),
         "compile_seconds": build.compile_seconds,
         "phases": build.phases,

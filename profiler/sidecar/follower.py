@@ -24,7 +24,7 @@ class Follower:
         self.rank: int | None = None
         self.paddle_root: str | None = None
         self._in_python = False
-        self.first_built_at: int | None = None
+        self.first_built_at: float | None = None
         self.ended = False
         self.ops = 0
         self.last_op: str | None = None
@@ -128,9 +128,9 @@ class Follower:
                 assert isinstance(source, records.Source)
                 linecache.cache[source.file] = (0, None, list(source.lines.values()), source.file)
 
-    def _switch(self, instant: int, thread: int) -> None:
+    def _switch(self, instant: float, thread: int) -> None:
         index = bisect.bisect(self._switch_times, instant)
-        self._switch_times.insert(index, instant)
+        self._switch_times.insert(index, int(instant))
         self._threads.insert(index, thread)
 
     def _apply(self, record: records.Record) -> None:

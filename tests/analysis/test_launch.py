@@ -7,7 +7,7 @@ from captures import MAIN, library_frame
 from paddle_compile_hooks.shared import records
 from profiler.analysis import analyse, wording
 from profiler.analysis.time.imports import by_package
-from profiler.capture.model import Blocked, DeadChild, Frame, Import, Predictor, Sample, Steps
+from profiler.capture.model import Blocked, ChildDied, Frame, Import, Predictor, Sample, Steps
 from profiler.reports.summary import summary
 
 IN_PADDLEX = library_frame("_create", "paddlex/inference/models/common/static_infer.py")
@@ -26,7 +26,7 @@ def imports(script, package, seconds, inside=(), site=MAIN, **scheduling):
     for each in inside:
         imports(script, *each, site=library_frame("<module>", f"{package}/__init__.py", 3))
     script.now = script._next_sample = script.now + seconds
-    script.process.imports.append(Import(start, script.now, package, site, **scheduling))
+    script.process.imports.append(Import(package, start, script.now, site, **scheduling))
 
 
 def make(script, model, seconds=0.1, *stack, stamp=1):
@@ -34,7 +34,7 @@ def make(script, model, seconds=0.1, *stack, stamp=1):
     with script.span("predictor", "create", records.PREDICTOR, subject=model, final=True):
         script.work(seconds, *stack)
     making = start, script.now
-    script.process.predictors.append(Predictor(model, stamp, MAIN, making, is_cacheable=True))
+    script.process.predictors.append(Predictor(0, model, stamp, MAIN, making, is_cacheable=True))
     return len(script.process.predictors) - 1
 
 
@@ -107,7 +107,7 @@ def test_a_cold_disk_under_paddles_import_is_no_finding():
     script = launched()
     start = script.now
     script.sleep(6, IMPORTING, on_disk=True)
-    script.process.imports.append(Import(start, script.now, "paddle", MAIN))
+    script.process.imports.append(Import("paddle", start, script.now, MAIN))
     step(script)
 
     assert script.analysed().findings == []
@@ -179,7 +179,7 @@ def test_a_first_step_that_only_warms_up_is_not_blamed_on_its_input():
     script = launched()
     script.work(5, OWN, CALL)
     script.process.results[records.STEP] = script.now - 0.1, script.now
-    script.process.steps = Steps(10, 0.2, 0.25)
+    script.process.steps = Steps(10, 0, 0.2, 2.25, True)
 
     build = script.analysed()
 
@@ -287,7 +287,7 @@ def test_a_worker_is_not_blamed_for_a_wait_on_a_host():
 @pytest.mark.parametrize(("goes_on", "status"), [(False, "SIGKILL"), (True, None)])
 def test_a_dead_child_explains_only_a_wait_that_never_ends(goes_on, status):
     script = launched()
-    script.process.dead_children.append(DeadChild(script.now, 77, "python", -9))
+    script.process.dead_children.append(ChildDied(script.now, 77, "python", -9))
     idle(script, 8, OWN)
     script.process.ending = records.INTERRUPTED
     if goes_on:

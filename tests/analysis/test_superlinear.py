@@ -165,7 +165,7 @@ def test_rescans(calls, resized, smallest, seconds, kinds, is_sampled):
     start = script.now
     script.work(seconds, BODY)
     script.process.rescans = [
-        Rescan("Block.ops", BODY, start, script.now, calls, resized, seconds, smallest, 1685)
+        Rescan(0, "Block.ops", BODY, start, script.now, calls, resized, seconds, smallest, 1685)
     ]
     if not is_sampled:
         script.process.samples.clear()

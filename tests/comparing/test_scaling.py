@@ -93,7 +93,7 @@ def test_so_do_counted_calls():
         start = script.now
         script.work(seconds, SCAN)
         script.process.rescans = [
-            Rescan("Block.ops", SCAN, start, script.now, size, size, seconds, 64, 10 * size)
+            Rescan(0, "Block.ops", SCAN, start, script.now, size, size, seconds, 64, 10 * size)
         ]
         return script
 

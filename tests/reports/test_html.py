@@ -106,7 +106,7 @@ def test_the_source_has_each_line_that_the_evidence_cites():
     for line, seconds in ((16, 1), (28, 3), (70, 1)):
         start, caller = script.now, paddle_frame("scan", line)
         script.work(seconds, caller)
-        scans = Rescan("Block.ops", caller, start, script.now, 500, 500, seconds, 64, 1000)
+        scans = Rescan(0, "Block.ops", caller, start, script.now, 500, 500, seconds, 64, 1000)
         script.process.rescans.append(scans)
     script.process.sources = {caller.file: {n: f"line_{n}()" for n in range(1, 99)}}
     profile = analyse([script.ended()])

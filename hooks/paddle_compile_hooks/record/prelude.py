@@ -28,7 +28,7 @@ class Prelude:
         self._is_before_paddle = not hasattr(sys.modules.get("paddle"), "__version__")
         # A kernel may have been idle for hours.
         from_launch = _is_first_recording and notebook.shell() is None
-        self.launch = process_start() if from_launch else imports.began
+        self.launch: float = process_start() if from_launch else imports.began
         _is_first_recording = False
         self._pieces = [records.Prelude(records.BEFORE_PROFILING, self.launch, imports.began)]
         if options.job_program:

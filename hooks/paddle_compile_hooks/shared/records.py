@@ -1,14 +1,25 @@
 """The capture's layout and records, for the writers and the one reader. See docs/reference.md.
 
-A line is a JSON array: the record's kind, then its fields. Times are the monotonic clock's
-nanoseconds.
+A line is a JSON array: the record's kind, then its fields. The reader checks each field against its
+annotation. So annotations are evaluated here, and are written as Python 3.7 needs them.
 """
-
-from __future__ import annotations
 
 import json
 import re
-from typing import Any, Callable, Iterable, NamedTuple, Sequence, Tuple
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Callable,
+    Dict,
+    Iterable,
+    List,
+    NamedTuple,
+    NewType,
+    Optional,
+    Sequence,
+    Tuple,
+    Union,
+)  # fmt: skip
 
 from paddle_compile_hooks.shared import masking
 from paddle_compile_hooks.shared.origins import Origins
@@ -75,55 +86,70 @@ ARBITRARY = re.compile(r"0x[0-9a-f]+|(?<=[A-Za-z@_]_)\d+|(?<=_id:)\d+")
 Location = Tuple[str, int, str]  # file, line and function
 Operand = Any  # a variable's name, or in PIR a value's address
 
+# A writer gives these as the comments say. `profiler.capture.read` turns the first two into seconds
+# and the others into frames, and the analysis uses the records in that form.
+if TYPE_CHECKING:
+    Time = float
+    Duration = float
+    Site = Any
+    SpelledSite = Any
+else:
+    Time = NewType("Time", int)  # nanoseconds of the monotonic clock
+    Duration = NewType("Duration", int)  # nanoseconds
+    Site = NewType("Site", int)  # the id of a `Frame`
+    SpelledSite = NewType("SpelledSite", Location)
+
+Interval = Tuple[Time, Time]
+
 
 class Detail(NamedTuple):
     """What a span notes about its call. Only what differs from these defaults is written."""
 
     role: str = CALL
     final: bool = False  # what the script does after it is no longer building
-    subject: str | None = None  # the pass, function or model that it worked on
-    where: str | None = None  # that function's file and line
-    caller: int | None = None  # the frame that made the call
+    subject: Optional[str] = None  # the pass, function or model that it worked on
+    where: Optional[str] = None  # that function's file and line
+    caller: Optional[int] = None  # the frame that made the call
     # Of a run.
-    program: int | None = None
+    program: Optional[int] = None
     wrapped: bool = False  # in a CompiledProgram
-    executor: int | None = None
-    ops: int | None = None
-    feed: Sequence[str | int] = ()  # formats 1 and 2 kept a key that is a number
-    fetch: int | None = None  # a hash of the list
-    scope: int | None = None
-    outline: int | None = None  # a hash of its ops and of the feeds' shapes
+    executor: Optional[int] = None
+    ops: Optional[int] = None
+    feed: Sequence[Union[str, int]] = ()  # formats 1 and 2 kept a key that is a number
+    fetch: Optional[int] = None  # a hash of the list
+    scope: Optional[int] = None
+    outline: Optional[int] = None  # a hash of its ops and of the feeds' shapes
     step: bool = False  # it trains, and is no startup program's
-    memory_growth: int | None = None
+    memory_growth: Optional[int] = None
     # Of a trace or an export.
-    cache: int | None = None  # the object that it is for
+    cache: Optional[int] = None  # the object that it is for
     cached: int = 0
     guards: Sequence[str] = ()
     by_sot: bool = False
     graph_breaks: Sequence[str] = ()  # why SOT stopped short of the frame's end
-    broke_at: int | None = None
+    broke_at: Optional[int] = None
     follows_break: bool = False  # but for a break, it would be a part of its caller's graph
     stays_eager: bool = False  # SOT made no graph of the frame
     # Of a pass: the name, calls and time of each stage that it started.
-    inside: Sequence[tuple[str, int, int]] = ()
+    inside: Sequence[Tuple[str, int, int]] = ()
 
-    def stated(self) -> dict[str, Any]:
+    def stated(self) -> Dict[str, Any]:
         return {k: v for k, v in self._asdict().items() if v != self._field_defaults[k]}
 
 
 class Process(NamedTuple):
     format: int
     version: str
-    python: str | None
+    python: Optional[str]
     host: str
     pid: int
-    rank: int | None
+    rank: Optional[int]
     argv: Sequence[str]
     cwd: str
     start: int
     attached: bool = False
-    launch: int | None = None  # from when its start is accounted for
-    command: int | None = None  # the pid of the command that profiles it
+    launch: Optional[Time] = None  # from when its start is accounted for
+    command: Optional[int] = None  # the pid of the command that profiles it
     is_helper: bool = False  # of another process of the job, which may end it at will
     standard: Sequence[str] = ()  # the folders of Python's own library
     installed: Sequence[str] = ()  # those of its packages
@@ -137,7 +163,7 @@ class Paddle(NamedTuple):
     version: str
     root: str
     fixes: Sequence[str]  # those that would apply
-    release: Sequence[int] | None = None  # major and minor, also of a build from source
+    release: Optional[Sequence[int]] = None  # major and minor, also of a build from source
 
 
 class Fix(NamedTuple):
@@ -156,33 +182,33 @@ class Comparisons(NamedTuple):
 class StagesLost(NamedTuple):
     """From this time on, the C++ layer could not write its file."""
 
-    time: int
+    time: Time
 
 
 class Prelude(NamedTuple):
     """A piece of the start that no sampler can see."""
 
     name: str
-    start: int
-    end: int
+    start: Time
+    end: Time
 
 
 class Import(NamedTuple):
     """The import of an installed package by another package, or by the script."""
 
     package: str
-    start: int
-    end: int
-    site: Location
-    asleep: int  # this and the next include the packages that it imports
-    wakings: int
+    start: Time
+    end: Time
+    site: SpelledSite
+    asleep: Duration = 0  # this and the next include the packages that it imports
+    wakings: int = 0
 
 
 class Compiled(NamedTuple):
     """Modules under one folder that Python has compiled, and whose bytecode it has not saved."""
 
     folder: str
-    times: Sequence[tuple[int, int]]
+    times: Sequence[Interval]
 
 
 class Inputs(NamedTuple):
@@ -191,106 +217,134 @@ class Inputs(NamedTuple):
 
 class Steps(NamedTuple):
     count: int  # type: ignore[assignment]
-    first_end: int
-    second: int | None  # how long that took
-    last_end: int
+    first_end: Time
+    second: Optional[Duration]  # how long that took
+    last_end: Time
     is_counting: bool  # or else more may have followed
+
+    @property
+    def mean(self) -> Duration:
+        """How long a step took on average, without the first."""
+        return (self.last_end - self.first_end) / max(self.count - 1, 1)
 
 
 class Result(NamedTuple):
     kind: str
-    start: int  # of the call that gave it
-    end: int
+    start: Time  # of the call that gave it
+    end: Time
 
 
 class Predictor(NamedTuple):
-    """It replaces the record with the same id."""
+    """What is known of one predictor so far. It replaces the record with the same id."""
 
     id: int
-    model: str | None  # the path of its program
-    stamp: int | None  # of its files' sizes and times
-    site: int | None
-    making: tuple[int, int] | None  # start and end, if that was seen
+    model: Optional[str]  # the path of its program
+    stamp: Optional[int] = None  # of its files' sizes and times
+    site: Optional[Site] = None
+    making: Optional[Interval] = None  # start and end, if that was seen
     cache: str = CACHE_OFF
     is_cacheable: bool = False
     runs: int = 0
-    run_start: int | None = None  # of the call that gave its first result, or is to give it
-    run_site: int | None = None
+    run_start: Optional[Time] = None  # of the call that gave its first result, or is to give it
+    run_site: Optional[Site] = None
     shapes: Sequence[Sequence[int]] = ()  # of that call's inputs
-    first_runs: Sequence[tuple[int, int]] = ()  # the start and end of the first two
-    freed: int | None = None
-    cache_work: Sequence[tuple[int, int]] = ()  # when the cache hashed, loaded or stored it
+    first_runs: Sequence[Interval] = ()  # the start and end of the first two
+    freed: Optional[Time] = None
+    cache_work: Sequence[Interval] = ()  # when the cache hashed, loaded or stored it
+
+    @property
+    def create_seconds(self) -> Optional[float]:
+        return None if self.making is None else self.making[1] - self.making[0]
+
+    @property
+    def run_seconds(self) -> List[float]:
+        """The seconds that its first two runs took."""
+        return [end - start for start, end in self.first_runs]
+
+    def first_run(self, otherwise_until: Time) -> Optional[Interval]:
+        """The start and end of its first run. One that has not returned lasts until that time."""
+        if self.first_runs or self.run_start is None:
+            return next(iter(self.first_runs), None)
+        return self.run_start, otherwise_until
+
+
+class PredictorRuns(NamedTuple):
+    """How often each predictor has run so far."""
+
+    counts: Sequence[Tuple[int, int]]  # a predictor's id, and its runs
 
 
 class TracedCall(NamedTuple):
     """A call of a function under SOT, in which something was translated."""
 
-    start: int
-    end: int
-    eager_ops: int | None  # those called as functions; a tensor's operators are not seen
+    start: Time
+    end: Time
+    eager_ops: Optional[int]  # those called as functions; a tensor's operators are not seen
 
 
 class Pause(NamedTuple):
     """A notebook's kernel begins, or ceases, to wait for the next cell."""
 
-    time: int
+    time: Time
     begins: bool
 
 
 class Cell(NamedTuple):
     file: str  # as Python knows it
-    number: int | None
+    number: Optional[int]
     texts: str  # a file with the `source` of each cell, for as long as the job lives
 
 
 class Collections(NamedTuple):
-    times: Sequence[tuple[int, int]]  # the start and end of each collection of garbage
+    times: Sequence[Interval]  # the start and end of each collection of garbage
 
 
 class Unrolled(NamedTuple):
+    """One run of a Python loop while a program was being built."""
+
     id: int
-    site: int
-    start: int
-    end: int
+    site: Site
+    start: Time
+    end: Time
     iterations: int
     unbounded: bool  # it walks a tensor whose first dimension is unknown
 
 
 class Thread(NamedTuple):
-    time: int
+    time: Time
     id: int
     state: int  # the address of its `PyThreadState`
-    task: int | None = None  # the kernel's id of it
+    task: Optional[int] = None  # the kernel's id of it
 
 
 class Progress(NamedTuple):
-    time: int
+    time: Time
     building: bool
     ops: int
     spans: int
-    last_op: str | None
+    last_op: Optional[str]
 
 
 class Begin(NamedTuple):
     span: int
-    parent: int | None
+    parent: Optional[int]
     thread: int
     phase: str
     label: str
-    time: int
-    site: int | None
+    time: Time
+    site: Optional[Site]
     detail: Detail
 
 
 class Finish(NamedTuple):
     span: int
-    time: int
+    time: Time
     detail: Detail
 
 
 class WarmRun(NamedTuple):
     span: int
-    spent: int
+    spent: Duration
 
 
 class Block(NamedTuple):
@@ -300,8 +354,8 @@ class Block(NamedTuple):
 
 class Tensor(NamedTuple):
     id: int
-    shape: Sequence[int] | None
-    dtype: str | None
+    shape: Optional[Sequence[int]]
+    dtype: Optional[str]
 
 
 class Attributes(NamedTuple):
@@ -314,16 +368,16 @@ class Op(NamedTuple):
     type: str
     start: int
     spent: int
-    inferring: int | None
+    inferring: Optional[int]
     block: int
     block_size: int
-    site: int | None
-    span: int | None
+    site: Optional[int]
+    span: Optional[int]
     scope: str
     inputs: Sequence[Operand]
     outputs: Sequence[Operand]
-    tensors: Sequence[int | None]
-    attributes: int | None = None
+    tensors: Sequence[Optional[int]]
+    attributes: Optional[int] = None
 
 
 class Ops(NamedTuple):
@@ -336,18 +390,20 @@ class Dropped(NamedTuple):
 
 class Rewired(NamedTuple):
     block: int
-    ops: Sequence[tuple[int, list[str], list[str]]]  # each op's id, inputs and outputs
+    ops: Sequence[Tuple[int, List[str], List[str]]]  # each op's id, inputs and outputs
 
 
 class Rescan(NamedTuple):
+    """The calls that one line made to one accessor whose cost is linear in one block."""
+
     id: int
     accessor: str
-    caller: int
-    start: int
-    end: int
+    caller: Site
+    start: Time
+    end: Time
     calls: int
-    resized: int
-    spent: int
+    resized: int  # the calls that found the block at another size than the call before
+    spent: Duration
     smallest: int
     largest: int
 
@@ -359,15 +415,15 @@ class Hazard(NamedTuple):
     evidence: str
     advice: str
     count: int  # type: ignore[assignment]
-    culprit: Location | None
-    user_site: Location | None
+    culprit: Optional[SpelledSite]
+    user_site: Optional[SpelledSite]
 
 
 class End(NamedTuple):
-    time: int
-    totals: dict[str, float]
+    time: Time
+    totals: Dict[str, float]
     ending: str = FINISHED
-    error: str | None = None  # the type of the exception that ended it
+    error: Optional[str] = None  # the type of the exception that ended it
 
 
 class Exit(NamedTuple):
@@ -384,7 +440,7 @@ class Frame(NamedTuple):
 
 class Stack(NamedTuple):
     id: int
-    caller: int | None
+    caller: Optional[int]
     frame: int
 
 
@@ -394,22 +450,31 @@ class Sampler(NamedTuple):
 
 
 class Samples(NamedTuple):
-    stretches: Sequence[tuple[int, int, int | None]]  # start, end and stack
+    stretches: Sequence[Tuple[int, int, Optional[int]]]  # start, end and stack
 
 
 class Loop(NamedTuple):
-    frame: int
+    """A loop that was running when the job was probed."""
+
+    frame: Site  # its first line
     last_line: int
-    kind: str
-    length: int | None
-    position: int | None
-    item: str | None
-    name_digest: str | None  # of a string item; salted, from format 3
+    kind: str  # "for", "while", "scan" (a builtin's walk) or "pairs" (the inside of a product)
+    length: Optional[int]
+    position: Optional[int]
+    item: Optional[str]  # the type of what it walks over
+    name_digest: Optional[str]  # of a string item; salted, from format 3
+
+    def holds(self, frame: Site) -> bool:
+        """Whether that line is in the loop."""
+        same_function = (frame.file, frame.function) == (self.frame.file, self.frame.function)
+        return bool(same_function and self.frame.line <= frame.line <= self.last_line)
 
 
 class Probe(NamedTuple):
-    time: int
-    rows: Sequence[Loop]
+    """The loops that were running at one instant, outermost first."""
+
+    time: Time
+    loops: Sequence[Loop]
 
 
 class VariableDigest(NamedTuple):
@@ -420,32 +485,32 @@ class VariableDigest(NamedTuple):
 
 
 class Memory(NamedTuple):
-    time: int
+    time: Time
     resident: int
-    waited: int | None  # for a free core, in all
+    waited: Optional[Duration]  # for a free core, in all
 
 
 class Blocked(NamedTuple):
     """The thread slept, and no other worked for it."""
 
-    start: int
-    end: int
+    start: Time
+    end: Time
     on_disk: bool
-    child: str | None  # the name of the newest process that it had started
-    kind: str | None = None  # of what it waited for
-    name: str | None = None  # that thing's address or path
+    child: Optional[str]  # the name of the newest process that it had started
+    kind: Optional[str] = None  # of what it waited for
+    name: Optional[str] = None  # that thing's address or path
     is_listening: bool = False  # the process had a port open
 
 
 class WorkerSamples(NamedTuple):
-    """Of another thread, or of a child process, while the job's thread slept."""
+    """Samples of another thread, or of a child process, while the job's thread slept."""
 
-    stretches: Sequence[tuple[int, int, int | None]]
+    stretches: Sequence[Tuple[int, int, Optional[int]]]
     is_working: bool
 
 
 class ChildDied(NamedTuple):
-    time: int  # when that was seen
+    time: Time  # when that was seen
     pid: int
     name: str
     status: int  # negative for a signal
@@ -453,7 +518,7 @@ class ChildDied(NamedTuple):
 
 class Source(NamedTuple):
     file: str
-    lines: dict[str, str]
+    lines: Dict[str, str]
 
 
 class Namesake(NamedTuple):
@@ -478,15 +543,14 @@ _TYPES = (
     *(Rewired, Rescan, Hazard, End, Frame, Stack, Sampler, Samples, Probe, Memory, Source, Note),
     *(Prelude, Result, Collections, Unrolled, Blocked, TracedCall, Pause, Cell, Exit, Attributes),
     *(Namesake, Comparisons, StagesLost, VariableDigest, Predictor, Import, Compiled, Inputs),
-    *(Steps, WorkerSamples, ChildDied),
+    *(Steps, WorkerSamples, ChildDied, PredictorRuns),
 )
-KINDS: dict[Any, str] = {t: re.sub(r"\B([A-Z])", r"-\1", t.__name__).lower() for t in _TYPES}
+KINDS: Dict[Any, str] = {t: re.sub(r"\B([A-Z])", r"-\1", t.__name__).lower() for t in _TYPES}
 AS_OBJECTS = (Process, Paddle, Hazard)  # written with the names of their fields
-ROWS: dict[Any, Any] = {Ops: Op, Probe: Loop}  # the last field of each is a list of these
 
 # Fields that may quote the job's own text. Source, attributes and details are masked where they are
 # made, since that takes their context, and must be done before they are cut short.
-_FREE_TEXT: dict[Any, Sequence[str]] = {
+_FREE_TEXT: Dict[Any, Sequence[str]] = {
     Hazard: ("title", "evidence", "advice"),
     Note: ("text",),
     Predictor: ("cache",),
@@ -523,8 +587,8 @@ class Symbols:
 
     def __init__(self, emit: Emit) -> None:
         self._emit = emit
-        self._frames: dict[Location, int] = {}
-        self._stacks: dict[tuple[int | None, int], int] = {}
+        self._frames: Dict[Location, int] = {}
+        self._stacks: Dict[Tuple[Optional[int], int], int] = {}
 
     def frame(self, site: Location) -> int:
         number = self._frames.get(site)
@@ -533,7 +597,7 @@ class Symbols:
             self._emit(Frame(number, *site))
         return number
 
-    def stack(self, sites: Iterable[Location]) -> int | None:
+    def stack(self, sites: Iterable[Location]) -> Optional[int]:
         """Numbers a stack, outermost first. It is stored as its caller's plus one frame."""
         number = None
         for site in sites:

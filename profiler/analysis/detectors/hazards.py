@@ -10,4 +10,4 @@ from profiler.analysis.findings import HAZARD, Finding
 
 def detect(case: Case) -> Iterator[Finding]:
     for hazard in case.process.hazards:
-        yield Finding(kind=HAZARD, **hazard._asdict())
+        yield Finding(kind=HAZARD, **{k: v for k, v in hazard._asdict().items() if k != "key"})

@@ -78,7 +78,7 @@ def _importing(case: Case) -> list[Slice]:
 def _asking_line(case: Case, slices: list[Slice]) -> Frame | None:
     """The user's line that most of this time is under."""
     times, roots = merged(each[:2] for each in slices), case.build.imports
-    sites = [(root.record.site, seconds_in(cut(root.record[:2], times))) for root in roots]
+    sites = [(root.record.site, seconds_in(cut(root.record[1:3], times))) for root in roots]
     site = heaviest(pair for pair in sites if pair[1])
     return site if site and site.origin == USER else user_site_in(slices) or site
 

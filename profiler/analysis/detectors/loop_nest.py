@@ -146,7 +146,8 @@ def _culprit(nest: Nest, nests: list[Nest]) -> Frame:
     for other in nests:
         if _feeds(nest, other) and other is not nest:
             return _culprit(other, [each for each in nests if each is not nest])
-    inner, outer = nest.caller or nest.inner.loop.frame, nest.outer.loop.frame
+    inner: Frame = nest.caller or nest.inner.loop.frame
+    outer: Frame = nest.outer.loop.frame
     if outer.origin == USER != inner.origin and not nest.builds_ops:
         return outer  # the library only answers the query that the user's loop repeats
     if function_of(inner) != function_of(outer) or outer.line >= inner.line:

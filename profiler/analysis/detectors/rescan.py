@@ -36,7 +36,7 @@ def detect(case: Case) -> Iterator[Finding]:
         # Where samples are missing, the hook's own clock may show that the scans filled the time.
         during = between(min(r.start for r in rescans), max(r.end for r in rescans), case.unclaimed)
         unseen = [each for each in during if each.is_compile_time and not each.stack]
-        if sum(rescan.seconds for rescan in rescans) >= MOST * seconds_in([*samples, *unseen]):
+        if sum(rescan.spent for rescan in rescans) >= MOST * seconds_in([*samples, *unseen]):
             samples += unseen
         if case.matters(samples, Threshold.STALL):
             yield _finding(rescans, samples)
@@ -84,7 +84,7 @@ def is_scanning(stack: Stack, rescans: list[Rescan]) -> bool:
 
 
 def _finding(rescans: list[Rescan], slices: list[Slice]) -> Finding:
-    worst = max(rescans, key=lambda rescan: rescan.seconds)
+    worst = max(rescans, key=lambda rescan: rescan.spent)
     alike = [rescan for rescan in rescans if rescan.accessor == worst.accessor]
     calls = sum(rescan.calls for rescan in alike)
     smallest, largest = min(r.smallest for r in alike), max(r.largest for r in alike)

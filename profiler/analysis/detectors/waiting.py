@@ -17,7 +17,7 @@ from profiler.analysis.stacks.samples import grouped, heaviest, innermost
 from profiler.analysis.time.first_result import LAST_SAMPLES_SECONDS
 from profiler.analysis.time.intervals import cut, merged, seconds_in
 from profiler.analysis.time.slices import WORKER, Activity, Slice
-from profiler.capture.model import DeadChild, Frame, Process, Stack
+from profiler.capture.model import ChildDied, Frame, Process, Stack
 
 RULE = "waiting"
 FOLLOWED_SHARE = 0.3  # of a wait; a child is sampled only from a moment after the wait begins
@@ -125,7 +125,7 @@ def _awaited(samples: Sequence[Slice], process: Process) -> tuple[Awaited | None
 
 def _dead_child(
     samples: Sequence[Slice], awaited: Awaited | None, process: Process
-) -> DeadChild | None:
+) -> ChildDied | None:
     """One whose death the wait has outlasted, up to the end of a job that never got further."""
     if awaited in (activities.HOST, activities.PEERS, activities.DISK, activities.FILE_LOCK):
         return None

@@ -48,7 +48,7 @@ def next_result_seconds(process: Process, result_at: float | None) -> float | No
     ]
     if stages:
         return sum(times[1] for times in stages) if all(times[1:] for times in stages) else None
-    return process.steps and process.steps.second_seconds
+    return process.steps and process.steps.second
 
 
 def _first_answer(process: Process, idle: Sequence[Interval]) -> float | None:

@@ -28,7 +28,7 @@ class Node:
 
     @property
     def own_intervals(self) -> list[Interval]:
-        return without([self.record[:2]], [child.record[:2] for child in self.children])
+        return without([self.record[1:3]], [child.record[1:3] for child in self.children])
 
     @property
     def own_seconds(self) -> float:
