@@ -1,3 +1,4 @@
+import gc
 import linecache
 import os
 import signal
@@ -6,12 +7,13 @@ import threading
 import time
 import traceback
 import types
+import weakref
 
 import numpy
 import pytest
 
 import profiler
-from paddle_compile_hooks.record import recorder
+from paddle_compile_hooks.record import recorder, session
 from paddle_compile_hooks.record.points import installer
 from paddle_compile_hooks.runtime import op_stacks
 from paddle_compile_hooks.shared import records
@@ -262,3 +264,17 @@ def test_files_are_checked_for_each_op_only_on_a_slow_disk(
             hidden = graph.ops.tanh(hidden)
 
     assert (checked.count(__file__) >= 50) is for_each_op
+
+
+def test_a_finished_recording_is_freed(graph, tmp_path):
+    def profile_once(number):
+        with profiler.profile(tmp_path / str(number), quiet=True):
+            call_stack(graph)
+            held = weakref.ref(session.current), weakref.ref(session.current.recorder)
+        gc.collect()
+        return held, len(os.listdir("/proc/self/fd"))
+
+    (first, descriptors), _, (_, later_descriptors) = map(profile_once, range(3))
+
+    assert [each() for each in first] == [None, None]
+    assert later_descriptors == descriptors

@@ -1,23 +1,38 @@
-"""How the job ends, and the two ways out that run no `atexit`: `os._exit` and `exec`."""
+"""Finds how the job ends: by an exception, a `SystemExit`, `os._exit` or an `exec`."""
 
 from __future__ import annotations
 
 import contextlib
+import ctypes
+import gc
 import os
-import posix
+import sys
+from types import BuiltinFunctionType
 from typing import Any, Callable, Optional
 
+from paddle_compile_hooks.runtime import system
 from paddle_compile_hooks.runtime.patches import Patches
-from paddle_compile_hooks.runtime.wrappers import Arguments, Keywords, argument, around
+from paddle_compile_hooks.runtime.wrappers import (
+    Arguments,
+    Keywords,
+    argument,
+    around,
+    as_builtin,
+    leave_traceback,
+)
 from paddle_compile_hooks.shared import records
 
 PART = "following the job's exit"
 
 Undo = Optional[Callable[[], None]]
 
+_CODE = vars(SystemExit)["code"]
+
+uncaught: SystemExit | None = None  # Python drops it before `atexit` runs
+
 
 def ending_of(error: BaseException | None) -> tuple[str, str | None]:
-    """The ending and its cause, for the exception that has ended the job, if any."""
+    """Returns the ending and its cause, for the exception that has ended the job, if any."""
     if isinstance(error, SystemExit):
         code = error.code
         status = 0 if code is None else code % 256 if isinstance(code, int) else 1
@@ -44,14 +59,74 @@ def watch_abrupt_exits(patches: Patches, leaving: Callable[[SystemExit | None], 
     for name, enter in ("_exit", before_exit), ("execv", before_exec), ("execve", before_exec):
         original = getattr(os, name)
         wrapper = around(original, PART, enter, lambda undo, *_: undo())
-        for module in os, posix:  # pickle looks for it in the second
+        for module in system.os_modules():
             if getattr(module, name) is original:
                 patches.set(module, name, wrapper)
 
 
 def _may_run(program: Any) -> bool:
-    """False where an `exec` is sure to fail, as for most of the folders that `execvp` tries."""
+    """Returns False where an `exec` is sure to fail, as in most folders that `execvp` tries."""
     with contextlib.suppress(TypeError, ValueError):
         is_descriptor = isinstance(program, int)
         return os.path.isfile(program) and (is_descriptor or os.access(program, os.X_OK))
     return False
+
+
+def watch_system_exit(patches: Patches) -> None:
+    """Keeps the `SystemExit` that nothing has caught, in `uncaught`.
+
+    Python reads that one's `code` when no frame is left, so a property in its place can tell it
+    from all the others.
+    """
+    _set_code(property(_read_code, _CODE.__set__, _CODE.__delete__))
+    patches.add(lambda: _set_code(_CODE))
+    if sys.version_info < (3, 12) and isinstance(sys.exit, BuiltinFunctionType):
+        _raise_an_instance(sys.exit, patches)
+
+
+def _read_code(error: SystemExit) -> Any:
+    global uncaught
+    if sys._getframe().f_back is None:
+        uncaught = error
+    return _CODE.__get__(error)
+
+
+def _set_code(descriptor: object) -> None:
+    """Sets `SystemExit.code` in the dictionary behind the type's proxy, which refuses that."""
+    (attributes,) = gc.get_referents(vars(SystemExit))
+    _replaced = attributes["code"]  # alive until the cache has forgotten it
+    attributes["code"] = descriptor
+    sys._clear_type_cache()
+
+
+def _raise_an_instance(exit: Callable[..., Any], patches: Patches) -> None:
+    """Makes `sys.exit` catch its exception once, or Python before 3.12 makes no object of it.
+
+    The function itself is changed, since `sys.exit(main())` has looked it up before `main` can
+    enable the profiler.
+    """
+
+    def catching(*args: Any, **kwargs: Any) -> None:
+        try:
+            twin(*args, **kwargs)
+        except BaseException:
+            leave_traceback()
+            raise
+
+    twin = as_builtin(catching, exit)
+    _swap_bodies(exit, twin)
+    patches.add(lambda: _swap_bodies(exit, twin))
+
+
+def _swap_bodies(one: Any, other: Any) -> None:
+    """Swaps what two builtins call. The layout is `PyCFunctionObject`'s, up to Python 3.11."""
+    _owners = one.__self__, other.__self__  # safe from the collector while half is swapped
+    size = (type(one).__basicsize__ - object.__basicsize__) // ctypes.sizeof(ctypes.c_void_p)
+    first, second = (
+        (ctypes.c_void_p * size).from_address(id(each) + object.__basicsize__)
+        for each in (one, other)
+    )
+    # The definition and `self` move, as does the vectorcall. The module and weak references stay.
+    ours: list[Any] = first[:]
+    theirs: list[Any] = second[:]
+    first[:], second[:] = theirs[:2] + ours[2:4] + theirs[4:], ours[:2] + theirs[2:4] + ours[4:]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import _thread
 import contextlib
 import signal
 import threading
@@ -10,7 +9,7 @@ from pathlib import Path
 from time import sleep
 from typing import Callable
 
-from paddle_compile_hooks.runtime import faults
+from paddle_compile_hooks.runtime import faults, system
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.records import Record
 
@@ -35,13 +34,7 @@ class Journal:
         """Starts writing to a file. Until then, records only pile up."""
         self._path = path
         self.flush()
-        # The thread inherits this mask, so it takes no signal that the script has blocked.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, EVERY_SIGNAL)
-        try:
-            # Unlike a `threading.Thread`, it is not in the script's `threading.enumerate()`.
-            _thread.start_new_thread(self._keep_flushing, ())
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        system.start_unseen_thread(self._keep_flushing)
 
     def emit(self, record: Record) -> None:
         if not self._closed:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import linecache
-import os
 import re
 import sys
-import tempfile
+import weakref
 from time import monotonic_ns as clock
-from typing import IO, Any
+from typing import Any
 
 from paddle_compile_hooks.record import interrupts
 from paddle_compile_hooks.record.recorder import Recorder
-from paddle_compile_hooks.runtime import faults
+from paddle_compile_hooks.runtime import faults, system
 from paddle_compile_hooks.runtime.patches import Patches
 from paddle_compile_hooks.runtime.wrappers import around
 from paddle_compile_hooks.shared import records
@@ -28,20 +27,14 @@ def shell() -> Any:
     return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
 
 
-def _nameless_file() -> IO[bytes]:
-    """A file that no folder lists, and that is not on a disk where Python allows."""
-    with contextlib.suppress(AttributeError, OSError):
-        return open(os.memfd_create("cells"), "wb")
-    return tempfile.TemporaryFile()
-
-
 class Notebook:
     def __init__(self, recorder: Recorder, patches: Patches) -> None:
         self._recorder = recorder
         self._shell = shell()
         self._was_building = False
         # Not masked, since the probe compiles it. The sidecar masks the lines that it takes.
-        self._texts = _nameless_file()
+        self._texts = system.nameless_file()
+        weakref.finalize(self, self._texts.close)  # not at `close`: the sidecar may yet read it
         compiler = self._shell.compile
         for file in filter(_CELL_FILE.fullmatch, list(linecache.cache)):
             self._share(file)
@@ -63,7 +56,7 @@ class Notebook:
             self._recorder.journal.flush()
 
     def _share(self, file: str) -> None:
-        texts = f"/proc/{os.getpid()}/fd/{self._texts.fileno()}"
+        texts = system.path_of(self._texts, for_others=True)
         lines = {str(n): line for n, line in enumerate(linecache.getlines(file), 1)}
         records.append(texts, [records.Source(file, lines)])
         self._recorder.emit(records.Cell(file, self._number_of(file), texts))

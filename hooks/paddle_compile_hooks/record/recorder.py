@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import hashlib
 import itertools
-import os
 import sys
 import threading
 from threading import get_ident
@@ -15,6 +14,7 @@ from typing import Any, Callable, NamedTuple, Optional, Sequence, Tuple
 from paddle_compile_hooks.record.journal import Journal
 from paddle_compile_hooks.record.steps import Steps
 from paddle_compile_hooks.record.user_sites import site_of, user_frame
+from paddle_compile_hooks.runtime import system
 from paddle_compile_hooks.shared import masking, records
 from paddle_compile_hooks.shared.records import MAX_OPS, MAX_SPANS, Detail
 
@@ -179,8 +179,7 @@ class Recorder:
 
     def announce_thread(self) -> None:
         """Tells the sidecar which thread to watch."""
-        task = int(os.path.basename(os.readlink("/proc/thread-self")))
-        self.emit(records.Thread(clock(), get_ident(), _thread_state(), task))
+        self.emit(records.Thread(clock(), get_ident(), _thread_state(), system.thread_id()))
 
     def gave_result(self, kind: str, start: int) -> None:
         """A backward pass is the first result only if no step follows it."""

@@ -22,10 +22,9 @@ from paddle_compile_hooks.record.points import installer
 from paddle_compile_hooks.record.points.runs import Runs
 from paddle_compile_hooks.record.prelude import Prelude
 from paddle_compile_hooks.record.recorder import Recorder
-from paddle_compile_hooks.record.sidecar_launcher import SidecarLauncher, allow_sampling_by
-from paddle_compile_hooks.record.system_exit import SystemExitWatcher
+from paddle_compile_hooks.record.sidecar_launcher import SidecarLauncher
 from paddle_compile_hooks.record.timing import Timing
-from paddle_compile_hooks.runtime import faults, patches
+from paddle_compile_hooks.runtime import faults, patches, system
 from paddle_compile_hooks.runtime.cpp.library import Unavailable
 from paddle_compile_hooks.runtime.hooks import Hooks
 from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
@@ -64,7 +63,6 @@ class Session:
         self._earlier_error = getattr(sys, "last_value", None)
         self._notebook: notebook.Notebook | None = None
         self.owner: Owner | None = None
-        self._system_exit: SystemExitWatcher | None = None
         self._sidecar: SidecarLauncher | None = None
         self._sidecar_pid: int | None = None
         self._sampler: InProcessSampler | None = None
@@ -73,12 +71,13 @@ class Session:
         self._facts: list[records.Record] = []  # true of a forked child as well
         faults.reset()
         faults.listeners.append(self._note)
+        self._hooks.on_close.append(faults.listeners.clear)
         self.recorder.on_building.append(self._building)
         self.recorder.on_idle.append(self._idle)
-        os.register_at_fork(after_in_child=self._after_fork)
+        self._hooks.patches.add(system.after_fork(self._after_fork))
         with self._hooks.installing(exits.PART):
             exits.watch_abrupt_exits(self._hooks.patches, self._leaving)
-            self._system_exit = SystemExitWatcher()
+            exits.watch_system_exit(self._hooks.patches)
         fixes.install_early(options.fixes, self._hooks)
         imports.when_paddle_is_ready(self._install)
 
@@ -125,7 +124,7 @@ class Session:
         error = getattr(sys, "last_value", None)
         if error is self._earlier_error or self._notebook:
             error = None
-        self.stop((self._system_exit and self._system_exit.uncaught) or error)
+        self.stop(exits.uncaught or error)
 
     def stop(self, error: BaseException | None = None) -> None:
         """Ends the capture and restores Paddle. `error` is what has ended the job, if anything."""
@@ -147,8 +146,6 @@ class Session:
         self.recorder.journal.close(records.End(end, self.recorder.totals, *exits.ending_of(error)))
         with faults.contained("restoring Paddle"):
             self._hooks.close()
-            if self._system_exit is not None:
-                self._system_exit.close()
 
     @contextlib.contextmanager
     def phase(self, name: str) -> Iterator[None]:
@@ -295,15 +292,14 @@ class Session:
             self.recorder.emit(fact)
 
     def _after_fork(self) -> None:
-        if current is self:
-            self._idle()
-            self._gc_timer.pause()
-            reporter = self.options.command_pid or os.getppid()
-            self.options = self.options._replace(command_pid=reporter)
-            self._prelude.after_fork()
-            if self._sidecar_pid is not None:  # it samples a child that the job waits for
-                allow_sampling_by(self._sidecar_pid)
-            self.recorder.journal.after_fork()
-            self.recorder.restart()
-            self._opened, self._is_forked, self.owner = False, True, None
-            self.folder = self._sidecar = self._sampler = self._notebook = None
+        self._idle()
+        self._gc_timer.pause()
+        reporter = self.options.command_pid or os.getppid()
+        self.options = self.options._replace(command_pid=reporter)
+        self._prelude.after_fork()
+        if self._sidecar_pid is not None:  # it samples a child that the job waits for
+            system.allow_sampling_by(self._sidecar_pid)
+        self.recorder.journal.after_fork()
+        self.recorder.restart()
+        self._opened, self._is_forked, self.owner = False, True, None
+        self.folder = self._sidecar = self._sampler = self._notebook = None

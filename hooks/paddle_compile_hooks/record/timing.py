@@ -20,7 +20,9 @@ from paddle_compile_hooks.shared import capabilities, records
 
 FIRST_SPAN = 10**12  # far from the numbers that Python gives its spans
 
-_kept: list[object] = []  # C++ holds pointers into these, maybe on a thread that outlives us
+# C++ holds pointers into these, maybe on a thread that outlives a recording.
+_stages: dict[tuple[int, int | None], _Stage] = {}
+_outputs: list[_Output] = []
 
 
 class _Output(ctypes.Structure):
@@ -58,7 +60,7 @@ class Timing:
         path = os.fsencode(os.path.join(folder, records.CPP_FILE))
         open(path, "ab").close()  # tells the reader that the layer was on, even if it sees nothing
         output = _Output(path, os.getpid(), FIRST_SPAN, records.MAX_SPANS)
-        _kept.append(output)
+        _outputs.append(output)
         self._library.timing_write_to(ctypes.byref(output))
         self._recorder.journal.before_flush.append(lambda: self._report_failure(output))
 
@@ -99,7 +101,7 @@ class Timing:
     def _wrap_stage(self, index: int, stage: stages.Stage, slot: slots.Slot) -> bool:
         role = stage.role and stage.role.encode()
         entry = _Stage(slot.value, stage.name.encode(), role, stage.phase.encode(), stage.name_at)
-        _kept.append(entry)
+        entry = _stages.setdefault((index, slot.value), entry)
         return self._redirect(slot, self._library.timing_wrap_stage(index, ctypes.byref(entry)))
 
     def _wrap_inferences(self) -> bool:

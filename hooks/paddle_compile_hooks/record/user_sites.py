@@ -1,12 +1,17 @@
-"""Finds the user's line in the job's own call stack."""
+"""Finds the user's line in a call stack: the job's own, or one that Paddle has stored."""
 
 from __future__ import annotations
 
+import re
 import sys
 from types import FrameType
 from typing import NamedTuple
 
+from paddle_compile_hooks.shared import capabilities
 from paddle_compile_hooks.shared.origins import USER, place_of
+
+_FRAME = re.compile(r'^ *File "(.+)", line (\d+), in (\S+)', re.MULTILINE)
+_COMPREHENSIONS = ("comp>", "<genexpr>")  # how their names end
 
 
 class CallSite(NamedTuple):
@@ -18,7 +23,7 @@ class CallSite(NamedTuple):
 
 
 def user_frame(frame: FrameType | None) -> FrameType | None:
-    """The innermost frame of the user's code or, where there is none, of a library's."""
+    """Returns the innermost frame of the user's code or, where there is none, of a library's."""
     fallback = None
     while frame is not None:
         place = place_of[frame.f_code.co_filename]
@@ -31,16 +36,16 @@ def user_frame(frame: FrameType | None) -> FrameType | None:
 
 
 def site_of(frame: FrameType) -> CallSite:
-    """The frame's line. A comprehension is named by the function that runs it."""
+    """Returns the frame's line. A comprehension is named by the function that runs it."""
     named = frame
-    while named.f_code.co_name.endswith(("comp>", "<genexpr>")) and named.f_back is not None:
+    while named.f_code.co_name.endswith(_COMPREHENSIONS) and named.f_back is not None:
         named = named.f_back
     site = CallSite(frame.f_code.co_filename, frame.f_lineno, named.f_code.co_name)
     return _before_conversion(site) if place_of[site.file].is_converted else site
 
 
 def _before_conversion(site: CallSite) -> CallSite:
-    """The line of the source that `to_static` has rewritten into this one."""
+    """Returns the line of the source that `to_static` has rewritten into this one."""
     module = sys.modules.get("paddle.jit.dy2static.origin_info")
     info = getattr(module, "global_origin_info_map", {}).get((site.file, site.line))
     if info is None:
@@ -49,6 +54,23 @@ def _before_conversion(site: CallSite) -> CallSite:
 
 
 def user_site() -> CallSite | None:
-    """The user's line that led to the caller."""
+    """Returns the user's line that led to the caller."""
     frame = user_frame(sys._getframe(1))
     return None if frame is None else site_of(frame)
+
+
+def stored_stack(text: str) -> list[CallSite]:
+    """Returns the frames, innermost first, that Paddle stores with an op and repeats in errors."""
+    found = [CallSite(file, int(line), function) for file, line, function in _FRAME.findall(text)]
+    return found[::-1] if capabilities.imported().stores_outermost_frame_first else found
+
+
+def user_site_in(stack: list[CallSite]) -> CallSite | None:
+    """Returns what `user_site` would have said while this stack was live."""
+    own = [i for i, site in enumerate(stack) if place_of[site.file].origin is USER]
+    installed = [i for i, site in enumerate(stack) if place_of[site.file].is_installed]
+    if not own and not installed:
+        return None
+    index = (own or installed)[0]
+    names = (s.function for s in stack[index:] if not s.function.endswith(_COMPREHENSIONS))
+    return stack[index]._replace(function=next(names, stack[index].function))

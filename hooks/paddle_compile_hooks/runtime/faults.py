@@ -8,8 +8,6 @@ import sys
 import traceback
 from typing import Callable, Iterator
 
-from paddle_compile_hooks.shared.masking import masked
-
 PREFIX = "paddle-compile-prof: "
 MAX_CAUSE_LENGTH = 200
 
@@ -19,11 +17,11 @@ _reported: set[str] = set()
 
 def say(message: str) -> None:
     """Writes a line to standard error, past any `sys.stderr` that the script has put there."""
-    write_to_standard_error(f"{PREFIX}{masked(message)}\n")
+    write_to_standard_error(f"{PREFIX}{_masked(message)}\n")
 
 
 def write_to_standard_error(text: str) -> None:
-    """Unbuffered: text left in the buffer of a broken pipe would change the exit status."""
+    """Writes unbuffered: text left in the buffer of a broken pipe would change the exit status."""
     if sys.__stderr__ is not None:  # else descriptor 2 may be some file of the script's
         with contextlib.suppress(OSError), open(2, "wb", closefd=False) as stream:
             stream.write(text.encode(sys.__stderr__.encoding, "backslashreplace"))
@@ -42,7 +40,7 @@ def report(part: str, error: BaseException) -> None:
 
 
 def cause_of(error: BaseException) -> str:
-    return " ".join(masked(f"{type(error).__name__}: {error}").split())[:MAX_CAUSE_LENGTH]
+    return " ".join(_masked(f"{type(error).__name__}: {error}").split())[:MAX_CAUSE_LENGTH]
 
 
 @contextlib.contextmanager
@@ -60,8 +58,14 @@ def reset() -> None:
 
 
 def raise_if_the_jobs(error: BaseException) -> None:
-    """An error from the script's signal handler, such as a timeout, may strike in our code."""
+    """Raises an error again if the script's signal handler, as for a timeout, has raised it."""
     handlers = (signal.getsignal(number) for number in signal.Signals)
     codes = [getattr(getattr(handler, "func", handler), "__code__", None) for handler in handlers]
     if any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__)):
         raise error
+
+
+def _masked(text: str) -> str:
+    from paddle_compile_hooks.shared.masking import masked  # a job that says nothing is spared it
+
+    return masked(text)

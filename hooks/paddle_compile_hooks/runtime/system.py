@@ -198,7 +198,7 @@ def find_symbol(name: str, library_handle: int) -> int | None:
     """Returns the address that the loader would bind for a library: a global one comes first."""
     import ctypes
 
-    dlsym = ctypes.CDLL("libdl.so.2").dlsym
+    dlsym = ctypes.cdll["libdl.so.2"].dlsym  # `cdll` keeps both, for a thousand symbols in a row
     dlsym.restype, dlsym.argtypes = ctypes.c_void_p, (ctypes.c_void_p, ctypes.c_char_p)
     address: int | None = dlsym(None, name.encode()) or dlsym(library_handle, name.encode())
     return address

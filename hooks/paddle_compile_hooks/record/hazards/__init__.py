@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from paddle_compile_hooks.record.hazards.batch_readers import watch_batch_readers
 from paddle_compile_hooks.record.hazards.gpu_arch import GpuArch
-from paddle_compile_hooks.record.hazards.loaders import Loaders
+from paddle_compile_hooks.record.hazards.loaders import Epochs, Loaders
 from paddle_compile_hooks.record.hazards.queues import Queues
 from paddle_compile_hooks.record.hazards.reporting import Emit, Reporter
 from paddle_compile_hooks.record.hazards.rpc_size import RpcSize
-from paddle_compile_hooks.record.hazards.short_batch import Epochs
 from paddle_compile_hooks.record.hazards.steps import Steps
 from paddle_compile_hooks.runtime import faults
 from paddle_compile_hooks.runtime.hooks import Hooks
@@ -30,7 +28,6 @@ class Watch:
         self._steps = steps = Steps(reporter, self._gpu, self._rpc, queues)
         for check in (self._gpu, self._rpc, steps, Loaders(epochs), queues):
             check.install(hooks)
-        watch_batch_readers(hooks, epochs)
 
     def on_op(self, op: Any) -> None:
         """Takes a legacy `Operator` or a PIR `Operation` that has just been built."""

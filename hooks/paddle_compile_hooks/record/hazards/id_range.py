@@ -5,10 +5,15 @@ from __future__ import annotations
 import functools
 from typing import Any, Dict, NamedTuple, Tuple
 
-from paddle_compile_hooks.record.hazards.feeds import Feed, shape_of
+from paddle_compile_hooks.record.hazards.feeds import (
+    Feed,
+    Source,
+    inputs_behind,
+    shape_of,
+    sources_of,
+)
 from paddle_compile_hooks.record.hazards.graphs import Graph, Op, Var
 from paddle_compile_hooks.record.hazards.reporting import Alert, Reporter, counted
-from paddle_compile_hooks.record.hazards.sources import Source, inputs_behind, sources_of
 from paddle_compile_hooks.record.user_sites import CallSite
 from paddle_compile_hooks.shared import capabilities
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from paddle_compile_hooks.record import user_sites
 from paddle_compile_hooks.record.hazards import gpu_arch, id_range, short_batch
 from paddle_compile_hooks.record.hazards.feeds import Feed, has_no_rows, shape_of
-from paddle_compile_hooks.record.hazards.graphs import Op, Var, graph_of, stored_stacks
+from paddle_compile_hooks.record.hazards.graphs import Op, Var, graph_of
 from paddle_compile_hooks.record.hazards.graphs.pir import CONSTANT_OPS
 from paddle_compile_hooks.record.hazards.reporting import Alert, Reporter
 from paddle_compile_hooks.record.user_sites import CallSite
@@ -33,8 +34,8 @@ def report(reporter: Reporter, error: Exception, program: Any, feed: Any) -> Non
     if not named or named == "read":  # the loader's thread has raised the real error
         return
     op_type = None if named.startswith(_ANY_PIR_KERNEL) else named
-    stack = stored_stacks.frames(message)
-    site = stored_stacks.users_line(stack)
+    stack = user_sites.stored_stack(message)
+    site = user_sites.user_site_in(stack)
     if _is_explained(reporter, message, op_type, site, feed):
         return
 

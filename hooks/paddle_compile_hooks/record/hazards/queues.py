@@ -15,10 +15,10 @@ from typing import Any, Callable
 from paddle_compile_hooks.record import user_sites
 from paddle_compile_hooks.record.hazards.feeds import Feed
 from paddle_compile_hooks.record.hazards.graphs import graph_of, size_of
+from paddle_compile_hooks.record.hazards.loaders import Epochs
 from paddle_compile_hooks.record.hazards.plans import Plan
 from paddle_compile_hooks.record.hazards.reporting import Reporter
 from paddle_compile_hooks.record.hazards.rpc_size import RpcSize
-from paddle_compile_hooks.record.hazards.short_batch import Epochs
 from paddle_compile_hooks.runtime.hooks import Hooks
 from paddle_compile_hooks.runtime.wrappers import Arguments, Keywords, around
 

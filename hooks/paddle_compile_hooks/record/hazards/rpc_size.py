@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
+import sys
 import weakref
-from typing import Any, Iterator, Sequence
+from typing import Any, Iterator, NamedTuple, Sequence
 
-from paddle_compile_hooks.record.hazards import transfers, transports
+from paddle_compile_hooks.record.hazards import transfers
 from paddle_compile_hooks.record.hazards.feeds import Feed
 from paddle_compile_hooks.record.hazards.graphs import Graph, graph_of
 from paddle_compile_hooks.record.hazards.reporting import Alert, Reporter, counted, say
@@ -34,6 +36,36 @@ _WORKER_STARTS = (
     "paddle.base.core:DistFleetWrapper.init_worker",
     "paddle.distributed.communicator:Communicator.init_with_ctx",
 )
+_MAX_BODY_SIZE = "_ZN4brpc5fLU6419FLAGS_max_body_sizeE"
+
+
+class Transport(NamedTuple):
+    """A message's limit in bytes, and the layer that keeps a table from travelling whole."""
+
+    limit: int
+    text: str
+    sparse_layer: str
+
+
+GRPC = Transport(
+    capabilities.GRPC_LIMIT_BYTES,
+    f"Paddle's gRPC transport aborts the process at {capabilities.GRPC_LIMIT_BYTES:,} bytes.",
+    "fluid.layers.embedding(is_sparse=True)",
+)
+UNSTARTED = Transport(sys.maxsize, "", "")
+
+
+def _started_brpc() -> Transport:
+    """Reads brpc's own flag: what Paddle means to set it to does not reach it in every release."""
+    core = capabilities.core()
+    # The library that defines the classes of `core` has had several names.
+    library = ctypes.CDLL(sys.modules[core.CPUPlace.__module__].__file__)
+    try:
+        limit = ctypes.c_uint64.in_dll(library, _MAX_BODY_SIZE).value
+    except ValueError:  # this build does not export it
+        return UNSTARTED
+    text = f"brpc refuses over {limit:,} bytes, its max_body_size in this process."
+    return Transport(limit, text, "static.nn.sparse_embedding")
 
 
 class RpcSize:
@@ -42,7 +74,7 @@ class RpcSize:
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
         self._uses_brpc = capabilities.imported().sends_over_brpc
-        self._transport = transports.UNSTARTED if self._uses_brpc else transports.GRPC
+        self._transport = UNSTARTED if self._uses_brpc else GRPC
         self._awaiting_worker: weakref.WeakSet[Any] = weakref.WeakSet()  # programs
         self._largest_unjudged = 0
         self._awaiting_feed: dict[str, SparseSend] = {}
@@ -64,7 +96,7 @@ class RpcSize:
         graph, unsettled = graph_of(program), []
         for op in graph.ops(("send", "recv")):
             for block in transfers.dense_blocks(op, self._fleet_servers):
-                if self._transport is transports.UNSTARTED:
+                if self._transport is UNSTARTED:
                     self._awaiting_worker.add(program)
                     self._largest_unjudged = max(self._largest_unjudged, block.size)
                 elif block.size >= self._transport.limit:
@@ -76,7 +108,7 @@ class RpcSize:
         if self._fleet_servers:
             lookups = graph.ops(["distributed_lookup_table"])
             unsettled += [transfers.fleet_lookup(op, self._fleet_servers) for op in lookups]
-        if self._transport is not transports.UNSTARTED:
+        if self._transport is not UNSTARTED:
             self._state_threshold(unsettled)
         return unsettled
 
@@ -102,7 +134,7 @@ class RpcSize:
     def open_questions(self) -> Iterator[str]:
         """Notes on what came near a limit, and was never settled."""
         default = capabilities.BRPC_DEFAULT_LIMIT_BYTES
-        if self._transport is transports.UNSTARTED and self._largest_unjudged >= default:
+        if self._transport is UNSTARTED and self._largest_unjudged >= default:
             yield (
                 f"{RULE} was not checked, since no worker was started whose limit could be read: "
                 f"a dense block has {self._largest_unjudged:,} bytes, and brpc's max_body_size is "
@@ -126,7 +158,7 @@ class RpcSize:
 
     def _after_worker_start(self, worker: Any, result: Any, error: BaseException | None) -> None:
         if error is None:
-            self._transport = transports.started_brpc()
+            self._transport = _started_brpc()
             for program in list(self._awaiting_worker):
                 self.check_program(program)
 

@@ -1,13 +1,12 @@
-"""`short-batch`: a batch that leaves a device empty or has no rows, or no batch at all."""
+"""`short-batch`, in a feed: a batch that leaves a device empty, or has no rows."""
 
 from __future__ import annotations
 
 import math
-from typing import Any, Iterable, NamedTuple
+from typing import Any, Container, Hashable, Iterable, NamedTuple
 
-from paddle_compile_hooks.record.hazards.empty_inputs import Need, first_need_of_rows
 from paddle_compile_hooks.record.hazards.feeds import Feed, has_no_rows, samples_in, shape_of
-from paddle_compile_hooks.record.hazards.graphs import Graph, Var
+from paddle_compile_hooks.record.hazards.graphs import Graph, Op, Var
 from paddle_compile_hooks.record.hazards.reporting import Alert, Reporter, counted
 from paddle_compile_hooks.record.user_sites import CallSite
 from paddle_compile_hooks.shared import capabilities
@@ -22,17 +21,25 @@ _EMPTY_DEVICE = (
 _DROP_LAST = "Pass drop_last=True where the batches are made, or skip or pad the short batch."
 
 
-class Epoch(NamedTuple):
-    """A pass over a known number of samples, and the line that batches them."""
+# Over no rows these raise, or give NaN or infinity.
+_REDUCTIONS = frozenset(
+    {"mean", "reduce_mean", "reduce_max", "reduce_min", "pd_op.mean", "pd_op.max", "pd_op.min"}
+)
+# The legacy kernels of these raise or crash on an operand without rows. PIR's take it.
+_REFUSING = frozenset({"mul", "matmul_v2", "concat"})
+_CONCATS = ("concat", "pd_op.concat")
+# What comes out of these may have rows again.
+_ADDING_ROWS = frozenset(
+    {"pad", "pd_op.pad", "while", "conditional_block", "recurrent", "py_func", "pd_op.py_func"}
+)
 
-    samples: int
-    batch_size: int
-    drop_last: bool
+
+class Need(NamedTuple):
+    """An op that needs the rows of an input, and the user's line that built it."""
+
+    input: str
+    op_type: str
     site: CallSite | None
-
-    @property
-    def is_empty(self) -> bool:
-        return self.samples < (self.batch_size if self.drop_last else 1)
 
 
 def devices_of(compiled: Any, executor: Any) -> int:
@@ -134,30 +141,30 @@ class Batches:
         self._reporter.report(RULE, f"devices:{self.devices}", lambda: hazard)
 
 
-class Epochs:
-    """Reports the passes over a loader that yield nothing. `empty` counts them."""
+def first_need_of_rows(graph: Graph, names: Container[str | None]) -> Need | None:
+    """Follows inputs that all have no rows to the first op that cannot do without them.
 
-    def __init__(self, reporter: Reporter) -> None:
-        self.empty = 0
-        self._reporter = reporter
+    A branch or a loop may be guarded, and is left out.
+    """
+    rows_from: dict[Hashable, str] = {}  # the input whose rows a variable has
 
-    def report_no_batch(self, site: CallSite | None, epoch: Epoch | None = None) -> None:
-        """For a loader that will yield nothing or, with no known length, has yielded nothing."""
-        if epoch is None:
-            evidence = "Its first pass ended without one."
-            advice = (
-                "Check that the data is there, and that it fills one batch for each device: "
-                "with drop_last=True a shorter rest is dropped."
-            )
-        elif epoch.samples:
-            evidence = (
-                f"This process gets {counted(epoch.samples, 'sample')}, fewer than the batch size "
-                f"of {epoch.batch_size:,}, and drop_last=True drops them."
-            )
-            advice = "Pass drop_last=False, or use a smaller batch size or more data."
-        else:
-            evidence = "Its data set has no samples."
-            advice = "Check the data set's path and filters."
-        self.empty += 1
-        hazard = Alert("A loader yields no batch", f"{evidence} No step runs on it.", advice, site)
-        self._reporter.report(RULE, f"no-batch:{site}", lambda: hazard)
+    def input_of(var: Var) -> str | None:
+        is_input = var.name in names and var.producer() is None
+        return var.name if is_input else rows_from.get(var.key)
+
+    for op in graph.ops():
+        batch = next((var for var in op.all_inputs() if input_of(var)), None)
+        if batch is None or _may_add_rows(op, batch):
+            continue
+        name = str(input_of(batch))
+        kept = [var for var in op.outputs() if var.shape[:1] == batch.shape[:1]]
+        if op.type in _REFUSING or (op.type in _REDUCTIONS and not kept):
+            return Need(name, op.type, op.site())
+        rows_from.update({var.key: name for var in kept})
+    return None
+
+
+def _may_add_rows(op: Op, batch: Var) -> bool:
+    if op.type in _CONCATS:
+        return op.attribute("axis", 0) in (0, -len(batch.shape), None)
+    return op.type in _ADDING_ROWS

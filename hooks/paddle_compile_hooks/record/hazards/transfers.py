@@ -6,8 +6,8 @@ import functools
 import operator
 from typing import Iterable, Iterator, NamedTuple
 
+from paddle_compile_hooks.record.hazards.feeds import Source, sources_of
 from paddle_compile_hooks.record.hazards.graphs import Graph, Op, Var
-from paddle_compile_hooks.record.hazards.sources import Source, sources_of
 from paddle_compile_hooks.record.user_sites import CallSite
 
 _ITEM_BYTES = {"float16": 2, "bfloat16": 2, "float32": 4, "int32": 4, "float64": 8, "int64": 8}

@@ -16,6 +16,8 @@ from time import monotonic_ns as clock
 from typing import Any
 
 from paddle_compile_hooks.record.hazards import Watch
+from paddle_compile_hooks.record.hazards.graphs.legacy import TENSOR_KINDS
+from paddle_compile_hooks.record.hazards.graphs.model import dtype_name
 from paddle_compile_hooks.record.ops.scopes import Scopes
 from paddle_compile_hooks.record.recorder import Recorder
 from paddle_compile_hooks.runtime import faults
@@ -25,10 +27,8 @@ from paddle_compile_hooks.shared import records
 
 MAX_SNAPSHOTS = 4  # of one block; a job that rewrites it on every step would fill the disk
 
-_TENSOR_KINDS = ("LOD_TENSOR", "DENSE_TENSOR", "SELECTED_ROWS")
 # These tell where an op was built, not what it does.
 _NO_SETTINGS = frozenset({"op_callstack", "op_namescope", "op_role_var"})
-_DTYPES = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "float64"}
 
 
 class _BlockNotes:
@@ -54,8 +54,8 @@ class LegacyOps:
         self._inferring: dict[int, int] = {}
         self._blocks: weakref.WeakKeyDictionary[Any, _BlockNotes] = weakref.WeakKeyDictionary()
         kinds = framework.core.VarDesc.VarType
-        self._tensor_kinds = {int(getattr(kinds, k)) for k in _TENSOR_KINDS if hasattr(kinds, k)}
-        self._dtype_names = {int(kind): name.lower() for name, kind in kinds.__members__.items()}
+        self._tensor_kinds = {int(getattr(kinds, k)) for k in TENSOR_KINDS if hasattr(kinds, k)}
+        self._dtype_names = {int(kind): dtype_name(kind) for kind in kinds.__members__.values()}
 
     def install(self, patches: Patches) -> None:
         core, operator = self._framework.core, self._framework.Operator
@@ -158,8 +158,7 @@ class LegacyOps:
         key = (*variable.shape(), int(variable.dtype()))
         number = self._recorder.tensors.get(key)
         if number is None:
-            dtype = self._dtype_names[key[-1]]
-            number = self._recorder.add_tensor(key, key[:-1], _DTYPES.get(dtype, dtype))
+            number = self._recorder.add_tensor(key, key[:-1], self._dtype_names[key[-1]])
         return number
 
     def _snapshot(self) -> None:
@@ -182,7 +181,7 @@ class LegacyOps:
 
 
 def attributes_of(desc: Any) -> str:
-    """But for its blocks, whose ops are recorded in their turn."""
+    """Returns an op's attributes as text, but for its blocks, whose ops are recorded in turn."""
     names = sorted(set(desc.attr_names()) - _NO_SETTINGS)
     values = ((name, desc.attr(name)) for name in names if "block" not in name)
     return ",".join([f"{name}:{value!r}" for name, value in values])

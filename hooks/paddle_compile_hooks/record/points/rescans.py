@@ -8,17 +8,27 @@ from time import monotonic_ns as clock
 from types import CodeType
 from typing import Any, Callable
 
+from paddle_compile_hooks.record.hazards.graphs import size_of
 from paddle_compile_hooks.record.recorder import Recorder
 from paddle_compile_hooks.record.user_sites import site_of
 from paddle_compile_hooks.runtime import faults
+from paddle_compile_hooks.runtime.hooks import Hooks
 from paddle_compile_hooks.runtime.wrappers import Function, leave_traceback
-from paddle_compile_hooks.shared import records
-from paddle_compile_hooks.shared.hook_table import GO_BETWEENS
+from paddle_compile_hooks.shared import capabilities, records
+from paddle_compile_hooks.shared.hook_table import ACCESSORS, GO_BETWEENS
 from paddle_compile_hooks.shared.origins import LIBRARY, TOOL, place_of
 
 SMALL_BLOCK = 64  # ops; scanning fewer is never the trouble
 
 Measure = Callable[[Any], "tuple[int, Any]"]  # an accessor's `self` → its block's size, the block
+
+
+_MEASURES: dict[str, Measure] = {
+    "Block": lambda block: (len(block.ops if hasattr(block, "desc") else block), block),
+    "Program": lambda program: (size_of(program), program.global_block()),
+    "BlockDesc": lambda desc: (desc.op_size(), desc),
+    "ProgramDesc": lambda desc: (desc.block(0).op_size(), desc),
+}
 
 
 class _Tally:
@@ -50,7 +60,16 @@ class Rescans:
         recorder.on_restart.append(self._restart)
         self._restart()
 
-    def counted(
+    def install(self, hooks: Hooks, block_numbers: dict[bool, Callable[[Any], int]]) -> None:
+        """Hooks each accessor. `block_numbers` numbers an IR's blocks, by whether it is PIR."""
+        for target, name, since in ACCESSORS:
+            owner, number = target.split(":")[1].split(".")[0], block_numbers.get(".pir:" in target)
+            if capabilities.imported().is_among(since) and number is not None:
+                number = id if owner.endswith("Desc") else number
+                count = functools.partial(self._counted, name, _MEASURES[owner], number)
+                hooks.add(f"paddle.{target}", count)
+
+    def _counted(
         self, name: str, measure: Measure, number: Callable[[Any], int], accessor: Function
     ) -> Function:
         recorder = self._recorder

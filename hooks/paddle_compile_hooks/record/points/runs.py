@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import mmap
 import os
 import sys
 import weakref
@@ -12,9 +11,9 @@ from typing import Any, Callable
 
 from paddle_compile_hooks.record.hazards.graphs import size_of
 from paddle_compile_hooks.record.ops.legacy import attributes_of
-from paddle_compile_hooks.record.points.inputs import note_shapes
+from paddle_compile_hooks.record.points.results import note_shapes
 from paddle_compile_hooks.record.recorder import OpenSpan, Recorder
-from paddle_compile_hooks.runtime import faults
+from paddle_compile_hooks.runtime import faults, system
 from paddle_compile_hooks.runtime.hooks import Hooks
 from paddle_compile_hooks.runtime.wrappers import Arguments, Keywords, argument, around
 from paddle_compile_hooks.shared import capabilities, records
@@ -121,7 +120,7 @@ class Runs:
             given = self._program(run)
             program = getattr(given, "_program", None) or given  # of a CompiledProgram
             run.step = run.feeds_or_fetches() or program in self._numbers
-            run.memory = _resident_bytes()
+            run.memory = system.resident_bytes()
             feed = run.argument("feed")
             if isinstance(feed, dict):
                 note_shapes(self._recorder, feed.values())
@@ -142,7 +141,7 @@ class Runs:
 
     def _close(self, run: Run) -> None:
         assert run.span is not None
-        growth = _resident_bytes() - run.memory
+        growth = system.resident_bytes() - run.memory
         self._recorder.finish(run.span, records.Detail(memory_growth=growth, step=run.step))
         if run.step:
             self._cold = (id(self._program(run)), run.span.id)
@@ -198,8 +197,3 @@ def _outline(program: Any, feed: Any) -> int | None:
     fed = feed.values() if isinstance(feed, dict) else ()
     shapes = [each.shape for each in fed if isinstance(getattr(each, "shape", None), tuple)]
     return hash((records.ARBITRARY.sub("", text), *shapes))
-
-
-def _resident_bytes() -> int:
-    with open("/proc/self/statm", "rb") as file:
-        return int(file.read().split()[1]) * mmap.PAGESIZE

@@ -8,18 +8,14 @@ from __future__ import annotations
 import collections
 import ctypes
 import functools
-import mmap
 import os
 
+from paddle_compile_hooks.runtime import system
 from paddle_compile_hooks.runtime.cpp import library
 from paddle_compile_hooks.runtime.cpp.library import Unavailable
 from paddle_compile_hooks.shared import capabilities
 
 _MAX_FOUND = 10_000
-
-_libc, _dl = ctypes.CDLL(None, use_errno=True), ctypes.CDLL("libdl.so.2")
-_libc.mprotect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
-_dl.dlsym.restype, _dl.dlsym.argtypes = ctypes.c_void_p, (ctypes.c_void_p, ctypes.c_char_p)
 
 
 class _Found(ctypes.Structure):
@@ -35,7 +31,6 @@ class Slot:
     def __init__(self, address: int, is_read_only: bool) -> None:
         self._is_read_only = is_read_only
         self._entry = ctypes.c_void_p.from_address(address)
-        self._page = address - address % mmap.PAGESIZE
 
     @property
     def value(self) -> int | None:
@@ -43,16 +38,17 @@ class Slot:
 
     @value.setter
     def value(self, function: int) -> None:
-        if self._is_read_only:
-            self._protect(mmap.PROT_READ | mmap.PROT_WRITE)
+        self._protect(is_writable=True)
         self._entry.value = function
-        if self._is_read_only:
-            self._protect(mmap.PROT_READ)
+        self._protect(is_writable=False)
 
-    def _protect(self, protection: int) -> None:
-        if _libc.mprotect(self._page, mmap.PAGESIZE, protection):
-            cause = os.strerror(ctypes.get_errno())
-            raise Unavailable(f"this Paddle's calls cannot be redirected: {cause}")
+    def _protect(self, is_writable: bool) -> None:
+        try:
+            if self._is_read_only:
+                system.protect_page(ctypes.addressof(self._entry), is_writable)
+        except OSError as error:
+            cause = error.strerror
+            raise Unavailable(f"this Paddle's calls cannot be redirected: {cause}") from None
 
 
 @functools.lru_cache(maxsize=None)
@@ -61,20 +57,19 @@ def libpaddle() -> ctypes.CDLL:
 
 
 def names_with(part: str) -> list[str]:
-    """The mangled names that have a slot, and hold that text."""
+    """Returns the mangled names that have a slot, and hold that text."""
     return _find(libpaddle(), "", part)
 
 
 def overloads_of(function: str) -> list[str]:
-    """The mangled names under which a function such as `pir::ReadModule` has a slot."""
+    """Returns the mangled names under which a function like `pir::ReadModule` has a slot."""
     path = "".join(f"{len(part)}{part}" for part in function.split("::"))
     return [*_find(libpaddle(), f"_ZN{path}E"), *_find(libpaddle(), f"_ZNK{path}E")]
 
 
 def address_of(name: str) -> int:
-    """Where the loader finds a function for Paddle."""
-    symbol = name.encode()
-    function: int = _dl.dlsym(None, symbol) or _dl.dlsym(libpaddle()._handle, symbol)
+    """Returns where the loader finds a function for Paddle."""
+    function = system.find_symbol(name, libpaddle()._handle)
     if not function:
         raise Unavailable(f"this Paddle has no {name}")
     return function
@@ -82,7 +77,7 @@ def address_of(name: str) -> int:
 
 @functools.lru_cache(maxsize=None)
 def slot(place: str) -> Slot:
-    """The slot of `name` in libpaddle, or of `library:name` in a library that it has loaded."""
+    """Returns the slot of `name` in libpaddle, or of `library:name` in one that it has loaded."""
     file, _, name = place.rpartition(":")
     owner = _loaded(file) if file else libpaddle()
     if name not in _addresses[owner] and name not in _find(owner, name):
@@ -102,7 +97,7 @@ def _loaded(file: str) -> ctypes.CDLL:
 
 
 def _find(owner: ctypes.CDLL, start: str, part: str = "") -> list[str]:
-    """The names of a library's slots that have that start and that part. Notes their addresses."""
+    """Returns the names of a library's slots with that start and part, and notes the addresses."""
     handle, found = ctypes.c_void_p(owner._handle), (_Found * _MAX_FOUND)()
     count = library.load().slots_find(handle, start.encode(), part.encode(), found, len(found))
     if count < 0:
@@ -116,13 +111,5 @@ def _find(owner: ctypes.CDLL, start: str, part: str = "") -> list[str]:
 
 @functools.lru_cache(maxsize=None)
 def _read_only_pages(owner: ctypes.CDLL) -> list[range]:
-    """The parts of a library that cannot be written, as its table after `-z now -z relro`.
-
-    The kernel is asked, since a library's own flags can say so in several ways.
-    """
-    with open("/proc/self/maps", "rb") as maps:
-        rows = [line.split() for line in maps]
-    spans = [range(*(int(edge, 16) for edge in row[0].split(b"-"))) for row in rows]
-    inside = next(iter(_addresses[owner].values()))
-    file = next(row[3:5] for row, pages in zip(rows, spans) if inside in pages)
-    return [pages for row, pages in zip(rows, spans) if row[3:5] == file and b"w" not in row[1]]
+    """Returns the parts of a library that cannot be written, as its table after `-z relro`."""
+    return system.read_only_pages(next(iter(_addresses[owner].values())))

@@ -7,7 +7,7 @@ from typing import Any, Container, Hashable
 
 from paddle_compile_hooks.record.hazards.graphs.model import Graph, Op, Var, dtype_name
 
-_TENSOR_KINDS = ("LOD_TENSOR", "DENSE_TENSOR", "SELECTED_ROWS")
+TENSOR_KINDS = ("LOD_TENSOR", "DENSE_TENSOR", "SELECTED_ROWS")
 _INPUT_OPS = ("feed", "read")
 # Their outputs are declared as in one branch or one iteration of a loop, or as the user says.
 _UNINFERRED_OPS = ("while", "conditional_block", "recurrent", "read_from_array", "py_func")
@@ -66,11 +66,11 @@ class LegacyVar(Var):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(self._desc.shape()) if self._kind.endswith(_TENSOR_KINDS) else ()
+        return tuple(self._desc.shape()) if self._kind.endswith(TENSOR_KINDS) else ()
 
     @property
     def dtype(self) -> str | None:
-        return dtype_name(self._desc.dtype()) if self._kind.endswith(_TENSOR_KINDS) else None
+        return dtype_name(self._desc.dtype()) if self._kind.endswith(TENSOR_KINDS) else None
 
     @property
     def is_sparse(self) -> bool:

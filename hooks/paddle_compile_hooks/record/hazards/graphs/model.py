@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import Any, Container, Hashable
 
-from paddle_compile_hooks.record.hazards.graphs import stored_stacks
+from paddle_compile_hooks.record import user_sites
 from paddle_compile_hooks.record.user_sites import CallSite
 
 _DTYPES = {"FP16": "float16", "BF16": "bfloat16", "FP32": "float32", "FP64": "float64"}
@@ -91,11 +91,11 @@ class Op(ABC):
         return [var for slot in ("X", "Input", "x", "input") for var in self.inputs(slot)]
 
     def stack(self) -> list[CallSite]:
-        return stored_stacks.frames("\n".join(self.attribute("op_callstack") or ()))
+        return user_sites.stored_stack("\n".join(self.attribute("op_callstack") or ()))
 
     def site(self) -> CallSite | None:
         """The user's line that built the op."""
-        return stored_stacks.users_line(self.stack())
+        return user_sites.user_site_in(self.stack())
 
 
 class Graph(ABC):

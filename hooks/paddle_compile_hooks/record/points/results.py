@@ -1,13 +1,15 @@
-"""Notes the shapes of what a dynamic model is first called with."""
+"""Notes what a dynamic model is first called with, and its first results."""
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Iterable
 
 from paddle_compile_hooks.record.recorder import Recorder
 from paddle_compile_hooks.runtime.hooks import Hooks
 from paddle_compile_hooks.runtime.wrappers import Arguments, Keywords, around
 from paddle_compile_hooks.shared import records
+from paddle_compile_hooks.shared.hook_table import RESULTS
 
 PART = "noting the first input"
 MAX_INPUTS = 8
@@ -16,7 +18,24 @@ _CALL = "paddle.nn:Layer.__call__"
 
 
 def install(hooks: Hooks, recorder: Recorder) -> None:
-    """The hook comes off at its first call, or before anything is traced, which would trace it."""
+    _watch_first_call(hooks, recorder)
+    for target, kind in RESULTS.items():
+        hooks.until(f"paddle.{target}", functools.partial(_note_result, recorder, kind))
+
+
+def _note_result(recorder: Recorder, kind: str, start: int) -> bool:
+    """Notes a call's result, and returns whether the hook can come off."""
+    if any(span.is_of("optimizer") for span in recorder.thread.spans):  # it builds a graph
+        return False
+    if kind == records.STEP:
+        recorder.steps.note()
+    if recorder.is_starting:
+        recorder.gave_result(kind, start)
+    return kind != records.STEP or not recorder.steps.is_counting
+
+
+def _watch_first_call(hooks: Hooks, recorder: Recorder) -> None:
+    """Hooks `Layer.__call__` until its first call, or until tracing, which would trace it."""
 
     def note(args: Arguments, kwargs: Keywords) -> None:
         own.undo()
@@ -30,7 +49,7 @@ def install(hooks: Hooks, recorder: Recorder) -> None:
 
 
 def note_shapes(recorder: Recorder, inputs: Iterable[Any]) -> None:
-    """Only of arrays and tensors. To ask any other object would run the job's own code."""
+    """Notes the shapes of arrays and tensors. To ask another object would run the job's code."""
     tensors = (x for x in inputs if type(x).__module__.partition(".")[0] in ("numpy", "paddle"))
     shapes = (getattr(tensor, "shape", None) for tensor in tensors)
     known = [list(shape) for shape in shapes if isinstance(shape, (list, tuple))]
