@@ -160,6 +160,7 @@ class Process:
     hazards: list[Hazard] = field(default_factory=list)
     fixes_applied: list[str] = field(default_factory=list)  # less those that have stood down
     fixes_available: list[str] = field(default_factory=list)
+    fixes_refused: dict[str, str] = field(default_factory=dict)  # name → reason
     comparisons: dict[str, records.Comparisons] = field(default_factory=dict)  # by fix
     totals: dict[str, float] = field(default_factory=dict)  # of what was past the limits
     notes: list[str] = field(default_factory=list)  # what is missing, and why

@@ -296,6 +296,9 @@ class _Reader:
     def _on_fix(self, fix: records.Fix) -> None:
         self._process.fixes_applied.append(fix.name)
 
+    def _on_fix_refused(self, fix: records.FixRefused) -> None:
+        self._process.fixes_refused[fix.name] = fix.reason
+
     def _on_comparisons(self, comparisons: records.Comparisons) -> None:
         self._process.comparisons[comparisons.fix] = comparisons
 

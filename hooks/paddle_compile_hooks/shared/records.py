@@ -21,7 +21,7 @@ from typing import (
     Union,
 )  # fmt: skip
 
-from paddle_compile_hooks.shared import masking
+from paddle_compile_hooks.shared import cache_outcomes, masking
 from paddle_compile_hooks.shared.origins import Origins
 
 FORMAT = 4
@@ -170,6 +170,13 @@ class Fix(NamedTuple):
     name: str
 
 
+class FixRefused(NamedTuple):
+    """A fix that was asked for and could not be applied."""
+
+    name: str
+    reason: str
+
+
 class Comparisons(NamedTuple):
     """How a fix in C++ has compared with Paddle's own code so far."""
 
@@ -242,7 +249,7 @@ class Predictor(NamedTuple):
     stamp: Optional[int] = None  # of its files' sizes and times
     site: Optional[Site] = None
     making: Optional[Interval] = None  # start and end, if that was seen
-    cache: str = CACHE_OFF
+    cache: str = cache_outcomes.OFF
     is_cacheable: bool = False
     runs: int = 0
     run_start: Optional[Time] = None  # of the call that gave its first result, or is to give it
@@ -543,7 +550,7 @@ _TYPES = (
     *(Rewired, Rescan, Hazard, End, Frame, Stack, Sampler, Samples, Probe, Memory, Source, Note),
     *(Prelude, Result, Collections, Unrolled, Blocked, TracedCall, Pause, Cell, Exit, Attributes),
     *(Namesake, Comparisons, StagesLost, VariableDigest, Predictor, Import, Compiled, Inputs),
-    *(Steps, WorkerSamples, ChildDied, PredictorRuns),
+    *(Steps, WorkerSamples, ChildDied, PredictorRuns, FixRefused),
 )
 KINDS: Dict[Any, str] = {t: re.sub(r"\B([A-Z])", r"-\1", t.__name__).lower() for t in _TYPES}
 AS_OBJECTS = (Process, Paddle, Hazard)  # written with the names of their fields
@@ -552,8 +559,9 @@ AS_OBJECTS = (Process, Paddle, Hazard)  # written with the names of their fields
 # made, since that takes their context, and must be done before they are cut short.
 _FREE_TEXT: Dict[Any, Sequence[str]] = {
     Hazard: ("title", "evidence", "advice"),
+    FixRefused: ("reason",),
     Note: ("text",),
-    Predictor: ("cache",),
+    Predictor: ("model", "cache"),
 }
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str).encode
@@ -572,7 +580,8 @@ def masked(record: Any) -> Any:
     if type(record) is Process:
         return record._replace(argv=masking.masked_arguments(record.argv))
     for name in _FREE_TEXT.get(type(record), ()):
-        record = record._replace(**{name: masking.masked(getattr(record, name))})
+        text = getattr(record, name)
+        record = record._replace(**{name: text and masking.masked(text)})
     return record
 
 
