@@ -1,4 +1,4 @@
-"""Writes the docs' tables of fixes and of thresholds from the code. Needs no Paddle."""
+"""Writes the tables of docs/fixes.md from the code. Needs no Paddle."""
 
 from __future__ import annotations
 
@@ -10,15 +10,12 @@ from pathlib import Path
 from paddle_compile_hooks.accelerate import fixes, verification
 from paddle_compile_hooks.shared.capabilities import EVER, NEVER
 from paddle_compile_hooks.shared.known_stalls import STALLS, Stall
-from profiler.analysis.detectors.thresholds import ALWAYS_SECONDS, Threshold
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "fixes.md"
-FINDINGS_PAGE = PAGE.with_name("findings.md")
 
 
 def rewrite() -> None:
     replace(PAGE, with_tables(PAGE.read_text(encoding="utf-8")))
-    replace(FINDINGS_PAGE, with_thresholds(FINDINGS_PAGE.read_text(encoding="utf-8")))
 
 
 def replace(path: Path, text: str) -> None:
@@ -39,14 +36,6 @@ def with_tables(page: str) -> str:
     releases = ", ".join(_in_order())
     page = _between_markers(page, "fixes", f"{_table(fixed)}\nThe releases tried: {releases}.\n")
     return _between_markers(page, "stalls with no fix", _table(unfixed))
-
-
-def with_thresholds(page: str) -> str:
-    rows = [("Cause", "It takes at least", f"and either {ALWAYS_SECONDS} s, or")]
-    for each in Threshold:
-        whole = "the start" if each.of_start else "the compile time"
-        rows.append((each.causes, f"{each.seconds} s", f"{each.share * 100:g}% of {whole}"))
-    return _between_markers(page, "thresholds", _table(rows))
 
 
 def _between_markers(page: str, name: str, text: str) -> str:

@@ -26,7 +26,7 @@ def checkout(tmp_path, monkeypatch):
     """A copy that records no release and has no tests, for the command to write in."""
     for folder in ("hooks", "tools"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
-    for file in ("docs/fixes.md", "docs/findings.md", "tests/fixes/trial.py", "pyproject.toml"):
+    for file in ("docs/fixes.md", "tests/fixes/trial.py", "pyproject.toml"):
         (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / file, tmp_path / file)
     (tmp_path / DATA).write_text("{}")
@@ -50,8 +50,6 @@ def verify_with_test(checkout, body, cache_body="pass"):
 def test_the_tables_in_the_docs_are_those_of_the_data(tool):
     page = tool.fix_tables.PAGE.read_text(encoding="utf-8")
     assert page == tool.fix_tables.with_tables(page), "run python tools/fix_tables.py"
-    page = tool.fix_tables.FINDINGS_PAGE.read_text(encoding="utf-8")
-    assert page == tool.fix_tables.with_thresholds(page), "run python tools/fix_tables.py"
 
 
 @pytest.mark.parametrize("release", verification.releases().items(), ids=lambda item: item[0])
