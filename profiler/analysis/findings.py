@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Any, Iterable, NamedTuple, Sequence
 
+from profiler.analysis.stacks.samples import function_of
 from profiler.analysis.time.intervals import seconds_in
 from profiler.analysis.time.slices import Slice
 from profiler.capture.model import Frame, Stack
@@ -15,10 +16,7 @@ REPEATED_WORK = "repeated-work"
 SLOW = "slow"
 KINDS = (HAZARD, SUPERLINEAR, REPEATED_WORK, SLOW)
 
-COLLECTION_RULE, GRAPH_BREAK_RULE, RECOMPILE_RULE = "garbage-collection", "graph-break", "recompile"
-FIRST_RUN_RULE, UNROLLED_RULE = "first-run", "unrolled-loop"
-IMPORT_RULE, FIRST_STEP_RULE, TRANSLATION_RULE = "import", "first-step", "translation"
-UNUSED_RULE, CACHE_RULE = "unused-predictor", "cache"
+FIRST_RUN_RULE = "first-run"
 
 
 class SourceLine(NamedTuple):
@@ -35,9 +33,16 @@ class Plot(NamedTuple):
     y_label: str
     points: tuple[tuple[float, float], ...]
 
+    @classmethod
+    def of_costs(cls, noun: str, costs: Iterable[float], first: int = 1) -> Plot:
+        """Returns bars of the seconds that each repeat took, numbered from `first`."""
+        return cls("bars", noun, "seconds", tuple(enumerate(costs, first)))
+
 
 @dataclass(frozen=True)
 class Finding:
+    """One cause. Its detector gives the words and the slices, and `detection` adds the rest."""
+
     kind: str
     title: str
     evidence: str
@@ -47,8 +52,13 @@ class Finding:
     seconds: float | None = None
     culprit: Frame | None = None
     user_site: Frame | None = None
-    fix: str | None = None  # the name of the fix that removes it
+    fix: str | None = None  # the name of a fix that the job has run without, and that would help
+    stall: str | None = None  # the name of the known stall that is all or a part of it
     count: int | None = None  # how often it happened
+    # The verdict on compile time is "3 s of 4 s of compile time went to CAUSE in PLACE".
+    cause: str | None = None
+    place: str | None = None  # given where no one line is to blame, and the culprit is the busiest
+    leads_with_title: bool = False  # the verdict is "TITLE: 3 s" instead, as for other time
     last_op: str | None = None  # the last op built before it
     path: Stack = ()  # from the user's line down to the culprit
     cited: tuple[Frame, ...] = ()  # the lines that the evidence names
@@ -61,6 +71,13 @@ class Finding:
     def is_compiling(self) -> bool:
         """Whether its seconds are compile time."""
         return all(each.is_compile_time for each in self.slices)
+
+    def is_near(self, other: Finding, lines: int) -> bool:
+        """Whether the two culprits are in one function, and at most so many lines apart."""
+        if self.culprit is None or other.culprit is None:
+            return self.culprit is other.culprit
+        is_near = abs(self.culprit.line - other.culprit.line) <= lines
+        return is_near and function_of(self.culprit) == function_of(other.culprit)
 
     def with_slices(self, slices: Iterable[Slice]) -> Finding:
         ordered = sorted(slices)

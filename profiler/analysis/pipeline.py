@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Callable
 
-from paddle_compile_hooks.shared.known_stalls import BY_NAME as STALLS_BY_NAME
 from paddle_compile_hooks.shared.records import KILLED, MAX_OPS, MAX_PREDICTORS, MAX_RUNS, MAX_SPANS
 from profiler.analysis import wording
-from profiler.analysis.detectors.advice import with_advice
 from profiler.analysis.detectors.case import Case
-from profiler.analysis.detectors.context import in_context
-from profiler.analysis.detectors.order import DETECTORS
+from profiler.analysis.detectors.detection import findings_of
 from profiler.analysis.endings import ending_of
-from profiler.analysis.findings import HAZARD, SLOW, SUPERLINEAR, Finding, rank_of
+from profiler.analysis.findings import HAZARD, Finding, rank_of
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.ops import dataflow, groups
-from profiler.analysis.stacks.samples import function_of
 from profiler.analysis.time import breakdowns
 from profiler.analysis.time.intervals import seconds_in
 from profiler.analysis.time.ledger import Ledger
@@ -25,7 +20,6 @@ from profiler.capture.model import Process
 
 MIN_SAMPLED_SHARE = 0.8
 MAX_WAITING_SHARE = 0.3
-NEARBY_LINES = 5
 NEARBY_LINES_ACROSS_RANKS = 20  # each blames the costliest line of a stall, which may differ
 
 
@@ -59,7 +53,7 @@ def build_of(process: Process) -> Build:
     build.edges = dataflow.edges_of(build.ops, process)
 
     case = Case(build)
-    build.findings, build.tracing = _findings(case), tracing_of(case)
+    build.findings, build.tracing = findings_of(case), tracing_of(case)
     build.op_types, build.op_sites = groups.by_type(build), groups.by_site(build)
     build.series, build.op_scopes = groups.series_of(build), groups.by_scope(build)
     inferred = [g.infer_shape_seconds for g in build.op_types if g.infer_shape_seconds is not None]
@@ -69,50 +63,9 @@ def build_of(process: Process) -> Build:
     return build
 
 
-def _findings(case: Case) -> list[Finding]:
-    claims = [case.claim(finding) for detect in DETECTORS for finding in detect(case)]
-    found = [with_advice(in_context(f, case), case.process) for f in _joined(claims, _is_one_stall)]
-    return sorted(_joined(found, _is_its_rest), key=rank_of)
-
-
-def _joined(findings: list[Finding], is_same: Callable[[Finding, Finding], bool]) -> list[Finding]:
-    """Gives the slices of a finding to the first before it that has the same cause."""
-    kept: list[Finding] = []
-    for finding in findings:
-        index = next((i for i, first in enumerate(kept) if is_same(first, finding)), None)
-        if index is None:
-            kept.append(finding)
-            continue
-        first = kept[index].with_slices([*kept[index].slices, *finding.slices])
-        proof = f" {finding.evidence}" if finding.kind == SUPERLINEAR else ""
-        kept[index] = dataclasses.replace(
-            first, evidence=first.evidence + proof, cited=(*first.cited, *finding.cited)
-        )
-    return kept
-
-
-def _is_one_stall(first: Finding, second: Finding) -> bool:
-    """Whether two proofs are of one stall, as of a list of all ops and the loop over it."""
-    return first.kind == second.kind == SUPERLINEAR and _are_near(first, second, NEARBY_LINES)
-
-
-def _is_its_rest(first: Finding, second: Finding) -> bool:
-    """What is left of a known stall, once it has been proved, is no finding of its own."""
-    return second.kind == SLOW and second.rule in STALLS_BY_NAME and first.rule == second.rule
-
-
 def _is_alike(first: Finding, second: Finding) -> bool:
     lines = 0 if first.kind == HAZARD else NEARBY_LINES_ACROSS_RANKS
-    return (first.kind, first.rule) == (second.kind, second.rule) and _are_near(
-        first, second, lines
-    )
-
-
-def _are_near(first: Finding, second: Finding, lines: int) -> bool:
-    if first.culprit is None or second.culprit is None:
-        return first.culprit is second.culprit
-    near = abs(first.culprit.line - second.culprit.line) <= lines
-    return near and function_of(first.culprit) == function_of(second.culprit)
+    return (first.kind, first.rule) == (second.kind, second.rule) and first.is_near(second, lines)
 
 
 def _merged(builds: list[Build]) -> list[Finding]:

@@ -8,12 +8,13 @@ from typing import Iterator, Sequence
 
 from paddle_compile_hooks.shared.records import TRACE
 from profiler.analysis.detectors.case import Case
-from profiler.analysis.findings import GRAPH_BREAK_RULE, RECOMPILE_RULE, TRANSLATION_RULE
 from profiler.analysis.model import GraphBreak, Retrace, Tracing
 from profiler.analysis.paddle_facts import BREAK_REASONS, PLUMBING_OP
 from profiler.analysis.stacks.samples import grouped
 from profiler.analysis.time.intervals import seconds_in
 from profiler.capture.model import Frame, Span
+
+GRAPH_BREAK_RULE, RECOMPILE_RULE, TRANSLATION_RULE = "graph-break", "recompile", "translation"
 
 
 def tracing_of(case: Case) -> Tracing | None:

@@ -12,33 +12,16 @@ from paddle_compile_hooks.shared.records import (
     RUNNING,
     Comparisons,
 )
-from profiler.analysis.findings import (
-    CACHE_RULE,
-    COLLECTION_RULE,
-    FIRST_RUN_RULE,
-    GRAPH_BREAK_RULE,
-    HAZARD,
-    REPEATED_WORK,
-    SUPERLINEAR,
-    TRANSLATION_RULE,
-    UNROLLED_RULE,
-    UNUSED_RULE,
-)
+from profiler.analysis.findings import HAZARD, REPEATED_WORK, SUPERLINEAR
 from profiler.analysis.model import Build, Ending, GraphBreak, Profile, Startup, Tracing
 from profiler.analysis.time.slices import Activity
-from profiler.capture.model import CPP, Frame, Predictor, Process
+from profiler.capture.model import Frame, Predictor, Process
 
 LONG_START_SECONDS = 20
 
 OP_TIMES = "Our hooks make an op's time a little shorter than it is in a run with no profiler."
 
-_CAUSES: dict[str | None, str] = {
-    SUPERLINEAR: "superlinear work",
-    REPEATED_WORK: "repeated work",
-    COLLECTION_RULE: "garbage collection",
-    UNROLLED_RULE: "an unrolled loop",
-    GRAPH_BREAK_RULE: "graph breaks, most of all",
-}
+_CAUSES_OF_KINDS = {SUPERLINEAR: "superlinear work", REPEATED_WORK: "repeated work"}
 _ENDINGS = {
     FAILED: "failed",
     INTERRUPTED: "was interrupted",
@@ -218,11 +201,11 @@ def _conclusion(profile: Profile, all_clear: str) -> str:
     first = profile.findings[0]
     if first.kind == HAZARD or first.seconds is None:
         return f"{first.title}."
-    if not first.is_compiling or first.rule in (UNUSED_RULE, TRANSLATION_RULE, CACHE_RULE):
+    if not first.is_compiling or first.leads_with_title:
         return f"{first.title}: {duration(first.seconds)}."
-    where = _place_of(first.culprit) if first.culprit else f"the {first.phase} phase"
-    if first.rule == FIRST_RUN_RULE and not (first.culprit and first.culprit.file == CPP):
-        where = "compiling in the first Executor.run"
-    cause = _CAUSES.get(first.kind) or _CAUSES.get(first.rule)
+    where = first.place or (
+        _place_of(first.culprit) if first.culprit else f"the {first.phase} phase"
+    )
+    cause = first.cause or _CAUSES_OF_KINDS.get(first.kind)
     went = f"went to {cause} in {where}" if cause else f"went to {where}"
     return f"{duration(first.seconds)} of {duration(total)} of compile time {went}."

@@ -9,7 +9,7 @@ from operator import attrgetter, methodcaller
 from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
 
 from profiler.analysis.detectors import advice
-from profiler.analysis.detectors.slow_stages import stage_finding
+from profiler.analysis.detectors.stages import stage_finding
 from profiler.analysis.findings import SUPERLINEAR, Finding
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.stacks.samples import tally

@@ -9,7 +9,7 @@ from cache.trial import FIRST, as_if_verified
 from cpp import served
 from paddle_compile_hooks.accelerate import verification
 from paddle_compile_hooks.shared import capabilities
-from profiler.analysis.detectors.thresholds import Threshold
+from profiler.analysis.detectors import thresholds
 from sampling import any_time_meets
 
 pytestmark = pytest.mark.paddle("2.6", "3")
@@ -47,7 +47,7 @@ def test_each_predictor_has_a_row_with_what_the_cache_did(tmp_path, model):
 def test_a_slow_predictor_is_offered_the_cache_only_where_it_would_work(
     tmp_path, model, monkeypatch
 ):
-    any_time_meets(monkeypatch, Threshold.STAGE)
+    any_time_meets(monkeypatch, thresholds.STAGE)
 
     def report(settings=lambda config: None, **options):
         def start():
@@ -63,7 +63,7 @@ def test_a_slow_predictor_is_offered_the_cache_only_where_it_would_work(
 
 
 def test_storing_and_loading_are_named_as_the_caches_work(tmp_path, model, monkeypatch):
-    any_time_meets(monkeypatch, Threshold.STEP)
+    any_time_meets(monkeypatch, thresholds.STEP)
 
     def titles(**options):
         report = report_of(tmp_path / "o", lambda: served.start(served.config_of(model)), **options)

@@ -19,7 +19,7 @@ from paddle_compile_hooks.runtime import op_stacks
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.hook_table import POINTS, Point
 from profiler import reports
-from profiler.analysis.detectors.thresholds import Threshold
+from profiler.analysis.detectors import thresholds
 from sampling import any_time_meets
 from support import is_release
 
@@ -221,7 +221,7 @@ def test_loading_a_program_begins_compile_time(graph, record):
 
 
 def test_distinct_programs_of_one_size_are_no_recompile(graph, record, monkeypatch):
-    any_time_meets(monkeypatch, Threshold.RECURRING, Threshold.REPEATED)
+    any_time_meets(monkeypatch, thresholds.RECURRING, thresholds.REPEATED)
     with record() as seen:
         programs = {graph.static.Program(): None for _ in range(7)}
         for value, program in enumerate(programs):

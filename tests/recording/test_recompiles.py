@@ -3,7 +3,7 @@
 import numpy
 import pytest
 
-from profiler.analysis.detectors.thresholds import Threshold
+from profiler.analysis.detectors import thresholds
 from sampling import any_time_meets
 
 pytestmark = pytest.mark.paddle
@@ -12,7 +12,7 @@ FEED = {"x": numpy.ones((2, 4), "float32")}
 
 @pytest.fixture(autouse=True)
 def no_floors(monkeypatch):
-    any_time_meets(monkeypatch, Threshold.STALL, Threshold.RECURRING)
+    any_time_meets(monkeypatch, thresholds.STALL, thresholds.RECURRING)
 
 
 def recompiles(seen):

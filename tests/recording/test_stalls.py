@@ -8,7 +8,7 @@ import time
 import pytest
 
 from profiler.analysis import analyse
-from profiler.analysis.detectors.thresholds import Threshold
+from profiler.analysis.detectors import thresholds
 from profiler.analysis.stacks.samples import function_of
 from profiler.capture.model import Sample
 from sampling import CaptureWatcher, any_time_meets, on_a_fake_clock
@@ -197,7 +197,7 @@ def test_methods_of_one_name_are_told_apart(graph, record):
 @pytest.mark.paddle("3")
 def test_the_backward_pass_through_many_conds_is_proved(graph, record, monkeypatch):
     """Counts are the evidence. The scans are too short to be sampled, so the hook times them."""
-    any_time_meets(monkeypatch, Threshold.STALL)
+    any_time_meets(monkeypatch, thresholds.STALL)
     with record() as seen:
         x = graph.static.data("x", [4])
         x.stop_gradient = False

@@ -5,8 +5,7 @@ import inspect
 import numpy as np
 import pytest
 
-from profiler.analysis.detectors import unrolled
-from profiler.analysis.detectors.thresholds import Threshold
+from profiler.analysis.detectors import thresholds, unrolled
 from profiler.analysis.tracing import _in_plain_words
 from profiler.compare.programs import sameness
 from sampling import any_time_meets
@@ -17,7 +16,7 @@ pytestmark = pytest.mark.paddle("2.6", "3")
 
 @pytest.fixture(autouse=True)
 def any_time_matters(monkeypatch):
-    any_time_meets(monkeypatch, Threshold.STALL, Threshold.RECURRING, Threshold.REPEATED)
+    any_time_meets(monkeypatch, thresholds.STALL, thresholds.RECURRING, thresholds.REPEATED)
     monkeypatch.setattr(unrolled, "MIN_OPS", 20)
 
 

@@ -1,4 +1,4 @@
-"""Adds what the table of known stalls says to a finding that the evidence has made."""
+"""What the tables of known stalls and remedies add to a finding, and where an option helps."""
 
 from __future__ import annotations
 
@@ -6,29 +6,14 @@ import dataclasses
 import re
 from typing import Iterator, Mapping, Sequence
 
-from paddle_compile_hooks.shared.known_stalls import (
-    ANY_START,
-    IN_PADDLEX,
-    REMEDIES,
-    STALLS,
-    Remedy,
-    Stall,
-)
+from paddle_compile_hooks.shared.known_stalls import ANY_START, REMEDIES, STALLS, Remedy, Stall
 from paddle_compile_hooks.shared.origins import PADDLE
 from paddle_compile_hooks.shared.records import CACHE_OFF
-from profiler.analysis.findings import (
-    COLLECTION_RULE,
-    HAZARD,
-    IMPORT_RULE,
-    REPEATED_WORK,
-    SLOW,
-    UNUSED_RULE,
-    Finding,
-)
+from profiler.analysis.findings import REPEATED_WORK, SLOW, Finding
 from profiler.analysis.stacks.samples import heaviest, tally
 from profiler.analysis.time.intervals import cut, merged, seconds_in
-from profiler.analysis.time.slices import Phase, Slice
-from profiler.capture.model import CPP, Frame, Process, Stack
+from profiler.analysis.time.slices import Slice
+from profiler.capture.model import CPP, Frame, Process
 
 SCAN_ADVICE = (
     "Scan once before the loop, keep what is needed in a dict or set, and look it up from there."
@@ -41,40 +26,50 @@ EXECUTOR_ADVICE = (
 UNKNOWN_ADVICE = "The code is Paddle's: try a newer release, or report it with report.html."
 FIX_ADVICE = "Run with --fix, which removes this stall and gives the same results."
 CACHE_ADVICE = "With `--cache DIR`, later launches load the optimised predictor and skip this."
+PIPELINE_ADVICE = (
+    "Each stage of the pipeline has a predictor. Turn off those that you do not need with the "
+    "`use_...=False` options of `PaddleOCR(...)`."
+)
 
-_IMPORT_FIX = "import-collection"
+_PADDLEX = ("paddlex", "paddleocr")
 
 
 def with_advice(finding: Finding, process: Process) -> Finding:
-    finding = _with_known_stall(_in_the_users_terms(finding), process)
-    fixable = set(process.fixes_available) - set(process.fixes_applied)
-    if finding.rule == IMPORT_RULE and _IMPORT_FIX in fixable:
-        advice = (
-            f"{finding.advice} Run with --fix, which spares the imports their garbage collection."
-        )
-        return dataclasses.replace(finding, advice=advice, fix=_IMPORT_FIX)
-    if finding.kind == SLOW and finding.rule != UNUSED_RULE and _cache_would_help(finding, process):
+    """Adds the known stall and the cache, unless the finding's rule has its own cause."""
+    culprit, has_cause = finding.culprit, finding.rule is not None
+    if culprit and (culprit.file == CPP or (culprit.origin == PADDLE and not has_cause)):
+        finding = with_known_stall(finding, process)
+    if not has_cause and finding.kind == SLOW and _cache_would_help(finding, process):
         return dataclasses.replace(finding, advice=f"{finding.advice} {CACHE_ADVICE}")
     return finding
 
 
-def is_in_paddlex(stack: Stack) -> bool:
-    return any(frame.file.startswith(("paddlex/", "paddleocr/")) for frame in stack)
+def can_apply(fix: str, process: Process) -> bool:
+    """Whether `--fix` would apply this fix, which the job has run without."""
+    return fix in process.fixes_available and fix not in process.fixes_applied
 
 
-def _in_the_users_terms(finding: Finding) -> Finding:
-    """Under PaddleX the user holds no `Config`, and does not choose what is imported."""
-    is_predictors = (
-        heaviest((each.phase, each.seconds) for each in finding.slices) is Phase.PREDICTOR
-    )
-    advice = IN_PADDLEX.get(finding.rule or (ANY_START if is_predictors else ""))
-    if advice is None:
+def with_fix(finding: Finding, fix: str, advice: str, process: Process) -> Finding:
+    """Names the fix for some of the finding's time, and gives this advice if it can apply."""
+    finding = dataclasses.replace(finding, stall=fix)
+    if not can_apply(fix, process):
         return finding
-    votes = (
-        (is_in_paddlex(s.stack) or s.subject in ("paddlex", "paddleocr"), s.seconds)
-        for s in finding.slices
-    )
-    return dataclasses.replace(finding, advice=advice) if heaviest(votes) else finding
+    return dataclasses.replace(finding, fix=fix, advice=f"{finding.advice} {advice}".strip())
+
+
+def is_in_paddlex(slices: Sequence[Slice]) -> bool:
+    """Whether most of this time is under PaddleX, whose user holds no `Config`."""
+    return bool(heaviest((_is_paddlexs(each), each.seconds) for each in slices))
+
+
+def _is_paddlexs(each: Slice) -> bool:
+    packages = (each.subject, *(frame.file.partition("/")[0] for frame in each.stack))
+    return any(package in _PADDLEX for package in packages)
+
+
+def predictor_advice(slices: Sequence[Slice], process: Process, *stages: str) -> str:
+    """Returns what shortens this part of a predictor's start."""
+    return PIPELINE_ADVICE if is_in_paddlex(slices) else remedy_for(process, *stages, ANY_START)
 
 
 def _cache_would_help(finding: Finding, process: Process) -> bool:
@@ -86,34 +81,25 @@ def _cache_would_help(finding: Finding, process: Process) -> bool:
     return inside > seconds_in(finding.slices) / 2
 
 
-def _with_known_stall(finding: Finding, process: Process) -> Finding:
-    culprit = finding.culprit
-    if culprit is None or not _may_be_known(finding, culprit):
-        return finding
+def with_known_stall(finding: Finding, process: Process) -> Finding:
+    """Adds the cause and the fix of the known stall, if any, that a culprit in Paddle is."""
     remedy = finding.advice if finding.kind == SLOW else UNKNOWN_ADVICE
     samples = [each for each in finding.slices if each.stack]
-    stall = stall_in(samples, process)
+    stall = _stall_in(samples, process)
     # The hooks have seen the culprit of repeated work. Its calls may be shorter than a sample.
-    if stall is None and (finding.kind == REPEATED_WORK or not samples):
-        stall = stall_in([Slice(0, 1, (culprit,))], process)
+    if stall is None and finding.culprit and (finding.kind == REPEATED_WORK or not samples):
+        stall = _stall_in([Slice(0, 1, (finding.culprit,))], process)
     if stall is None:
         return dataclasses.replace(finding, advice=remedy)
     is_fixed = stall.name in process.fixes_applied
-    is_fixable = stall.name in process.fixes_available and not is_fixed
-    cause = f"This is what remains with the fix {stall.name}." if is_fixed else stall.cause
-    advice = f"{cause} {FIX_ADVICE if is_fixable else stall.advice or remedy}"
-    fix = stall.name if is_fixable else None
-    return dataclasses.replace(finding, rule=finding.rule or stall.name, fix=fix, advice=advice)
+    advice = f"This is what remains with the fix {stall.name}." if is_fixed else stall.cause
+    if not can_apply(stall.name, process):
+        advice += f" {stall.advice or remedy}"
+    finding = dataclasses.replace(finding, rule=finding.rule or stall.name, advice=advice)
+    return with_fix(finding, stall.name, FIX_ADVICE, process)
 
 
-def _may_be_known(finding: Finding, culprit: Frame) -> bool:
-    """Hazards and recompiles bring their own cause."""
-    is_paddles = culprit.origin == PADDLE and finding.kind != HAZARD
-    is_paddles &= finding.rule in (None, COLLECTION_RULE)
-    return is_paddles or culprit.file == CPP
-
-
-def stall_in(samples: Sequence[Slice], process: Process) -> Stall | None:
+def _stall_in(samples: Sequence[Slice], process: Process) -> Stall | None:
     """The known stall through whose places most of this time goes."""
     stacks = tally((sample.stack, sample.seconds) for sample in samples)
     frames = {frame for stack in stacks for frame in stack}

@@ -1,11 +1,12 @@
-"""What a detector is given: a build, and those of its slices that no finding has claimed."""
+"""What a detector is: a function of a `Case`, with its place in the order of all detectors."""
 
 from __future__ import annotations
 
 import bisect
-from typing import Iterable, Sequence
+import enum
+from typing import Callable, Iterable, Iterator, Sequence
 
-from profiler.analysis.detectors.thresholds import RECURRING_REPEATS, Threshold
+from profiler.analysis.detectors.thresholds import RECURRING, RECURRING_REPEATS, REPEATED, Threshold
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import Build
 from profiler.analysis.time.intervals import seconds_in
@@ -14,6 +15,8 @@ from profiler.capture.model import Op, Span
 
 
 class Case:
+    """A build, and those of its slices that no finding has claimed."""
+
     def __init__(self, build: Build) -> None:
         self.build, self.process = build, build.process
         self.unclaimed = build.ledger.slices
@@ -36,10 +39,14 @@ class Case:
         return each.start in self._claims
 
     def within(self, spans: Iterable[Span], *rules: str) -> list[Slice]:
-        """The compile time of some spans that is free, or that a finding of these rules has."""
+        """Returns the spans' compile time that is free, or that a finding of these rules has."""
         slices = (each for each in self.build.ledger.within(spans) if each.is_compile_time)
         claimed = ((each, self._claims.get(each.start)) for each in slices)
         return [each for each, by in claimed if by is None or by.rule in rules]
+
+    def costs(self, spans: Iterable[Span]) -> list[float]:
+        """Returns the seconds of free compile time in each span."""
+        return [seconds_in(self.within([span])) for span in spans]
 
     def least(self, threshold: Threshold) -> float:
         return threshold.least(self.build.compile_seconds, self.build.startup_seconds)
@@ -48,8 +55,7 @@ class Case:
         return seconds_in(slices) >= self.least(threshold)
 
     def repeats_matter(self, slices: Iterable[Slice], repeats: int) -> bool:
-        is_recurring = repeats >= RECURRING_REPEATS
-        return self.matters(slices, Threshold.RECURRING if is_recurring else Threshold.REPEATED)
+        return self.matters(slices, RECURRING if repeats >= RECURRING_REPEATS else REPEATED)
 
     def ops_before(self, instant: float) -> int:
         return bisect.bisect(self._op_starts, instant)
@@ -57,3 +63,33 @@ class Case:
     def ops_between(self, start: float, end: float) -> Sequence[Op]:
         """The ops that began after one instant and before another."""
         return self.build.ops[self.ops_before(start) : bisect.bisect_left(self._op_starts, end)]
+
+
+class Precedence(enum.IntEnum):
+    """The order of the detectors. Each sees only the slices that those before it have left.
+
+    Add or subtract a little to come just after or before the others. Equals run in the order of
+    their modules' names, and within a module from top to bottom.
+    """
+
+    HAZARD = 10  # the job will fail, or never end
+    BLOCKED = 20  # waits and imports, which count as such whatever is under way
+    CHORE = 30  # work that is not the model's, wherever it interrupts
+    NEEDLESS = 40  # whole calls that need not have been made, however they spend their time
+    SUPERLINEAR = 50  # work that is proved to grow faster than the graph
+    TIMED = 60  # calls that the hooks have timed, and that are just slow
+    SAMPLED = 70  # the rest, of which only the samples tell
+
+
+Detector = Callable[[Case], Iterator[Finding]]
+PRECEDENCES: dict[Detector, int] = {}
+
+
+def detector(precedence: int) -> Callable[[Detector], Detector]:
+    """Makes a function a detector."""
+
+    def register(detect: Detector) -> Detector:
+        PRECEDENCES[detect] = precedence
+        return detect
+
+    return register

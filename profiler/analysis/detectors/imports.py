@@ -7,26 +7,34 @@ from typing import Iterator
 
 from paddle_compile_hooks.shared.origins import USER
 from profiler.analysis import wording
-from profiler.analysis.detectors.case import Case
-from profiler.analysis.detectors.thresholds import Threshold
-from profiler.analysis.findings import IMPORT_RULE, SLOW, Finding
+from profiler.analysis.detectors.advice import is_in_paddlex, with_fix
+from profiler.analysis.detectors.case import Case, Precedence, detector
+from profiler.analysis.detectors.thresholds import DELAY, Threshold
+from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.stacks.samples import heaviest, tally, user_site_in
 from profiler.analysis.time.imports import PADDLE_PACKAGE, paths_in
 from profiler.analysis.time.intervals import cut, merged, seconds_in
 from profiler.analysis.time.slices import Activity, Slice
 from profiler.capture.model import Frame
 
+IMPORTS = Threshold(0.75, 0.1, of_start=True)
 NAMED_PACKAGES = 5
 LEAST_FOLDER_SHARE = 0.05
 
 ADVICE = "Where the first result does not need a package, import it in the function that does."
+PADDLEX_ADVICE = (
+    "PaddleX imports these whether or not your pipeline uses them, so keep the process running, "
+    "and give it many pages."
+)
+FIX_ADVICE = "Run with --fix, which spares the imports their garbage collection."
 
 
+@detector(Precedence.BLOCKED)
 def detect_missing_bytecode(case: Case) -> Iterator[Finding]:
     compiled = case.process.compiled
     times = merged(each[:2] for each in compiled)
     slices = [each for each in _importing(case) if any(cut(each[:2], times))]
-    if not case.matters(slices, Threshold.DELAY):
+    if not case.matters(slices, DELAY):
         return
     by_folder = tally((folder, end - start) for start, end, folder in compiled)
     least = LEAST_FOLDER_SHARE * seconds_in(times)
@@ -51,24 +59,26 @@ def detect_missing_bytecode(case: Case) -> Iterator[Finding]:
     )
 
 
+@detector(Precedence.BLOCKED)
 def detect(case: Case) -> Iterator[Finding]:
     slices = [each for each in _importing(case) if each.subject != PADDLE_PACKAGE]
-    if not case.matters(slices, Threshold.IMPORTS):
+    if not case.matters(slices, IMPORTS):
         return
     outermost = tally((each.subject, each.seconds) for each in slices)
     first, *others = outermost
     is_most = outermost[first] > seconds_in(slices) / 2
     site = _asking_line(case, [each for each in slices if each.subject == first])
-    yield Finding(
+    finding = Finding(
         kind=SLOW,
-        rule=IMPORT_RULE,
+        rule="import",
         title=f"Importing {first}{'' if is_most or not others else ' and others'} takes long",
         slices=slices,
         culprit=site,
         user_site=site,
         evidence=f"Paddle's own import is not counted. {_costliest(case)}".strip(),
-        advice=ADVICE,
+        advice=PADDLEX_ADVICE if is_in_paddlex(slices) else ADVICE,
     )
+    yield with_fix(finding, "import-collection", FIX_ADVICE, case.process)
 
 
 def _importing(case: Case) -> list[Slice]:

@@ -8,17 +8,20 @@ from typing import Hashable, Iterator, NamedTuple, Sequence
 
 from paddle_compile_hooks.shared.origins import USER
 from profiler.analysis import wording
+from profiler.analysis.detectors import thresholds
 from profiler.analysis.detectors.advice import SCAN_ADVICE
-from profiler.analysis.detectors.case import Case
-from profiler.analysis.detectors.graph_sizes import (
+from profiler.analysis.detectors.case import Case, Precedence, detector
+from profiler.analysis.detectors.loops import (
     MIN_READABLE,
+    MIN_SIGHTINGS,
     GraphSizes,
+    Level,
     Sighting,
     growth_of,
+    iterations_seen,
+    repeating_loop,
     was_read,
 )
-from profiler.analysis.detectors.repetition import MIN_SIGHTINGS, Level, iterations_seen, repeater
-from profiler.analysis.detectors.thresholds import Threshold
 from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
 from profiler.analysis.stacks.samples import function_of, heaviest, tally
 from profiler.analysis.time.slices import Slice
@@ -31,6 +34,8 @@ MAX_PLOTTED = 200
 
 
 class Nest(NamedTuple):
+    """An inner loop, and the outer one that repeats it."""
+
     outer: Level
     inner: Level
     progress: tuple[tuple[float, float], ...]  # the outer loop's position over time
@@ -42,11 +47,12 @@ class Nest(NamedTuple):
         return frame == self.caller if self.caller else self.inner.loop.holds(frame)
 
 
+@detector(Precedence.SUPERLINEAR + 1)
 def detect(case: Case) -> Iterator[Finding]:
     sizes = GraphSizes(case)
     by_culprit = collections.defaultdict(list)
     sightings = _sightings(case.process.probes).values()
-    nests = [_nest(case, sizes, _telling(seen)) for seen in sightings]
+    nests = [_nest(case, sizes, _usable_sightings(seen)) for seen in sightings]
     found = [nest for nest in nests if nest is not None]
     for nest in found:
         by_culprit[_culprit(nest, found)].append(nest)
@@ -57,7 +63,7 @@ def detect(case: Case) -> Iterator[Finding]:
             owners[id(sample.stack)] = _owner(sample.stack, by_culprit)
         claimed[owners[id(sample.stack)]].append(sample)
     for culprit, group in by_culprit.items():
-        if case.matters(claimed[culprit], Threshold.STALL):
+        if case.matters(claimed[culprit], thresholds.STALL):
             yield _finding(culprit, group, claimed[culprit])
 
 
@@ -69,21 +75,23 @@ def _sightings(probes: Sequence[Probe]) -> dict[Hashable, list[tuple[Probe, Loop
             if depth:
                 around = Probe(probe.time, probe.loops[:depth])
                 # One loop of the standard library serves callers that have nothing in common.
-                client = _own_loop(around) if is_standard(loop.frame) else None
+                client = _client_loop(around) if is_standard(loop.frame) else None
                 sightings[loop.frame, loop.kind, client and client.frame].append((around, loop))
     return sightings
 
 
-def _telling(seen: list[tuple[Probe, Loop]]) -> list[tuple[Probe, Loop]]:
-    """A fast scan nearly always ends as it is read, so the few whole readings must prove the nest.
+def _usable_sightings(seen: list[tuple[Probe, Loop]]) -> list[tuple[Probe, Loop]]:
+    """Returns all sightings or, where few were read whole, only those.
 
-    They cannot speak for the others, which may be short runs of the same loop.
+    A fast scan nearly always ends as it is read. Its few whole readings must then prove the nest,
+    since the others may be short runs of the same loop.
     """
     whole = [(probe, loop) for probe, loop in seen if was_read(loop)]
     return whole if MIN_SIGHTINGS <= len(whole) < MIN_READABLE * len(seen) else seen
 
 
-def _own_loop(probe: Probe) -> Loop | None:
+def _client_loop(probe: Probe) -> Loop | None:
+    """The innermost loop that is not the standard library's."""
     return next((loop for loop in reversed(probe.loops) if not is_standard(loop.frame)), None)
 
 
@@ -110,13 +118,13 @@ def _nest(case: Case, sizes: GraphSizes, seen: list[tuple[Probe, Loop]]) -> Nest
     loop, noun, growth = inner[-1][1], sizes.noun(inner), growth_of(inner)
     if noun is None and growth is None:
         return None
-    found = repeater(case, sizes, [probe for probe, _ in seen], length)
+    found = repeating_loop(case, sizes, [probe for probe, _ in seen], length)
     if found is None:
         return None
     outer, sightings = found
     if max(iterations_seen(sightings), _restarts(inner)) * length < MIN_ITERATIONS_PER_OP * ops:
         return None
-    caller = _caller(case, loop, _own_loop(seen[0][0])) if is_standard(loop.frame) else None
+    caller = _caller(case, loop, _client_loop(seen[0][0])) if is_standard(loop.frame) else None
     if caller is None and is_standard(loop.frame):
         return None
     size = f"{growth[0]:,} to {growth[1]:,}" if growth else f"{length:,}"
@@ -144,7 +152,7 @@ def _culprit(nest: Nest, nests: list[Nest]) -> Frame:
     A loop of the standard library counts as one at the line that calls it.
     """
     for other in nests:
-        if _feeds(nest, other) and other is not nest:
+        if _is_one_walk(nest, other) and other is not nest:
             return _culprit(other, [each for each in nests if each is not nest])
     inner: Frame = nest.caller or nest.inner.loop.frame
     outer: Frame = nest.outer.loop.frame
@@ -156,7 +164,7 @@ def _culprit(nest: Nest, nests: list[Nest]) -> Frame:
     return outer if around is None else _culprit(around, nests)
 
 
-def _feeds(generator: Nest, consumer: Nest) -> bool:
+def _is_one_walk(generator: Nest, consumer: Nest) -> bool:
     """Whether the two inner loops are one walk, seen in a generator and in what takes its items."""
     is_inside = generator.around == consumer.inner.loop.frame != generator.outer.loop.frame
     return is_inside and generator.inner.size == consumer.inner.size

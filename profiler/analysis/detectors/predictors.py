@@ -1,28 +1,50 @@
-"""A predictor that is made again from the same files, is never run, or is slow to make."""
+"""A predictor that is made again, is never run or is slow to make, and the work of its cache."""
 
 from __future__ import annotations
 
 import math
 from typing import Iterator, Sequence
 
-from paddle_compile_hooks.shared.known_stalls import ANY_START, MADE_AGAIN
-from paddle_compile_hooks.shared.records import FINISHED, PREDICTOR
+from paddle_compile_hooks.shared.known_stalls import MADE_AGAIN
+from paddle_compile_hooks.shared.records import CACHE_HIT, FINISHED, PREDICTOR
 from profiler.analysis import wording
-from profiler.analysis.detectors.advice import remedy_for
-from profiler.analysis.detectors.case import Case
-from profiler.analysis.detectors.repetition import line_that_repeats
+from profiler.analysis.detectors import thresholds
+from profiler.analysis.detectors.advice import is_in_paddlex, predictor_advice, remedy_for
+from profiler.analysis.detectors.case import Case, Precedence, detector
+from profiler.analysis.detectors.loops import line_that_repeats
 from profiler.analysis.detectors.thresholds import Threshold
-from profiler.analysis.findings import REPEATED_WORK, SLOW, UNUSED_RULE, Finding, Plot
+from profiler.analysis.findings import REPEATED_WORK, SLOW, Finding, Plot
 from profiler.analysis.stacks.samples import grouped, heaviest, tally
 from profiler.analysis.time.intervals import between, seconds_in
 from profiler.analysis.time.slices import Phase, Slice
 from profiler.capture.model import Predictor, Span
 
+UNUSED = Threshold(0.25, 0.03, of_start=True)
 NAMED_STAGES = 4
 
+KEEP_PIPELINE_ADVICE = "Make the `PaddleOCR` object, or the PaddleX pipeline, once and keep it."
+UNUSED_ADVICE = "Make it only where it is first needed, or not at all."
+UNUSED_STAGE_ADVICE = (
+    "Turn its stage off where the pipeline is made, not in `predict`: pass its `use_...=False` "
+    "option, such as `use_textline_orientation=False`, to `PaddleOCR(...)`."
+)
 
+# Each has its title, what the cache did, and its advice.
+_HIT = (
+    "Loading {} from the cache takes long",
+    "Each model's files were hashed, and its stored program and weights were read.",
+    "This grows with the size of the weights. Only a process that keeps running saves it.",
+)
+_MISS = (
+    "Storing {} in the cache takes long",
+    "Each model's files were hashed, and its entry was written, loaded back and compared.",
+    "Only a miss costs this. If the next launch misses too, its report gives the cause.",
+)
+
+
+@detector(Precedence.NEEDLESS)
 def detect_repeats(case: Case) -> Iterator[Finding]:
-    made = _made(case)
+    made = _making_spans(case)
     # What a predictor compiles in its first run follows its making, until the next is made.
     ends = dict(zip((span.id for span in made), [*(s.start for s in made[1:]), float("inf")]))
     for (files, _), spans in grouped(made, lambda span: _model_of(span, case)).items():
@@ -44,13 +66,19 @@ def detect_repeats(case: Case) -> Iterator[Finding]:
                 f"{files} was loaded and optimised again {wording.counted(len(again), 'time')}, "
                 f"at {wording.duration(sum(costs) / len(costs))} each."
             ),
-            advice=remedy_for(case.process, MADE_AGAIN),
-            plot=Plot("bars", "predictor", "seconds", tuple(enumerate(costs, 2))),
+            advice=KEEP_PIPELINE_ADVICE
+            if is_in_paddlex(slices)
+            else remedy_for(case.process, MADE_AGAIN),
+            plot=Plot.of_costs("predictor", costs, first=2),
         )
 
 
+@detector(Precedence.NEEDLESS)
 def detect_unused(case: Case) -> Iterator[Finding]:
-    """A job that runs no predictor may be warming a cache, and one that goes on may yet run it."""
+    """Finds models that never ran, in a job that ran another and has ended.
+
+    A job that runs no predictor may be warming a cache, and one that goes on may yet run it.
+    """
     predictors = case.process.predictors
     used = {each.model for each in predictors if each.run_start is not None}
     if not used or None in used or case.process.ending != FINISHED or not case.process.complete:
@@ -59,24 +87,25 @@ def detect_unused(case: Case) -> Iterator[Finding]:
     for model, same in grouped(unused, lambda each: each.model).items():
         making = (between(*each.making, case.unclaimed) for each in same if each.making)
         slices = _compiling([each for part in making for each in part])
-        if case.matters(slices, Threshold.SPARE):
+        if case.matters(slices, UNUSED):
             yield Finding(
                 kind=SLOW,
-                rule=UNUSED_RULE,
+                rule="unused-predictor",
                 title=f"The predictor of {wording.model_name(same[0])} was made and never run",
                 slices=slices,
                 count=len(same),
                 culprit=same[0].site,
-                user_site=same[0].site,
+                leads_with_title=True,
                 evidence=f"{model} was loaded and optimised, and the job ran only others.",
-                advice="Make it only where it is first needed, or not at all.",
+                advice=UNUSED_STAGE_ADVICE if is_in_paddlex(slices) else UNUSED_ADVICE,
             )
 
 
+@detector(Precedence.TIMED + 1)
 def detect_slow(case: Case) -> Iterator[Finding]:
     """Finds the part of a predictor's start that no single pass or stage has claimed."""
-    slices, made = _compiling(case.unclaimed), _made(case)
-    if not made or not case.matters(slices, Threshold.STEP):
+    slices, made = _compiling(case.unclaimed), _making_spans(case)
+    if not made or not case.matters(slices, thresholds.STEP):
         return
     spent = tally((each.stage.label, each.seconds) for each in slices if each.stage)
     named = [f"{stage} {wording.duration(seconds)}" for stage, seconds in spent.items()]
@@ -86,13 +115,12 @@ def detect_slow(case: Case) -> Iterator[Finding]:
         title=f"The predictor's {'many smaller passes take' if named else 'start takes'} long",
         slices=slices,
         culprit=site,
-        user_site=site,
         evidence=(
             f"{len(named)} passes and stages; the costliest: {', '.join(named[:NAMED_STAGES])}."
             if named
             else "It is all in C++, whose passes were not timed in this run."
         ),
-        advice=remedy_for(case.process, ANY_START),
+        advice=predictor_advice(slices, case.process),
     )
 
 
@@ -100,24 +128,24 @@ def _compiling(slices: Sequence[Slice]) -> list[Slice]:
     return [each for each in slices if each.is_compile_time and each.phase is Phase.PREDICTOR]
 
 
-def _made(case: Case) -> list[Span]:
+def _making_spans(case: Case) -> list[Span]:
     return [span for span in case.process.spans if span.detail.role == PREDICTOR]
 
 
 def _predictor_of(span: Span, case: Case) -> Predictor | None:
-    """Older captures have only the span."""
+    """Returns the record of the predictor that the span made. Older captures have none."""
     made = case.process.predictors
     return next((p for p in made if p.making and p.making[0] <= span.start <= p.making[1]), None)
 
 
 def _model_of(span: Span, case: Case) -> tuple[str | None, int | None]:
-    """Its files, and what tells them from another model that was saved to the same path."""
+    """Returns the model's path, and a stamp that tells it from another saved to that path."""
     predictor = _predictor_of(span, case)
     return span.detail.subject, predictor and predictor.stamp
 
 
 def _replacements(spans: Sequence[Span], case: Case) -> list[Span]:
-    """Those that took the place of an earlier one. The predictors of a pool all stay alive."""
+    """Returns the spans whose predictor replaced a freed one. Those of a pool all stay alive."""
     predictors = [_predictor_of(span, case) for span in spans]
     if None in predictors:
         return list(spans[1:])
@@ -129,3 +157,24 @@ def _replacements(spans: Sequence[Span], case: Case) -> list[Span]:
         if ends[len(again)] <= (in_use or span.end):
             again.append(span)
     return again
+
+
+@detector(Precedence.NEEDLESS)
+def detect_cache_work(case: Case) -> Iterator[Finding]:
+    served = (each for each in case.process.predictors if each.cache_work)
+    for is_hit, predictors in grouped(served, lambda each: each.cache == CACHE_HIT).items():
+        work = (between(*part, case.unclaimed) for each in predictors for part in each.cache_work)
+        slices = [each for part in work for each in part if each.is_compile_time]
+        if case.matters(slices, thresholds.STEP):
+            title, evidence, advice = _HIT if is_hit else _MISS
+            yield Finding(
+                kind=SLOW,
+                rule="cache",
+                title=title.format(wording.counted(len(predictors), "predictor")),
+                slices=slices,
+                count=len(predictors),
+                culprit=predictors[0].site,
+                leads_with_title=True,
+                evidence=evidence,
+                advice=advice,
+            )

@@ -9,11 +9,16 @@ from typing import Iterator
 from paddle_compile_hooks.shared.hook_table import GO_BETWEENS
 from paddle_compile_hooks.shared.origins import NATIVE, PADDLE
 from profiler.analysis import wording
+from profiler.analysis.detectors import thresholds
 from profiler.analysis.detectors.advice import SCAN_ADVICE
-from profiler.analysis.detectors.case import Case
-from profiler.analysis.detectors.graph_sizes import MOST, GraphSizes
-from profiler.analysis.detectors.repetition import MIN_REPEATS, repeater, repeats_follow_graph
-from profiler.analysis.detectors.thresholds import Threshold
+from profiler.analysis.detectors.case import Case, Precedence, detector
+from profiler.analysis.detectors.loops import (
+    MIN_REPEATS,
+    MOST,
+    GraphSizes,
+    repeating_loop,
+    repeats_follow_graph,
+)
 from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
 from profiler.analysis.paddle_facts import INSIDE_ACCESSORS
 from profiler.analysis.stacks.samples import function_of
@@ -23,6 +28,7 @@ from profiler.capture.model import Loop, Probe, Rescan, Stack
 from profiler.capture.symbols import is_standard
 
 
+@detector(Precedence.SUPERLINEAR)
 def detect(case: Case) -> Iterator[Finding]:
     sizes = GraphSizes(case)
     by_function = collections.defaultdict(list)
@@ -38,14 +44,14 @@ def detect(case: Case) -> Iterator[Finding]:
         unseen = [each for each in during if each.is_compile_time and not each.stack]
         if sum(rescan.spent for rescan in rescans) >= MOST * seconds_in([*samples, *unseen]):
             samples += unseen
-        if case.matters(samples, Threshold.STALL):
+        if case.matters(samples, thresholds.STALL):
             yield _finding(rescans, samples)
 
 
 def _follows_graph(case: Case, sizes: GraphSizes, rescan: Rescan) -> bool:
     if repeats_follow_graph(rescan.resized, rescan.largest, rescan.largest - rescan.smallest):
         return True
-    if rescan.end - rescan.start < case.least(Threshold.STALL):
+    if rescan.end - rescan.start < case.least(thresholds.STALL):
         return False
     during = between(rescan.start, rescan.end, case.process.probes)
     stacks = (each.stack for each in between(rescan.start, rescan.end, case.samples))
@@ -57,7 +63,7 @@ def _follows_graph(case: Case, sizes: GraphSizes, rescan: Rescan) -> bool:
         Probe(probe.time, tuple(loop for loop in probe.loops if _holds_any(loop, callers)))
         for probe in during
     ]
-    return repeater(case, sizes, around, rescan.largest) is not None
+    return repeating_loop(case, sizes, around, rescan.largest) is not None
 
 
 def _holds_any(loop: Loop, frames: Stack) -> bool:
@@ -65,12 +71,13 @@ def _holds_any(loop: Loop, frames: Stack) -> bool:
     return any(loop.holds(frame) and frame != loop.frame for frame in frames)
 
 
-def _inside(rescans: list[Rescan]) -> set[str]:
+def _accessor_functions(rescans: list[Rescan]) -> set[str]:
     names = {re.sub(r"^\w+\.|\(.*", "", rescan.accessor) for rescan in rescans}
     return {*names, *GO_BETWEENS, *INSIDE_ACCESSORS}
 
 
 def is_scanning(stack: Stack, rescans: list[Rescan]) -> bool:
+    """Whether the stack is inside one of these calls of an accessor."""
     callers = {rescan.caller for rescan in rescans}
     for depth, frame in enumerate(stack):
         if frame not in callers:
@@ -78,7 +85,7 @@ def is_scanning(stack: Stack, rescans: list[Rescan]) -> bool:
         callee = next((each for each in stack[depth + 1 :] if not is_standard(each)), None)
         if callee is None or callee.origin == NATIVE:
             return True
-        if callee.origin == PADDLE and callee.function in _inside(rescans):
+        if callee.origin == PADDLE and callee.function in _accessor_functions(rescans):
             return True
     return False
 

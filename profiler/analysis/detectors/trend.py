@@ -12,9 +12,9 @@ import statistics
 from typing import Iterator, NamedTuple, Sequence
 
 from profiler.analysis import rank_statistics, wording
+from profiler.analysis.detectors import thresholds
 from profiler.analysis.detectors.advice import SCALE_ADVICE
-from profiler.analysis.detectors.case import Case
-from profiler.analysis.detectors.thresholds import Threshold
+from profiler.analysis.detectors.case import Case, Precedence, detector
 from profiler.analysis.findings import SLOW, SUPERLINEAR, Finding, Plot
 from profiler.analysis.stacks.samples import grouped, heaviest, owners, unit_of
 from profiler.analysis.time.cpu_time import cpu_seconds
@@ -45,13 +45,14 @@ class Bin(NamedTuple):
     elements: float  # of the largest tensor
 
 
+@detector(Precedence.SUPERLINEAR + 2)
 def detect(case: Case) -> Iterator[Finding]:
     owned = (pair for pair in zip(owners(case.samples), case.samples) if pair[0])
     for group in grouped(
         owned, lambda pair: (pair[0] and unit_of(pair[0]), pair[1].phase)
     ).values():
         samples = [sample for _, sample in group]
-        bins = _bins(case, samples) if case.matters(samples, Threshold.STALL) else []
+        bins = _bins(case, samples) if case.matters(samples, thresholds.STALL) else []
         culprit = heaviest((owner, sample.seconds) for owner, sample in group)
         if culprit and bins and _time_between_ops_rises(bins) and _is_the_cause(bins):
             yield _finding(culprit, bins, samples)
@@ -94,7 +95,7 @@ def _time_between_ops_rises(bins: list[Bin]) -> bool:
 
 
 def _is_the_cause(bins: list[Bin]) -> bool:
-    """The function's time has risen much, and the measured rise is large enough to hold that."""
+    """Whether the function's sampled time has risen much, and by about the measured rise."""
     at_one_speed = [
         b._replace(own=b.own / b.building, between=b.between / b.building) for b in bins
     ]

@@ -6,9 +6,9 @@ import collections
 from typing import Iterator, Sequence
 
 from profiler.analysis import wording
-from profiler.analysis.detectors.case import Case
-from profiler.analysis.detectors.thresholds import Threshold
-from profiler.analysis.findings import HAZARD, SLOW, UNROLLED_RULE, Finding
+from profiler.analysis.detectors import thresholds
+from profiler.analysis.detectors.case import Case, Precedence, detector
+from profiler.analysis.findings import HAZARD, SLOW, Finding
 from profiler.analysis.paddle_facts import PARAMETER_OP
 from profiler.analysis.time.intervals import between, merged, seconds_in
 from profiler.analysis.time.slices import Activity, Phase
@@ -31,6 +31,7 @@ ADVICE = (
 )
 
 
+@detector(Precedence.HAZARD)
 def detect_endless(case: Case) -> Iterator[Finding]:
     for loop in case.process.unrolled:
         if loop.unbounded and not _was_left(loop, case):
@@ -38,10 +39,13 @@ def detect_endless(case: Case) -> Iterator[Finding]:
             yield _finding(HAZARD, title, [loop], case, ENDLESS_CAUSE, ENDLESS_ADVICE)
 
 
+@detector(Precedence.TIMED - 2)
 def detect(case: Case) -> Iterator[Finding]:
     by_site = collections.defaultdict(list)
     for loop in case.process.unrolled:
-        if (not loop.unbounded or _was_left(loop, case)) and _repeats_itself(_ops_of(loop, case)):
+        if (not loop.unbounded or _was_left(loop, case)) and _reuses_its_weights(
+            _ops_of(loop, case)
+        ):
             by_site[loop.site].append(loop)
     if not by_site:
         return
@@ -58,7 +62,7 @@ def detect(case: Case) -> Iterator[Finding]:
             )
             later = "Each later pass, and the executor, pays for these ops again."
             finding = _finding(SLOW, title, loops, case, later, ADVICE)
-            if case.matters(finding.slices, Threshold.STALL):
+            if case.matters(finding.slices, thresholds.STALL):
                 blamed += loops
                 yield finding
 
@@ -75,12 +79,12 @@ def _finding(
     each = wording.counted(max(round(ops / iterations), 1), "op")
     return Finding(
         kind=kind,
-        rule=UNROLLED_RULE,
+        rule="unrolled-loop",
         title=title,
+        cause="an unrolled loop",
         slices=[s for s in during if s.activity is Activity.COMPILING],
         count=iterations,
         culprit=loops[0].site,
-        user_site=loops[0].site,
         evidence=f"{iterations:,} iterations added {ops:,} ops, {each} per iteration. {cause}",
         advice=advice,
     )
@@ -97,7 +101,7 @@ def _was_left(loop: Unrolled, case: Case) -> bool:
     return (process.complete and not process.error) or any(op.type not in kinds for op in later)
 
 
-def _repeats_itself(ops: Sequence[Op]) -> bool:
+def _reuses_its_weights(ops: Sequence[Op]) -> bool:
     """Whether the later iterations use the same weights. A stack of distinct layers does not."""
     made = {name for op in ops if not PARAMETER_OP.search(op.type) for name in op.outputs}
     early, late = (

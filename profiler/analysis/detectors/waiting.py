@@ -8,8 +8,8 @@ from typing import Iterator, Sequence
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.origins import LIBRARY, PADDLE, USER
 from profiler.analysis import wording
-from profiler.analysis.detectors.case import Case
-from profiler.analysis.detectors.thresholds import Threshold
+from profiler.analysis.detectors import thresholds
+from profiler.analysis.detectors.case import Case, Precedence, detector
 from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.stacks import activities
 from profiler.analysis.stacks.activities import Awaited
@@ -19,7 +19,6 @@ from profiler.analysis.time.intervals import cut, merged, seconds_in
 from profiler.analysis.time.slices import WORKER, Activity, Slice
 from profiler.capture.model import ChildDied, Frame, Process, Stack
 
-RULE = "waiting"
 FOLLOWED_SHARE = 0.3  # of a wait; a child is sampled only from a moment after the wait begins
 
 ASLEEP = "The kernel had this thread asleep, and no other thread of the process ran."
@@ -42,18 +41,23 @@ _BY_KIND = {
 }
 
 
+@detector(Precedence.BLOCKED)
 def detect(case: Case) -> Iterator[Finding]:
     waits = (s for s in case.unclaimed if s.activity is Activity.WAITING)
     watched = (each for each in waits if each.is_before_result or each.phase)
-    for line, slices in grouped(watched, lambda s: innermost(_own(s.stack), USER, PADDLE)).items():
-        if line is not None and case.matters(slices, Threshold.DELAY):
+    for line, slices in grouped(
+        watched, lambda s: innermost(_without_worker(s.stack), USER, PADDLE)
+    ).items():
+        if line is not None and case.matters(slices, thresholds.DELAY):
             yield _finding(line, slices, case.process)
 
 
 def _finding(line: Frame, samples: Sequence[Slice], process: Process) -> Finding:
     awaited, which = _awaited(samples, process)
-    module = heaviest((_importing(_own(each.stack)), each.seconds) for each in samples)
-    user_site = heaviest((innermost(_own(s.stack), USER), s.seconds) for s in samples)
+    module = heaviest(
+        (_line_being_imported(_without_worker(each.stack)), each.seconds) for each in samples
+    )
+    user_site = heaviest((innermost(_without_worker(s.stack), USER), s.seconds) for s in samples)
     who = wording.name_of(user_site if user_site and line.function.startswith("_") else line)
     who = f"Importing {activities.package_of(module)}" if module else who
     title = f"{who} waits" + (f" for {awaited.what}" if awaited else "")
@@ -63,7 +67,7 @@ def _finding(line: Frame, samples: Sequence[Slice], process: Process) -> Finding
     followed = [each for each in samples if WORKER in each.stack]
     dead = _dead_child(samples, awaited, process)
     if dead is not None:
-        title = f"{title}, and its child {dead.name} has died with {_fate(dead.status)}"
+        title = f"{title}, and its child {dead.name} has died with {_status_in_words(dead.status)}"
         evidence = (
             f"The child had the pid {dead.pid}. The wait went on after that, and never ended."
         )
@@ -77,7 +81,7 @@ def _finding(line: Frame, samples: Sequence[Slice], process: Process) -> Finding
         advice = f"{IN_AN_IMPORT_ADVICE} {awaited.advice if awaited else ''}".strip()
     return Finding(
         kind=SLOW,
-        rule=RULE,
+        rule="waiting",
         title=title,
         slices=samples,
         culprit=culprit,
@@ -90,7 +94,7 @@ def _finding(line: Frame, samples: Sequence[Slice], process: Process) -> Finding
 def _worker(
     followed: Sequence[Slice], awaited: Awaited | None, process: Process
 ) -> tuple[Frame, str, str]:
-    """Its line, what it does there, and the advice."""
+    """Returns the worker's line, what it does there, and the advice."""
     stacks = [(each.stack[each.stack.index(WORKER) + 1 :], each.seconds) for each in followed]
     lines = ((innermost(s, USER) or innermost(s, PADDLE, LIBRARY), time) for s, time in stacks)
     line = heaviest(lines) or WORKER
@@ -105,11 +109,13 @@ def _worker(
 
 
 def _awaited(samples: Sequence[Slice], process: Process) -> tuple[Awaited | None, str | None]:
-    """What kind of thing, and where known which one."""
+    """Returns the kind of thing that is waited for, and its name where that is known."""
     times = merged(sample[:2] for sample in samples)
     sleeps = [(b, seconds_in(cut(b[:2], times))) for b in process.blocked]
     sleeps = [(sleep, seconds) for sleep, seconds in sleeps if seconds]
-    awaited = heaviest((activities.awaited_in(_own(s.stack)), s.seconds) for s in samples)
+    awaited = heaviest(
+        (activities.awaited_in(_without_worker(s.stack)), s.seconds) for s in samples
+    )
     if awaited == activities.PEERS:
         spans = (span for span in process.spans if span.detail.role == records.AWAITING_PEERS)
         met = (span for span in spans if any(cut((span.start, span.end), times)))
@@ -126,7 +132,7 @@ def _awaited(samples: Sequence[Slice], process: Process) -> tuple[Awaited | None
 def _dead_child(
     samples: Sequence[Slice], awaited: Awaited | None, process: Process
 ) -> ChildDied | None:
-    """One whose death the wait has outlasted, up to the end of a job that never got further."""
+    """Returns a child that died before the end of a wait from which the job never returned."""
     if awaited in (activities.HOST, activities.PEERS, activities.DISK, activities.FILE_LOCK):
         return None
     is_last = samples[-1].end + 2 * LAST_SAMPLES_SECONDS > process.end
@@ -136,18 +142,17 @@ def _dead_child(
     return max(died, default=None)
 
 
-def _fate(status: int) -> str:
+def _status_in_words(status: int) -> str:
     if status < 0 and -status in set(signal.Signals):
         return signal.Signals(-status).name
     return f"status {status}"
 
 
-def _own(stack: Stack) -> Stack:
-    """Without the frames of a worker."""
+def _without_worker(stack: Stack) -> Stack:
     return stack[: stack.index(WORKER)] if WORKER in stack else stack
 
 
-def _importing(stack: Stack) -> Frame | None:
+def _line_being_imported(stack: Stack) -> Frame | None:
     """The line of the innermost library that is being imported, below the user's last line."""
     modules = (f for f in reversed(activities.below_the_user(stack)) if f.function == "<module>")
     return next((frame for frame in modules if frame.origin == LIBRARY), None)

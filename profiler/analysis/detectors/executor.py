@@ -1,4 +1,4 @@
-"""Misses of the executor's cache of compiled programs, and the reason for each."""
+"""What `Executor.run` compiles: again, as it misses its cache, or for long in a first run."""
 
 from __future__ import annotations
 
@@ -7,18 +7,23 @@ from typing import Iterator, NamedTuple
 
 from paddle_compile_hooks.shared.records import LAZY_EXECUTOR
 from profiler.analysis import wording
-from profiler.analysis.detectors.case import Case
+from profiler.analysis.detectors import thresholds
+from profiler.analysis.detectors.advice import EXECUTOR_ADVICE
+from profiler.analysis.detectors.case import Case, Precedence, detector
 from profiler.analysis.detectors.thresholds import RECURRING_REPEATS
-from profiler.analysis.findings import RECOMPILE_RULE, REPEATED_WORK, Finding, Plot
+from profiler.analysis.findings import REPEATED_WORK, SLOW, Finding, Plot
 from profiler.analysis.paddle_facts import EXECUTOR_CACHE_SIZE
-from profiler.analysis.stacks.samples import heaviest
-from profiler.analysis.time.breakdowns import compiled_runs, first_compiles
-from profiler.analysis.time.intervals import seconds_in
+from profiler.analysis.stacks.samples import dominant_frame, heaviest
+from profiler.analysis.time.breakdowns import compiled_runs, first_compiles, first_run
 from profiler.analysis.time.slices import Phase
 from profiler.capture.model import Frame, Span
 
+NAMED_PARTS = 5
+
 
 class Reason(NamedTuple):
+    """Why the executor missed its cache."""
+
     cause: str
     advice: str
     culprit: Frame | None = None
@@ -45,32 +50,34 @@ UNKNOWN = Reason(
 )
 
 
-def detect(case: Case) -> Iterator[Finding]:
+@detector(Precedence.NEEDLESS)
+def detect_recompiles(case: Case) -> Iterator[Finding]:
     for (site, reason), runs in _recompiles(case).items():
-        yield from _findings(case, site, reason, runs)
+        yield from _recompile_findings(case, site, reason, runs)
 
 
+@detector(Precedence.NEEDLESS)
 def detect_equal_programs(case: Case) -> Iterator[Finding]:
-    """The cache knows a program by its identity or its variables' names, not by its ops."""
+    """Finds new programs that equal an earlier one. The cache does not compare their ops."""
     alike = collections.defaultdict(list)
     for run in first_compiles(case.build):
         if run.detail.outline is not None and run.detail.step:
             alike[run.site, run.detail.outline].append(run)
     for (site, _), runs in alike.items():
         if len(runs) > RECURRING_REPEATS:  # a few may be an ensemble, each with its own weights
-            yield from _findings(case, site, EQUAL_PROGRAMS, runs[1:])
+            yield from _recompile_findings(case, site, EQUAL_PROGRAMS, runs[1:])
 
 
-def _findings(
+def _recompile_findings(
     case: Case, site: Frame | None, reason: Reason, runs: list[Span]
 ) -> Iterator[Finding]:
     if case.repeats_matter(case.within(runs), len(runs)):
-        costs = [seconds_in(case.within([run])) for run in runs]
+        costs = case.costs(runs)
         misses = wording.counted(len(runs), "cache miss", "es")
         each = wording.duration(sum(costs) / len(runs))
         yield Finding(
             kind=REPEATED_WORK,
-            rule=RECOMPILE_RULE,
+            rule="recompile",
             title=f"Executor.run compiled its program again {wording.counted(len(runs), 'time')}",
             slices=case.within(runs),
             count=len(runs),
@@ -78,7 +85,7 @@ def _findings(
             user_site=site,
             evidence=f"{misses} at {each} each: {reason.cause}.",
             advice=reason.advice,
-            plot=Plot("bars", "cache miss", "seconds", tuple(enumerate(costs, 1))),
+            plot=Plot.of_costs("cache miss", costs),
         )
 
 
@@ -86,13 +93,13 @@ def _recompiles(case: Case) -> dict[tuple[Frame | None, Reason], list[Span]]:
     runs = compiled_runs(case.build)
     lists = collections.defaultdict(set)
     for run in runs:
-        lists[run.detail.executor].add(_key(run))
+        lists[run.detail.executor].add(_cache_key(run))
     caches = any(span.detail.role == LAZY_EXECUTOR for span in case.process.spans)
     by_program: dict[int | None, Span] = {}
     compiled = set()
     found = collections.defaultdict(list)
     for run in runs:
-        before, key = by_program.get(run.detail.program), _key(run)
+        before, key = by_program.get(run.detail.program), _cache_key(run)
         if before is not None:
             count = len(lists[run.detail.executor])
             # A few fetch lists, each compiled once, are what the cache is for.
@@ -131,5 +138,38 @@ def _reason(case: Case, before: Span, run: Span, lists: int, caches: bool) -> Re
     return Reason(given, f"{advice}, and pass use_program_cache=True.")
 
 
-def _key(run: Span) -> tuple[object, ...]:
+def _cache_key(run: Span) -> tuple[object, ...]:
     return (run.detail.program, run.detail.fetch, *run.detail.feed)
+
+
+@detector(Precedence.TIMED + 1)
+def detect_slow_first_runs(case: Case) -> Iterator[Finding]:
+    ledger, process = case.build.ledger, case.process
+    for span in first_compiles(case.build):
+        slices = case.within([span])
+        if not case.matters(slices, thresholds.STEP):
+            continue
+        run = first_run(span, slices, ledger)
+        facts = [
+            f"{wording.duration(part)} to {name}"
+            for name, part in sorted(run.parts, key=lambda part: -part[1])[:NAMED_PARTS]
+            if part > run.seconds / 20
+        ]
+        if run.memory_growth is not None:
+            facts.append(f"memory grew by {wording.size(run.memory_growth)}")
+        if run.native_function is not None:
+            facts.append(f"most in {run.native_function}")
+        is_whole = len(slices) == sum(each.is_compile_time for each in ledger.within([span]))
+        subject = "The first Executor.run" if is_whole else "The rest of the first Executor.run"
+        hint = "" if process.native or process.cpp_is_timed else " --native names the C++ function."
+        yield Finding(
+            kind=SLOW,
+            rule="first-run",
+            title=subject + (f" of {run.ops:,} ops" if run.ops else "") + " compiles for long",
+            place="compiling in the first Executor.run",
+            slices=slices,
+            culprit=dominant_frame(slices) or run.site,
+            user_site=run.site,
+            evidence="; ".join(facts) + ".",
+            advice=EXECUTOR_ADVICE + hint,
+        )

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from typing import Iterator, Sequence
 
-from paddle_compile_hooks.shared.known_stalls import ANY_START
 from paddle_compile_hooks.shared.origins import NATIVE
 from paddle_compile_hooks.shared.records import STAGE_THAT_EXECUTES
 from profiler.analysis import wording
-from profiler.analysis.detectors.advice import EXECUTOR_ADVICE, SCALE_ADVICE, remedy_for
-from profiler.analysis.detectors.case import Case
-from profiler.analysis.detectors.thresholds import Threshold
-from profiler.analysis.findings import FIRST_RUN_RULE, SLOW, Finding
+from profiler.analysis.detectors import thresholds
+from profiler.analysis.detectors.advice import EXECUTOR_ADVICE, SCALE_ADVICE, predictor_advice
+from profiler.analysis.detectors.case import Case, Precedence, detector
+from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.paddle_facts import EXECUTOR_STAGE
 from profiler.analysis.stacks.samples import grouped, heaviest, tally
 from profiler.analysis.time.slices import Phase, Slice
@@ -20,12 +19,12 @@ from profiler.capture.model import CPP, Frame, Process, Span
 _OCCASIONS = {Phase.EXECUTOR: "before a first run", Phase.PREDICTOR: "as the predictor starts"}
 
 
+@detector(Precedence.TIMED)
 def detect(case: Case) -> Iterator[Finding]:
     compiling = (each for each in case.unclaimed if each.is_compile_time)
-    for name, slices in grouped(
-        compiling, lambda each: each.stage.label if each.stage else None
-    ).items():
-        if name is not None and case.matters(slices, Threshold.STAGE):
+    by_name = grouped(compiling, lambda each: each.stage.label if each.stage else None)
+    for name, slices in by_name.items():
+        if name is not None and case.matters(slices, thresholds.STAGE):
             yield stage_finding(Frame(CPP, 0, name, NATIVE), slices, case.process)
 
 
@@ -36,14 +35,14 @@ def stage_finding(stage: Frame, slices: Sequence[Slice], process: Process) -> Fi
     title = f"{stage.function} takes long {_OCCASIONS.get(phase, 'in C++')}"
     return Finding(
         kind=SLOW,
-        rule=FIRST_RUN_RULE if phase is Phase.EXECUTOR else None,
+        rule="first-run" if phase is Phase.EXECUTOR else None,
         title=title if longest.finished else f"{stage.function} was still running in C++",
         slices=slices,
         count=len(spans),
         culprit=stage,
         user_site=longest.site,
         evidence=_evidence(spans, longest),
-        advice=_advice(stage.function, phase, process),
+        advice=_advice(stage.function, phase, slices, process),
     )
 
 
@@ -62,7 +61,7 @@ def _evidence(spans: Sequence[Span], longest: Span) -> str:
     return " ".join(facts)
 
 
-def _advice(name: str, phase: Phase, process: Process) -> str:
+def _advice(name: str, phase: Phase, slices: Sequence[Slice], process: Process) -> str:
     if phase is Phase.PREDICTOR:
-        return remedy_for(process, name, ANY_START)
+        return predictor_advice(slices, process, name)
     return EXECUTOR_ADVICE if phase is Phase.EXECUTOR else SCALE_ADVICE

@@ -1,0 +1,170 @@
+"""Routine work around the model: parsing settings, collecting garbage and filling weights."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from typing import Iterator
+
+from paddle_compile_hooks.shared.known_stalls import (
+    BY_NAME,
+    FILLED,
+    OVERWRITTEN,
+    OVERWRITTEN_IN_A_PROGRAM,
+)
+from paddle_compile_hooks.shared.origins import LIBRARY, PADDLE, USER
+from profiler.analysis import wording
+from profiler.analysis.detectors import thresholds
+from profiler.analysis.detectors.advice import (
+    FIX_ADVICE,
+    can_apply,
+    is_in_paddlex,
+    remedy_for,
+    with_fix,
+    with_known_stall,
+)
+from profiler.analysis.detectors.case import Case, Precedence, detector
+from profiler.analysis.detectors.thresholds import Threshold
+from profiler.analysis.findings import SLOW, Finding
+from profiler.analysis.stacks.samples import grouped, heaviest, innermost, user_site_in
+from profiler.analysis.time.intervals import cut, merged
+from profiler.analysis.time.slices import Activity, Phase, Slice
+from profiler.capture.model import Frame, Process, Stack
+
+PARSING = Threshold(0.15, 0.015, of_start=True)  # low, since the cure costs nothing
+COLLECTING = Threshold(0.5, 0.15)
+
+YAML_STALL = BY_NAME["yaml-loader"]
+
+LIBYAML_ADVICE = "Pass `Loader=yaml.CSafeLoader` to `yaml.load`, which then parses with libyaml."
+READ_ONCE_ADVICE = "Keep the process running, so that the settings are read only once."
+
+FREEZE_ADVICE = (
+    "Call `gc.freeze()` once the imports and the model are in place, so that later collections "
+    "skip those objects."
+)
+PAUSE_ADVICE = "Call `gc.disable()` before this, and `gc.freeze()` and `gc.enable()` after it."
+
+_COLLECTS = re.compile(r"\bcollect\(")
+
+
+@detector(Precedence.CHORE)
+def detect_yaml_parsing(case: Case) -> Iterator[Finding]:
+    early = (s for s in case.unclaimed if s.is_before_result and s.activity is not Activity.WAITING)
+    parsing = [each for each in early if _yaml_caller(each.stack)]
+    for is_paddlexs, slices in grouped(parsing, lambda each: is_in_paddlex([each])).items():
+        if not case.matters(slices, PARSING):
+            continue
+        finding = Finding(
+            kind=SLOW,
+            title="The job parses YAML in pure Python",
+            slices=slices,
+            culprit=heaviest((_yaml_caller(each.stack), each.seconds) for each in slices),
+            user_site=user_site_in(slices),
+            evidence="The samples are in PyYAML's own parser.",
+            advice=LIBYAML_ADVICE,
+        )
+        yield _as_paddlexs_parsing(finding, case.process) if is_paddlexs else finding
+
+
+def _as_paddlexs_parsing(finding: Finding, process: Process) -> Finding:
+    finding = dataclasses.replace(
+        finding,
+        rule=YAML_STALL.name,
+        title="PaddleX parses YAML in pure Python",
+        evidence=YAML_STALL.cause,
+        advice="" if can_apply(YAML_STALL.name, process) else READ_ONCE_ADVICE,
+    )
+    return with_fix(finding, YAML_STALL.name, FIX_ADVICE, process)
+
+
+def _yaml_caller(stack: Stack) -> Frame | None:
+    """The line that called PyYAML, where that is in its parser in Python."""
+    files = [frame.file for frame in stack]
+    if "yaml/composer.py" not in files:
+        return None
+    first = next(depth for depth, file in enumerate(files) if file.startswith("yaml/"))
+    return stack[first - 1]
+
+
+@detector(Precedence.CHORE)
+def detect_collections(case: Case) -> Iterator[Finding]:
+    if case.build.is_without_a_model:
+        return
+    collecting = (s for s in case.unclaimed if s.activity is Activity.COLLECTING)
+    groups = grouped(collecting, lambda each: (_collector_caller(each, case), each.is_compile_time))
+    for (caller, is_compiling), slices in groups.items():
+        slices = [each for each in slices if is_compiling or each.is_before_result]
+        if case.matters(slices, COLLECTING if is_compiling else thresholds.DELAY):
+            finding = _collection_finding(caller, slices, case)
+            is_paddles = caller is not None and caller.origin == PADDLE
+            yield with_known_stall(finding, case.process) if is_paddles else finding
+
+
+def _collector_caller(each: Slice, case: Case) -> Frame | None:
+    """The line that called `gc.collect()`, or None where Python began by itself."""
+    line = innermost(each.stack, USER, PADDLE, LIBRARY)
+    text = case.process.sources.get(line.file, {}).get(line.line, "") if line else ""
+    return line if _COLLECTS.search(text) else None
+
+
+def _collection_finding(caller: Frame | None, samples: list[Slice], case: Case) -> Finding:
+    times = merged(case.process.collections)
+    runs = {time for sample in samples for _, _, time in cut(sample[:2], times)}
+    longest = wording.duration(max(end - start for start, end in runs))
+    timed = f"Python's collector ran {wording.counted(len(runs), 'time')}, for up to {longest}."
+    if caller is None:
+        title = "Garbage collection, set off by the making of many objects, takes long"
+        cause = "Python began each by itself; the line shown is where most of them struck."
+        advice = FREEZE_ADVICE if samples[0].is_compile_time else PAUSE_ADVICE
+    else:
+        title = f"Garbage collection, which {wording.name_of(caller)} asks for, takes long"
+        cause = "Each was a call of gc.collect(), which walks every object of the process."
+        advice = (
+            FREEZE_ADVICE
+            if caller.origin != USER
+            else f"Collect less often, or not at all. {FREEZE_ADVICE}"
+        )
+    return Finding(
+        kind=SLOW,
+        rule="garbage-collection",
+        title=title,
+        cause="garbage collection",
+        slices=samples,
+        count=len(runs),
+        culprit=caller or user_site_in(samples),
+        evidence=f"{timed} {cause}",
+        advice=advice,
+    )
+
+
+@detector(Precedence.CHORE)
+def detect_filling(case: Case) -> Iterator[Finding]:
+    starting = [each for each in case.unclaimed if each.is_before_result]
+    filling = [each for each in starting if each.activity is Activity.FILLING]
+    if not case.matters(filling, thresholds.DELAY):
+        return
+    middle = filling[len(filling) // 2].start
+    loader = user_site_in(
+        s for s in starting if s.activity is Activity.LOADING and s.start > middle
+    )
+    busiest = heaviest((innermost(sample.stack, PADDLE), sample.seconds) for sample in filling)
+    is_static = heaviest((each.phase, each.seconds) for each in filling) is Phase.EXECUTOR
+    evidence = (
+        "The startup program ran for this long." if is_static else f"Most of it is in {busiest}."
+    )
+    if loader is None:
+        title, subject = "Filling the weights takes long", FILLED
+    else:
+        title = "Weights are filled, and then overwritten by a checkpoint"
+        subject = OVERWRITTEN_IN_A_PROGRAM if is_static else OVERWRITTEN
+        evidence += f" Then {loader} loads weights, and the filling of those is lost."
+    yield Finding(
+        kind=SLOW,
+        rule="weight-init",
+        title=title,
+        slices=filling,
+        culprit=user_site_in(filling) or busiest,
+        evidence=evidence,
+        advice=remedy_for(case.process, subject),
+    )

@@ -1,0 +1,125 @@
+"""Runs the detectors, joins findings of one cause, and adds what each one's slices show."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib
+import pkgutil
+from typing import Callable
+
+from paddle_compile_hooks.shared.known_stalls import BY_NAME as STALLS_BY_NAME
+from paddle_compile_hooks.shared.origins import USER
+from profiler.analysis import detectors, wording
+from profiler.analysis.detectors.advice import with_advice
+from profiler.analysis.detectors.case import PRECEDENCES, Case, Detector
+from profiler.analysis.findings import HAZARD, SLOW, SUPERLINEAR, Finding, SourceLine, rank_of
+from profiler.analysis.ops.groups import series_key
+from profiler.analysis.stacks.samples import function_of, heaviest, innermost, tally
+from profiler.capture.model import Frame, Hazard, Stack
+
+NEARBY_LINES = 5
+MAX_SOURCE_LINES = 16
+
+
+def findings_of(case: Case) -> list[Finding]:
+    """Returns the findings of one process: hazards first, and then the costliest."""
+    claims = list(map(_as_finding, case.process.hazards))
+    claims += [case.claim(finding) for detect in all_detectors() for finding in detect(case)]
+    stalls = _joined(claims, _prove_one_stall)
+    advised = [with_advice(_in_context(each, case), case.process) for each in stalls]
+    return sorted(_joined(advised, _is_rest_of_known_stall), key=rank_of)
+
+
+def all_detectors() -> list[Detector]:
+    """Returns the detectors of all modules in this package, in the order in which they run."""
+    for module in pkgutil.iter_modules(detectors.__path__):
+        importlib.import_module(f"{detectors.__name__}.{module.name}")
+    return sorted(PRECEDENCES, key=lambda detect: (PRECEDENCES[detect], detect.__module__))
+
+
+def _as_finding(hazard: Hazard) -> Finding:
+    """The job has found its hazards itself, since it had to warn before the op ran."""
+    return Finding(HAZARD, **{k: v for k, v in hazard._asdict().items() if k != "key"})
+
+
+def _joined(findings: list[Finding], is_same: Callable[[Finding, Finding], bool]) -> list[Finding]:
+    """Gives the slices of a finding to the first before it that has the same cause."""
+    kept: list[Finding] = []
+    for finding in findings:
+        index = next((i for i, first in enumerate(kept) if is_same(first, finding)), None)
+        if index is None:
+            kept.append(finding)
+            continue
+        first = kept[index].with_slices([*kept[index].slices, *finding.slices])
+        proof = f" {finding.evidence}" if finding.kind == SUPERLINEAR else ""
+        kept[index] = dataclasses.replace(
+            first, evidence=first.evidence + proof, cited=(*first.cited, *finding.cited)
+        )
+    return kept
+
+
+def _prove_one_stall(first: Finding, second: Finding) -> bool:
+    """Whether two proofs are of one stall, as of a list of all ops and the loop over it."""
+    return first.kind == second.kind == SUPERLINEAR and first.is_near(second, NEARBY_LINES)
+
+
+def _is_rest_of_known_stall(first: Finding, second: Finding) -> bool:
+    """Whether the second finding is only more time of the known stall that the first has named."""
+    return second.kind == SLOW and second.rule in STALLS_BY_NAME and first.rule == second.rule
+
+
+def _in_context(finding: Finding, case: Case) -> Finding:
+    """Adds the phase, the user's line, the path to the culprit, its source, and the last op."""
+    culprit, samples = finding.culprit, finding.slices
+    stacks = tally((sample.stack, sample.seconds) for sample in samples)
+    paths = tally((_path(stack, culprit), seconds) for stack, seconds in stacks.items() if culprit)
+    paths.pop((), None)
+    path = next(iter(paths), ())
+    user_site = finding.user_site or (
+        innermost((*path, culprit), USER) if culprit and samples else None
+    )
+    if user_site is not None and user_site in path:
+        path = path[path.index(user_site) :]
+    return dataclasses.replace(
+        finding,
+        phase=heaviest((s.phase_name, s.seconds) for s in samples if s.is_compile_time),
+        user_site=user_site,
+        path=path,
+        source=_source(case, culprit, finding.cited, stacks) if culprit else (),
+        last_op=_last_op(case, samples[len(samples) // 2].start) if samples else None,
+    )
+
+
+def _path(stack: Stack, culprit: Frame) -> Stack:
+    """Returns the stack down to the culprit. It is empty if the culprit's function is not in it."""
+    for depth in reversed(range(len(stack))):
+        if function_of(stack[depth]) == function_of(culprit):
+            return (*stack[:depth], culprit)
+    return ()
+
+
+def _source(
+    case: Case, culprit: Frame, cited: Stack, stacks: dict[Stack, float]
+) -> tuple[SourceLine, ...]:
+    """The source from the culprit's line to the costliest lines after it, and the cited lines."""
+    seconds = tally(
+        (line, spent)
+        for stack, spent in stacks.items()
+        for line in {frame.line for frame in stack if function_of(frame) == function_of(culprit)}
+    )
+    first = culprit.line - 2
+    costly = [line for line, spent in seconds.items() if spent > max(seconds.values()) / 20]
+    last = max(line for line in (culprit.line + 1, *costly) if line < first + MAX_SOURCE_LINES) + 1
+    texts = case.process.sources.get(culprit.file, {})
+    numbers = {*range(first, last + 1), *(each.line for each in cited if each.file == culprit.file)}
+    return tuple(SourceLine(n, texts[n], seconds.get(n)) for n in sorted(numbers) if n in texts)
+
+
+def _last_op(case: Case, instant: float) -> str | None:
+    before = case.build.ops[: case.ops_before(instant)]
+    if not before:
+        return None
+    op = before[-1]
+    count = sum(other.type == op.type and series_key(other) == series_key(op) for other in before)
+    maker = op.activity or (f"{op.site.file}:{op.site.line}" if op.site else "its line")
+    return f"{op.type}, the {wording.ordinal(count)} from {maker}"

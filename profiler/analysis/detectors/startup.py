@@ -1,0 +1,140 @@
+"""The job's own work before its first result: the first step, and the script's lines."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+import re
+from typing import Iterator, Sequence
+
+from paddle_compile_hooks.shared.origins import USER
+from profiler.analysis import wording
+from profiler.analysis.detectors.advice import enclosing_lines, is_in_paddlex
+from profiler.analysis.detectors.case import Case, Precedence, detector
+from profiler.analysis.detectors.thresholds import Threshold
+from profiler.analysis.findings import SLOW, Finding
+from profiler.analysis.stacks.activities import awaited_in
+from profiler.analysis.stacks.samples import heaviest, innermost, unit_of, user_site_in
+from profiler.analysis.time.intervals import cut, merged, seconds_in
+from profiler.analysis.time.slices import Activity, Slice
+from profiler.capture.model import Frame, Predictor, Process
+
+FIRST_STEP = Threshold(1.5, 0.25, of_start=True)
+OWN_WORK = Threshold(3, 0.25, of_start=True)
+
+WARM_SHARE = 0.5  # a second one that takes less than this of the first has been spared something
+
+INPUT_ADVICE = (
+    "Its time follows the size of the input: scale that down, or use a smaller batch or model."
+)
+PICTURE_ADVICE = (
+    'Its time follows the size of the picture. In PaddleOCR, pass `text_det_limit_type="max"` and '
+    "`text_det_limit_side_len=960`, or choose a mobile model. A smaller picture may lose small "
+    "text."
+)
+WARM_UP_ADVICE = "Only the first one is so slow. In a service, run one as it starts, to warm it up."
+
+MIN_RETURNS = 5  # to one line, from other lines of its function; a torn sample can look like one
+
+OWN_WORK_ADVICE = {
+    Activity.SCRIPT: "If the result is the same in each run, keep it in a file and load that.",
+    Activity.DATA: "Make this line do less, or prepare the data beforehand.",
+    Activity.LOADING: "Keep the checkpoint on a local disk, and load only what is needed of it.",
+}
+LOOP_ADVICE = "It runs in a loop. Do less in each iteration, or fewer before the first result."
+
+_LOOP = re.compile(r"\s*(for|while)\b")
+
+
+@detector(Precedence.SAMPLED)
+def detect_first_step(case: Case) -> Iterator[Finding]:
+    slices = [s for s in case.unclaimed if s.activity is Activity.EXECUTING and s.is_before_result]
+    startup, process = case.build.startup, case.process
+    if startup is None or not case.matters(slices, FIRST_STEP):
+        return
+    predictor = _busiest_predictor(process, slices)
+    if predictor is None:
+        what, site = "The first step", user_site_in(slices)
+        shapes, first, second = process.input_shapes, seconds_in(slices), startup.next_seconds
+    else:
+        what = f"The first prediction of {wording.model_name(predictor)}"
+        site, shapes, times = predictor.run_site, predictor.shapes, predictor.run_seconds
+        first, second = (times[0], times[1]) if times[1:] else (0, None)
+    is_warm_up = second is not None and second < WARM_SHARE * first
+    advice = WARM_UP_ADVICE if is_warm_up else INPUT_ADVICE
+    facts = ["This is computing, not compiling."]
+    if shapes:
+        facts.append(f"The input has the shape {wording.shapes(shapes)}.")
+    if second is None:
+        facts.append("No second one was seen.")
+    else:
+        alike = "only " if is_warm_up else ""
+        facts.append(f"The second one took {alike}{wording.duration(second)}.")
+    yield Finding(
+        kind=SLOW,
+        rule="first-step",
+        title=f"{what} {'computes for long' if startup.has_result else 'was still computing'}",
+        slices=slices,
+        culprit=site,
+        evidence=" ".join(facts),
+        advice=PICTURE_ADVICE if is_in_paddlex(slices) else advice,
+    )
+
+
+def _busiest_predictor(process: Process, slices: Sequence[Slice]) -> Predictor | None:
+    """The predictor whose first run has the most of this time, if predictors have most of it."""
+    times = merged(each[:2] for each in slices)
+
+    def seconds_of(predictor: Predictor) -> float:
+        first = predictor.first_run(process.end)
+        return seconds_in(cut(first, times)) if first else 0
+
+    predicting = sum(seconds_in(cut(each, times)) for each in merged(process.predictions))
+    return max(process.predictors, key=seconds_of) if predicting > seconds_in(times) / 2 else None
+
+
+@detector(Precedence.SAMPLED)
+def detect_own_work(case: Case) -> Iterator[Finding]:
+    if case.build.is_without_a_model:
+        return
+    by_function = collections.defaultdict(list)
+    for each in case.unclaimed:
+        line = innermost(each.stack, USER) if each.activity in OWN_WORK_ADVICE else None
+        if line is not None and each.is_before_result:
+            by_function[unit_of(line), each.activity].append((line, each))
+    for (_, activity), lines in by_function.items():
+        slices = [each for _, each in lines]
+        culprit = heaviest((line, each.seconds) for line, each in lines)
+        if culprit and case.matters(slices, OWN_WORK):
+            yield Finding(
+                kind=SLOW,
+                title=f"{wording.name_of(culprit)} takes long before the first result",
+                slices=slices,
+                culprit=culprit,
+                evidence=f"Nothing was compiled in this time. It counts as “{activity.value}”.",
+                advice=_own_work_advice(culprit, slices, case.process),
+            )
+
+
+def _own_work_advice(culprit: Frame, slices: Sequence[Slice], process: Process) -> str:
+    activity = slices[0].activity
+    if activity is Activity.SCRIPT:
+        awaited = heaviest((awaited_in(each.stack), each.seconds) for each in slices)
+        if awaited is not None:
+            return awaited.advice
+        if _is_in_a_loop(culprit, slices, process):
+            return LOOP_ADVICE
+    return OWN_WORK_ADVICE[activity]
+
+
+def _is_in_a_loop(culprit: Frame, slices: Sequence[Slice], process: Process) -> bool:
+    """Whether the line, or a line of the user's that leads to it, is in a loop."""
+    visits = itertools.groupby(innermost(each.stack, USER) for each in slices)
+    if sum(line == culprit for line, _ in visits) > MIN_RETURNS:
+        return True
+    stack = heaviest((each.stack, each.seconds) for each in slices if culprit in each.stack) or ()
+    for frame in (frame for frame in stack if frame.origin == USER):
+        source = process.sources.get(frame.file, {})
+        if any(_LOOP.match(source[line]) for line in enclosing_lines(frame.line, source)):
+            return True
+    return False

@@ -1,0 +1,177 @@
+"""What `to_static` and SOT do: exporting, tracing or converting again, and slow translating."""
+
+from __future__ import annotations
+
+import collections
+from typing import Iterator
+
+from paddle_compile_hooks.shared.records import CONVERSION, EXPORT, OWN_PHASE
+from profiler.analysis import wording
+from profiler.analysis.detectors import thresholds
+from profiler.analysis.detectors.advice import FIX_ADVICE, with_fix
+from profiler.analysis.detectors.case import Case, Precedence, detector
+from profiler.analysis.detectors.loops import line_that_repeats
+from profiler.analysis.findings import REPEATED_WORK, SLOW, Finding, Plot
+from profiler.analysis.stacks.samples import grouped, heaviest
+from profiler.analysis.tracing import GRAPH_BREAK_RULE, RECOMPILE_RULE, TRANSLATION_RULE, tracing_of
+from profiler.capture.model import Span
+
+EXPORT_ADVICE = (
+    "Only the weights have changed. Save those with `paddle.save(model.state_dict(), path)` as "
+    "training goes, and call jit.save once, at the end."
+)
+
+RETRACE_ADVICE = (
+    "Give to_static an input_spec with None for each size that varies, and pass values that "
+    "change as tensors, not as Python numbers or objects."
+)
+
+BREAK_ADVICE = (
+    "Move that line out of the traced function, or write it with tensor ops. Or pass "
+    "`full_graph=True` to to_static, which builds one graph and keeps such branches in it."
+)
+
+TRANSLATION_FIX = "layer-inference"  # the one that saves most here
+TRANSLATION_ADVICE = (
+    "Build the full graph, which needs no translating: pass `full_graph=True` to to_static, or set "
+    "`ENABLE_FALL_BACK=False` with no edit. Code that cannot be in a graph then raises an error."
+)
+
+
+@detector(Precedence.NEEDLESS - 1)  # an export holds traces, and runs of an executor
+def detect_exports(case: Case) -> Iterator[Finding]:
+    exports = collections.defaultdict(list)
+    for span in case.process.spans:
+        if span.detail.role == EXPORT and span.detail.cache is not None:
+            ops = case.ops_between(span.start, span.end)
+            built = [(op.type, op.shapes) for op in ops]
+            exports[span.detail.cache, span.detail.subject].append((span, built))
+    for (_, name), spans in exports.items():
+        # One that builds nothing has found its program in to_static's cache.
+        again = [
+            span
+            for index, (span, built) in enumerate(spans[1:], 1)
+            if not built or any(built == earlier for _, earlier in spans[:index])
+        ]
+        slices = case.within(again)
+        if not case.repeats_matter(slices, len(again)):
+            continue
+        costs = case.costs(again)
+        site = heaviest((span.site, span.seconds) for span in again)
+        each = wording.duration(sum(costs) / len(again))
+        yield Finding(
+            kind=REPEATED_WORK,
+            rule="export-again",
+            title=f"jit.save exported the same {name} {len(again) + 1:,} times",
+            slices=slices,
+            count=len(again),
+            culprit=site,
+            user_site=line_that_repeats(case, again) or site,
+            evidence=f"Each export after the first took {each}, and wrote the same program again.",
+            advice=EXPORT_ADVICE,
+            plot=Plot.of_costs("export", costs, first=2),
+        )
+
+
+@detector(Precedence.NEEDLESS)
+def detect_retraces(case: Case) -> Iterator[Finding]:
+    tracing = tracing_of(case)
+    for name, again, change, _ in tracing.retraces if tracing else ():
+        costs = case.costs(again)
+        # One of them may be for evaluation, which needs a graph of its own.
+        spared = costs.index(max(costs))
+        avoidable = again[:spared] + again[spared + 1 :]
+        if not case.repeats_matter(case.within(avoidable), len(again)):
+            continue
+        site = heaviest((span.site, 1) for span in again)
+        yield Finding(
+            kind=REPEATED_WORK,
+            rule=RECOMPILE_RULE,
+            title=f"to_static compiled {name} again {wording.counted(len(again), 'time')}",
+            slices=case.within(again),
+            count=len(again),
+            culprit=site,
+            evidence=f"{wording.counted(len(again), 'cache miss', 'es')}. {change}",
+            advice=RETRACE_ADVICE,
+            plot=Plot.of_costs("cache miss", costs),
+        )
+
+
+@detector(Precedence.NEEDLESS)
+def detect_reconversions(case: Case) -> Iterator[Finding]:
+    conversions = (s for s in case.process.spans if s.detail.role == CONVERSION and s.detail.where)
+    by_source = grouped(conversions, lambda span: span.detail.where)
+    repeated = [spans for spans in by_source.values() if len(spans) > 1]
+    again = [span for spans in repeated for span in spans[1:]]
+    if not case.matters(case.within(again), thresholds.STALL):
+        return
+    worst = max(repeated, key=len)
+    total = len(again) + len(repeated)
+    yield Finding(
+        kind=REPEATED_WORK,
+        title=f"to_static converted {wording.counted(len(repeated), 'function')} {total:,} times",
+        slices=case.within(again),
+        count=len(again),
+        culprit=heaviest((span.caller, span.seconds) for span in again),
+        user_site=_outermost(worst[0], case).site,
+        evidence=(
+            f"{len(again):,} conversions were of source that had been converted before; "
+            f"{worst[0].detail.subject} alone was converted {len(worst):,} times."
+        ),
+        advice="Define each function once, not anew for each call or each layer.",
+    )
+
+
+def _outermost(span: Span, case: Case) -> Span:
+    """The outermost hooked call, such as `jit.save`. Its line says more than one layer's."""
+    by_id = {span.id: span for span in case.process.spans}
+    while span.parent in by_id and by_id[span.parent].detail.role != OWN_PHASE:
+        span = by_id[span.parent]
+    return span
+
+
+@detector(Precedence.TIMED - 1)
+def detect_graph_breaks(case: Case) -> Iterator[Finding]:
+    tracing = tracing_of(case)
+    slices = case.within(
+        s for each in (tracing.breaks if tracing else ()) for s in each.translations
+    )
+    if tracing is None or not case.matters(slices, thresholds.STEP):
+        return
+    worst, count = tracing.breaks[0], sum(each.count for each in tracing.breaks)
+    yield Finding(
+        kind=SLOW,
+        rule=GRAPH_BREAK_RULE,
+        title=f"SOT broke its graph {wording.counted(count, 'time')}, and translated each piece",
+        cause="graph breaks, most of all",
+        slices=slices,
+        count=count,
+        culprit=worst.site,
+        evidence=f"The costliest break is here: {worst.reason}. {wording.coverage(tracing)}",
+        advice=BREAK_ADVICE,
+    )
+
+
+@detector(Precedence.TIMED - 1)
+def detect_translation(case: Case) -> Iterator[Finding]:
+    translations = [span for span in case.process.spans if span.detail.by_sot]
+    slices = case.within(translations)
+    if not case.matters(slices, thresholds.STEP):
+        return
+    longest = max(translations, key=lambda span: span.seconds)
+    site = heaviest((span.site, span.seconds) for span in translations)
+    finding = Finding(
+        kind=SLOW,
+        rule=TRANSLATION_RULE,
+        title="SOT, the default of to_static, takes long to translate the model",
+        slices=slices,
+        count=len(translations),
+        culprit=site,
+        leads_with_title=True,
+        evidence=(
+            f"It simulated the bytecode of {wording.counted(len(translations), 'frame')}. The "
+            f"longest was {longest.detail.subject}, at {wording.duration(longest.seconds)}."
+        ),
+        advice=TRANSLATION_ADVICE,
+    )
+    yield with_fix(finding, TRANSLATION_FIX, FIX_ADVICE, case.process)
