@@ -41,12 +41,7 @@ def _start() -> None:
 
 for _package in _STARTING_PACKAGES:
     _imports.before_import(_package, _start)
-_early = os.environ.get("PADDLE_COMPILE_PROF_EARLY", "")
-if "gc_hold" in _early:
-    from paddle_compile_hooks.accelerate import gc_hold
-
-    gc_hold.install()
-if "import_timer" in _early:
+if os.environ.get("PADDLE_COMPILE_PROF_TIMES_IMPORTS"):
     from paddle_compile_hooks.record import import_timer
 
     import_timer.start()

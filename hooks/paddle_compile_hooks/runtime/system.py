@@ -87,6 +87,14 @@ def _tell_of_fork() -> None:
         listener()
 
 
+def fail_at_exit() -> None:
+    """Makes this process's exit status 1, once Python has done all that it does at its end."""
+    import ctypes
+
+    libc = ctypes.CDLL(None)
+    libc["__cxa_atexit"](libc._exit, ctypes.c_void_p(1), None)
+
+
 def os_modules() -> tuple[ModuleType, ...]:
     """Returns `os`, and the builtin module where pickle looks for its functions."""
     return os, sys.modules[os.name]
@@ -103,6 +111,20 @@ def describe_cpus() -> str:
     """Returns the kernel's text on each CPU, in lines of `name : value`."""
     with open("/proc/cpuinfo", encoding="ascii", errors="replace") as file:
         return file.read()
+
+
+def c_library() -> str | None:
+    """Returns the name and version of the C library."""
+    return os.confstr("CS_GNU_LIBC_VERSION")
+
+
+def arithmetic_mode() -> int:
+    """Returns how this thread rounds, and whether it flushes denormals: MXCSR, less its status."""
+    import ctypes
+
+    environment = (ctypes.c_uint32 * 8)()
+    ctypes.CDLL("libm.so.6").fegetenv(environment)
+    return int(environment[7]) >> 6
 
 
 # Files
@@ -137,7 +159,7 @@ def path_of(file: IO[Any], for_others: bool = False) -> str:
 def nameless_file() -> IO[bytes]:
     """Returns a file that no folder lists, and that is not on a disk where Python allows."""
     try:
-        return open(os.memfd_create("paddle-compile-prof"), "wb")
+        return open(os.memfd_create("paddle-compile-prof"), "w+b")
     except (AttributeError, OSError):
         import tempfile
 

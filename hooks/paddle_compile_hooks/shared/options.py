@@ -8,8 +8,8 @@ import sys
 from typing import NamedTuple, Sequence
 
 ENVIRONMENT_VARIABLE = "PADDLE_COMPILE_PROF_OPTIONS"
-# Names what must begin with Python itself, before anything can read the options.
-EARLY_VARIABLE = "PADDLE_COMPILE_PROF_EARLY"
+# Timing imports begins with Python itself, before anything can read the options.
+IMPORTS_VARIABLE = "PADDLE_COMPILE_PROF_TIMES_IMPORTS"
 PATH_VARIABLES = ("PYTHONPATH", "PYTHONHOME")
 SIDECAR_MODULE = "paddle_compile_hooks.bootstrap.entry"
 SAMPLERS = ("py-spy", "pyinstrument")
@@ -50,12 +50,8 @@ class Options(NamedTuple):
         return json.dumps(self._asdict())
 
     def variables(self) -> dict[str, str]:
-        """What the command sets in the job's environment."""
-        early = {"gc_hold": self.fixes.has("import-collection"), "import_timer": self.directory}
-        return {
-            ENVIRONMENT_VARIABLE: self.dumps(),
-            EARLY_VARIABLE: " ".join(filter(early.get, early)),
-        }
+        """Returns what the command sets in the job's environment."""
+        return {ENVIRONMENT_VARIABLE: self.dumps(), IMPORTS_VARIABLE: "1" if self.directory else ""}
 
     @classmethod
     def loads(cls, text: str) -> Options:
