@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Sequence
 
 from paddle_compile_hooks.shared.records import FINISHED, Comparisons
 from profiler.analysis.findings import Finding
@@ -73,7 +73,11 @@ class GraphBreak(NamedTuple):
     count: int  # type: ignore[assignment]
     eager_functions: list[str]  # those that it left with no graph at all
     translations: list[Span]  # those that it made necessary
-    seconds: float
+    slices: Sequence[Slice]  # their time
+
+    @property
+    def seconds(self) -> float:
+        return seconds_in(self.slices)
 
 
 class Retrace(NamedTuple):

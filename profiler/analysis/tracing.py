@@ -58,8 +58,8 @@ def _breaks(translations: Sequence[Span], case: Case) -> Iterator[GraphBreak]:
     for key, spans in made.items():
         eager = sorted({span.detail.subject or "" for span in spans if span.detail.stays_eager})
         message = spans[0].detail.graph_breaks[0]
-        seconds = seconds_in(case.within(caused[key], GRAPH_BREAK_RULE, TRANSLATION_RULE))
-        yield GraphBreak(*key, message, len(spans), eager, caused[key], seconds)
+        slices = case.within(caused[key], GRAPH_BREAK_RULE, TRANSLATION_RULE)
+        yield GraphBreak(*key, message, len(spans), eager, caused[key], slices)
 
 
 def _in_plain_words(reason: str) -> str:

@@ -9,6 +9,7 @@ from captures import Script, paddle_frame
 from profiler.analysis import analyse
 from profiler.analysis.model import GraphBreak, Tracing
 from profiler.analysis.time.intervals import Stopwatch
+from profiler.analysis.time.slices import Slice
 from profiler.analysis.wording import verdict
 from profiler.capture.model import Rescan
 from profiler.reports import html
@@ -86,7 +87,7 @@ def test_names_stay_text_in_the_summary():
 
 def test_the_summary_gives_each_graph_breaks_cost():
     profile = made_up.healthy()
-    broken = GraphBreak(made_up.MODEL, "why", "", 3, [], [], 1.5)
+    broken = GraphBreak(made_up.MODEL, "why", "", 3, [], [], [Slice(0, 1.5)])
     profile.slowest.tracing = Tracing(2, 10, None, [broken], [])
     assert "Graph break at `train.py:12 in main` (3 times, 1.5 s): why" in summary(profile)
 

@@ -10,7 +10,7 @@ from profiler.analysis.detectors import thresholds
 from profiler.analysis.detectors.case import Case, Precedence, detector
 from profiler.analysis.findings import HAZARD, SLOW, Finding
 from profiler.analysis.paddle_facts import PARAMETER_OP
-from profiler.analysis.time.intervals import between, merged, seconds_in
+from profiler.analysis.time.intervals import Interval, between, merged, seconds_in
 from profiler.analysis.time.slices import Activity, Phase
 from profiler.capture.model import Op, Unrolled
 
@@ -52,9 +52,7 @@ def detect(case: Case) -> Iterator[Finding]:
     forward = sum(Phase.of(op.span) is not Phase.BACKWARD for op in case.build.ops)
     least = max(MIN_OPS, MIN_OP_SHARE * forward)
     blamed: list[Unrolled] = []
-    for site, loops in sorted(
-        by_site.items(), key=lambda item: -seconds_in(x[1:] for x in item[1])
-    ):
+    for site, loops in sorted(by_site.items(), key=lambda item: -seconds_in(_times_of(item[1]))):
         is_nested = any(outer.start <= loops[0].start <= outer.end for outer in blamed)
         if not is_nested and sum(len(_ops_of(loop, case)) for loop in loops) >= least:
             title = (
@@ -74,8 +72,7 @@ def _finding(
         sum(loop.iterations for loop in loops),
         sum(len(_ops_of(loop, case)) for loop in loops),
     )
-    times = merged((loop.start, loop.end) for loop in loops)
-    during = [each for time in times for each in between(*time, case.unclaimed)]
+    during = [each for time in _times_of(loops) for each in between(*time, case.unclaimed)]
     each = wording.counted(max(round(ops / iterations), 1), "op")
     return Finding(
         kind=kind,
@@ -88,6 +85,10 @@ def _finding(
         evidence=f"{iterations:,} iterations added {ops:,} ops, {each} per iteration. {cause}",
         advice=advice,
     )
+
+
+def _times_of(loops: Sequence[Unrolled]) -> list[Interval]:
+    return merged((loop.start, loop.end) for loop in loops)
 
 
 def _ops_of(loop: Unrolled, case: Case) -> Sequence[Op]:
