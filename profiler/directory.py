@@ -14,7 +14,7 @@ from paddle_compile_hooks.shared.output_folder import MARKER_FILE as MARKER_FILE
 from paddle_compile_hooks.shared.output_folder import claim
 from profiler.capture import liveness, process_folders
 from profiler.errors import ProfilerError
-from profiler.sidecar.waiting import wait_for_sidecars
+from profiler.sidecar.shutdown import is_watched, wait_for_sidecars
 
 EARLIER_FOLDER = "earlier"
 
@@ -36,7 +36,7 @@ def prepare(given: str | Path | None, rank: int | None = None) -> Path:
 
 
 def conclude(directory: Path, job: records.Exit) -> bool:
-    """Once this command's job has ended. False if none of its processes was recorded."""
+    """Records how this command's job has ended. Returns whether it has left any capture."""
     headers = {folder: liveness.header_of(folder) for folder in process_folders(directory)}
     ours = platform.node(), os.getpid()
     own = [f for f, header in headers.items() if header and (header.host, header.command) == ours]
@@ -70,11 +70,11 @@ def _move_earlier_run(directory: Path, rank: int | None) -> None:
 
 
 def _is_of_this_run(folder: Path, rank: int | None) -> bool:
-    """The ranks of one job share the folder. One that ended before this began is another job's."""
+    """Whether a capture still grows, or is of another rank that ran after this one began."""
     header = liveness.header_of(folder)
     is_peer = header is not None and rank is not None and header.rank not in (None, rank)
     if is_peer and liveness.seconds_of_silence(folder) < process_age():
         return True
     end = f'\n["{records.KINDS[records.End]}",'.encode()
     has_ended = end in (folder / records.JOB_FILE).read_bytes()
-    return liveness.is_watched(folder) or (not has_ended and liveness.is_running(folder))
+    return is_watched(folder) or (not has_ended and liveness.is_running(folder))

@@ -12,15 +12,16 @@ from paddle_compile_hooks.record import interrupts, notebook, session
 from paddle_compile_hooks.runtime import faults
 from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
 from paddle_compile_hooks.shared.options import Options, is_worker, of_profiling_command, rank
-from profiler import directory, reports
+from profiler import directory, reports, system
 from profiler.result import Result
-from profiler.sidecar.waiting import wait_for_sidecars
+from profiler.sidecar.shutdown import wait_for_sidecars
 
 PARENT_VARIABLE = "PADDLE_COMPILE_PROF_PARENT"
 
 
 class Recording:
     def __init__(self, output: str | Path | None, options: Options) -> None:
+        system.check_support()
         self._session: session.Session | None = None
         self._owner: int | None = None  # the process that writes the reports, if it is this one
         commands = of_profiling_command()
@@ -44,7 +45,7 @@ class Recording:
         atexit.register(self._at_exit)
 
     def finish(self, error: BaseException | None = None) -> Result:
-        """`error` is what has ended the profiled code. No fault of ours is raised."""
+        """Stops and reports, and raises no fault of ours. `error` has ended the profiled code."""
         atexit.unregister(self._at_exit)
         try:
             if notebook.shell() is None:
@@ -73,7 +74,7 @@ class Recording:
             self._publish(self._session)
 
     def resume(self) -> None:
-        """After an `exec` that has failed, and for which the reports were written."""
+        """Goes on after an `exec` that has failed, and for which the reports were written."""
         os.environ[PARENT_VARIABLE] = self._for_workers
         if not self._quiet:
             faults.say(
@@ -96,7 +97,7 @@ class Recording:
 
 
 def _shared_by_ranks() -> str | None:
-    """The ranks on one host have one launcher, so its pid names a folder that all of them find."""
+    """Returns a folder that all the ranks on this host find, by the pid of their launcher."""
     if rank() is None:
         return None
     return f"compile-prof-{platform.node()}-{os.getppid()}"

@@ -8,7 +8,7 @@ from support import ROOT
 
 HOOKS = "paddle_compile_hooks"
 SHARED = f"{HOOKS}.shared"
-CAPTURE = (SHARED, "profiler.capture", "profiler.errors", "profiler.procfs")
+CAPTURE = (SHARED, "profiler.capture", "profiler.errors", "profiler.system")
 ANALYSIS = (SHARED, "profiler.analysis", "profiler.capture.model", "profiler.capture.symbols")
 MAY_IMPORT = {
     f"hooks/{HOOKS}": (HOOKS, "paddle"),

@@ -1,4 +1,4 @@
-"""Whether the process of a capture, and its sidecar, still run."""
+"""Whether the process of a capture still runs."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ import time
 from pathlib import Path
 
 from paddle_compile_hooks.shared import records
+from profiler import system
 from profiler.capture.record_file import RecordFile
 from profiler.errors import ProfilerError
-from profiler.procfs import is_alive
 
 HEARTBEAT_SECONDS = 30  # a sidecar touches its file this often
 SILENCE_SECONDS = 600  # long, since the clocks of two hosts may differ
@@ -24,26 +24,14 @@ def header_of(folder: Path) -> records.Process | None:
 
 
 def is_running(folder: Path) -> bool:
-    """For a capture with no end. Of a process on another host, only the files can tell."""
+    """Whether a capture with no end goes on. Of another host, only its files can tell."""
     header = header_of(folder)
     if (folder / records.EXIT_FILE).exists():
         return False
     if header is not None and header.host == platform.node():
-        return is_alive(header.pid)
+        return system.Process(header.pid).is_alive()
     return seconds_of_silence(folder) < SILENCE_SECONDS
 
 
 def seconds_of_silence(folder: Path) -> float:
     return time.time() - max(file.stat().st_mtime for file in folder.iterdir())
-
-
-def is_watched(folder: Path) -> bool:
-    """Whether the process's sidecar has more to write: until then it holds a lock on its file."""
-    import fcntl  # not on Windows, where a capture is only read
-
-    try:
-        with open(folder / records.SIDECAR_FILE, "rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import importlib
 import os
-import signal
 import sys
 from types import ModuleType
 from typing import NoReturn, Sequence
@@ -15,6 +14,7 @@ from profiler.errors import ProfilerError
 
 PROGRAM = "paddle-compile-prof"
 BAD_INPUT_STATUS = 2
+INTERRUPTED_STATUS, BROKEN_PIPE_STATUS = 130, 141  # as a shell reports these two
 
 COMMANDS = ("run", "report", "attach", "scale", "diff", "explain", "cache")
 
@@ -42,16 +42,26 @@ def main(arguments: Sequence[str]) -> int:
     if name is None:
         parser.add_argument("--version", action="version", version=f"{PROGRAM} {VERSION}")
     try:
-        status: int = command.run(parser.parse_args(arguments[1:] if name else arguments))
+        args, unknown = parser.parse_known_args(arguments[1:] if name else arguments)
+        if unknown:
+            parser.error(f"unrecognized arguments: {without_secrets(unknown)}")
+        status: int = command.run(args)
     except ProfilerError as error:
         _complain(error)
         return BAD_INPUT_STATUS
     except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+        return INTERRUPTED_STATUS
     except BrokenPipeError:  # as in `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
+        return BROKEN_PIPE_STATUS
     return status
+
+
+def without_secrets(words: Sequence[str]) -> str:
+    """Returns words of a command line as an error may show them."""
+    from paddle_compile_hooks.shared import masking  # too slow to import for every launch
+
+    return " ".join(masking.masked_arguments(words))
 
 
 def _complain(error: ProfilerError) -> None:
@@ -62,7 +72,7 @@ def _complain(error: ProfilerError) -> None:
 
 
 def _module(name: str) -> ModuleType:
-    """Imported on demand: those that run a job need Linux, and the others work anywhere."""
+    """Imports a command's module, so that a launch waits for no other."""
     return importlib.import_module(f"{__name__}.{name}")
 
 

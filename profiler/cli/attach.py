@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from paddle_compile_hooks.runtime import faults
-from profiler import directory, procfs, reports
+from profiler import directory, reports, system
 from profiler.errors import ProfilerError
 
 SUMMARY = "Diagnoses a job that is hanging now and was started without this tool."
@@ -20,14 +20,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from profiler.sidecar import attaching
 
-    if not procfs.is_alive(args.pid):
+    system.check_support()
+    process = system.Process(args.pid)
+    if not process.is_alive():
         raise ProfilerError(f"there is no process {args.pid}")
     if not args.seconds > 0:
         raise ProfilerError("--seconds must be above 0")
     folder = directory.prepare(args.output)
     faults.say(f"sampling process {args.pid} for {args.seconds:g} s; it is not paused")
     try:
-        attaching.capture(args.pid, args.seconds, folder)
+        attaching.capture(process, args.seconds, folder)
     finally:
         directory.remove_if_unused(folder)
     reports.publish(folder, quiet=False, beside_a_job=False)

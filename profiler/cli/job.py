@@ -7,7 +7,6 @@ import importlib.util
 import os
 import re
 import shutil
-import signal
 import sys
 import time
 from pathlib import Path
@@ -15,6 +14,8 @@ from typing import NoReturn, Sequence
 
 from paddle_compile_hooks.shared.options import SAMPLERS, STOP_POINTS, Options
 from paddle_compile_hooks.shared.origins import HOOKS_ROOT
+from profiler import system
+from profiler.cli import without_secrets
 from profiler.errors import ProfilerError
 from profiler.settings import checked_options
 
@@ -63,6 +64,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def options_of(args: argparse.Namespace, quiet: bool) -> Options:
+    system.check_support()
     return checked_options(
         args.only_fix or args.fix, args.skip_fix, args.stop_after, args.sampler, args.native,
         args.gpu_arch, quiet, args.cpp, args.verify, args.cache, args.require_cache,
@@ -70,7 +72,7 @@ def options_of(args: argparse.Namespace, quiet: bool) -> Options:
 
 
 def command_of(target: Sequence[str], is_module: bool, unbuffered: bool = False) -> list[str]:
-    """A script or a module is given to our own Python. Anything else is run as it stands."""
+    """Returns the job's command line. Our own Python runs a script or a module."""
     words = list(target[1:] if target[:1] == ["--"] else target)
     if not words:
         raise ProfilerError("name a script, a command, or -m and a module (see --help)")
@@ -82,21 +84,23 @@ def command_of(target: Sequence[str], is_module: bool, unbuffered: bool = False)
         raise ProfilerError(f"{words[0]} cannot be run by that name; try `bash {words[0]}`")
     if program is None:
         kind = "script" if words[0].endswith(".py") else "script or command"
-        raise ProfilerError(f"there is no {kind} {words[0]}")
+        is_one_name = not re.search(r"[=\s]", words[0])  # unlike `KEY=X`, or a quoted command
+        name = words[0] if is_one_name else without_secrets(words[0].split())
+        raise ProfilerError(f"there is no {kind} {name}")
     return [*["env", "PYTHONUNBUFFERED=1"] * unbuffered, program, *words[1:]]
 
 
 def run(
     command: Sequence[str], folder: Path, options: Options, gives_streams: bool = False
 ) -> tuple[int, bool]:
-    """The job's status, and whether any of its processes was recorded."""
+    """Runs the job. Returns its status, and whether any of its processes was recorded."""
+    from paddle_compile_hooks.shared.records import Exit
     from profiler import directory
-    from profiler.cli import child
 
     options = options._replace(directory=str(folder), command_pid=os.getpid())
     options = options._replace(job_launch=time.monotonic_ns(), job_program=command[0])
     try:
-        ended = child.run(command, _environment(options), gives_streams)
+        ended = Exit(*system.run_job(command, _environment(options), gives_streams))
     except OSError as error:
         directory.remove_if_unused(folder)
         raise ProfilerError(f"cannot run {command[0]}: {error.strerror}") from error
@@ -106,17 +110,15 @@ def run(
 
 
 def become(command: Sequence[str], options: Options) -> NoReturn:
-    """Replaces this process by the job, which so has its pid, its signals and its status."""
-    for number in signal.SIGPIPE, signal.SIGXFSZ:  # Python ignores them, and would hand that on
-        signal.signal(number, signal.SIG_DFL)
+    """Replaces this process by the job."""
     try:
-        os.execvpe(command[0], list(command), _environment(options))
+        system.become(command, _environment(options))
     except OSError as error:
         raise ProfilerError(f"cannot run {command[0]}: {error.strerror}") from error
 
 
 def _environment(options: Options) -> dict[str, str]:
-    """Ours, with what makes each Python of the job start our hooks."""
+    """Returns our environment, with what makes each Python of the job start our hooks."""
     path = os.path.join(HOOKS_ROOT, "bootstrap", "path"), os.environ.get("PYTHONPATH")
     return {**os.environ, **options.variables(), "PYTHONPATH": os.pathsep.join(filter(None, path))}
 

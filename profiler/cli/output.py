@@ -22,7 +22,7 @@ def add_option(parser: argparse.ArgumentParser) -> None:
 
 
 def prepare(given: str | None) -> Path:
-    """A capture that the folder holds stays where it is."""
+    """Makes the folder ready. A capture that it holds stays where it is."""
     if given and Path(given, directory.MARKER_FILE).exists():
         return Path(given).absolute()
     folder = directory.prepare(given)

@@ -9,6 +9,7 @@ import argparse
 from pathlib import Path
 
 from paddle_compile_hooks.shared.options import SAMPLERS, Options, rank
+from profiler import system
 from profiler.cli import fail_on, job
 from profiler.errors import ProfilerError
 
@@ -53,17 +54,16 @@ def _check_for_no_profile(args: argparse.Namespace) -> None:
 def _profile(command: list[str], options: Options, args: argparse.Namespace) -> int:
     from paddle_compile_hooks.runtime.system import process_start
     from profiler import directory
-    from profiler.cli import child
 
     folder = directory.prepare(args.output, rank())
     options = options._replace(command_launch=process_start())
     status, is_recorded = job.run(command, folder, options, gives_streams=True)
     failure = _report(folder if is_recorded else None, args)
-    return child.exit_like(status or failure)
+    return system.exit_like(status or failure)
 
 
 def _report(folder: Path | None, args: argparse.Namespace) -> int:
-    """A failure here must not hide the script's own status, nor pass a check that was asked for."""
+    """Writes the reports, and returns the status of `--fail-on`. A fault passes no such check."""
     from paddle_compile_hooks.runtime import faults
     from profiler import reports
 

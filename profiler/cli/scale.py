@@ -138,7 +138,9 @@ def _capture(command: Sequence[str], folder: Path, options: Options) -> Profile:
 
 
 def _warn_if_busy() -> None:
-    load, cores = os.getloadavg()[0], os.cpu_count() or 1
+    import psutil
+
+    load, cores = psutil.getloadavg()[0], os.cpu_count() or 1
     if load > cores:
         faults.say(
             f"warning: this machine is busy (load {load:.1f} on {cores} cores), "

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import os
 import platform
 import re
 import time
@@ -13,11 +12,11 @@ from pathlib import Path
 from paddle_compile_hooks.accelerate.verification import verified_at
 from paddle_compile_hooks.shared import capabilities, origins, records
 from paddle_compile_hooks.shared.version import VERSION
-from profiler import procfs
 from profiler.analysis.stacks.samples import heaviest
 from profiler.errors import ProfilerError
 from profiler.sidecar.pyspy import PySpy, RawSample, SamplerFailed
 from profiler.sidecar.writer import Writer
+from profiler.system import Process
 
 NO_PERMISSION = (
     "run this as root, or set kernel.yama.ptrace_scope to 0, or start the container with "
@@ -25,11 +24,11 @@ NO_PERMISSION = (
 )
 
 
-def capture(pid: int, seconds: float, directory: Path) -> None:
-    header = _header(pid)
-    samples = _sample(pid, seconds)
+def capture(process: Process, seconds: float, directory: Path) -> None:
+    header = _header(process)
+    samples = _sample(process, seconds)
     thread = heaviest((sample.thread, _weight(sample)) for sample in samples)
-    folder = directory / records.CAPTURE_FOLDER / f"{header.host}-{pid}-attached"
+    folder = directory / records.CAPTURE_FOLDER / f"{header.host}-{header.pid}-attached"
     folder.mkdir()
     job: list[records.Record] = [header, *_about_paddle(samples), records.End(samples[-1].end, {})]
     records.append(str(folder / records.JOB_FILE), job)
@@ -39,23 +38,22 @@ def capture(pid: int, seconds: float, directory: Path) -> None:
     writer.flush()
 
 
-def _header(pid: int) -> records.Process:
-    try:
-        cwd = os.readlink(f"/proc/{pid}/cwd")
-        argv = os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")[1:-1]
-    except OSError as error:
-        raise ProfilerError(f"may not attach to process {pid}: {NO_PERMISSION}") from error
+def _header(process: Process) -> records.Process:
+    pid, cwd, argv = process.pid, process.cwd(), process.command_line()[1:]
+    if not cwd:
+        raise ProfilerError(f"may not attach to process {pid}: {NO_PERMISSION}")
     return records.Process(
         records.FORMAT, VERSION, None, platform.node(), pid, None, argv, cwd,
         time.monotonic_ns(), attached=True,
     )  # fmt: skip
 
 
-def _sample(pid: int, seconds: float) -> list[RawSample]:
+def _sample(process: Process, seconds: float) -> list[RawSample]:
+    pid = process.pid
     spy, samples = PySpy(pid, native=False), []
     deadline = math.inf
     try:
-        while procfs.is_alive(pid) and time.monotonic() < deadline:
+        while process.is_alive() and time.monotonic() < deadline:
             samples += spy.poll(wanted=True)
             if spy.has_attached:  # on a busy machine that takes a while
                 deadline = min(deadline, time.monotonic() + seconds)
@@ -72,7 +70,7 @@ def _sample(pid: int, seconds: float) -> list[RawSample]:
 
 
 def _weight(sample: RawSample) -> float:
-    """The thread that builds is the one deep in Paddle; a data loader's only waits near the top."""
+    """Weighs a sample by its depth in Paddle, since a data loader's thread waits near the top."""
     in_paddle = sum(
         origins.Origins().place(file).origin == origins.PADDLE for file, _, _ in sample.stack
     )

@@ -12,7 +12,7 @@ from typing import Iterator
 
 from paddle_compile_hooks.shared import records
 from profiler.capture.record_file import RecordFile
-from profiler.sidecar.loops.containers import digest_of
+from profiler.sidecar.loops import digest_of
 
 
 class Digests:

@@ -11,13 +11,15 @@ from typing import Iterator
 
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.origins import USER, Origins
-from profiler import procfs
 from profiler.capture.record_file import RecordFile
 from profiler.errors import ProfilerError
 from profiler.sidecar.pyspy import RawSample
+from profiler.system import Process
 
 
 class Follower:
+    """The state of the job, as of the last `catch_up`."""
+
     def __init__(self, folder: Path) -> None:
         self.origins = Origins()
         self.python = ""
@@ -77,16 +79,16 @@ class Follower:
         return None
 
     def of_builder(self, sample: RawSample) -> Iterator[RawSample]:
-        """The parts of a sample in which its thread was the one to watch."""
+        """Yields the parts of a sample in which its thread was the one to watch."""
         times = self._switch_times
         inside = times[bisect.bisect(times, sample.start) : bisect.bisect_left(times, sample.end)]
         for start, end in zip([sample.start, *inside], [*inside, sample.end]):
             if self._threads[max(bisect.bisect(times, start) - 1, 0)] == sample.thread:
                 yield sample._replace(start=start, end=end)
 
-    def check_thread(self, pid: int) -> None:
+    def check_thread(self, process: Process) -> None:
         """Goes back to the first thread once the builder has ended. py-spy would not notice."""
-        if self.first_thread is None or procfs.has_thread(pid, self.task):
+        if self.first_thread is None or process.has_thread(self.task):
             self._thread_seen_at = time.monotonic_ns()
         elif self.task != self.first_thread.task:
             ended = max(self._thread_seen_at, self._switch_times[-1])

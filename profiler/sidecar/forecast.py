@@ -55,7 +55,7 @@ class Forecaster:
         self._tracks = {at: t for at, t in self._tracks.items() if t.misses <= MAX_MISSES}
 
     def forecast(self, since: float) -> Forecast | None:
-        """For the outermost loop that has moved since then, if its iterations cost the same."""
+        """Estimates the end of the outermost loop that has moved since then, at an even pace."""
         for depth, track in enumerate(self._tracks.values()):
             if track.first is None or track.last is None or track.last[0] < since:
                 continue

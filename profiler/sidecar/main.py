@@ -3,28 +3,30 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 import platform
 import signal
+import sys
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from paddle_compile_hooks.record.sidecar_launcher import READY
 from paddle_compile_hooks.runtime import faults
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.options import Options
-from profiler import procfs, streams
+from profiler import reports, system
 from profiler.analysis.stacks import activities
 from profiler.capture.liveness import HEARTBEAT_SECONDS
 from profiler.sidecar.follower import Follower
-from profiler.sidecar.loops import LoopReader, UnsupportedInterpreter
+from profiler.sidecar.loops import LoopReader, UnsupportedInterpreter, check_interpreter
 from profiler.sidecar.notice import Notice
 from profiler.sidecar.pyspy import FULL_RATE, PySpy, RawSample, SamplerFailed
-from profiler.sidecar.reporter import Reporter
-from profiler.sidecar.sleeps import Sleeps
-from profiler.sidecar.workers import Children, Threads
+from profiler.sidecar.waits import Children, Sleeps, Threads
 from profiler.sidecar.writer import Writer
+
+if TYPE_CHECKING:
+    import multiprocessing
 
 TICK_SECONDS = 0.015
 IDLE_TICK_SECONDS = 0.05
@@ -42,18 +44,14 @@ LOWEST_RATE = 2
 
 def main(arguments: list[str]) -> int:
     folder, options, *numbers = arguments
-    # The job's signal settings, and those of the shell between, would be py-spy's too.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    for number in signal.SIGCHLD, signal.SIGTERM:
-        signal.signal(number, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    system.reset_signals()
     with faults.contained("the sidecar process"):
         Sidecar(Path(folder), Options.loads(options), *map(int, numbers)).run()
     return 0
 
 
 class Sidecar:
-    """`memory`, `lock` and `answer` are the descriptors that `SidecarLauncher` hands over."""
+    """Watches one job, which hands over the descriptors `memory`, `lock` and `answer`."""
 
     def __init__(
         self, folder: Path, options: Options, pid: int, memory: int, lock: int,
@@ -61,25 +59,24 @@ class Sidecar:
     ) -> None:  # fmt: skip
         self._folder = folder
         self._options = options
-        self._pid = pid
+        self._process = process = system.Process(pid, memory)
         self._lock = lock
         self._answer = answer
         self._is_attaching = True
         self._exit_file = folder / records.EXIT_FILE
-        self._pipes = streams.SharedPipes(pid)
-        self._reporter = Reporter(folder.parent.parent)
+        self._pipes = system.SharedPipes(process)
+        self._reporter: multiprocessing.Process | None = None
         self._job = Follower(folder)
         self._job.catch_up()
         with contextlib.suppress(OSError):
             os.chdir(self._job.origins.cwd)  # before Python 3.9, a script's file name is relative
         self._writer = Writer(folder, self._job.origins)
-        self._notice = None if options.quiet else Notice(self._job, pid)
+        self._notice = None if options.quiet else Notice(self._job, process)
         self._spy = PySpy(pid, options.native) if options.sampler == "py-spy" else None
-        self._memory = memory
-        self._loops = self._loop_reader(memory)
-        self._sleeps = Sleeps(pid, self._writer.emit, memory)
-        self._threads = Threads(pid, memory, self._job, self._writer)
-        self._children = Children(pid, self._writer, may_sample=self._spy is not None)
+        self._loops = self._loop_reader()
+        self._sleeps = Sleeps(process, self._writer.emit)
+        self._threads = Threads(process, self._job, self._writer)
+        self._children = Children(process, self._writer, may_sample=self._spy is not None)
         self._building_seconds = self._starting_seconds = 0.0
         self._start_limit: float = LONGEST_START_SECONDS
         self._reported_seconds: float | None = None
@@ -92,8 +89,7 @@ class Sidecar:
         while self._job_comes_back():
             self._watch()
         if self._lacks_a_report():
-            self._report("the job has ended without a report; this is what it left")
-            self._reporter.wait()
+            self._report("the job has ended without a report; this is what it left").join()
 
     def _watch(self) -> None:
         """Follows the job until it ends, or says that it is about to. Then writes what is left."""
@@ -110,32 +106,30 @@ class Sidecar:
                 last_samples = self._spy.finish()
                 self._keep([] if self._is_attaching else last_samples)
             self._flush()
-            self._reporter.cancel()
+            if self._reporter is not None:  # its report is out of date, and might replace a newer
+                self._reporter.terminate()
+                self._reporter.join()
 
     def _job_runs(self) -> bool:
-        return not self._job.ended and procfs.is_alive(self._pid)
+        return not self._job.ended and self._process.is_alive()
 
     def _job_comes_back(self) -> bool:
         """Waits for the outcome of an `exec`. Without the lock, since the job may wait for us."""
         if not self._job_runs():
             return False
-        self._set_lock(fcntl.LOCK_UN)
+        system.set_lock(self._lock, is_held=False)
         while self._exit_file.exists() and self._job_runs() and not self._is_replaced():
             time.sleep(TICK_SECONDS)
         if not self._job_runs() or self._is_replaced():
             return False
-        self._set_lock(fcntl.LOCK_EX)
+        system.set_lock(self._lock, is_held=True)
         return True
 
     def _is_replaced(self) -> bool:
         """Whether an `exec` has taken place, after which the job's old memory reads as empty."""
         with contextlib.suppress(OSError):
-            return not os.pread(self._memory, 1, self._job.thread_state)
+            return not self._process.read_memory(self._job.thread_state, 1)
         return False
-
-    def _set_lock(self, operation: int) -> None:
-        with contextlib.suppress(OSError):  # some shared file systems have no locks
-            fcntl.flock(self._lock, operation)
 
     def _lacks_a_report(self) -> bool:
         """Whether the capture has ended, and nobody else has reported that or is going to."""
@@ -146,54 +140,66 @@ class Sidecar:
         if not self._folder.exists():  # a later run has moved it aside
             return False
         command = self._options.command_pid
-        return not procfs.is_alive(command) if command else not self._job.ended
+        return not system.Process(command).is_alive() if command else not self._job.ended
 
     def _tick(self) -> None:
         job, began = self._job, time.monotonic()
-        cells = len(job.cells)
-        job.catch_up()
-        job.check_thread(self._pid)
-        if self._loops and len(job.cells) > cells:  # it may have met a cell before its text came
-            self._loops = LoopReader(self._memory)
-        quiet_for = began - job.changed_at
+        self._catch_up()
         is_starting = self._is_starting(began)
-        watching = job.building or (is_starting and not job.is_paused)
-        watching |= quiet_for < LINGER_SECONDS
-        slowdown = max(self._building_seconds / FULL_RATE_SECONDS, 1)
-        if not job.building and quiet_for > LINGER_SECONDS:
-            slowdown = max(slowdown, self._starting_seconds / FULL_RATE_SECONDS)
-        rate = max(int(FULL_RATE / slowdown), LOWEST_RATE)
-        self._sample(watching, rate)
-        self._look_at_waits(watching and bool(job.task))
+        is_lingering = began - job.changed_at < LINGER_SECONDS
+        is_watching = job.building or is_lingering or (is_starting and not job.is_paused)
+        rate = self._rate(is_compiling=job.building or is_lingering)
+        self._sample(is_watching, rate)
+        self._look_at_waits(is_watching and bool(job.task))
         if job.building and began >= self._next_probe:
             self._next_probe = began + 1 / rate
             self._probe()
         if began >= self._next_flush:
             self._next_flush = began + (FLUSH_SECONDS if rate == FULL_RATE else SLOW_FLUSH_SECONDS)
-            resident = procfs.resident_bytes(self._pid) if watching else None
-            if resident is not None:
-                waited = procfs.nanoseconds_waited(self._pid)
-                self._writer.emit(records.Memory(time.monotonic_ns(), resident, waited))
+            if is_watching:
+                self._note_memory()
             self._flush()
-        if self._notice is not None:
-            has_answered = job.predicted_at is not None and not job.is_predicting
-            is_waited_for = self._start_limit == LONGEST_START_SECONDS and not has_answered
-            self._notice.update(began, is_starting and is_waited_for and not self._is_idle())
         if began >= self._next_heartbeat:
             self._next_heartbeat = began + HEARTBEAT_SECONDS
             os.utime(self._folder / records.SIDECAR_FILE)
-        if self._pipes.are_dropped():
-            streams.redirect(streams.STANDARD_ERROR)
-        may_make_more = job.has_predictors and is_starting and not self._is_idle()
-        is_steady = not job.building and quiet_for > STEADY_SECONDS and not may_make_more
-        if not self._reporter.is_busy() and is_steady and self._has_news():
-            self._reported_seconds = self._building_seconds
-            self._report("compiling is over, and the job runs on")
-        time.sleep(TICK_SECONDS if watching else IDLE_TICK_SECONDS)
+        self._tell_user(began, is_starting and not self._is_idle())
+        self._pipes.close_if_dropped()
+        time.sleep(TICK_SECONDS if is_watching else IDLE_TICK_SECONDS)
         if job.building:
             self._building_seconds += time.monotonic() - began
-        elif watching:
+        elif is_watching:
             self._starting_seconds += time.monotonic() - began
+
+    def _catch_up(self) -> None:
+        cells = len(self._job.cells)
+        self._job.catch_up()
+        self._job.check_thread(self._process)
+        if self._loops and len(self._job.cells) > cells:  # it may have met a cell before its text
+            self._loops = LoopReader(self._process.read_memory)
+
+    def _rate(self, is_compiling: bool) -> int:
+        """Returns how many samples to take in a second."""
+        seconds = max(self._building_seconds, 0 if is_compiling else self._starting_seconds)
+        return max(int(FULL_RATE / max(seconds / FULL_RATE_SECONDS, 1)), LOWEST_RATE)
+
+    def _note_memory(self) -> None:
+        resident, waited = self._process.resident_bytes(), self._process.nanoseconds_waited()
+        if resident:
+            self._writer.emit(records.Memory(time.monotonic_ns(), resident, waited))
+
+    def _tell_user(self, now: float, is_starting: bool) -> None:
+        """Gives the live notice, and the reports once compiling is over."""
+        job = self._job
+        if self._notice is not None:
+            has_answered = job.predicted_at is not None and not job.is_predicting
+            has_called_a_model = self._start_limit < LONGEST_START_SECONDS
+            self._notice.update(now, is_starting and not (has_answered or has_called_a_model))
+        may_compile_more = job.building or (job.has_predictors and is_starting)
+        is_steady = now - job.changed_at > STEADY_SECONDS and not may_compile_more
+        is_reporting = self._reporter is not None and self._reporter.is_alive()
+        if is_steady and not is_reporting and self._has_news():
+            self._reported_seconds = self._building_seconds
+            self._reporter = self._report("compiling is over, and the job runs on")
 
     def _is_starting(self, now: float) -> bool:
         job = self._job
@@ -216,7 +222,7 @@ class Sidecar:
             self._children.close()
 
     def _has_news(self) -> bool:
-        """A job that compiles a little after each epoch is not reported on after each."""
+        """Whether a new report is due. A little compiling after each epoch calls for none."""
         reported = self._reported_seconds
         if reported is None:
             return self._job.first_built_at is not None
@@ -233,7 +239,7 @@ class Sidecar:
             self._spy = None
             if self._answer is not None:
                 self._tell_job(str(failure).encode())
-            elif procfs.is_alive(self._pid):
+            elif self._process.is_alive():
                 faults.say(f"warning: {failure}; there are no stack samples from here on")
                 self._writer.emit(records.Note(f"the later stack samples are missing: {failure}"))
             return
@@ -247,7 +253,7 @@ class Sidecar:
         self._keep(samples)
 
     def _keep(self, samples: list[RawSample]) -> None:
-        """Keeps those of the thread that builds, and of any that it may be waiting for."""
+        """Keeps the samples of the thread that builds, and of any that it may be waiting for."""
         kept = sorted(part for sample in samples for part in self._job.of_builder(sample))
         if any(activities.calls_a_model(sample.stack) for sample in kept):
             soon = self._starting_seconds + AFTER_A_MODEL_CALL_SECONDS
@@ -264,20 +270,21 @@ class Sidecar:
         if loops is not None and self._notice is not None:
             self._notice.saw_loops(time.monotonic(), loops)
 
-    def _loop_reader(self, memory: int) -> LoopReader | None:
+    def _loop_reader(self) -> LoopReader | None:
         try:
             if self._job.python.split(".")[:2] != list(platform.python_version_tuple()[:2]):
                 raise UnsupportedInterpreter(
                     f"install paddle-compile-prof for the job's Python {self._job.python}, and "
                     "run that copy"
                 )
-            return LoopReader(memory)
+            check_interpreter()
+            return LoopReader(self._process.read_memory)
         except UnsupportedInterpreter as error:
             self._writer.emit(records.Note(f"the job's loops could not be read: {error}"))
             return None
 
     def _tell_job(self, answer: bytes) -> bool:
-        """False if the job has stopped listening."""
+        """Tells the job whether py-spy samples it. Returns False if it has stopped listening."""
         descriptor, self._answer = self._answer, None
         if descriptor is not None:
             try:
@@ -292,6 +299,21 @@ class Sidecar:
             self._writer.save_source(*self._job.lines_named.pop())
         self._writer.flush()
 
-    def _report(self, occasion: str) -> None:
-        quiet = self._options.quiet or self._job.is_paused
-        self._reporter.start(occasion, quiet or bool(self._job.rank))  # rank 0 speaks for all
+    def _report(self, occasion: str) -> multiprocessing.Process:
+        """Starts a child that reports, so that sampling goes on and no memory is held for days."""
+        import multiprocessing  # only now, since the job waits for the sidecar to start
+
+        # Rank 0 speaks for all.
+        quiet = self._options.quiet or self._job.is_paused or bool(self._job.rank)
+        arguments = self._folder.parent.parent, occasion, quiet
+        reporter = multiprocessing.Process(target=_write_reports, args=arguments)
+        reporter.start()
+        return reporter
+
+
+def _write_reports(directory: Path, occasion: str, quiet: bool) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that it leaves no draft
+    with faults.contained("writing the reports"):
+        if not quiet:
+            faults.say(occasion)
+        reports.publish(directory, quiet)

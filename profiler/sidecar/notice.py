@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from paddle_compile_hooks.runtime import faults
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.origins import USER
-from profiler import procfs
 from profiler.analysis import wording
 from profiler.analysis.detectors.unrolled import ENDLESS_ADVICE, ENDLESS_CAUSE
 from profiler.analysis.stacks import activities
@@ -28,6 +27,7 @@ from profiler.sidecar.follower import Follower
 from profiler.sidecar.forecast import Forecast, Forecaster
 from profiler.sidecar.loops import RunningLoop
 from profiler.sidecar.pyspy import RawSample
+from profiler.system import Process
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -40,9 +40,9 @@ LONGEST_PAUSE_SECONDS = 600
 
 
 class Notice:
-    def __init__(self, job: Follower, pid: int) -> None:
+    def __init__(self, job: Follower, process: Process) -> None:
         self._job = job
-        self._pid = pid
+        self._process = process
         self._silence: float = SLOW_START_SECONDS  # that is worth a word on the steps
         self._next_count = 0.0
         self._symbols = SymbolTable()
@@ -108,7 +108,7 @@ class Notice:
 
     def _count_steps(self) -> None:
         """Says that a job with a silent log has not hung. Each word of ours lengthens the wait."""
-        silent = time.time() - procfs.last_output(self._pid)
+        silent = time.time() - self._process.last_output()
         steps = self._job.steps() if silent > self._silence else None
         if steps is None or not steps.is_counting:
             return

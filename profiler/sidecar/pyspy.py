@@ -6,15 +6,13 @@ import contextlib
 import json
 import os
 import shutil
-import signal
-import subprocess
 import sys
 import sysconfig
 import tempfile
 import time
 from typing import IO, Any, NamedTuple
 
-from profiler import procfs
+from profiler import system
 
 FULL_RATE = 100  # samples a second
 CHUNK_SECONDS = 1.0
@@ -45,21 +43,15 @@ class Chunk:
         # The duration ends a py-spy whose sidecar was killed.
         options = ["--pid", pid, "--rate", rate, "--duration", 15 if native else 3, "--idle"]
         options += ["--native" if native else "--nonblocking", "--full-filenames"]
-        options += ["--format", "chrometrace", "--output", f"/dev/fd/{self._trace.fileno()}"]
-        self._process = subprocess.Popen(
-            [_executable(), "record", *map(str, options)],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            pass_fds=[self._trace.fileno()],
-        )
+        options += ["--format", "chrometrace", "--output"]
+        command = [_executable(), "record", *map(str, options)]
+        self._process = system.start_with_file(command, self._trace)
         self._zero = time.monotonic_ns()
         self._output = b""
         self._stopped_at: int | None = None
         self.sampling_since: float | None = None
         assert self._process.stdout is not None
         self._pipe = self._process.stdout
-        os.set_blocking(self._pipe.fileno(), False)
 
     def is_over(self) -> bool:
         over = self._process.poll() is not None
@@ -69,12 +61,12 @@ class Chunk:
         return over
 
     def is_working(self) -> bool:
-        return procfs.is_working(self._process.pid)
+        return system.Process(self._process.pid).is_working()
 
     def stop(self) -> None:
         if self._stopped_at is None:
             self._stopped_at = time.monotonic_ns()
-            self._process.send_signal(signal.SIGINT)
+            system.interrupt(self._process)
 
     def kill(self) -> None:
         self._process.kill()
@@ -96,6 +88,8 @@ class Chunk:
 
 
 class PySpy:
+    """Samples one process, with no gap between one chunk and the next."""
+
     def __init__(self, pid: int, native: bool) -> None:
         self.rate = FULL_RATE
         self.has_attached = False
@@ -160,7 +154,7 @@ class PySpy:
 
 
 def read_trace(events: list[dict[str, Any]], zero: int) -> list[RawSample]:
-    """A trace holds only the changes of each thread's stack, so a sample lasts until the next."""
+    """Turns a trace into samples. Each lasts until the next change of its thread's stack."""
     stacks: dict[int, list[tuple[str, int, str]]] = {}
     changed: dict[int, int] = {}
     samples = []
@@ -183,7 +177,7 @@ def _until(samples: list[RawSample], instant: int) -> list[RawSample]:
 
 
 def _executable() -> str:
-    """The environment's own py-spy, whether or not the environment is on PATH."""
+    """Finds the environment's own py-spy, whether or not the environment is on PATH."""
     folders = [sysconfig.get_path("scripts"), os.path.dirname(sys.executable)]
-    folders += [sysconfig.get_path("scripts", "posix_user"), os.environ.get("PATH", "")]
+    folders += [sysconfig.get_path("scripts", f"{os.name}_user"), os.environ.get("PATH", "")]
     return shutil.which("py-spy", path=os.pathsep.join(folders)) or "py-spy"

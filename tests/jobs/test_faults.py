@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from profiler import procfs
+from profiler import system
 from profiler.capture import process_folders
 from support import wait_until
 
@@ -29,7 +29,7 @@ def processes_naming(text):
                 found.append(int(entry.name))
         except OSError:
             continue
-    return [pid for pid in found if procfs.is_alive(pid)]
+    return [pid for pid in found if system.Process(pid).is_alive()]
 
 
 def sidecar_of(jobs):

@@ -2,13 +2,14 @@
 
 import os
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from profiler import procfs
-from support import COMMAND, wait_until
+from profiler.system import Process
+from support import COMMAND, PATIENCE_SECONDS, wait_until
 
 CATCHABLE = sorted(
     {*range(1, 32), *range(signal.SIGRTMIN, signal.SIGRTMAX + 1)} - {signal.SIGKILL, signal.SIGSTOP}
@@ -119,12 +120,12 @@ def test_the_signals_that_cannot_be_caught(jobs, tool, send):
     wait_until(lambda: all(map(is_stopped, reached)))
     send(process.pid, signal.SIGCONT)
     wait_until(lambda: not any(map(is_stopped, reached)))
-    family = family_of(process.pid)
+    doomed = [Process(pid) for pid in family_of(process.pid) if pid != worker or pid in reached]
     send(process.pid, signal.SIGKILL)
-    wait_until(lambda: not any(procfs.is_alive(p) for p in family if p != worker or p in reached))
+    wait_until(lambda: not any(map(Process.is_alive, doomed)))
 
     if worker not in reached:
-        assert procfs.is_alive(worker)
+        assert Process(worker).is_alive()
         os.kill(worker, signal.SIGKILL)
 
 
@@ -169,3 +170,37 @@ def test_our_thread_takes_no_signal_that_the_script_waits_for(jobs):
     done = jobs.python(jobs.script(script, prelude=False))
 
     assert (done.returncode, done.stdout) == (0, "True\n")
+
+
+@pytest.fixture
+def as_first_process(jobs):
+    """Runs a shell's line under a command that has pid 1, as it does in a container."""
+    container = "unshare", "--map-root-user", "--pid", "--fork", "--mount-proc", "--kill-child"
+    if subprocess.run([*container, "true"]).returncode:
+        pytest.skip("this system allows no namespace of pids")
+    return lambda line: jobs.finish(jobs.start(*container, COMMAND, "sh", "-c", line))
+
+
+@pytest.mark.parametrize("number", [signal.SIGSEGV, signal.SIGKILL, signal.SIGTERM, LAST])
+def test_a_containers_status_names_the_signal(as_first_process, number):
+    done = as_first_process(f"echo $PPID; kill -{int(number)} $$")
+
+    assert (done.stdout, done.returncode) == ("1\n", 128 + number)
+
+
+def test_a_command_that_survives_its_own_signal_names_it(jobs):
+    """The same, for a system that allows no namespace."""
+    source = "import os; os.kill = print; from profiler import system; exit(system.exit_like(-11))"
+
+    assert jobs.python("-c", source).returncode == 139
+
+
+def test_in_a_container_an_orphan_that_ends_is_gone(as_first_process):
+    """A shell would have waited for it, had that been the first process."""
+    looks = int(PATIENCE_SECONDS / 0.1)
+    done = as_first_process(
+        "orphan=$(sh -c 'sleep 0.2 >/dev/null & echo $!')\n"
+        f"for _ in $(seq {looks}); do kill -0 $orphan || exit 7; sleep 0.1; done"
+    )
+
+    assert done.returncode == 7

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from paddle_compile_hooks.shared import records
-from profiler import capture, procfs
+from profiler import capture, system
 from profiler.capture.record_file import RecordFile
 
 IN_THE_SIDECAR = """
@@ -62,9 +62,9 @@ def test_a_hung_sidecar_is_ended(jobs):
 
     try:
         assert job.wait() == 0
-        assert not procfs.is_alive(sidecar_of(jobs))
+        assert not system.Process(sidecar_of(jobs)).is_alive()
     finally:
-        if procfs.is_alive(sidecar_of(jobs)):
+        if system.Process(sidecar_of(jobs)).is_alive():
             os.kill(sidecar_of(jobs), signal.SIGKILL)
     assert job.stderr.read().count("the sidecar process hung") == 1
     assert jobs.report()["complete"]
@@ -86,7 +86,7 @@ def poll(self, wanted, poll=PySpy.poll):
 PySpy.finish, PySpy.poll = finish, poll
 """
     before_the_sidecar_starts(jobs, slow_finish)
-    impatient = "from profiler.sidecar import waiting; waiting.ASLEEP_SECONDS = 2"
+    impatient = "from profiler.sidecar import shutdown; shutdown.ASLEEP_SECONDS = 2"
     done = jobs.python(jobs.script(jobs.SAMPLED + impatient, prelude=False))
 
     assert (done.returncode, "hung" in done.stderr) == (0, False)

@@ -9,7 +9,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from profiler.sidecar.loops import LoopReader, UnsupportedInterpreter, layouts, reader
+from profiler.sidecar.loops import LoopReader, UnsupportedInterpreter, check_interpreter, layouts
+from profiler.system import Process
 from support import wait_until
 
 PRELUDE = """\
@@ -61,7 +62,7 @@ class Job:
         self.thread_state = int(self.process.stdout.readline())
         memory = os.open(f"/proc/{self.process.pid}/mem", os.O_RDONLY)
         resources.callback(os.close, memory)
-        self.reader = LoopReader(memory)
+        self.reader = LoopReader(Process(self.process.pid, memory).read_memory)
 
     def loops(self):
         return self.reader.read(self.thread_state)
@@ -418,7 +419,7 @@ def test_a_bad_address_or_a_dead_job_gives_none(start):
 
 @pytest.mark.parametrize("field", ["FRAME_SLOTS", "CODE_FILE", "ASCII_TEXT", "KEYS_INDICES"])
 def test_another_memory_layout_is_refused(monkeypatch, field):
+    check_interpreter()
     monkeypatch.setattr(layouts, field, getattr(layouts, field) + 8)
-    monkeypatch.setattr(reader, "_reads_own_loops", reader._reads_own_loops.__wrapped__)
     with pytest.raises(UnsupportedInterpreter, match="cannot read the running loops"):
-        LoopReader(-1)
+        check_interpreter()

@@ -4,8 +4,8 @@ import subprocess
 import sys
 import time
 
-from profiler import procfs
-from profiler.sidecar.sleeps import Sleeps
+from profiler.sidecar.waits import Sleeps
+from profiler.system import Process
 from support import wait_until
 
 JOB = """
@@ -21,10 +21,10 @@ print(flush=True); input()
 def test_work_between_two_looks_is_no_wait():
     blocked, pipe = [], subprocess.PIPE
     with subprocess.Popen([sys.executable, "-c", JOB], stdin=pipe, stdout=pipe, bufsize=0) as job:
-        sleeps, began = Sleeps(job.pid, blocked.append, -1), time.monotonic_ns()
+        sleeps, began = Sleeps(Process(job.pid), blocked.append), time.monotonic_ns()
         for _ in range(2):
             job.stdout.readline()
-            wait_until(lambda: procfs.sleep_of(job.pid, job.pid))
+            wait_until(lambda: Process(job.pid).sleep_of(job.pid))
             sleeps.look(job.pid)
             job.stdin.write(b"\n")
         sleeps.close()

@@ -64,7 +64,7 @@ _OLD_EFFECTS = {
 
 
 def steps_of(code: CodeType) -> list[Step]:
-    """All of the code's instructions, in order."""
+    """Returns all of the code's instructions, in order."""
     instructions = list(dis.get_instructions(code))
     starts = dict(dis.findlinestarts(code))
     lines = [code.co_firstlineno]
@@ -92,7 +92,7 @@ def _loops_on(stack: _Stack) -> tuple[ForIter, ...]:
 def _stacks(
     code: CodeType, instructions: list[dis.Instruction], lines: list[int]
 ) -> dict[int, _Stack]:
-    """The value stack at each offset. Handlers come last, so that the usual path decides."""
+    """Models the value stack at each offset. Handlers come last, so the usual path decides."""
     indices = {instruction.offset: index for index, instruction in enumerate(instructions)}
     handlers = {
         entry.start: entry for entry in getattr(dis.Bytecode(code), "exception_entries", ())
@@ -134,7 +134,7 @@ def _stacks(
 
 
 def _after_delegating(stack: _Stack) -> _Stack:
-    """The result of a `yield from` takes the place of its iterator, under the value last sent."""
+    """Puts the result of a `yield from` in the place of its iterator, under the sent value."""
     return (*stack[:-2], _VALUE, _VALUE)
 
 

@@ -1,17 +1,26 @@
-"""Reads a thread's frames: their code, their instruction and their variables."""
+"""Reads a thread's frames, and what their variables tell of a loop that has no iterator to ask."""
 
 from __future__ import annotations
 
+import ast
 import inspect
 from typing import NamedTuple
 
 from profiler.sidecar.loops import layouts
-from profiler.sidecar.loops.dicts import Dicts
 from profiler.sidecar.loops.layouts import BODY, VERSION, WORD
-from profiler.sidecar.loops.memory import Torn, int_at, require, word_at
-from profiler.sidecar.loops.objects import Objects
+from profiler.sidecar.loops.objects import (
+    UNKNOWN,
+    Item,
+    Objects,
+    Progress,
+    Torn,
+    int_at,
+    most_telling,
+    require,
+    word_at,
+)
 from profiler.sidecar.loops.sources import Function, Place, Signature, find_function
-from profiler.sidecar.loops.syntax import Name
+from profiler.sidecar.loops.syntax import Name, Scan, While, arguments_of, name_of
 
 _DEEPEST = 2000
 _MOST_CODES = 10_000
@@ -54,14 +63,14 @@ class Frame(NamedTuple):
 
 
 class Frames:
-    def __init__(self, objects: Objects, dicts: Dicts) -> None:
+    """The job's frames, by address."""
+
+    def __init__(self, objects: Objects) -> None:
         self._objects = objects
-        self._memory = objects.memory
-        self._dicts = dicts
         self._codes: dict[tuple[int, bytes], Code] = {}
 
     def stack(self, thread_state: int) -> list[Call]:
-        """A thread's calls, innermost first."""
+        """Returns a thread's calls, innermost first."""
         headers = self._headers(thread_state)
         calls = [self._call(address, header) for address, header in headers]
         # A frame that yields or returns during the walk may lose the link to its caller.
@@ -73,55 +82,37 @@ class Frames:
     def of_generator(self, generator: int) -> Call:
         address = generator + layouts.GENERATOR_FRAME
         if VERSION < (3, 11):
-            address = self._memory.word(address)
-        return self._call(address, self._memory.read(address, _FRAME_HEADER))
+            address = self._objects.word(address)
+        return self._call(address, self._objects.read(address, _FRAME_HEADER))
 
     def confirm(self, code: Code) -> None:
         """Makes sure that another code object has not taken the place of a remembered one."""
-        header = self._memory.read(code.address, _CODE_HEADER)
+        header = self._objects.read(code.address, _CODE_HEADER)
         if self._identify(header) != (code.file, code.signature):
             self._codes.clear()
             raise Torn
 
     def read(self, call: Call) -> Frame:
-        """The frame as it is now. Its code must have a source."""
+        """Reads the frame as it is now. Its code must have a source."""
         function = call.code.function
         if function is None:
             raise Torn
         slots = function.stack_start + function.code.co_stacksize
-        data = self._memory.read(call.address, layouts.FRAME_SLOTS + slots * WORD)
+        data = self._objects.read(call.address, layouts.FRAME_SLOTS + slots * WORD)
         require(word_at(data, layouts.FRAME_CODE) == call.code.address)
         return Frame(function, function.place(_offset(data, call.code.address)), data)
 
-    def value(self, frame: Frame, name: Name) -> int:
-        """The object that a dotted name stands for, or 0."""
-        value = self._variable(frame, name[0])
-        for attribute in name[1:]:
-            value = value and self._dicts.attribute(value, attribute)
-        return value
-
-    def _variable(self, frame: Frame, name: str) -> int:
-        function = frame.function
-        value = frame.slot(function.slots[name]) if name in function.slots else 0
-        if value and name in function.cells and self._objects.type_of(value).builtin_name == "cell":
-            return self._memory.word(value + BODY)
-        if not function.code.co_flags & inspect.CO_OPTIMIZED:  # a module or a class body
-            return value or self._dicts.lookup(word_at(frame.data, layouts.FRAME_NAMESPACE), name)
-        if name in function.slots:
-            return value
-        return self._dicts.lookup(word_at(frame.data, layouts.FRAME_GLOBALS), name)
-
     def _headers(self, thread_state: int) -> list[tuple[int, bytes]]:
-        """Does nothing but follow the links, so that the stack has little time to change."""
+        """Follows the links between frames. It does no more, so the stack has no time to change."""
         holder = thread_state
         if layouts.THREAD_CFRAME:
-            holder = self._memory.word(thread_state + layouts.THREAD_CFRAME)
-        address = self._memory.word(holder + layouts.CURRENT_FRAME)
+            holder = self._objects.word(thread_state + layouts.THREAD_CFRAME)
+        address = self._objects.word(holder + layouts.CURRENT_FRAME)
         headers = []
         for _ in range(_DEEPEST):
             if not address:
                 break
-            header = self._memory.read(address, _FRAME_HEADER)
+            header = self._objects.read(address, _FRAME_HEADER)
             if not layouts.FRAME_OWNER or header[layouts.FRAME_OWNER] != layouts.OWNED_BY_C_STACK:
                 headers.append((address, header))
             address = word_at(header, layouts.FRAME_CALLER)
@@ -130,7 +121,7 @@ class Frames:
 
     def _call(self, address: int, frame_header: bytes) -> Call:
         code_address = word_at(frame_header, layouts.FRAME_CODE)
-        header = self._memory.read(code_address, _CODE_HEADER)
+        header = self._objects.read(code_address, _CODE_HEADER)
         key = code_address, header[WORD:]  # all but the reference count
         code = self._codes.get(key)
         if code is None:
@@ -150,15 +141,85 @@ class Frames:
         return objects.text(word_at(header, layouts.CODE_FILE)), Signature(
             objects.text(word_at(header, layouts.CODE_NAME)),
             int_at(header, layouts.CODE_FIRST_LINE),
-            objects.data(word_at(header, layouts.CODE_LINE_TABLE)),
-            objects.data(word_at(header, layouts.CODE_BYTES))
+            objects.bytes_of(word_at(header, layouts.CODE_LINE_TABLE)),
+            objects.bytes_of(word_at(header, layouts.CODE_BYTES))
             if layouts.CODE_BYTES
             else 2 * word_at(header, BODY),
         )
 
+    # Variables
+
+    def of_while(self, frame: Frame, loop: While) -> Progress:
+        """Measures a loop by the largest container or number in its condition."""
+        values = [self._value(frame, name) for name in loop.names]
+        numbers = sorted(n for n in map(self._objects.integer, values) if n is not None and n >= 0)
+        length, _, item, _ = self._largest(values)
+        if length is None and numbers:
+            length = numbers.pop()
+        if item is None:
+            owners = [self._nearest(frame, name) for name in loop.names]
+            item = most_telling([self._objects.item(owner, depth=0) for owner in owners])
+            item = None if item is None or item.builtin else item
+        smaller = [number for number in numbers if number < (length or 0)]
+        return Progress(length, max(smaller, default=None), item)
+
+    def of_scans(self, frame: Frame, scans: tuple[Scan, ...]) -> Progress:
+        """Measures the largest of the containers that one line walks."""
+        walked = []
+        for scan in scans:
+            value = self._value(frame, scan.container)
+            if value and (not scan.sequences_only or self._objects.is_sequence(value)):
+                walked.append(value)
+        return self._largest(walked)
+
+    def item(self, frame: Frame, names: tuple[str, ...]) -> Item | None:
+        """Describes what a loop's own variables hold."""
+        values = [self._value(frame, (name,)) for name in names]
+        return most_telling([self._objects.item(value) for value in values])
+
+    def evaluate(self, frame: Frame, node: ast.expr) -> int | None:
+        """Returns the value of a sum or difference of numbers, names and `len(name)`."""
+        if isinstance(node, ast.Constant):
+            return node.value if isinstance(node.value, int) else None
+        if isinstance(node, ast.BinOp) and isinstance(node.op, (ast.Add, ast.Sub)):
+            left, right = self.evaluate(frame, node.left), self.evaluate(frame, node.right)
+            if left is None or right is None:
+                return None
+            return left + right if isinstance(node.op, ast.Add) else left - right
+        for container in filter(None, map(name_of, arguments_of(node, "len"))):
+            return self._largest([self._value(frame, container)]).length
+        return self._objects.integer(self._value(frame, name_of(node))) if name_of(node) else None
+
+    def _largest(self, values: list[int]) -> Progress:
+        sizes = [self._objects.measure(value) for value in values if value]
+        known = [size for size in sizes if size.length is not None]
+        return max(known, key=lambda size: size.length or 0, default=UNKNOWN)
+
+    def _nearest(self, frame: Frame, name: Name) -> int:
+        """Returns the value of `block.ops`, or `block` itself where `ops` cannot be read."""
+        return (self._value(frame, name) or self._nearest(frame, name[:-1])) if name else 0
+
+    def _value(self, frame: Frame, name: Name) -> int:
+        """Returns the object that a dotted name stands for, or 0."""
+        value = self._variable(frame, name[0])
+        for attribute in name[1:]:
+            value = value and self._objects.attribute(value, attribute)
+        return value
+
+    def _variable(self, frame: Frame, name: str) -> int:
+        function = frame.function
+        value = frame.slot(function.slots[name]) if name in function.slots else 0
+        if value and name in function.cells and self._objects.type_of(value).builtin_name == "cell":
+            return self._objects.word(value + BODY)
+        if not function.code.co_flags & inspect.CO_OPTIMIZED:  # a module or a class body
+            return value or self._objects.lookup(word_at(frame.data, layouts.FRAME_NAMESPACE), name)
+        if name in function.slots:
+            return value
+        return self._objects.lookup(word_at(frame.data, layouts.FRAME_GLOBALS), name)
+
 
 def _offset(frame_header: bytes, code: int) -> int:
-    """The running instruction, in bytes from the first."""
+    """Returns the running instruction, in bytes from the first."""
     if layouts.INSTRUCTION_UNIT:
         return int_at(frame_header, layouts.FRAME_INSTRUCTION) * layouts.INSTRUCTION_UNIT
     return word_at(frame_header, layouts.FRAME_INSTRUCTION) - code - layouts.CODE_INSTRUCTIONS

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from typing import Callable, Sequence
 
-from profiler.sidecar.loops.containers import LONGEST, Containers
-from profiler.sidecar.loops.dicts import Dicts
 from profiler.sidecar.loops.frames import Frame, Frames
 from profiler.sidecar.loops.layouts import ITEMS, VERSION
-from profiler.sidecar.loops.memory import require
-from profiler.sidecar.loops.model import UNKNOWN, Item, Progress, most_telling
-from profiler.sidecar.loops.objects import Objects
+from profiler.sidecar.loops.objects import (
+    LONGEST,
+    UNKNOWN,
+    Item,
+    Objects,
+    Progress,
+    most_telling,
+    require,
+)
 from profiler.sidecar.loops.sources import Iteration
-from profiler.sidecar.loops.variables import Variables
 
 _INT = Item("int", builtin=True)
 _MOST_ITERATORS = 200  # in one stack
@@ -25,25 +28,15 @@ class Iterators:
     Each counts once. A running generator and the loop that it feeds are one walk, not a nest.
     """
 
-    def __init__(
-        self,
-        objects: Objects,
-        dicts: Dicts,
-        containers: Containers,
-        frames: Frames,
-        variables: Variables,
-    ) -> None:
+    def __init__(self, objects: Objects, frames: Frames) -> None:
         self._objects = objects
-        self._dicts = dicts
-        self._containers = containers
         self._frames = frames
-        self._variables = variables
         self._seen: set[int] = set()
 
     def of_loop(self, frame: Frame, loop: Iteration) -> Progress:
         iterator = frame.stacked(loop.slot)
         start = loop.syntax.range_start if VERSION >= (3, 12) else None
-        first = self._variables.evaluate(frame, start) if start else None
+        first = self._frames.evaluate(frame, start) if start else None
         length, position, item, paired_with = self._decode(iterator, first)
         if length is None:
             return Progress(None, None, item)
@@ -51,11 +44,11 @@ class Iterators:
         if (position or 0) > length:  # the list was shortened, or is no longer the same one
             return UNKNOWN
         if item is None and position != 0:
-            item = self._variables.item(frame, loop.syntax.variables)
+            item = self._frames.item(frame, loop.syntax.variables)
         return Progress(length, position, item, paired_with)
 
     def _decode(self, iterator: int, first: int | None = None) -> Progress:
-        """`first` is the value that a range began with, if the source tells."""
+        """Reads an iterator. `first` is the value that a range began with, if the source tells."""
         kind = self._objects.type_of(iterator)
         require(kind.is_iterator)
         if iterator in self._seen or len(self._seen) > _MOST_ITERATORS:
@@ -82,8 +75,8 @@ class Iterators:
 
     def _forward(self, iterator: int) -> Progress:
         upcoming, sequence = self._objects.fields(iterator, 2)
-        length, current = self._containers.element(sequence, max(upcoming - 1, 0))
-        item = self._containers.item(current)
+        length, current = self._objects.element(sequence, max(upcoming - 1, 0))
+        item = self._objects.item(current)
         later, same_sequence = self._objects.fields(iterator, 2)
         # A freed list's address goes to the very next list that is made.
         is_same_walk = same_sequence == sequence and later >= upcoming
@@ -91,10 +84,10 @@ class Iterators:
 
     def _backward(self, iterator: int) -> Progress:
         upcoming, sequence = self._objects.fields(iterator, 2)
-        if not self._containers.is_sequence(sequence):
+        if not self._objects.is_sequence(sequence):
             return UNKNOWN
-        length, current = self._containers.element(sequence, upcoming + 1)
-        item = self._containers.item(current)
+        length, current = self._objects.element(sequence, upcoming + 1)
+        item = self._objects.item(current)
         later, same_sequence = self._objects.fields(iterator, 2)
         is_same_walk = same_sequence == sequence and later <= upcoming < length
         return Progress(length, length - 1 - upcoming, item) if is_same_walk else UNKNOWN
@@ -113,13 +106,13 @@ class Iterators:
         return Progress(length, length - left)
 
     def _ordered_dict(self, iterator: int) -> Progress:
-        """It keeps only the next key, whose place is known if no entry was moved or deleted."""
+        """Finds the place of the next key, which can be done if no entry was moved or deleted."""
         options, mapping, length, edits, upcoming = self._objects.fields(iterator, 5)
         if not upcoming:
             return Progress(length, length)
         if edits != length or length > _LARGEST_ORDERED_DICT:
             return Progress(length)
-        index, is_reversed = self._dicts.index(mapping, upcoming, length), options & 1
+        index, is_reversed = self._objects.key_index(mapping, upcoming, length), options & 1
         if index is None:
             return Progress(length)
         return Progress(length, length - 1 - index if is_reversed else index)
@@ -134,10 +127,10 @@ class Iterators:
         return self._decode(self._objects.fields(iterator, 2)[1])
 
     def _together(self, iterators: int) -> Progress:
-        """A tuple of iterators that stop with the shortest."""
-        count, _ = self._containers.element(iterators, 0)
+        """Reads a tuple of iterators that stop with the shortest."""
+        count, _ = self._objects.element(iterators, 0)
         require(0 < count < _MOST_ITERATORS)
-        parts = list(map(self._decode, self._objects.memory.words(iterators + ITEMS, count)))
+        parts = list(map(self._decode, self._objects.words(iterators + ITEMS, count)))
         if count == 1:
             return parts[0]
         lengths = [p.length for p in parts if p.length is not None and p.paired_with is None]
@@ -149,15 +142,15 @@ class Iterators:
         )
 
     def _chain(self, iterator: int) -> Progress:
-        """Only the part that it is in is known."""
+        """Reads the part of a chain that is being walked. The others are not known."""
         _, active = self._objects.fields(iterator, 2)
         return self._decode(active) if active else UNKNOWN
 
     def _product(self, iterator: int) -> Progress:
         pools, indices = self._objects.fields(iterator, 2)
-        count, _ = self._containers.element(pools, 0)
+        count, _ = self._objects.element(pools, 0)
         require(count < _MOST_ITERATORS)
-        return self._nested(self._objects.memory.words(pools + ITEMS, count), indices)
+        return self._nested(self._objects.words(pools + ITEMS, count), indices)
 
     def _combinations(self, iterator: int) -> Progress:
         pool, indices, _, count = self._objects.fields(iterator, 4)
@@ -168,19 +161,19 @@ class Iterators:
         return self._nested([pool] * min(count, 2), indices)
 
     def _nested(self, pools: Sequence[int], indices: int) -> Progress:
-        """One iterator that stands for a loop over each tuple. The two longest are told."""
+        """Reads an iterator that stands for one loop over each pool, and gives the two longest."""
         require(pools)
         levels = []
-        for pool, index in zip(pools, self._objects.memory.words(indices, len(pools))):
-            length, current = self._containers.element(pool, index)
+        for pool, index in zip(pools, self._objects.words(indices, len(pools))):
+            length, current = self._objects.element(pool, index)
             require(current)
-            levels.append((length, index + 1, self._containers.item(current)))
+            levels.append((length, index + 1, self._objects.item(current)))
         while len(levels) > 2:
             levels.remove(min(levels, key=lambda level: level[0]))
         return Progress(*levels[0], paired_with=levels[1] if len(levels) > 1 else None)
 
     def _generator(self, generator: int) -> Progress:
-        """Sees through one that yields from a single loop, as progress bars do."""
+        """Sees through a generator that yields from a single loop, as progress bars do."""
         call = self._frames.of_generator(generator)
         if call.code.function is None:
             return UNKNOWN

@@ -10,7 +10,7 @@ WORD = 8
 
 
 def _by_version(*offsets: int) -> int:
-    """An unknown version gets zeros, and is refused before any is used."""
+    """Picks this version's offset. An unknown version gets 0, and is refused before its use."""
     return dict(zip(VERSIONS, offsets)).get(VERSION, 0)
 
 

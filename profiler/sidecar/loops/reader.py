@@ -1,52 +1,172 @@
-"""The probe's entry point, and the check that it understands this interpreter."""
+"""Puts together the nest of loops that a thread is in, from two looks that must agree."""
 
 from __future__ import annotations
 
 import ctypes
+import os
 import platform
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import lru_cache
+from typing import NamedTuple
 
+from paddle_compile_hooks.runtime.system import own_memory
+from profiler.errors import ProfilerError
+from profiler.sidecar.loops.frames import Call, Frame, Frames
+from profiler.sidecar.loops.iterators import Iterators
 from profiler.sidecar.loops.layouts import VERSION, VERSIONS
-from profiler.sidecar.loops.memory import Memory
-from profiler.sidecar.loops.model import RunningLoop, UnsupportedInterpreter
-from profiler.sidecar.loops.nest import Nests
+from profiler.sidecar.loops.objects import UNKNOWN, Objects, Progress, ReadMemory, Torn, require
+from profiler.sidecar.loops.sources import Iteration, Place
+from profiler.sidecar.loops.syntax import While
+from profiler.system import Process
 
 _ATTEMPTS = 3
+_DRIFT = 0.1  # how much a container may grow or shrink between the two looks
+
+
+class UnsupportedInterpreter(ProfilerError):
+    """This Python does not lay out its memory as the probe expects."""
+
+
+class RunningLoop(NamedTuple):
+    """A loop that a thread is in. What could not be read is None."""
+
+    file: str  # `co_filename`, as it is
+    line: int
+    last_line: int
+    function: str  # for a comprehension, the function around it
+    kind: str  # as in `profiler.capture.model.Loop`
+    length: int | None  # its iterations in all, or the size of what it walks
+    position: int | None  # the iterations begun so far
+    item: str | None  # the items' type, without its module
+    name_digest: str | None  # stands for the item where that is a string
+
+
+class _Candidate(NamedTuple):
+    """A loop that the thread was in when its stack was walked."""
+
+    call: Call
+    function: str
+    place: Place
+    loop: Iteration | While | None  # None for the place's scans
 
 
 class LoopReader:
     """Reads the running loops of a job that uses the same Python executable as this process."""
 
-    def __init__(self, memory_fd: int) -> None:
-        """`memory_fd` is the job's `/proc/self/mem`, and stays the caller's to close."""
-        if not _reads_own_loops():
-            python = f"{platform.python_implementation()} {platform.python_version()}"
-            raise UnsupportedInterpreter(f"cannot read the running loops of this build of {python}")
-        self._nests = Nests(Memory(memory_fd))
+    def __init__(self, read_memory: ReadMemory) -> None:
+        self._objects = Objects(read_memory)
+        self._frames = Frames(self._objects)
 
     def read(self, thread_state: int) -> list[RunningLoop] | None:
-        """The loops of the thread with this `PyThreadState`, outermost first; None if torn."""
+        """Returns the loops of the thread with this `PyThreadState`, or None if they are torn.
+
+        The outermost comes first. The innermost are left out if they end meanwhile.
+        """
         for _ in range(_ATTEMPTS):
             # Reused memory can hold anything, so `Torn` is not the only way to fail.
             with suppress(Exception):
-                return self._nests.read(thread_state)
+                return self._nest(thread_state)
         return None
 
+    def _nest(self, thread_state: int) -> list[RunningLoop]:
+        candidates = _candidates(self._frames.stack(thread_state))
+        first_look, second_look = (Iterators(self._objects, self._frames) for _ in range(2))
+        nest: list[RunningLoop] = []
+        for candidate in candidates:
+            before = self._progress(candidate, first_look)
+            after = before and self._progress(candidate, second_look)
+            progress = before if before and after and _agree(before, after) else UNKNOWN
+            is_running = after is not None if candidate.loop else progress.length is not None
+            if progress.paired_with:
+                inner = _running(candidate, Progress(*progress.paired_with))
+                nest.append(inner._replace(kind="pairs"))
+            if is_running or nest:
+                nest.append(_running(candidate, progress))
+        for code in {each.call.address: each.call.code for each in candidates}.values():
+            self._frames.confirm(code)
+        return nest[::-1]
 
-@lru_cache(maxsize=1)
+    def _progress(self, candidate: _Candidate, iterators: Iterators) -> Progress | None:
+        """Returns how far the loop has come, or None if the frame has left it."""
+        loop = candidate.loop
+        try:
+            frame = self._frame_in(candidate)
+            if loop is None:
+                return self._frames.of_scans(frame, candidate.place.scans)
+            if isinstance(loop, While):
+                return self._frames.of_while(frame, loop)
+            progress = iterators.of_loop(frame, loop)
+            # Once the loop has ended, the next one's iterator takes over the same memory.
+            require(self._frame_in(candidate).stacked(loop.slot) == frame.stacked(loop.slot))
+            return progress
+        except Torn:
+            return None
+
+    def _frame_in(self, candidate: _Candidate) -> Frame:
+        """Reads the frame as it is now, which must still be in the loop."""
+        frame = self._frames.read(candidate.call)
+        require(not candidate.loop or candidate.loop in frame.place.loops)
+        return frame
+
+
+def _candidates(calls: list[Call]) -> list[_Candidate]:
+    """Lists the loops of these calls. The innermost come first, since they end soonest."""
+    found = []
+    for call in calls:
+        function = call.code.function
+        if function is not None:
+            place = function.place(call.offset, innermost=call is calls[0])
+            if place.scans:
+                found.append(_Candidate(call, function.name, place, None))
+            for loop in reversed(place.loops):
+                found.append(_Candidate(call, function.name, place, loop))
+    return found
+
+
+def _agree(before: Progress, after: Progress) -> bool:
+    if before.length is None or after.length is None:
+        return before.length == after.length
+    return abs(before.length - after.length) <= _DRIFT * before.length
+
+
+def _running(candidate: _Candidate, progress: Progress) -> RunningLoop:
+    loop, item = candidate.loop, progress.item
+    if loop is None:
+        kind, line, last_line = "scan", candidate.place.line, candidate.place.line
+    else:
+        kind = "while" if isinstance(loop, While) else "for"
+        line, last_line = loop.line, loop.last_line
+    return RunningLoop(
+        candidate.call.code.file,
+        line,
+        last_line,
+        candidate.function,
+        kind,
+        progress.length,
+        progress.position,
+        item.type_name if item else None,
+        item.digest if item else None,
+    )
+
+
+def check_interpreter() -> None:
+    """Raises `UnsupportedInterpreter` unless the probe can read known loops in this process."""
+    is_known = platform.python_implementation() == "CPython" and VERSION in VERSIONS
+    if not (is_known and _reads_own_loops()):
+        python = f"{platform.python_implementation()} {platform.python_version()}"
+        raise UnsupportedInterpreter(f"cannot read the running loops of this build of {python}")
+
+
 def _reads_own_loops() -> bool:
-    if platform.python_implementation() != "CPython" or VERSION not in VERSIONS:
-        return False
     thread_state: Future[int] = Future()
     finished = threading.Event()
     specimen = threading.Thread(target=_Specimen().wait_in_loops, args=(thread_state, finished))
     specimen.start()
     try:
-        with open("/proc/self/mem", "rb", buffering=0) as memory:
-            loops = Nests(Memory(memory.fileno())).read(thread_state.result(timeout=10))
+        with own_memory() as memory:
+            reader = LoopReader(Process(os.getpid(), memory.fileno()).read_memory)
+            loops = reader.read(thread_state.result(timeout=10)) or []
     except Exception:
         return False
     finally:

@@ -1,9 +1,11 @@
-"""Finds our own copy of a code object of the job, and the loops at each place in it."""
+"""Finds our own copy of a code object of the job: its full name, and the loops at each place."""
 
 from __future__ import annotations
 
 import ast
 import bisect
+import collections
+import dis
 import inspect
 import io
 import linecache
@@ -17,6 +19,7 @@ from importlib.util import decode_source
 from types import CodeType
 from typing import Iterable, Iterator, NamedTuple, Tuple
 
+from paddle_compile_hooks.shared.records import Namesake
 from profiler.capture.symbols import COMPREHENSIONS
 from profiler.sidecar.loops.bytecode import ForIter, Step, steps_of
 from profiler.sidecar.loops.layouts import VERSION
@@ -91,7 +94,7 @@ class Function:
         self._places: dict[tuple[int, bool], Place] = {}
 
     def place(self, offset: int, innermost: bool = False) -> Place:
-        """Only the innermost frame can be in a scan."""
+        """Returns what goes on at an instruction. Only the innermost frame can be in a scan."""
         if not 0 <= offset < self._size:  # the frame is only just being set up
             return Place(self.code.co_firstlineno, (), ())
         key = offset, innermost
@@ -137,7 +140,7 @@ class Function:
 
 
 def find_function(file: str, signature: Signature) -> Function | None:
-    """None if the source is missing, or is not what the job runs."""
+    """Finds a function of the job, unless its source is missing or is not what the job runs."""
     lines, nestings = _current(file)
     for nesting in nestings.get(signature.first_line, ()):
         if Signature.of(nesting[-1]) == signature:
@@ -145,14 +148,39 @@ def find_function(file: str, signature: Signature) -> Function | None:
     return None
 
 
-def nestings_in(file: str) -> list[Nesting]:
-    """Every code object of a file, in the order of their first lines."""
-    _, nestings = _current(file)
-    return [nesting for line in sorted(nestings) for nesting in nestings[line]]
+def namesakes_in(path: str, file: str) -> list[Namesake]:
+    """Tells apart the functions of a file that share a name, such as two classes' `apply`.
+
+    `file` is how the job names the file at `path`.
+    """
+    _, by_line = _current(path)
+    by_name: dict[str, list[Nesting]] = collections.defaultdict(list)
+    for line in sorted(by_line):
+        for nesting in by_line[line]:
+            by_name[nesting[-1].co_name].append(nesting)
+    found = []
+    seen: collections.Counter[str] = collections.Counter()
+    for name, nestings in by_name.items():
+        for nesting in nestings if len(nestings) > 1 and name not in COMPREHENSIONS else ():
+            code, qualified = nesting[-1], _qualified_name(nesting)
+            seen[qualified] += 1
+            if seen[qualified] > 1:  # a property's setter, or one of several lambdas
+                qualified += f" ({seen[qualified]})"
+            found.append(Namesake(file, name, qualified, code.co_firstlineno, _last_line(code)))
+    return found
+
+
+def _qualified_name(nesting: Nesting) -> str:
+    return ".".join(code.co_name for code in nesting[1:] if code.co_name not in COMPREHENSIONS)
+
+
+def _last_line(code: CodeType) -> int:
+    inner = [_last_line(each) for each in code.co_consts if isinstance(each, CodeType)]
+    return max([code.co_firstlineno, *inner, *(line or 0 for _, line in dis.findlinestarts(code))])
 
 
 def _current(file: str) -> tuple[list[str], dict[int, list[Nesting]]]:
-    """Nothing, where the source is missing or does not compile."""
+    """Loads a file or a cell. It is empty where the source is missing or does not compile."""
     with suppress(*_BAD_SOURCE):
         if os.path.isfile(file):
             status = os.stat(file)
@@ -171,7 +199,7 @@ class _ReadOnlyLoader(SourceFileLoader):
 
 @lru_cache(maxsize=256)
 def _load(file: str, _revision: object) -> tuple[list[str], dict[int, list[Nesting]]]:
-    """A file's lines, and its code objects by their first line."""
+    """Returns a file's lines, and its code objects by their first line."""
     loader = _ReadOnlyLoader("job", file)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -181,7 +209,7 @@ def _load(file: str, _revision: object) -> tuple[list[str], dict[int, list[Nesti
 
 @lru_cache(maxsize=256)
 def _load_cell(file: str, text: str) -> tuple[list[str], dict[int, list[Nesting]]]:
-    """IPython compiles a cell one statement at a time, and `%%compile_prof` as a whole."""
+    """Compiles a cell one statement at a time, as IPython does, and whole, as our magic does."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         tree = ast.parse(text)

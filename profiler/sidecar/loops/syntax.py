@@ -71,7 +71,7 @@ def outline_of(body: list[ast.stmt]) -> Outline:
 
 
 def name_of(node: ast.AST) -> Name:
-    """The parts of a dotted name; none for any other expression."""
+    """Returns the parts of a dotted name; none for any other expression."""
     if isinstance(node, ast.Attribute):
         owner = name_of(node.value)
         return (*owner, node.attr) if owner else ()
@@ -79,7 +79,7 @@ def name_of(node: ast.AST) -> Name:
 
 
 def arguments_of(node: ast.AST, function: str) -> list[ast.expr]:
-    """The arguments, if this is a call of that function."""
+    """Returns the arguments, if this is a call of that function."""
     return node.args if isinstance(node, ast.Call) and name_of(node.func) == (function,) else []
 
 
@@ -126,7 +126,7 @@ def _assigned_in(node: ast.AST) -> Iterator[str]:
 
 
 def _names_in(node: ast.AST) -> Iterator[Name]:
-    """For `queue.empty()` that is `queue`, and for `len(ops)` it is `ops`."""
+    """Yields the names of values: `queue` for `queue.empty()`, and `ops` for `len(ops)`."""
     children = list(ast.iter_child_nodes(node))
     if isinstance(node, ast.Call):
         children.remove(node.func)

@@ -7,7 +7,7 @@ import os
 import stat
 import time
 
-from profiler import procfs
+from profiler.system.linux.process import Process
 
 LOOK_SECONDS = 0.25
 STANDARD_OUTPUT, STANDARD_ERROR = 1, 2
@@ -16,37 +16,48 @@ STANDARD_OUTPUT, STANDARD_ERROR = 1, 2
 class SharedPipes:
     """Those of our standard output and error that are pipes, and that the job has as well."""
 
-    def __init__(self, job: int) -> None:
+    def __init__(self, job: Process) -> None:
         self._job = job
         self._names: set[str] = set()
         if is_pipe(STANDARD_ERROR):  # a terminal or a file is kept, whatever the job does
             pipes = filter(is_pipe, (STANDARD_OUTPUT, STANDARD_ERROR))
-            self._names = {os.readlink(f"/proc/self/fd/{pipe}") for pipe in pipes}
+            self._names = set(map(Process(os.getpid()).target_of, pipes))
         self._next_look = 0.0
         self._were_dropped = False
 
-    def are_dropped(self) -> bool:
-        """True once: when the job runs on, and neither it nor a descendant holds any of them."""
-        if not self._names or time.monotonic() < self._next_look:
-            return False
-        self._next_look = time.monotonic() + LOOK_SECONDS
-        is_held = any(map(self._holds_one, procfs.family(self._job)))
-        are_dropped = not is_held and not procfs.is_exiting(self._job)
-        # It takes two looks, since a job may be moving them about, or about to exit.
-        is_sure, self._were_dropped = are_dropped and self._were_dropped, are_dropped
-        if is_sure:
-            self._names.clear()
-        return is_sure
+    def close_if_dropped(self, follows_to_log: bool = False) -> None:
+        """Closes our standard error if the job runs on and its family holds none of the pipes.
 
-    def _holds_one(self, pid: int) -> bool:
+        With `follows_to_log`, it goes on in the file to which the job has sent both its streams.
+        """
+        if not self._names or time.monotonic() < self._next_look:
+            return
+        self._next_look = time.monotonic() + LOOK_SECONDS
+        is_held = any(map(self._holds_one, self._job.family()))
+        are_dropped = not is_held and not self._job.is_exiting()
+        # It takes two looks, since a job may be moving them about, or about to exit.
+        if are_dropped and self._were_dropped:
+            self._names.clear()
+            _redirect(STANDARD_ERROR, self._log() if follows_to_log else os.devnull)
+        self._were_dropped = are_dropped
+
+    def _holds_one(self, process: Process) -> bool:
         try:
-            for descriptor in procfs.descriptors(pid):
+            for descriptor in process.descriptors():
                 with contextlib.suppress(FileNotFoundError):
-                    if os.readlink(f"/proc/{pid}/fd/{descriptor}") in self._names:
+                    if os.readlink(process.path_of(descriptor)) in self._names:
                         return True
         except OSError as error:
             return isinstance(error, PermissionError)  # it may, for all that we can see
         return False
+
+    def _log(self) -> str:
+        output, error = map(self._job.path_of, (STANDARD_OUTPUT, STANDARD_ERROR))
+        with contextlib.suppress(OSError):
+            is_one_file = os.path.isfile(error) and os.path.samefile(output, error)
+            if is_one_file and os.access(error, os.W_OK):
+                return error
+        return os.devnull
 
 
 def is_pipe(descriptor: int) -> bool:
@@ -61,23 +72,14 @@ def is_pipe(descriptor: int) -> bool:
 
 def close_inherited() -> None:
     """Gives up every descriptor that this process was started with, but for standard error."""
-    for descriptor in procfs.descriptors(os.getpid()):
+    for descriptor in Process(os.getpid()).descriptors():
         with contextlib.suppress(OSError):  # that of the listing itself
             # What Python opens is not inheritable.
             if descriptor != STANDARD_ERROR and os.get_inheritable(descriptor):
-                redirect(descriptor)
+                _redirect(descriptor, os.devnull)
 
 
-def log_of(job: int) -> str:
-    """A path of the file to which the job has sent both its streams, or else of the null device."""
-    output, error = (f"/proc/{job}/fd/{each}" for each in (STANDARD_OUTPUT, STANDARD_ERROR))
-    with contextlib.suppress(OSError):
-        if os.path.isfile(error) and os.path.samefile(output, error) and os.access(error, os.W_OK):
-            return error
-    return os.devnull
-
-
-def redirect(descriptor: int, path: str = os.devnull) -> None:
+def _redirect(descriptor: int, path: str) -> None:
     """Points one of our descriptors at the end of a file, if that can be opened."""
     with contextlib.suppress(OSError):
         file = os.open(path, os.O_WRONLY | os.O_APPEND)

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
-import signal
 import time
 from pathlib import Path
 
 from paddle_compile_hooks.runtime import faults
+from paddle_compile_hooks.runtime.system import is_locked
+from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.options import SIDECAR_MODULE
-from profiler import procfs
-from profiler.capture.liveness import is_watched
+from profiler.system import Process
 
 LOOK_SECONDS = 0.01
 QUICK_LOOKS = 30  # most sidecars have ended by then, and need not be searched for
@@ -20,6 +18,15 @@ ASLEEP_SECONDS = 5
 CPU_SECONDS = 10
 LONGEST_SECONDS = 120  # for a disk that never answers
 NOTICE_SECONDS = 10
+
+
+def is_watched(folder: Path) -> bool:
+    """Whether a capture's sidecar has more to write: until then it holds a lock on its file."""
+    try:
+        with open(folder / records.SIDECAR_FILE, "rb") as file:
+            return is_locked(file)
+    except OSError:
+        return False
 
 
 def wait_for_sidecars(folders: list[Path]) -> None:
@@ -39,9 +46,11 @@ def wait_for_sidecars(folders: list[Path]) -> None:
 
 
 class _Wait:
+    """The wait for one sidecar that is slow to finish."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._pids = self._find()
+        self._processes = self._find()
         self._cpu_before = self._cpu_seconds()
         self._asleep_seconds = 0.0
         self._deadline = time.monotonic() + LONGEST_SECONDS
@@ -50,7 +59,7 @@ class _Wait:
         """Takes one more look, and ends the sidecar if it hangs."""
         if not is_watched(self._folder):
             return True
-        if not any(map(procfs.is_working, _families(self._pids))):
+        if not any(member.is_working() for member in _families(self._processes)):
             self._asleep_seconds += LOOK_SECONDS
         is_hung = (
             self._asleep_seconds > ASLEEP_SECONDS
@@ -63,16 +72,15 @@ class _Wait:
 
     def _end(self) -> None:
         for member in _families(self._find()):
-            with contextlib.suppress(OSError):
-                os.kill(member, signal.SIGKILL)
+            member.kill()
         faults.say("warning: the sidecar process hung and was ended; its last samples are missing")
 
-    def _find(self) -> list[int]:
-        return procfs.started_with(SIDECAR_MODULE, str(self._folder))
+    def _find(self) -> list[Process]:
+        return [Process(pid) for pid in Process.started_with(SIDECAR_MODULE, str(self._folder))]
 
     def _cpu_seconds(self) -> float:
-        return sum(map(procfs.cpu_seconds, self._pids))
+        return sum(process.cpu_seconds() for process in self._processes)
 
 
-def _families(pids: list[int]) -> list[int]:
-    return [member for pid in pids for member in procfs.family(pid)]
+def _families(processes: list[Process]) -> list[Process]:
+    return [member for process in processes for member in process.family()]

@@ -1,0 +1,1 @@
+"""The interface of `profiler.system`, for Linux."""
