@@ -16,7 +16,6 @@ REPEATED_WORK = "repeated-work"
 SLOW = "slow"
 KINDS = (HAZARD, SUPERLINEAR, REPEATED_WORK, SLOW)
 
-FIRST_RUN_RULE = "first-run"
 
 
 class SourceLine(NamedTuple):

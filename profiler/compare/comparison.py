@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from typing import Hashable, Mapping, NamedTuple, Sequence, TypeVar
 
 from paddle_compile_hooks.shared.records import FINISHED
-from profiler.analysis.findings import FIRST_RUN_RULE, HAZARD, Finding
+from profiler.analysis.findings import HAZARD, Finding
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.time.breakdowns import large_imports, startup_of
 from profiler.analysis.time.intervals import seconds_in
 from profiler.analysis.time.slices import Slice
 from profiler.analysis.wording import differing_fixes, duration, how_it_ended
-from profiler.capture.model import CPP, Frame, Stack
+from profiler.capture.model import Frame, Stack
 from profiler.compare import sites
 from profiler.compare.power_fit import SAMPLE_SECONDS
 from profiler.compare.programs import Sameness, sameness
@@ -200,7 +200,7 @@ def _matched(before: Profile, after: Profile) -> list[FindingChange]:
 def _blamed_code(finding: Finding) -> Frame | None:
     """None for a first run as a whole, whose culprit is just the line that was busiest."""
     culprit = finding.culprit
-    if culprit is None or (finding.rule == FIRST_RUN_RULE and culprit.file != CPP):
+    if culprit is None or finding.place:
         return None
     return code_of(culprit)
 
