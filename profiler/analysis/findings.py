@@ -17,7 +17,6 @@ SLOW = "slow"
 KINDS = (HAZARD, SUPERLINEAR, REPEATED_WORK, SLOW)
 
 
-
 class SourceLine(NamedTuple):
     number: int
     text: str

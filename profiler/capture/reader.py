@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import collections
+import functools
 import itertools
 import math
 from pathlib import Path
 from typing import Any, Callable, Iterable, Union
 
-from paddle_compile_hooks.shared import records
+from paddle_compile_hooks.shared import masking, origins, records
 from profiler.capture.liveness import is_running
 from profiler.capture.model import Op, Process, Sample, Span
-from profiler.capture.record_file import RecordFile
+from profiler.capture.record_file import FIRST_MASKED_FORMAT, RecordFile
+from profiler.capture.source_masking import masked_excerpts
 from profiler.capture.symbols import SymbolTable, recorded_namesakes
 
 _EAGER = records.Detail(records.EAGER)
@@ -34,12 +36,14 @@ class NotStarted(Exception):
 def read_process(folder: Path) -> Process:
     reader = _Reader(folder.name, SymbolTable(recorded_namesakes(folder)))
     reader.read(RecordFile(folder / records.JOB_FILE))
-    if not reader.started:
+    if reader.header is None:
         raise NotStarted
     for name in (records.CPP_FILE, records.SIDECAR_FILE, records.STEPS_FILE, records.EXIT_FILE):
         if (folder / name).exists():
-            reader.read(RecordFile(folder / name))
+            reader.read(RecordFile(folder / name, format=reader.header.format))
     process = reader.finish()
+    if reader.header.format < FIRST_MASKED_FORMAT:
+        reader.mask_sources(reader.header.cwd)
     if not process.complete:
         process.ending = records.RUNNING if is_running(folder) else records.KILLED
     process.cpp_is_timed = (folder / records.CPP_FILE).exists()
@@ -52,7 +56,7 @@ class _Reader:
     """Keeps a record whole, or hands it to the method of its kind, such as `_on_warm_run`."""
 
     def __init__(self, name: str, symbols: SymbolTable) -> None:
-        self.started = False
+        self.header: records.Process | None = None
         self._process = process = Process(name)
         self._symbols = symbols
         self._origin = 0
@@ -64,6 +68,7 @@ class _Reader:
         self._programs: dict[int, int] = {}
         self._value_names: dict[int, str] = {}
         self._dropped: set[int] = set()
+        self._files_of_paddle: set[str] = set()
         self._appended: dict[type, list[Any]] = {
             records.Blocked: process.blocked,
             records.ChildDied: process.dead_children,
@@ -82,7 +87,7 @@ class _Reader:
     def read(self, file: RecordFile) -> None:
         self._symbols.forget_numbers()  # each file numbers its own frames
         for record in file.read():
-            if self.started == isinstance(record, records.Process):
+            if (self.header is None) != isinstance(record, records.Process):
                 raise file.damaged()
             if isinstance(record, records.Process):
                 self._origin = record.start
@@ -140,6 +145,14 @@ class _Reader:
             process.predictions += _unfinished_predictions(process)
         return process
 
+    def mask_sources(self, cwd: str) -> None:
+        sources, is_harmless = (
+            self._process.sources,
+            functools.partial(masking.is_harmless, cwd=cwd),
+        )
+        for file in sources.keys() - self._files_of_paddle:
+            sources[file] = masked_excerpts(sources[file], is_harmless)
+
     def _end_open_stages(self) -> None:
         """Ends each stage whose own end was not written, where the capture shows that it ended."""
         stages = [span for span in self._process.spans if span.is_cpp]
@@ -163,7 +176,7 @@ class _Reader:
         return seconds
 
     def _on_process(self, header: records.Process) -> None:
-        process, self.started = self._process, True
+        process, self.header = self._process, header
         process.pid, process.host, process.rank = header.pid, header.host, header.rank
         process.argv, process.attached = list(header.argv), header.attached
         process.launch = header.launch
@@ -340,8 +353,10 @@ class _Reader:
             self._process.waiting.append((memory.time, memory.waited))
 
     def _on_source(self, source: records.Source) -> None:
-        file = self._symbols.located(source.file, 0, "").file
-        known = self._process.sources.setdefault(file, {})
+        place = self._symbols.located(source.file, 0, "")
+        if place.origin == origins.PADDLE:
+            self._files_of_paddle.add(place.file)
+        known = self._process.sources.setdefault(place.file, {})
         known.update((int(number), text) for number, text in source.lines.items())
 
 

@@ -1,8 +1,7 @@
-"""The one reader of a capture's lines. It gives checked, masked records, whatever wrote them."""
+"""The one reader of a capture's lines. It gives checked records, whatever format they had."""
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import json
 from pathlib import Path
@@ -10,23 +9,24 @@ from typing import Any, Iterable, Iterator
 
 from paddle_compile_hooks.shared import masking, records
 from profiler.capture import field_types
-from profiler.capture.source_masking import masked_source
 from profiler.errors import ProfilerError
 
 _TYPES = {kind: record_type for record_type, kind in records.KINDS.items()}
 _FORMAT_1_ROLES = {"Executor.run": records.RUN, "convert": records.CONVERSION}
-_FIRST_MASKED_FORMAT = 3
+
+FIRST_MASKED_FORMAT = 4  # the older ones held values and strings that no rule took for a secret
 
 
 class RecordFile:
     """Each `read` goes on where the last one ended, so it can follow a file that grows."""
 
-    def __init__(self, path: Path, skipped: Iterable[type] = ()) -> None:
+    def __init__(
+        self, path: Path, skipped: Iterable[type] = (), format: int = records.FORMAT
+    ) -> None:
         self.path = path
         self._skipped = tuple(f'["{records.KINDS[each]}"'.encode() for each in skipped)
         self._offset = self._line_number = 0
-        self._format = records.FORMAT
-        self._needs_masking = path.name == records.SIDECAR_FILE and _is_from_before_masking(path)
+        self._format = format  # only the job's file tells its own
         self._guards = masking.Guards()
         self._plain_digests: dict[str, str] | None = None
 
@@ -44,7 +44,7 @@ class RecordFile:
                     self._line_number += 1
                     if not line.startswith(self._skipped):
                         record = self._record(*json.loads(line))
-                        yield self._masked(record) if self._needs_masking else record
+                        yield self._masked(record) if self._format < FIRST_MASKED_FORMAT else record
         except OSError as error:
             raise ProfilerError(f"cannot read {self.path}: {error.strerror}") from error
         except (ValueError, TypeError, LookupError, AttributeError) as error:
@@ -79,7 +79,7 @@ class RecordFile:
                 f"the capture has format {number}, and this release reads up to "
                 f"{records.FORMAT}; upgrade paddle-compile-prof"
             )
-        self._format, self._needs_masking = number, number < _FIRST_MASKED_FORMAT
+        self._format = number
 
     def _unsalted(self, loop: records.Loop) -> records.Loop:
         """The loop, with the plain digest where its item is a variable's name."""
@@ -93,10 +93,7 @@ class RecordFile:
         return loop._replace(name_digest=plain) if plain else loop
 
     def _masked(self, record: Any) -> Any:
-        """The record as today's release would have written it."""
-        if isinstance(record, records.Source):
-            lines = masked_source({int(number): text for number, text in record.lines.items()})
-            return record._replace(lines={str(number): text for number, text in lines.items()})
+        """The record as today's release would have written it. Source needs its whole file."""
         if isinstance(record, records.Attributes):
             return record._replace(text=masking.masked(record.text))
         if isinstance(record, (records.Begin, records.Finish)):
@@ -110,14 +107,6 @@ class RecordFile:
             guards=tuple(map(self._guards.masked, detail.guards)),
             graph_breaks=tuple(map(masking.masked, detail.graph_breaks)),
         )
-
-
-def _is_from_before_masking(sidecar_file: Path) -> bool:
-    """Whether its capture is that old. Only the job's file tells."""
-    with contextlib.suppress(ProfilerError):
-        header = next(RecordFile(sidecar_file.with_name(records.JOB_FILE)).read(), None)
-        return not isinstance(header, records.Process) or header.format < _FIRST_MASKED_FORMAT
-    return True
 
 
 def _with_role(label: str, own: bool = False, lazy: bool = False, **rest: Any) -> records.Detail:

@@ -1,151 +1,133 @@
-"""Masks the secrets in Python source. Only literals and comments change, and no line moves.
+"""Leaves comments out of Python source, and masks each string that is not known to be harmless.
 
-`tokenize` will not do: a capture holds pieces of a file, which begin and end anywhere.
+`tokenize` will not do: the job's Python may be newer than this one, and a file may have changed
+since it ran. Where the source makes no sense, all that may be inside a string is masked.
 """
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
-from dataclasses import dataclass
-from typing import Callable, Mapping, Match
+from typing import Callable, Mapping, NamedTuple, Pattern, Sequence
 
-from paddle_compile_hooks.shared import masking
-from paddle_compile_hooks.shared.masking import MASK, Secrecy, secrecy_of
+from paddle_compile_hooks.shared.masking import MASK, is_secret, secrecy_of
 
-_TOKEN = re.compile(
-    r"""
-      (?P<comment> \#.* | ^[ \t]*[!%][A-Za-z%].* )      # or a notebook's command
-    | (?P<opening> [bBfFrRuU]{,2} (?P<quote> (?P<long>\"{3}|'{3}) | ["']) )
-      (?P<string> (?: (?!(?P=quote)) (?:\\[\s\S] | (?(long)[\s\S]|.)) )* )
-      (?P<closing> (?P=quote)? ) (?P<is_key> (?=[ ]*:) )?
-    | (?P<number> \d{4,}\b )
-    | (?P<name> \w+ )
-    | (?P<comparison> [=!]= )
-    | \\\n | [<>]= | :?= | [:,;\n()\[\]{}]
-    """,
-    re.VERBOSE | re.MULTILINE,
-)
-_KEYWORDS = frozenset({"and", "else", "if", "in", "not", "or", "return"})
-_OPTION_OR_KEY = re.compile(r"[\w.-]+")
-# These take a name, and then its value or its default.
-_TAKES_A_NAME = re.compile(r"(?:get|set|put|pop)(?:env|default|attr)?|add_header|DEFINE_\w+")
-_CONVERTS = re.compile(r"str|bytes|SecretStr|b64decode|fromhex|quote(?:_plus)?")
-_TAKES_SECRETS = re.compile(
-    r"\w*(?:Credentials?|Auth)|login|(?i:set\w*(?:password|secret|(?:api|access)_?(?:key|token)))"
-)
-# Of a key in PEM, where the capture lacks the line that begins it.
-_LINE_OF_A_KEY = re.compile(r"^(?=.*\d)(?=.*[a-z])[ \t]*[A-Za-z\d+/]{60,}=*$", re.MULTILINE)
+IsHarmless = Callable[[str], bool]
+
+CONTEXT_LINES = 3  # saved on each side of a line that ran
+
+_CODE, _TEXT, _NUMBER, _COMMENT = range(4)  # what a character belongs to
+
+_LONG_QUOTE = "\"{3}|'{3}"
+_TOKEN = rf"""(?P<quote>{_LONG_QUOTE}|["'])|(?P<comment>#.*)|(?P<number>\b\d\w{{3,}})"""
+_IN_FILE = re.compile(rf"{_TOKEN}|(?P<notebook_command>^[ \t]*(?:![^=\n]|%%?[A-Za-z]).*)", re.M)
+_IN_FIELD = re.compile(rf"{_TOKEN}|[][(){{}}:]")
+_FORMAT_PREFIX = re.compile(r"\b(?:[ft]r?|r[ft])\Z", re.IGNORECASE)
+_ASSIGNED_NAME = re.compile(r"""(\w+)["'\]]*\s*[:=]=?\s*\w?["']?\Z""")
 
 
-def masked_source(lines: Mapping[int, str]) -> dict[int, str]:
-    """Some lines of a file, by their numbers and with no line ends, without their secrets."""
-    shown: dict[int, str] = {}
-    for _, run in itertools.groupby(enumerate(sorted(lines)), lambda pair: pair[1] - pair[0]):
+class Source:
+    """A file's lines, of which any can be had without its comment and its secrets."""
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        self._lines = [line.rstrip("\r\n").replace("\n", " ") for line in lines]
+        self._starts = [0, *itertools.accumulate(len(line) + 1 for line in self._lines)]
+        self._kinds = _kinds_in("\n".join(self._lines))
+
+    def masked(self, index: int, is_harmless: IsHarmless) -> str:
+        line, start = self._lines[index], self._starts[index]
+        at = len(line) - len(line.lstrip())
+        shown = [line[:at]]
+        for kind, run in itertools.groupby(self._kinds[start + at : start + len(line)]):
+            piece = line[at : at + len(list(run))]
+            if kind in (_TEXT, _NUMBER):
+                name = _ASSIGNED_NAME.search(line, max(at - 80, 0), at)
+                is_named = name and is_secret(piece, secrecy_of(name[1]))
+                is_unknown = kind == _TEXT and not is_harmless(piece)
+                shown.append(MASK if is_named or is_unknown else piece)
+            elif kind == _CODE:
+                shown.append(piece)
+            at += len(piece)
+        return "".join(shown).rstrip()
+
+
+def masked_excerpts(lines: Mapping[int, str], is_harmless: IsHarmless) -> dict[int, str]:
+    """Masks what an older capture has of a file, by line number.
+
+    An excerpt may begin inside a long string. That has ended by the first line that ran.
+    """
+    shown = dict.fromkeys(sorted(lines), MASK)
+    for _, run in itertools.groupby(enumerate(shown.copy()), lambda pair: pair[1] - pair[0]):
         numbers = [number for _, number in run]
-        text = _LINE_OF_A_KEY.sub(MASK, "\n".join(lines[n].replace("\n", " ") for n in numbers))
-        if masking.may_hold_secret(text) or "login(" in text:
-            # Shapes are looked for outside literals too, since a piece may begin inside one.
-            text = _masked_lines(_TOKEN.sub(_Scanner().replace, text), masking.masked_by_shape)
-        shown.update(zip(numbers, text.split("\n")))
+        head = numbers[: CONTEXT_LINES + 1] if numbers[0] > 1 else []
+        unsure = [n for n in head if len(re.findall(_LONG_QUOTE, lines[n])) % 2]
+        if unsure:
+            has_ended = unsure[-1] < numbers[0] + CONTEXT_LINES
+            numbers = [n for n in numbers if has_ended and n > unsure[-1]]
+        source = Source([lines[n] for n in numbers])
+        shown.update((n, source.masked(index, is_harmless)) for index, n in enumerate(numbers))
     return shown
 
 
-@dataclass
-class _Level:
-    """What is known inside one pair of brackets, or outside all."""
+class _Opened(NamedTuple):
+    """What the scanner is inside: the file, a string, or a part of an f-string."""
 
-    function: str = ""  # whose arguments these are
-    items: Secrecy = Secrecy.NONE  # of any item
-    value: Secrecy = Secrecy.NONE  # of the item being read
-    default: Secrecy = Secrecy.NONE  # of a default that the call is given
-    targets: Secrecy = Secrecy.NONE  # of the names before a comma, as in `key, user = ...`
-    is_annotated: bool = False
+    pattern: Pattern[str]  # finds the next token of code, or matches the text that follows
+    closer: str = ""
+    holds_text: bool = False
 
 
-class _Scanner:
-    """Follows, token by token, whose value a literal would be."""
+_FILE, _BRACKET, _FIELD = _Opened(_IN_FILE), _Opened(_IN_FIELD), _Opened(_IN_FIELD, "}")
+_FORMAT_SPEC = _Opened(re.compile("[^{}]*"), "}", True)
 
-    def __init__(self) -> None:
-        self._levels = [_Level()]
-        self._subject = ""  # the last name, or the string that may be one
-        self._previous = ""
-        self._compared: Secrecy | None = None
 
-    def replace(self, token: Match[str]) -> str:
-        """What is shown in the place of the next token."""
-        text, level = token[0], self._levels[-1]
-        secrecy = level.value if self._compared is None else self._compared
-        self._compared = None
-        if token["comment"]:
-            return masking.masked(text)
-        if token["opening"]:
-            text = token["opening"] + self._string(token, secrecy) + token["closing"]
-        elif token["number"]:
-            text = MASK if secrecy is Secrecy.ALWAYS and self._previous in ("=", ":") else text
-        elif token["name"]:
-            self._subject = text
-        elif token["comparison"]:
-            named = secrecy_of(self._subject)  # a lexer compares `token` with any word
-            self._compared = named if named is Secrecy.ALWAYS else min(named, Secrecy.IF_RANDOM)
+@functools.lru_cache(maxsize=None)
+def _string(quote: str, is_formatted: bool) -> _Opened:
+    stops = quote[0] + "\n" * (len(quote) == 1) + "{" * is_formatted
+    escapes = r"\\N\{[\w -]*\}|\\[^{]?|\{\{" if is_formatted else r"\\[\s\S]?"
+    text = rf"(?:[^\\{stops}]+|{escapes}|(?!{quote}){quote[0]})*"
+    return _Opened(re.compile(text), quote, True)
+
+
+def _kinds_in(text: str) -> bytearray:
+    """What each character belongs to."""
+    kinds = bytearray(len(text))
+    opened: list[_Opened] = []
+    at = outermost = 0
+
+    def mark(kind: int, start: int, end: int) -> None:
+        kinds[start:end] = bytes([kind]) * (end - start)
+
+    while at < len(text):
+        inner = opened[-1] if opened else _FILE
+        found = inner.pattern.search(text, at)
+        if found is None:
+            break
+        start, at = found.span()
+        if inner.holds_text:
+            mark(_TEXT, start, at)
+            if text.startswith(inner.closer, at):
+                at += len(opened.pop().closer)
+            elif text.startswith("{", at):
+                opened.append(_FIELD)
+                at += 1
+            elif at < len(text):  # the line ends inside a string
+                mark(_TEXT, text.rfind("\n", 0, outermost) + 1, at)
+                opened.clear()
+        elif found.lastgroup == "quote":
+            outermost = outermost if opened else start
+            prefix = _FORMAT_PREFIX.search(text, max(start - 2, 0), start)
+            opened.append(_string(found[0], is_formatted=bool(prefix)))
+        elif found.lastgroup:
+            mark(_NUMBER if found.lastgroup == "number" else _COMMENT, start, at)
+        elif found[0] == ":":
+            opened[-1] = _FORMAT_SPEC if inner is _FIELD else inner
+        elif found[0] in "([{":
+            opened.append(_BRACKET)
         else:
-            self._punctuation(text, level)
-        self._previous = token[0]
-        return text
-
-    def _string(self, token: Match[str], secrecy: Secrecy) -> str:
-        text, level = token["string"], self._levels[-1]
-        self._subject = text if _OPTION_OR_KEY.fullmatch(text) else ""
-        if self._previous == "(" or text.startswith("-"):
-            level.default = max(level.default, secrecy_of(self._subject))
-        is_key = token["is_key"] is not None and self._previous in ("{", ",", "\n")
-        is_option = self._subject.startswith("-") and level.function
-        if not (is_key or is_option) and masking.is_secret(text, secrecy):
-            return _masked_lines(text, lambda line: MASK if line.strip() else line)
-        return _masked_lines(text, masking.masked)
-
-    def _punctuation(self, text: str, level: _Level) -> None:
-        is_outermost = len(self._levels) == 1
-        if text in ("(", "[", "{"):
-            self._levels.append(self._opened(text, level))
-        elif text in (")", "]", "}") and not is_outermost:
-            self._levels.pop()
-        elif text in (":", "=", ":="):
-            named = secrecy_of(self._subject)
-            if self._subject == "default" and not is_outermost:
-                named = max(level.default, self._levels[-2].value)
-            items = min(level.items, Secrecy.IF_RANDOM) if level.function else level.items
-            kept = level.value if level.is_annotated else items
-            level.value, level.is_annotated = max(named, kept, level.targets), text == ":"
-            level.targets = Secrecy.NONE
-        elif text == "," and is_outermost:
-            if not level.value:
-                level.targets = max(level.targets, secrecy_of(self._subject))
-            level.is_annotated = False
-        elif text == ",":
-            follows_option = self._subject.startswith("-") and not level.function
-            level.value = max(level.items, secrecy_of(self._subject if follows_option else ""))
-            if _TAKES_A_NAME.fullmatch(level.function):
-                level.value = max(level.value, level.default, self._levels[-2].value)
-            level.is_annotated, self._subject = False, ""
-        elif text in ("\n", ";") and is_outermost:
-            self._levels, self._subject = [_Level()], ""
-
-    def _opened(self, bracket: str, around: _Level) -> _Level:
-        previous = self._previous
-        is_applied = previous in (")", "]") or (
-            previous.isidentifier() and previous not in _KEYWORDS
-        )
-        if not is_applied:
-            return _Level(items=around.value, value=around.value)
-        # In `key = read("file")` the string is not the key, unless it looks like one.
-        secrecy = min(around.value, Secrecy.IF_RANDOM)
-        if _CONVERTS.fullmatch(previous):
-            secrecy = around.value
-        elif bracket == "(" and _TAKES_SECRETS.fullmatch(previous):
-            secrecy = max(secrecy_of(previous), Secrecy.UNLESS_VOCABULARY)
-        return _Level(previous, secrecy, secrecy)
-
-
-def _masked_lines(text: str, mask: Callable[[str], str]) -> str:
-    return "\n".join(map(mask, text.split("\n")))
+            opened.pop()
+    if opened:  # where the quote is a long one, any before it may be the one without a partner
+        first = re.search(_LONG_QUOTE, text) if len(opened[0].closer) > 1 else None
+        mark(_TEXT, first.end() if first else text.rfind("\n", 0, outermost) + 1, len(text))
+    return kinds

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from typing import NamedTuple
+from typing import Match, NamedTuple
 
-from paddle_compile_hooks.shared.masking import masked
+from paddle_compile_hooks.shared.masking import masked, masked_arguments
 from profiler.explain.frames import native_file
 
 QUOTED_CHARS = 500
@@ -16,6 +16,8 @@ _HINT = re.compile(r"\[Hint: ?")
 _LINE_END = re.compile(r"\n|```|\*\*\*|-{4}")
 _CHINESE = re.compile(r"[\u3000-\u9fff\uff00-\uffef]")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+# As Paddle's launcher and `subprocess` print a command.
+_COMMAND = re.compile(r"""(\bcmd |\bCommand '|_args: )(\[['"].*?(?:['"]\]|$))""")
 _HEADING = re.compile(r"(?:\s|-{4,})*(?:Error: )?")
 
 
@@ -53,4 +55,10 @@ def _first_line(raw: str) -> str:
 
 def one_line(text: str) -> str:
     """The text as it may be quoted: on one line, and without its secrets."""
-    return masked(" ".join(_CONTROL.sub(" ", unicodedata.normalize("NFC", text)).split()))
+    text = " ".join(_CONTROL.sub(" ", unicodedata.normalize("NFC", text)).split())
+    return masked(_COMMAND.sub(_masked_command, text))
+
+
+def _masked_command(found: Match[str]) -> str:
+    words = (word[2] for word in re.finditer(r"""(['"])(.*?)\1""", found[2]))
+    return f"{found[1]}{masked_arguments(words)}"

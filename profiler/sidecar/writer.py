@@ -8,23 +8,22 @@ import linecache
 import os
 import re
 from pathlib import Path
-from typing import Counter, Iterable
+from typing import Counter, Iterable, Iterator
 
-from paddle_compile_hooks.shared import origins, records
+from paddle_compile_hooks.shared import masking, origins, records
 from profiler.analysis.detectors.advice import enclosing_lines
 from profiler.analysis.stacks.samples import is_import
 from profiler.capture.model import Frame
-from profiler.capture.source_masking import masked_source
-from profiler.sidecar.digests import Digests
-from profiler.sidecar.loops import RunningLoop, namesakes_in
+from profiler.capture.record_file import RecordFile
+from profiler.capture.source_masking import CONTEXT_LINES, Source
+from profiler.sidecar.loops import RunningLoop, digest_of, namesakes_in
 from profiler.sidecar.pyspy import RawSample
 
-CONTEXT_LINES = 3
 BRIEF_IN_AN_IMPORT = 100_000_000  # nanoseconds
 MAX_LINE_LENGTH = 300
-MAX_STATEMENT_LINES = 200  # how far back the name that a literal is given may stand
 
-_DEFINITION = re.compile(r"\s*(?:def|class) \w+[(:]")
+_NAME = re.compile(r"[\w.@/]+")
+_NAME_ATTRIBUTE = re.compile(r'\b(?:parameter_)?name:"([^"]+)"')  # PIR's values have no other
 
 
 class Writer:
@@ -34,7 +33,8 @@ class Writer:
         self._path = str(folder / records.SIDECAR_FILE)
         self._pending: list[records.Record] = []
         self._symbols = records.Symbols(self.emit)
-        self._digests = Digests(folder)
+        self._graph = _GraphNames(folder)
+        self._digests = _Digests(self._graph)
         self._saved: dict[str, set[int]] = collections.defaultdict(set)
         self._shown: set[records.Location] = set()  # the frames whose source is saved
         self._import_time: Counter[records.Location] = collections.Counter()
@@ -59,15 +59,18 @@ class Writer:
         if not line or not (is_cell or file.endswith(".py")):
             return
         self._save_namesakes(file, line)
-        texts = _lines_of(file if is_cell else os.path.join(self._cwd, file))
+        path = file if is_cell else os.path.join(self._cwd, file)
+        texts, is_paddles = _lines_of(path), self._place(file).origin == origins.PADDLE
         wanted = texts.keys() & range(line - CONTEXT_LINES, line + CONTEXT_LINES + 1)
-        if self._place(file).origin == origins.PADDLE:  # they tell one stall from another
+        if is_paddles:  # they tell one stall from another
             wanted.update(enclosing_lines(line, texts))
-        wanted -= self._saved[file]
-        if wanted:
+        lines = {}
+        for n in sorted(wanted - self._saved[file]):
+            # Any other file may be the user's: an installed project, or what `to_static` wrote.
+            text = texts[n] if is_paddles else _source_of(path).masked(n - 1, self._is_harmless)
+            lines[str(n)] = text.rstrip()[:MAX_LINE_LENGTH]
+        if lines:
             self._saved[file] |= wanted
-            shown = _masked(texts, min(wanted), max(wanted))
-            lines = {str(n): shown[n][:MAX_LINE_LENGTH] for n in sorted(wanted)}
             self.emit(records.Source(file, lines))
 
     def flush(self) -> None:
@@ -95,6 +98,11 @@ class Writer:
         self._shown.add(site)
         self.save_source(*site[:2])
 
+    def _is_harmless(self, text: str) -> bool:
+        if masking.is_harmless(text, self._cwd):
+            return True
+        return bool(_NAME.fullmatch(text)) and self._graph.has(text)
+
     def _row(self, loop: RunningLoop) -> records.Loop:
         site = loop.file, loop.line, loop.function
         frame = self._symbols.frame(site)
@@ -116,11 +124,67 @@ class Writer:
         return Frame(file, line, function, self._place(file).origin)
 
 
-def _masked(texts: dict[int, str], first: int, last: int) -> dict[int, str]:
-    """These lines without their secrets. They are read from where a statement surely begins."""
-    earliest = max(first - MAX_STATEMENT_LINES, 1)
-    start = next((n for n in range(first, earliest, -1) if _DEFINITION.match(texts[n])), earliest)
-    return masked_source({n: texts[n].rstrip() for n in range(start, last + 1)})
+class _GraphNames:
+    """The names in the graph so far, which the capture holds anyway. They are read on demand."""
+
+    def __init__(self, folder: Path) -> None:
+        others = set(records.KINDS) - {records.Ops, records.Attributes}
+        self._job = RecordFile(folder / records.JOB_FILE, skipped=others)
+        self._names: set[str] = set()
+        self._undigested: set[str] = set()
+        self._digests: set[str] = set()
+
+    def has(self, name: str) -> bool:
+        """Whether it is the type of an op, or the name of a variable."""
+        self._catch_up()
+        return name in self._names
+
+    def digests(self) -> set[str]:
+        """The digests of the variables' names."""
+        self._catch_up()
+        self._digests.update(map(digest_of, self._undigested))
+        self._undigested.clear()
+        return self._digests
+
+    def _catch_up(self) -> None:
+        for record in self._job.read():
+            if isinstance(record, records.Attributes):
+                self._names.update(_NAME_ATTRIBUTE.findall(record.text))
+            for op in record.rows if isinstance(record, records.Ops) else ():
+                variables = (*op.inputs, *op.outputs) if op.block >= 0 else ()
+                self._names.update((op.type, op.type.rpartition(".")[2]), variables)
+                self._undigested.update(variables)
+
+
+class _Digests:
+    """Salts the digests of the strings that the job loops over, so that none can be guessed.
+
+    The analysis asks of a digest only whether it is a variable's name. So for those alone the plain
+    digest is written too, once an op has used the name.
+    """
+
+    def __init__(self, graph: _GraphNames) -> None:
+        self._graph = graph
+        self._salt = os.urandom(16).hex()
+        self._unmatched: set[str] = set()
+        self._salted: dict[str, str] = {}
+
+    def salted(self, digest: str) -> str:
+        if digest not in self._salted:
+            self._salted[digest] = digest_of(self._salt + digest)
+            self._unmatched.add(digest)
+        return self._salted[digest]
+
+    def matches(self) -> Iterator[records.VariableDigest]:
+        """The digests that have turned out to be those of variables, since the last call."""
+        matched = self._unmatched & self._graph.digests() if self._unmatched else set()
+        self._unmatched -= matched
+        return (records.VariableDigest(self._salted[each], each) for each in matched)
+
+
+@functools.lru_cache(maxsize=None)
+def _source_of(path: str) -> Source:
+    return Source(list(_lines_of(path).values()))
 
 
 @functools.lru_cache(maxsize=None)

@@ -8,8 +8,8 @@ from profiler import capture
 
 pytestmark = pytest.mark.paddle
 
-ARGUMENTS = ["--access_token=FAKE-1", "--password", "FAKE-2", "http://me:FAKE-3@host/m"]
-SHOWN = "--access_token=*** --password *** http://me:***@host/m"
+ARGUMENTS = ["--hook=FAKE-1", "-p", "FAKE-2", "--opts", "DB.PASSWORD", "FAKE-3", "-pFAKE-8"]
+SHOWN = "--hook=*** -p *** --opts *** *** -p***"
 
 
 def leaks(jobs, done):
@@ -28,19 +28,19 @@ def test_arguments_source_and_attributes(jobs):
         getattr(ops, "Print", getattr(static, "Print", None))(x, message="password=FAKE-4")
         watcher = CaptureWatcher()
         while not watcher.has_seen(probes=0):
-            API_KEY = "FAKE-5"
-            sum(range(100_000)), {"secretKey": "FAKE-6", "eos_token": "</s>"}  # token=FAKE-7
-        build(3)
+            url = "?access_token=" + "FAKE-5" + f"FAKE-9{watcher}"
+            sum(range(100_000)), max(b"me", b"FAKE-6")  # FAKE-7
+        build(3), "FAKE-10"
         """
     )
 
-    done = jobs.profile(script, *ARGUMENTS, "--max_tokens=512", "tokenizer=ernie")
+    done = jobs.profile(script, *ARGUMENTS, "--max_tokens=512", "device=cpu")
 
     assert leaks(jobs, done) == {}
     page = (jobs.out / "report.html").read_text("utf-8")
-    assert f"{SHOWN} --max_tokens=512 tokenizer=ernie" in page
+    assert f"{SHOWN} --max_tokens=512 device=cpu" in page
     (process,) = capture.read(jobs.out)
-    assert '    API_KEY = "***"' in process.sources["job.py"].values()
+    assert '    url = "***" + "***" + f"***{watcher}"' in process.sources["job.py"].values()
     assert any("password=***" in op.attributes for op in process.ops)
 
 
@@ -48,18 +48,19 @@ def test_arguments_source_and_attributes(jobs):
 def test_traced_arguments_and_guards(jobs):
     script = jobs.script(
         """
-        import sys, paddle
+        import io, sys, paddle
 
         class Net(paddle.nn.Layer):
-            def forward(self, x, mode, password, options, **rest):
-                if mode == "a" or password == "b" or options["api_key"] == "c":
+            def forward(self, x, mode, word, options, **rest):
+                if mode == "a" or word == "b" or options["host"] == "FAKE-4":
                     return x
+                print("FAKE-5", file=io.StringIO())  # the graph breaks at FAKE-6
                 return x * 2
 
         for whole in (True, False):
             net = paddle.jit.to_static(Net(), full_graph=whole)
             for word in sys.argv[2::2]:
-                net(paddle.ones([2]), "train", word, {"api_key": sys.argv[2]}, secret=sys.argv[2])
+                net(paddle.ones([2]), "train", word, {"host": sys.argv[2]}, other=sys.argv[2])
         """,
         prelude=False,
     )
@@ -78,7 +79,7 @@ def test_scale(jobs):
     command = [
         "bash",
         "-c",
-        f"HF_TOKEN=FAKE-4 {sys.executable} {script} {{n}} {' '.join(ARGUMENTS)}",
+        f"DB=FAKE-4 {sys.executable} {script} {{n}} {' '.join(ARGUMENTS)}",
     ]
 
     done = jobs.tool("scale", "--sizes", "9,20,40", "--rounds", 1, "-o", jobs.out, *command)
@@ -89,7 +90,7 @@ def test_scale(jobs):
 
 @pytest.mark.paddle("1.7")
 def test_attach(jobs):
-    source = "print(flush=True)\nwhile True:\n    password = 'FAKE-4'"
+    source = "print(flush=True)\nwhile True:\n    word = 'FAKE-4'"
     job = jobs.start(sys.executable, jobs.script(source, prelude=False), *ARGUMENTS)
     job.stdout.readline()
 
@@ -97,3 +98,14 @@ def test_attach(jobs):
 
     assert leaks(jobs, done) == {}
     assert SHOWN in (jobs.out / "report.html").read_text("utf-8")
+
+
+@pytest.mark.paddle("1.7")
+def test_enable_in_code_given_on_the_command_line(jobs):
+    code = f"import profiler, paddle.fluid as f; profiler.enable({str(jobs.out)!r}); "
+    code += "f.layers.tanh(f.data('x', [1])), 'FAKE-4'"
+
+    done = jobs.python("-c", code, *ARGUMENTS)
+
+    assert leaks(jobs, done) == {}
+    assert f"-c {SHOWN}" in (jobs.out / "report.html").read_text("utf-8")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import linecache
 import shutil
 
 import pytest
@@ -46,17 +47,60 @@ def test_a_loops_string_can_be_guessed_only_if_the_capture_names_it(folder, tmp_
     assert [loop.name_digest for loop in probe.loops[:2]] == [digest("x"), digest("x@GRAD")]
 
 
-def test_source_is_masked_with_the_lines_before_it_and_before_it_is_cut(folder, tmp_path):
-    url = "url = 'http://me:FAKEFAKE@host'".rjust(MAX_LINE_LENGTH + 8)
-    lines = ["def f():", "  password = (", *["  'FAKE'"] * 9, "  )", url, "  build()"]
-    (tmp_path / "job.py").write_text("\n".join(lines))
-    writer = Writer(folder, Origins(str(tmp_path)))
-
-    writer.save_source("job.py", len(lines))
+def saved_source(folder, file, line):
+    writer = Writer(folder, Origins(str(folder.parents[1])))
+    writer.save_source(str(file), line)
     writer.flush()
+    (source,) = capture.read(folder.parents[1])[0].sources.values()
+    return source
 
-    written = (folder / records.SIDECAR_FILE).read_text()
-    assert "build()" in written and "FAKE" not in written
+
+def test_source_is_masked_with_the_lines_before_it_and_before_it_is_cut(folder, tmp_path):
+    url = "url = 'FAKEFAKEFAKE'".rjust(MAX_LINE_LENGTH + 8)
+    lines = ["def f():", "  text = '''", *["  FAKE"] * 300, "  '''", url, "  build()  # FAKE"]
+    (tmp_path / "job.py").write_text("\n".join(lines))
+
+    source = saved_source(folder, tmp_path / "job.py", len(lines))
+
+    assert source[len(lines)] == "  build()" and "FAKE" not in str(source)
+
+
+def test_source_keeps_the_names_of_the_graph_and_existing_paths(folder, tmp_path):
+    legacy = records.Op(0, "tanh", 1, 1, 1, 0, 1, None, None, "/", [], ["image"], [None])
+    of_pir = legacy._replace(type="pd_op.relu", block=-1, outputs=[16])
+    graph = [
+        records.Block(-1, 1),
+        records.Attributes(0, 'name:"label"'),
+        records.Ops([legacy, of_pir]),
+    ]
+    records.append(folder / records.JOB_FILE, graph)
+    line = 'f("tanh", "relu", "image", "label", "capture/host-1", "{}")'
+    (tmp_path / "job.py").write_text(line.format("FAKE"))
+
+    assert saved_source(folder, tmp_path / "job.py", 1) == {1: line.format("***")}
+
+
+@pytest.mark.parametrize(
+    ("file", "is_kept"),
+    [
+        ("site-packages/paddle/a.py", True),
+        ("site-packages/a.py", False),
+        ("to_static_tmp/a.py", False),
+    ],
+)
+def test_only_paddles_source_is_kept_whole(file, is_kept, folder, tmp_path):
+    path, line = tmp_path / file, 'op.attr("op_role")  # why'
+    path.parent.mkdir(parents=True)
+    path.write_text(line)
+
+    assert saved_source(folder, path, 1) == {1: line if is_kept else 'op.attr("***")'}
+
+
+def test_a_notebooks_cell_is_masked(folder, monkeypatch):
+    cell = "<ipython-input-1-0a>"
+    monkeypatch.setitem(linecache.cache, cell, (0, None, ["login('FAKE')  # FAKE\n"], cell))
+
+    assert saved_source(folder, cell, 1) == {1: "login('***')"}
 
 
 def test_attributes_are_masked_before_they_are_cut_or_digested():
@@ -84,19 +128,19 @@ def test_an_error_of_the_command_repeats_no_secret(capfd):
     assert "--password *** --api_key=***" in capfd.readouterr().err
 
 
-@pytest.mark.parametrize("fixture", ["format-1-spans", "format-2-spans"])
+@pytest.mark.parametrize("fixture", ["format-1-spans", "format-2-spans", "format-3-spans"])
 def test_an_old_capture_is_masked_as_it_is_read(fixture, tmp_path, capfd):
     out = shutil.copytree(ROOT / "tests/capture/fixtures" / fixture, tmp_path / "out")
     (folder,) = out.glob("capture/*")
     job, sidecar = folder / records.JOB_FILE, folder / records.SIDECAR_FILE
     before = capture.read(out)[0]
-    text = job.read_text().replace('"argv":[', '"argv":["--password","FAKE",')
+    text = job.read_text().replace('"argv":[', '"argv":["-p","FAKE","FAKE",')
     text = text.replace('"evidence":"', '"evidence":"token=FAKEFAKE ')
     text = text.replace(
-        '"guards":["', """"guards":["password == 'FAKE'","argument 2 is '0FAKE1234FAKE5678'",\""""
+        '"guards":["', """"guards":["password == 'FAKE'","argument 2 is 'FAKE'",\""""
     )
     job.write_text(text + '["note","at ftp://me:FAKE@host"]\n["attributes",999,"secret:FAKE"]\n')
-    lines = {str(n): "API_KEY = 'FAKE'" for n in range(1, 30)}
+    lines = {str(n): "connect('me', 'FAKE')  # FAKE" for n in range(1, 30)}
     sidecar.write_text(
         sidecar.read_text() + json.dumps(["source", "/srv/job/spans.py", lines]) + "\n"
     )
@@ -109,7 +153,7 @@ def test_an_old_capture_is_masked_as_it_is_read(fixture, tmp_path, capfd):
     assert [op._replace(span=None) for op in after.ops] == [
         op._replace(span=None) for op in before.ops
     ]
-    assert "API_KEY" in (out / "report.html").read_text()
+    assert "connect(" in (out / "report.html").read_text()
     reports = [f for f in out.rglob("*") if f.is_file() and f.parent != folder]
     assert [file.name for file in reports if b"FAKE" in file.read_bytes()] == []
 
@@ -122,12 +166,16 @@ def test_an_old_capture_is_masked_as_it_is_read(fixture, tmp_path, capfd):
         f"OSError: no answer {'.' * 466} http://me:FAKEFAKEFAKE@host/m",
         "RuntimeError: (NotFound) Cannot open file ftp://me:FAKE@host/m, please confirm whether "
         "the file is normal.\n  [Hint: no answer for --password FAKE] (at /paddle/fluid/a.cc:1)",
+        "CalledProcessError: Command '['db', '--answer', '-p', 'FAKE']' returned status 1.",
+        "Container rank 0 status failed cmd ['answer.py', '-p', 'FAKE'] code 1 log a",
     ],
-    ids=["unknown", "cut", "known"],
+    ids=["unknown", "cut", "known", "subprocess", "launcher"],
 )
 def test_explain_quotes_no_secret(error, options, tmp_path, capfd):
-    log = tmp_path / "job.log"
-    log.write_text(f'Traceback (most recent call last):\n  File "a.py", line 1, in f\n{error}\n')
+    log, source = tmp_path / "job.log", '    connect("me", "FAKE")'
+    log.write_text(
+        f'Traceback (most recent call last):\n  File "a.py", line 1, in f\n{source}\n{error}\n'
+    )
 
     assert cli.main(["explain", str(log), *options]) == 0
 

@@ -1,13 +1,15 @@
-"""Masks passwords, tokens and keys in text that is stored or shown. See docs/report.md.
+"""Keeps passwords, tokens and keys out of what is stored or shown. See docs/report.md.
 
-A secret is known by the name that it is given, by its place in a URL or a header, or by its shape.
-Masked text is not changed by masking it again. Each pattern takes time linear in the text.
+A value, such as an argument or a string, is shown only where it is known to be harmless. Free text
+would be useless so: there a secret is known by its name, its place in a URL or a header, or its
+shape. Masked text is not changed by masking it again. Each pattern takes time linear in the text.
 """
 
 from __future__ import annotations
 
 import enum
 import functools
+import os
 import re
 from typing import Iterable, Match
 
@@ -113,27 +115,27 @@ _SHAPES = re.compile(
     re.VERBOSE,
 )
 
+_SETTINGS = _any_of(r"""
+    true false none null yes off auto [cgxn]pu(?::\d+)? bool (?:b?float|u?int|fp|bf)\d\d? nchw nhwc
+    train eval infer predict utf-?8 __main__
+""")
+# Two characters hold no secret, and a long string of digits may be a password.
+_HARMLESS = re.compile(rf"(?i){_SETTINGS}|.{{,2}}|\W{{3}}|\d{{1,4}}(?:,\d{{1,4}})*|[\w./-]+\.py")
+_NUMBER = r"[-+]?(?:\d{1,9}(?:\.\d*)?|\.\d+)(?:e[-+]?\d{1,3})?"
+_NUMBERS = re.compile(rf"[\[(]?{_NUMBER}(?:(?:, ?|x){_NUMBER})*[\])]?")
+# What stands before a value in the same word: `--key=`, `KEY=` or `-p`. Base64 may end in "=".
+_ARGUMENT_NAME = re.compile(r"--[A-Za-z][\w.-]*(?:=|\Z)|[A-Za-z_][\w.]*=(?=[^=])|-[A-Za-z]=?")
+# A key, as in `frame.f_locals['mode']`, is a name.
+_STRING_IN_A_GUARD = re.compile(r"""(?<=[\w\])])\['\w+'\]|(["'])((?:\\.|(?!\1).)*)(\1?)""", re.S)
+
 # Most text has none of these, and they are much quicker to look for than the patterns.
 _NAME_CLUES = (
     *("pass", "pwd", "secret", "credential", "token", "key", "auth", "cookie", "ugi", "sig", "ak"),
     *("sk", "密", "钥", "令"),
 )
 _SHAPE_CLUES = (
-    *(
-        "bearer",
-        "-u",
-        "hf_",
-        "ghp_",
-        "gho_",
-        "ghu_",
-        "ghs_",
-        "ghr_",
-        "_pat_",
-        "glpat",
-        "sk-",
-        "xox",
-    ),
-    *("aiza", "aki", "asia", "lta", "bce-", ".2592000.", "eyj", "-begin", "cookie:"),
+    *("bearer", "-u", "hf_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat", "sk-"),
+    *("xox", "aiza", "aki", "asia", "lta", "bce-", ".2592000.", "eyj", "-begin", "cookie:"),
 )
 
 
@@ -153,14 +155,22 @@ def is_secret(value: str, secrecy: Secrecy) -> bool:
     return secrecy is Secrecy.ALWAYS or not _VOCABULARY.fullmatch(value)
 
 
-def may_hold_secret(text: str) -> bool:
-    """A quick test. Where it is false, masking would change nothing."""
-    return _has_any(text, ("://", *_NAME_CLUES, *_SHAPE_CLUES))
+def is_harmless(value: str, cwd: str = "") -> bool:
+    """Whether a string is known to be no secret: a common setting, or a path that exists."""
+    if _HARMLESS.fullmatch(value):
+        return True
+    try:
+        return os.path.exists(os.path.join(cwd, value))
+    except ValueError:  # no path has these characters
+        return False
 
 
 def masked(text: str) -> str:
-    """Any text, such as a message, a shell's command or an op's attributes, without its secrets."""
-    text = masked_by_shape(text)
+    """Free text, such as a message or an op's attributes, without the secrets that it shows."""
+    if "://" in text:
+        text = _USER_INFO.sub(_masked_user_info, text)
+    if _has_any(text, _SHAPE_CLUES):
+        text = _SHAPES.sub(lambda found: "".join(found.groups("")) + MASK, text)
     if not _has_any(text, _NAME_CLUES):
         return text
     pieces: list[str] = []
@@ -175,48 +185,39 @@ def masked(text: str) -> str:
     return "".join([*pieces, text[done:]])
 
 
-def masked_by_shape(text: str) -> str:
-    """Masks only what needs no name: a URL's password, and tokens of well-known forms."""
-    if "://" in text:
-        text = _USER_INFO.sub(_masked_user_info, text)
-    if _has_any(text, _SHAPE_CLUES):
-        text = _SHAPES.sub(lambda found: "".join(found.groups("")) + MASK, text)
-    return text
-
-
-def masked_value(value: str, secrecy: Secrecy) -> str:
+def masked_value(value: str, secrecy: Secrecy = Secrecy.NONE) -> str:
     """A whole value, of a name of this secrecy."""
-    return MASK if is_secret(value, secrecy) else masked(value)
+    return value if is_harmless(value) and not is_secret(value, secrecy) else MASK
 
 
-def masked_arguments(arguments: Iterable[object]) -> list[str]:
-    """The words of a command. An option's value may be the next word, and may hold spaces."""
-    words, shown = list(map(str, arguments)), []
-    for before, word in zip(["", *words], words):
-        name, equals, value = word.partition("=")
-        is_script = bool(re.fullmatch(r"-[a-z]{,3}c", before))  # as in `bash -c`
-        if re.fullmatch(r"-[\w.-]+", before) and secrecy_of(before) and not word.startswith("--"):
-            shown.append(masked_value(word, secrecy_of(before)))
-        elif before in ("-u", "--user"):
-            shown.append(masked(f"{before} {word}").partition(" ")[2])
-        elif equals and not is_script and re.fullmatch(r"[\w.-]+", name) and secrecy_of(name):
-            shown.append(f"{name}={masked_value(value, secrecy_of(name))}")
-        else:
-            shown.append(masked(word))
+def masked_arguments(arguments: Iterable[object], cwd: str = "") -> list[str]:
+    """The words of a command: the options' names, and only the values known to be harmless."""
+    shown, option = [], ""
+    for word in map(str, arguments):
+        may_be_secret = option == "-p" or secrecy_of(option) is Secrecy.ALWAYS
+        named = None if may_be_secret and word[:2] != "--" else _ARGUMENT_NAME.match(word)
+        name = named[0] if named else ""
+        value, owner = word[len(name) :], name.rstrip("=") or option
+        secrecy = secrecy_of(owner)
+        if owner == "-p" and len(value) > len("65535"):  # or else a port
+            secrecy = Secrecy.ALWAYS
+        is_known = _NUMBERS.fullmatch(value) or is_harmless(value, cwd)
+        shown.append(name + (value if is_known and not is_secret(value, secrecy) else MASK))
+        option = "" if "=" in word or os.sep in word else word
     return shown
 
 
 class Guards:
-    """Masks the guards of traces. Those that differ only in a secret stay different, by a number.
-
-    A guard may know a value only by its position, so any string that looks random is masked too.
-    """
+    """Masks the guards of traces. A number tells apart those that differ only in a string."""
 
     def __init__(self) -> None:
         self._numbers: dict[str, dict[str, int]] = {}
 
     def masked(self, guard: str) -> str:
-        return self.told_apart(_masked_strings(masked(guard), Secrecy.IF_RANDOM), guard)
+        def replace(found: Match[str]) -> str:
+            return found[1] + masked_value(found[2]) + found[3] if found[1] else found[0]
+
+        return self.told_apart(_STRING_IN_A_GUARD.sub(replace, masked(guard)), guard)
 
     def told_apart(self, shown: str, guard: str) -> str:
         """`shown`, which is the guard with its secrets masked, and which of its values it has."""
@@ -249,7 +250,7 @@ def _value_after(name: Match[str], secrecy: Secrecy) -> tuple[int, str | None]:
 def _masked_strings(text: str, secrecy: Secrecy) -> str:
     def replace(string: Match[str]) -> str:
         start, end = string.span("quoted")
-        value = masked_value(string["quoted"], secrecy)
+        value = MASK if is_secret(string["quoted"], secrecy) else masked(string["quoted"])
         return text[string.start() : start] + value + text[end : string.end()]
 
     return _QUOTED.sub(replace, text)

@@ -578,7 +578,7 @@ def append(path: str, records: Iterable[Record]) -> None:
 def masked(record: Any) -> Any:
     """The record without the secrets in its command line or its free text."""
     if type(record) is Process:
-        return record._replace(argv=masking.masked_arguments(record.argv))
+        return record._replace(argv=masking.masked_arguments(record.argv, record.cwd))
     for name in _FREE_TEXT.get(type(record), ()):
         text = getattr(record, name)
         record = record._replace(**{name: text and masking.masked(text)})
