@@ -16,7 +16,7 @@ from paddle_compile_hooks.accelerate import fixes, installing
 from paddle_compile_hooks.record import exits, hazards, notebook, stages
 from paddle_compile_hooks.record.fix_log import FixLog
 from paddle_compile_hooks.record.gc_timer import GcTimer
-from paddle_compile_hooks.record.imports import ImportLog
+from paddle_compile_hooks.record.import_timer import ImportLog
 from paddle_compile_hooks.record.inprocess_sampler import InProcessSampler
 from paddle_compile_hooks.record.points import installer
 from paddle_compile_hooks.record.points.runs import Runs

@@ -1,4 +1,4 @@
-"""Counts a job's training steps, in a file of one record, so that the capture does not grow."""
+"""Counts steps and predictions, in a file that is replaced, so the capture does not grow."""
 
 from __future__ import annotations
 
@@ -9,13 +9,14 @@ from paddle_compile_hooks.shared import records
 
 
 class Steps:
-    """Counting stops once the steps are quick, so that those pay nothing for it."""
+    """The counts. That of steps stops once they are quick, so that those pay nothing for it."""
 
     def __init__(self) -> None:
         self.is_counting = True
+        self.predictor_runs: dict[int, int] = {}  # by the predictor's id
         self._count = self._quick = self._first_end = self._last_end = 0
         self._second: int | None = None
-        self._written = 0
+        self._written: list[records.Record] = []
 
     def note(self) -> None:
         """Notes that a step has ended. It began as the one before it ended."""
@@ -30,9 +31,13 @@ class Steps:
         self._count += 1
 
     def write(self, folder: str) -> None:
-        count = self._count
-        if count > max(self._written, 1):
+        counts: list[records.Record] = []
+        if self._count > 1:
             times = self._first_end, self._second, self._last_end
-            path, self._written = os.path.join(folder, records.STEPS_FILE), count
-            records.append(f"{path}.new", [records.Steps(count, *times, self.is_counting)])
+            counts.append(records.Steps(self._count, *times, self.is_counting))
+        if self.predictor_runs:
+            counts.append(records.PredictorRuns(list(self.predictor_runs.items())))
+        if counts != self._written:
+            path, self._written = os.path.join(folder, records.STEPS_FILE), counts
+            records.append(f"{path}.new", counts)
             os.replace(f"{path}.new", path)

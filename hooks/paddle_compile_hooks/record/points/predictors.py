@@ -12,9 +12,9 @@ from paddle_compile_hooks.accelerate import cache
 from paddle_compile_hooks.accelerate.cache.admission import Admission
 from paddle_compile_hooks.record.recorder import Recorder
 from paddle_compile_hooks.runtime.hooks import Hooks
-from paddle_compile_hooks.runtime.patches import Patches
-from paddle_compile_hooks.runtime.wrappers import Arguments, Keywords, argument, around
+from paddle_compile_hooks.runtime.wrappers import Arguments, Keywords, argument
 from paddle_compile_hooks.shared import capabilities, records
+from paddle_compile_hooks.shared.records import MAX_PREDICTORS
 
 PART = "watching predictors"
 SINCE = 2, 0
@@ -26,10 +26,10 @@ _PREDICTOR = "paddle.base.core:PaddleInferPredictor"
 class _Followed:
     """One predictor, as it is now and as the capture has it."""
 
-    def __init__(self, record: records.Predictor) -> None:
+    def __init__(self, record: records.Predictor, is_recorded: bool) -> None:
         self.record = record
+        self.is_recorded = is_recorded  # or else it is past the limit
         self.written: records.Predictor | None = None
-        self.runs = 0
 
     def update(self, **fields: Any) -> None:
         self.record = self.record._replace(**fields)
@@ -37,22 +37,20 @@ class _Followed:
 
 class Predictors:
     def __init__(self, hooks: Hooks, recorder: Recorder, cpp: bool) -> None:
-        self._hooks = hooks
         self._recorder = recorder
         self._admission = Admission(hooks.patches, cpp)
-        self._run_hook: Patches | None = None
         recorder.on_restart.append(self._restart)
         recorder.deferred.append(self._write_all)
         self._restart()
         hooks.watch("paddle.inference:create_predictor", self._making, self._made)
         hooks.watch(f"{_PREDICTOR}.clone", self._cloning, self._made)
+        hooks.watch(f"{_PREDICTOR}.run", self._running, self._ran)
 
     def _restart(self) -> None:
         self._alive: weakref.WeakKeyDictionary[Any, _Followed] = weakref.WeakKeyDictionary()
         self._all: list[_Followed] = []
         self._first: _Followed | None = None  # to run
-        self._quick_runs = self._early_runs = 0
-        self._hook_runs()
+        self._early_runs = 0
 
     def _making(self, args: Arguments, kwargs: Keywords) -> records.Predictor | None:
         config, is_cacheable = args[0] if args else None, False
@@ -79,11 +77,10 @@ class Predictors:
             making, last = (record.making[0], clock()), cache.last
             record = record._replace(making=making, cache=last.outcome, cache_work=last.work)
             self._follow(predictor, record)
-            self._hook_runs()
 
     def _follow(self, predictor: Any, record: records.Predictor) -> _Followed:
-        followed = self._alive[predictor] = _Followed(record)
-        if len(self._all) < records.MAX_PREDICTORS:
+        followed = self._alive[predictor] = _Followed(record, len(self._all) < MAX_PREDICTORS)
+        if followed.is_recorded:
             self._all.append(followed)
             weakref.finalize(predictor, lambda: followed.update(freed=clock())).atexit = False
             self._write(followed)
@@ -91,22 +88,12 @@ class Predictors:
             self._recorder.count("predictors")
         return followed
 
-    def _hook_runs(self) -> None:
-        if self._run_hook is None:
-            self._run_hook, self._quick_runs = self._hooks.patches.nested(), 0
-            with self._hooks.installing(PART, expected=False):
-                self._run_hook.wrap(
-                    f"{_PREDICTOR}.run", lambda run: around(run, PART, self._running, self._ran)
-                )
-
-    def _running(self, args: Arguments, kwargs: Keywords) -> tuple[_Followed, int] | None:
-        if not self._hooks.active:
-            return None
+    def _running(self, args: Arguments, kwargs: Keywords) -> tuple[_Followed, int]:
         predictor = args[0]
         followed = self._alive.get(predictor)
         if followed is None:  # it is a pool's, or was made before the recording
             followed = self._follow(predictor, self._new(None, None)._replace(making=None))
-        if not followed.runs:
+        if not followed.record.runs:
             shapes = _input_shapes(predictor, argument(args, kwargs, 1, "inputs"))
             followed.update(shapes=shapes, run_site=self._recorder.user_site(), run_start=clock())
             self._write(followed)
@@ -114,24 +101,20 @@ class Predictors:
         return followed, clock()
 
     def _ran(self, state: tuple[_Followed, int], result: Any, error: BaseException | None) -> None:
-        (followed, start), end = state, clock()
+        followed, start = state
         if error is not None:
             return
-        followed.runs += 1
-        if followed.runs <= 2:
-            followed.update(first_runs=[*followed.record.first_runs, (start, end)])
+        record, counts = followed.record, self._recorder.steps.predictor_runs
+        if followed.is_recorded:
+            counts[record.id] = counts.get(record.id, 0) + 1
+        if record.runs < 2:
+            followed.update(runs=record.runs + 1, first_runs=[*record.first_runs, (start, clock())])
             self._write(followed)
         if self._recorder.is_starting:
             self._note_result(followed, start)
-        self._quick_runs = self._quick_runs + 1 if end - start < records.QUICK_STEP else 0
-        if self._quick_runs >= records.COUNTED_QUICK_STEPS and self._run_hook is not None:
-            self._quick_runs = 0
-            if all(each.runs for each in list(self._alive.values())):
-                self._run_hook.undo()  # so that quick predictions do not pay for it
-                self._run_hook = None
 
     def _note_result(self, followed: _Followed, start: int) -> None:
-        """The start is over once the model that ran first runs again, for the next answer."""
+        """Records a result. The start is over once the model that ran first runs again."""
         self._first = self._first or followed
         self._early_runs += 1
         first, model = self._first.record, followed.record.model
@@ -140,19 +123,17 @@ class Predictors:
         self._recorder.gave_result(records.STEP if is_over else records.PREDICTION, start)
 
     def _write(self, followed: _Followed) -> None:
-        followed.update(runs=followed.runs)
-        if followed.record != followed.written and followed in self._all:
+        if followed.is_recorded and followed.record is not followed.written:
             followed.written = followed.record
             self._recorder.emit(followed.record)
 
     def _write_all(self) -> None:
         for followed in self._all:
-            if (followed.record, followed.runs) != (followed.written, followed.record.runs):
-                self._write(followed)
+            self._write(followed)
 
 
 def _stamp_of(config: Any) -> int | None:
-    """Tells two models apart that were saved to one path."""
+    """Returns a hash that tells two models apart that were saved to one path."""
     with contextlib.suppress(OSError):
         files = map(os.stat, filter(None, (config.prog_file(), config.params_file())))
         return hash(tuple((file.st_size, file.st_mtime_ns) for file in files))

@@ -11,14 +11,14 @@ import re
 import sys
 from time import monotonic_ns as clock
 from types import FrameType
-from typing import Any
+from typing import Any, Sequence
 
-from paddle_compile_hooks.record.points.sot_lines import SotLines
 from paddle_compile_hooks.record.recorder import Recorder
 from paddle_compile_hooks.record.user_sites import CallSite
 from paddle_compile_hooks.runtime.hooks import Hooks
 from paddle_compile_hooks.runtime.wrappers import Arguments, Keywords
 from paddle_compile_hooks.shared import capabilities
+from paddle_compile_hooks.shared.hook_table import plain_name
 from paddle_compile_hooks.shared.masking import Guards, masked
 from paddle_compile_hooks.shared.origins import HOOKS_ROOT, USER, place_of
 from paddle_compile_hooks.shared.records import Detail, TracedCall
@@ -48,7 +48,7 @@ class Translations:
         self._cause: tuple[CallSite, str] | None = None
         self._has_broken = False
         self._translated = 0
-        self._lines = SotLines()
+        self._lines = _SourceLines()
         self._guards = Guards()
 
     def install(self, hooks: Hooks) -> None:
@@ -62,7 +62,7 @@ class Translations:
             hooks.watch(f"{_EXECUTORS}:OpcodeExecutor.{name}", self._breaking)
 
     def conclusion(self, result: Any) -> Detail:
-        """The clause that failed is the one in which this guard differs from the last."""
+        """Returns how a translation has ended. Its guard is split, to show which clause changes."""
         cause = self._cause if self._has_broken else None
         self._cause, self._has_broken = None, False
         self._translated += 1
@@ -111,19 +111,59 @@ class Translations:
             self._cause = (outside or sites)[-1], " ".join(masked(reason).split())[:MAX_TEXT]
 
 
+class _SourceLines:
+    """Finds the line of source that SOT is translating.
+
+    The code that SOT writes to go on after a break has wrong line numbers, and each further break
+    adds to the error. So its instruction is looked up in the function that it was made from.
+    """
+
+    def __init__(self) -> None:
+        self._originals: dict[tuple[str, int], tuple[list[object], list[int]]] = {}
+
+    def site_of(self, executor: Any) -> CallSite:
+        frame = getattr(executor, "vframe", None)
+        code, done = (frame.code, frame.lasti) if frame else (executor._code, executor._lasti)
+        function, instructions = (code.co_filename, code.co_firstlineno), executor._instructions
+        keys, at = list(map(_key, instructions)), max(done - 1, 0)
+        if plain_name(code.co_name) == code.co_name:
+            starts = [code.co_firstlineno, *(each.starts_line for each in instructions)]
+            lines: list[int] = list(
+                itertools.accumulate(starts, lambda line, start: start or line)
+            )[1:]
+            self._originals[function] = keys, lines
+        elif function in self._originals:
+            original, lines = self._originals[function]
+            at = max(range(len(original)), key=lambda index: _likeness(keys, at, original, index))
+        else:
+            lines, at = [code.co_firstlineno], 0
+        return CallSite(code.co_filename, lines[at], code.co_name)
+
+
+def _key(instruction: Any) -> object:
+    """Returns what an instruction is known by. Jumps move, so only names count as arguments."""
+    return instruction.opname, instruction.argval if isinstance(instruction.argval, str) else None
+
+
+def _likeness(copy: Sequence[object], at: int, original: Sequence[object], index: int) -> int:
+    """Returns the length over which the two agree around these places."""
+    sides = zip(copy[at:], original[index:]), zip(copy[at::-1], original[index::-1])
+    return sum(1 for side in sides for _ in itertools.takewhile(lambda two: two[0] == two[1], side))
+
+
 def follows_break(frame: FrameType | None) -> bool:
-    """Code that SOT has written, whose names begin with #, calls a frame only across a break."""
+    """Returns whether a break has led to a frame: its caller is SOT's code, named with a #."""
     while frame is not None and not frame.f_code.co_name.startswith("#"):
         frame = frame.f_back
     return frame is not None
 
 
 def _is_of_the_model(file: str) -> bool:
-    """A suite's code is, though it is installed. NumPy's and Python's own are not."""
+    """Returns whether it is the user's or a suite's code, and not NumPy's or Python's own."""
     place = place_of[file]
     return place.origin is USER or (place.is_installed and not place.file.startswith("numpy/"))
 
 
 def _skip_our_frames(module: object) -> None:
-    """Or SOT would translate the wrappers that eager code calls. This cannot be undone."""
+    """Keeps SOT from translating the wrappers that eager code calls. This cannot be undone."""
     capabilities.core().eval_frame_skip_file_prefix((HOOKS_ROOT,))
