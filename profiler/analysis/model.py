@@ -12,7 +12,7 @@ from profiler.analysis.time.slices import Activity, Slice
 from profiler.capture.model import Frame, Op, Process, Span
 
 if TYPE_CHECKING:
-    from profiler.analysis.time.imports import Node
+    from profiler.analysis.time.imports import Package
     from profiler.analysis.time.ledger import Ledger
 
 
@@ -122,6 +122,7 @@ class Build:
     first_runs: list[FirstRun] = field(default_factory=list)
     passes: list[Pass] = field(default_factory=list)  # the costliest first
     startup: Startup | None = None
+    imports: list[Package] = field(default_factory=list)  # of the start, the costliest first
     tracing: Tracing | None = None
     findings: list[Finding] = field(default_factory=list)
     numbered: dict[int, Finding] = field(default_factory=dict)  # by their numbers in the report
@@ -133,10 +134,16 @@ class Build:
         return startup.seconds - startup.parts.get(Activity.IDLE.value, 0) if startup else 0.0
 
     @property
-    def imports(self) -> list[Node]:
-        """The outermost imports of the start."""
-        until = self.ledger.result_at
-        return [root for root in self.ledger.imports if until is None or root.record.start < until]
+    def wait(self) -> list[Slice]:
+        """The time that the user has waited: the start, later compiling, and each finding's."""
+        claimed = {each.start for finding in self.numbered.values() for each in finding.slices}
+        return [
+            each
+            for each in self.ledger.slices
+            if (each.is_before_result and each.activity is not Activity.IDLE)
+            or each.is_compile_time
+            or each.start in claimed
+        ]
 
     @property
     def is_without_a_model(self) -> bool:

@@ -11,8 +11,8 @@ from profiler.analysis.detectors.detection import findings_of
 from profiler.analysis.endings import ending_of
 from profiler.analysis.findings import HAZARD, Finding, rank_of
 from profiler.analysis.model import Build, Profile
-from profiler.analysis.ops import dataflow, groups
-from profiler.analysis.time import breakdowns
+from profiler.analysis.ops import graph, groups
+from profiler.analysis.time import breakdowns, imports
 from profiler.analysis.time.intervals import seconds_in
 from profiler.analysis.time.ledger import Ledger
 from profiler.analysis.tracing import tracing_of
@@ -46,14 +46,17 @@ def build_of(process: Process) -> Build:
     build.samples = [each for each in ledger.compiling if each.stack]
     if process.launch is not None:
         build.startup = breakdowns.startup_of(ledger, breakdowns.large_imports(ledger))
+    build.imports = imports.tree_of(each for each in ledger.slices if each.is_before_result)
     build.passes = breakdowns.passes_of(ledger, process.spans)
     runs = breakdowns.first_compiles(build)
     build.first_runs = [breakdowns.first_run(run, ledger.within([run]), ledger) for run in runs]
-    build.ops = dataflow.final_ops(process)
-    build.edges = dataflow.edges_of(build.ops, process)
+    build.ops = graph.final_ops(process)
+    build.edges = graph.edges_of(build.ops, process)
 
     case = Case(build)
     build.findings, build.tracing = findings_of(case), tracing_of(case)
+    if sum([op.build_seconds for op in build.ops]) > build.compile_seconds:
+        build.ops = groups.within_compile_time(build.ops, ledger.compiling)
     build.op_types, build.op_sites = groups.by_type(build), groups.by_site(build)
     build.series, build.op_scopes = groups.series_of(build), groups.by_scope(build)
     inferred = [g.infer_shape_seconds for g in build.op_types if g.infer_shape_seconds is not None]
@@ -69,7 +72,7 @@ def _is_alike(first: Finding, second: Finding) -> bool:
 
 
 def _merged(builds: list[Build]) -> list[Finding]:
-    """Ranks build the same graph, so each finding stands once, with the slowest rank's figures."""
+    """Returns each finding once, with the slowest rank's figures, since ranks build alike."""
     alike: list[list[tuple[Finding, Build]]] = []
     for build in builds:
         others = alike[:]

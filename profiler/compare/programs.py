@@ -9,7 +9,7 @@ from typing import NamedTuple, Sequence
 
 from paddle_compile_hooks.shared.records import ARBITRARY, FINISHED
 from profiler.analysis.model import Build, Profile
-from profiler.analysis.ops.dataflow import in_program_order
+from profiler.analysis.ops.graph import in_program_order
 from profiler.analysis.time.slices import Phase
 from profiler.analysis.wording import counted
 from profiler.capture.model import Op

@@ -13,7 +13,7 @@ from profiler.analysis.detectors.stages import stage_finding
 from profiler.analysis.findings import SUPERLINEAR, Finding
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.stacks.samples import tally
-from profiler.analysis.time.cpu_time import cpu_seconds
+from profiler.analysis.time.waits import cpu_seconds
 from profiler.analysis.wording import differing_fixes, duration, listed
 from profiler.capture.model import CPP, Stack
 from profiler.compare.iterations import Iterations

@@ -11,9 +11,9 @@ from paddle_compile_hooks.shared.origins import CONVERTED, NATIVE, PADDLE, USER
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import Build
 from profiler.analysis.stacks.samples import dominant_frame, function_of, heaviest, innermost, tally
-from profiler.analysis.time.cpu_time import cpu_seconds
 from profiler.analysis.time.intervals import seconds_in
 from profiler.analysis.time.slices import Activity, Phase, Slice
+from profiler.analysis.time.waits import cpu_seconds
 from profiler.capture.model import CPP, Frame, Stack
 from profiler.capture.symbols import CELL
 

@@ -16,7 +16,7 @@ from profiler.analysis.model import (
     Startup,
     Tracing,
 )
-from profiler.analysis.time.imports import paths_in
+from profiler.analysis.time.imports import Package
 from profiler.capture.model import Predictor
 
 SCHEMA = 1
@@ -28,7 +28,7 @@ def render(profile: Profile) -> str:
 
 
 def summary(profile: Profile) -> dict[str, Any]:
-    """The figures are the slowest process's; the findings are all processes'."""
+    """Returns the report. The figures are the slowest process's; findings are of all."""
     build = profile.slowest
     process = build.process
     passes = [_pass(each) for each in build.passes[:MAX_ROWS]]
@@ -42,7 +42,7 @@ def summary(profile: Profile) -> dict[str, Any]:
         "startup": build.startup and _startup(build.startup),
         "steps": process.steps
         and {"count": process.steps.count, "seconds_each": process.steps.mean},
-        "imports": _imports(build),
+        "imports": _imports(build.imports),
         "compile_seconds": build.compile_seconds,
         "phases": build.phases,
         "infer_shape_seconds": build.infer_shape_seconds,
@@ -76,20 +76,17 @@ def _startup(startup: Startup) -> dict[str, Any]:
     }
 
 
-def _imports(build: Build) -> list[dict[str, Any]]:
-    """A row for each package. One that imports itself through another is counted once."""
+def _imports(roots: list[Package]) -> list[dict[str, Any]]:
+    """Returns a row for each package. One that imports itself through another is counted once."""
     rows: dict[str, dict[str, Any]] = {}
-    for *outer, node in paths_in(build.imports):
-        package, importers = node.record.package, [each.record.package for each in outer]
-        first = {
-            "site": frame_json(node.record.site),
-            "imported_by": next(reversed(importers), None),
-        }
-        row = rows.setdefault(
-            package, {"package": package, "seconds": 0, "own_seconds": 0, **first}
-        )
-        row["seconds"] += 0 if package in importers else node.seconds
-        row["own_seconds"] += node.own_seconds
+    pending: list[tuple[Package, tuple[str, ...]]] = [(root, ()) for root in roots]
+    for package, importers in pending:
+        first = {"site": frame_json(package.site), "imported_by": package.importer}
+        empty = {"package": package.name, "seconds": 0, "own_seconds": 0, **first}
+        row = rows.setdefault(package.name, empty)
+        row["seconds"] += 0 if package.name in importers else package.seconds
+        row["own_seconds"] += package.own_seconds
+        pending += [(child, (*importers, package.name)) for child in package.children]
     return sorted(rows.values(), key=lambda row: -row["seconds"])[:MAX_ROWS]
 
 

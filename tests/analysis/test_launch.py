@@ -6,7 +6,6 @@ from analysis.test_startup import BATCH, CALL, IMPORTING, OWN, launched, step
 from captures import MAIN, library_frame
 from paddle_compile_hooks.shared import records
 from profiler.analysis import analyse, wording
-from profiler.analysis.time.imports import by_package
 from profiler.capture.model import Blocked, ChildDied, Frame, Import, Predictor, Sample, Steps
 from profiler.reports.summary import summary
 
@@ -69,10 +68,10 @@ def test_an_import_is_a_finding_with_its_costliest_packages_but_paddles_own_is_n
     (finding,) = profile.findings
     assert (finding.rule, finding.user_site) == ("import", MAIN)
     assert finding.seconds == pytest.approx(1.3)
-    assert "pandas 1.0 s (from toolkit/__init__.py:3)" in finding.evidence
+    assert "pandas 1.1 s (from toolkit/__init__.py:3)" in finding.evidence
     assert "PIL" not in finding.evidence
     rows = {row["package"]: row for row in summary(profile)["imports"]}
-    assert list(rows) == ["toolkit", "paddle", "PIL", "pandas", "pytz"]
+    assert list(rows) == ["paddle", "PIL", "toolkit", "pandas", "pytz"]
     assert (rows["pandas"]["seconds"], rows["pytz"]["imported_by"]) == (
         pytest.approx(1.1),
         "pandas",
@@ -84,7 +83,7 @@ def test_a_package_that_is_imported_in_parts_stands_once_in_the_tree():
     imports(script, "toolkit", 0.2, [("lazy", 1), ("pandas", 1.5), ("lazy", 1, [("core", 0.5)])])
     step(script)
 
-    (toolkit,) = by_package(analyse([script.ended()]).slowest.imports)
+    (toolkit,) = script.analysed().imports
 
     rows = [(each.name, round(each.seconds, 3), len(each.children)) for each in toolkit.children]
     assert rows == [("lazy", 2.5, 1), ("pandas", 1.5, 0)]

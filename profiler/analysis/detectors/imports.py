@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import shlex
-from typing import Iterator
+from typing import Iterator, Sequence
 
-from paddle_compile_hooks.shared.origins import USER
 from profiler.analysis import wording
 from profiler.analysis.detectors.advice import is_in_paddlex, with_fix
 from profiler.analysis.detectors.case import Case, Precedence, detector
 from profiler.analysis.detectors.thresholds import DELAY, Threshold
 from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.stacks.samples import heaviest, tally, user_site_in
-from profiler.analysis.time.imports import PADDLE_PACKAGE, paths_in
-from profiler.analysis.time.intervals import cut, merged, seconds_in
+from profiler.analysis.time.imports import PADDLE_PACKAGE, Package
+from profiler.analysis.time.intervals import seconds_in
 from profiler.analysis.time.slices import Activity, Slice
-from profiler.capture.model import Frame
 
 IMPORTS = Threshold(0.75, 0.1, of_start=True)
 NAMED_PACKAGES = 5
@@ -26,20 +24,19 @@ PADDLEX_ADVICE = (
     "PaddleX imports these whether or not your pipeline uses them, so keep the process running, "
     "and give it many pages."
 )
-FIX_ADVICE = "Run with --fix, which spares the imports their garbage collection."
+FIX_ADVICE = "With --fix they are a little shorter, as they are spared garbage collection."
 
 
 @detector(Precedence.BLOCKED)
 def detect_missing_bytecode(case: Case) -> Iterator[Finding]:
     compiled = case.process.compiled
-    times = merged(each[:2] for each in compiled)
-    slices = [each for each in _importing(case) if any(cut(each[:2], times))]
+    slices = _of_the_start(case, Activity.BYTECODE)
     if not case.matters(slices, DELAY):
         return
     by_folder = tally((folder, end - start) for start, end, folder in compiled)
-    least = LEAST_FOLDER_SHARE * seconds_in(times)
+    least = LEAST_FOLDER_SHARE * seconds_in(compiled)
     folders = (shlex.quote(folder) for folder, seconds in by_folder.items() if seconds >= least)
-    site = _asking_line(case, slices)
+    site = user_site_in(slices)
     yield Finding(
         kind=SLOW,
         rule="no-bytecode",
@@ -61,46 +58,46 @@ def detect_missing_bytecode(case: Case) -> Iterator[Finding]:
 
 @detector(Precedence.BLOCKED)
 def detect(case: Case) -> Iterator[Finding]:
-    slices = [each for each in _importing(case) if each.subject != PADDLE_PACKAGE]
+    """Yields one finding, whose time is that of the parts of the bar that its title names."""
+    slices = [s for s in _of_the_start(case, Activity.IMPORTING) if s.subject != PADDLE_PACKAGE]
     if not case.matters(slices, IMPORTS):
         return
-    outermost = tally((each.subject, each.seconds) for each in slices)
-    first, *others = outermost
-    is_most = outermost[first] > seconds_in(slices) / 2
-    site = _asking_line(case, [each for each in slices if each.subject == first])
+    first = heaviest((each.subject, each.seconds) for each in slices)
+    own = [each for each in slices if each.subject == first]
+    others = [each for each in slices if each.subject != first]
+    packages = [each for each in case.build.imports if each.name != PADDLE_PACKAGE]
+    if not first:
+        title = "Importing many small packages"
+    elif case.matters(own, IMPORTS) and not case.matters(others, IMPORTS):
+        title, slices = f"Importing {first}", own
+        packages = [child for each in packages if each.name == first for child in each.children]
+    else:
+        title = f"Importing {first} and others"
+    site = user_site_in(own)
     finding = Finding(
         kind=SLOW,
         rule="import",
-        title=f"Importing {first}{'' if is_most or not others else ' and others'} takes long",
+        title=f"{title} takes long",
         slices=slices,
         culprit=site,
         user_site=site,
-        evidence=f"Paddle's own import is not counted. {_costliest(case)}".strip(),
+        evidence=f"Paddle's own import is not counted. {_costliest(packages, slices)}".strip(),
         advice=PADDLEX_ADVICE if is_in_paddlex(slices) else ADVICE,
     )
     yield with_fix(finding, "import-collection", FIX_ADVICE, case.process)
 
 
-def _importing(case: Case) -> list[Slice]:
-    return [s for s in case.unclaimed if s.activity is Activity.IMPORTING and s.is_before_result]
+def _of_the_start(case: Case, activity: Activity) -> list[Slice]:
+    return [each for each in case.unclaimed if each.activity is activity and each.is_before_result]
 
 
-def _asking_line(case: Case, slices: list[Slice]) -> Frame | None:
-    """The user's line that most of this time is under."""
-    times, roots = merged(each[:2] for each in slices), case.build.imports
-    sites = [(root.record.site, seconds_in(cut(root.record[1:3], times))) for root in roots]
-    site = heaviest(pair for pair in sites if pair[1])
-    return site if site and site.origin == USER else user_site_in(slices) or site
-
-
-def _costliest(case: Case) -> str:
-    """The packages with the most time of their own, each with the line that asked for it."""
-    paths = paths_in(case.build.imports)
-    nodes = [p[-1] for p in paths if all(n.record.package != PADDLE_PACKAGE for n in p)]
-    sites = {node.record.package: node.record.site for node in reversed(nodes)}
-    own = list(tally((node.record.package, node.own_seconds) for node in nodes).items())
+def _costliest(packages: Sequence[Package], slices: Sequence[Slice]) -> str:
+    """Names the costliest packages as the tree of imports has them, looking into any large one."""
+    half, candidates = seconds_in(slices) / 2, list(packages)
+    for package in candidates:
+        candidates += package.children if package.seconds > half else ()
     named = [
-        f"{package} {wording.duration(seconds)} (from {sites[package].place})"
-        for package, seconds in own[:NAMED_PACKAGES]
+        f"{each.name} {wording.duration(each.seconds)} (from {each.site.place})"
+        for each in sorted(candidates, key=lambda each: -each.seconds)[:NAMED_PACKAGES]
     ]
-    return f"The costliest, each without what it imports: {', '.join(named)}." if named else ""
+    return f"The costliest, each with what it imports: {', '.join(named)}." if named else ""

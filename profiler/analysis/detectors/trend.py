@@ -17,9 +17,9 @@ from profiler.analysis.detectors.advice import SCALE_ADVICE
 from profiler.analysis.detectors.case import Case, Precedence, detector
 from profiler.analysis.findings import SLOW, SUPERLINEAR, Finding, Plot
 from profiler.analysis.stacks.samples import grouped, heaviest, owners, unit_of
-from profiler.analysis.time.cpu_time import cpu_seconds
 from profiler.analysis.time.intervals import cut, seconds_in
 from profiler.analysis.time.slices import Slice
+from profiler.analysis.time.waits import cpu_seconds
 from profiler.capture.model import Frame, Op
 
 MIN_OPS = 8 * rank_statistics.BINS

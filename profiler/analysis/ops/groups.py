@@ -21,14 +21,31 @@ MIN_OPS_FOR_GROWTH = 2 * rank_statistics.BINS
 GROWTH_FACTOR = 2.5  # noise alone has doubled the cost of an op
 
 
+def within_compile_time(ops: Sequence[Op], compiling: Sequence[Slice]) -> list[Op]:
+    """Returns the ops with only the compile time that is theirs, which their sum cannot pass.
+
+    The hooks also count what interrupts an op: a wait, an import, or another thread's ops.
+    """
+    clock, given, kept = Stopwatch(compiling), 0.0, []
+    for op in ops:
+        start, end = max(clock.reading(op.start), given), clock.reading(op.start + op.build_seconds)
+        seconds, inferring = max(end - start, 0), op.infer_shape_seconds
+        inferring = inferring and inferring * seconds / op.build_seconds
+        kept.append(op._replace(build_seconds=seconds, infer_shape_seconds=inferring))
+        given += seconds
+    return kept
+
+
 def by_type(build: Build) -> list[OpGroup]:
     is_measured = any(op.infer_shape_seconds is not None for op in build.ops)
     estimates = {} if is_measured else estimated_infer_shape(build.samples)
     groups = []
     for name, ops in grouped(build.ops, lambda op: op.type).items():
         group = _total(ops)._replace(site=None, activity="")
-        inferring = estimates.get(_bare(name), group.infer_shape_seconds)
-        groups.append(group._replace(infer_shape_seconds=inferring))
+        if _bare(name) in estimates:  # a sample may outlast the op that it fell in
+            inferring = min(estimates[_bare(name)], group.build_seconds)
+            group = group._replace(infer_shape_seconds=inferring)
+        groups.append(group)
     return _costliest_first(groups)
 
 
@@ -66,7 +83,7 @@ def series_key(op: Op) -> Hashable:
 
 
 def estimated_infer_shape(samples: Sequence[Slice]) -> dict[str, float]:
-    """PIR infers shapes inside C++, so without the layer only native samples can tell its time."""
+    """Returns PIR's shape inference by op type, from native samples. The C++ layer times it."""
 
     def op_type(sample: Slice) -> str:
         matches = (INFER_META.search(f.function) for f in sample.stack if f.origin == NATIVE)
@@ -78,7 +95,7 @@ def estimated_infer_shape(samples: Sequence[Slice]) -> dict[str, float]:
 
 
 def _growth(costs: list[float], in_stall: float) -> str:
-    """A loop that scans the block for each op grows with it, however little the block grew."""
+    """Returns whether the cost of each op grows. It does in a proved stall, however slowly."""
     medians = [statistics.median(part) for part in rank_statistics.binned(costs)]
     rises = rank_statistics.kendall_tau(medians) >= rank_statistics.SIGNIFICANT_TAU
     rises &= min(medians[-2:]) >= GROWTH_FACTOR * max(medians[:2])
@@ -100,5 +117,5 @@ def _costliest_first(groups: list[OpGroup]) -> list[OpGroup]:
 
 
 def _bare(op_type: str) -> str:
-    """An op's type in one spelling, for `pd_op.layer_norm` as for `LayerNorm`."""
+    """Returns an op's type in one spelling, for `pd_op.layer_norm` as for `LayerNorm`."""
     return op_type.rpartition(".")[2].replace("_", "").lower()

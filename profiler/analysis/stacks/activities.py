@@ -82,12 +82,6 @@ def calls_a_model(stack: Iterable[Sequence[object]]) -> bool:
     return _fits(MODEL_CALL, stack)
 
 
-def package_in(stack: Stack) -> str:
-    """The outermost package that is being imported. What it imports in turn is part of its cost."""
-    modules = (frame for frame in below_the_user(stack) if frame.function == "<module>")
-    return next((package_of(frame) for frame in modules if frame.file[:1] != "<"), "others")
-
-
 def package_of(frame: Frame) -> str:
     return re.split(r"/|\.py$", frame.file)[0]
 

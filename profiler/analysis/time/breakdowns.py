@@ -21,37 +21,31 @@ COSTLY_SHARE = 0.01
 
 
 def phases_of(ledger: Ledger) -> dict[str, float]:
-    """The compile time by the name of its phase: Paddle's in their order, then the user's."""
+    """Returns the compile time by the name of its phase: Paddle's in order, then the user's."""
     seconds = tally((each.phase_name, each.seconds) for each in ledger.compiling)
     return {name: seconds[name] for name in (*PHASES, *seconds) if name in seconds}
 
 
 def large_imports(ledger: Ledger) -> set[str]:
-    """The packages whose import is worth a part of its own in the start."""
+    """Returns the packages whose import is worth a part of its own in the start."""
     slices = [each for each in ledger.slices if each.is_before_result]
     imports = tally((s.subject, s.seconds) for s in slices if s.activity is Activity.IMPORTING)
     least = SMALL_IMPORT_SHARE * seconds_in(slices)
-    return {package for package, seconds in imports.items() if seconds >= least}
+    return {package for package, seconds in imports.items() if package and seconds >= least}
 
 
 def startup_of(ledger: Ledger, packages: Collection[str]) -> Startup:
-    """`packages` are those whose imports are named."""
+    """Splits the start into its parts. `packages` are those whose imports are named."""
     slices = [each for each in ledger.slices if each.is_before_result]
-
-    def name_of(each: Slice) -> str:
-        if each.activity is Activity.IMPORTING:
-            return f"import {each.subject if each.subject in packages else 'others'}"
-        return each.phase_name if each.is_compile_time else each.subject or each.activity.value
-
     compiling = seconds_in(each for each in slices if each.is_compile_time)
-    parts = _in_order((name_of(each), each.seconds) for each in slices)
+    parts = _in_order((each.part_name(packages), each.seconds) for each in slices)
     return Startup(
         seconds_in(slices), ledger.result_at is not None, parts, compiling, ledger.next_seconds
     )
 
 
 def passes_of(ledger: Ledger, spans: Iterable[Span]) -> list[Pass]:
-    """Each one's own compile time, without that of the stages that it calls."""
+    """Returns each pass's own compile time, without that of the stages that it calls."""
     calls = collections.Counter(span.label for span in spans if span.is_cpp)
     by_name = collections.defaultdict(list)
     for each in ledger.compiling:
@@ -64,7 +58,7 @@ def passes_of(ledger: Ledger, spans: Iterable[Span]) -> list[Pass]:
 
 
 def costly_passes(build: Build) -> list[Pass]:
-    """The passes that are worth a line in a summary."""
+    """Returns the passes that are worth a line in a summary."""
     least = COSTLY_SHARE * build.compile_seconds
     return [each for each in build.passes[:MOST_COSTLY] if each.seconds >= least]
 
@@ -110,13 +104,13 @@ def first_run(run: Span, slices: Sequence[Slice], ledger: Ledger) -> FirstRun:
 
 
 def _native_names(each: Slice) -> list[str]:
-    """Paddle's own C++ functions. The leaf is usually the allocator or a container."""
+    """Returns Paddle's own C++ functions. The leaf is usually the allocator or a container."""
     names = (frame.function for frame in each.stack if frame.origin == NATIVE)
     return [name for name in names if name.startswith(CPP_NAMESPACES)]
 
 
 def _in_order(named: Iterable[tuple[str, float]]) -> dict[str, float]:
-    """The seconds of each name, in the order in which they first came."""
+    """Returns the seconds of each name, in the order in which they first came."""
     totals: dict[str, float] = collections.defaultdict(float)
     for name, seconds in named:
         totals[name] += seconds

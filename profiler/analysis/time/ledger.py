@@ -7,10 +7,10 @@ import collections
 from typing import Iterable, Iterator, Sequence
 
 from paddle_compile_hooks.shared.origins import NATIVE
-from paddle_compile_hooks.shared.records import BEFORE_PADDLE, IMPORT
+from paddle_compile_hooks.shared.records import BEFORE_PADDLE, IMPORT, PROFILER
 from profiler.analysis.detectors.thresholds import LONG_GAP_SECONDS
 from profiler.analysis.stacks import activities
-from profiler.analysis.stacks.samples import function_of, is_import, without_our_frames
+from profiler.analysis.stacks.samples import function_of, tally, without_our_frames
 from profiler.analysis.time import compiling, imports
 from profiler.analysis.time.first_result import first_result, next_result_seconds
 from profiler.analysis.time.intervals import Piece, merged, overlay, without
@@ -18,7 +18,10 @@ from profiler.analysis.time.slices import COLLECTOR, Activity, Phase, Slice
 from profiler.analysis.time.waits import waits_among, with_workers
 from profiler.capture.model import CPP, Frame, Process, Sample, Span, Stack
 
-TORN_SHARE = 0.02  # an outermost function that is so rare is no thread's
+# An outermost function is no thread's if it has less time than both of these.
+TORN_SHARE, TORN_SECONDS = 0.02, 1.0
+
+_OF_IMPORTS = Activity.IMPORTING, Activity.BYTECODE
 
 
 class Ledger:
@@ -26,22 +29,19 @@ class Ledger:
 
     def __init__(self, process: Process) -> None:
         self.children = compiling.children_of(process.spans)
-        self.imports = imports.tree_of(process.imports)
         samples = with_workers(_clean_samples(process), process)
         waits = list(waits_among(samples, process))
         idle = merged(wait[:2] for wait in waits if wait[2][0] is Activity.IDLE)
         self.result_at = None if process.launch is None else first_result(process, samples, idle)
         self.next_seconds = next_result_seconds(process, self.result_at)
-        unsampled = list(imports.unsampled_waits(self.imports, process))
-        waits += [(*sample[:2], (Activity.WAITING, "")) for sample in unsampled]
-        self.slices = list(self._sweep(process, sorted(samples + unsampled), waits))
+        self.slices = list(self._sweep(process, samples, waits))
         self.compiling = [each for each in self.slices if each.is_compile_time]
         self._by_span = collections.defaultdict(list)
         for each in self.slices:
             self._by_span[each.span and each.span.id].append(each)
 
     def within(self, spans: Iterable[Span]) -> list[Slice]:
-        """The slices of some spans, and of all that these call."""
+        """Returns the slices of some spans, and of all that these call."""
         ids = {each.id for span in spans for each in compiling.family(span, self.children)}
         return sorted(each for span in ids for each in self._by_span[span])
 
@@ -56,37 +56,47 @@ class Ledger:
             compiling.span_pieces(process, self.children),
             compiling.builds(process, self.children),
         )
+        calls = [*process.results.values(), *process.predictions]
+        calls += [(start, end) for start, end, _ in (*building, *spans)]
+        importing = imports.ImportTimes(process, samples, merged(calls))
+        chains, unsampled = list(importing.pieces()), list(importing.unsampled_waits())
+        waits += [(*sample[:2], (Activity.WAITING, "")) for sample in unsampled]
+        samples = sorted(samples + unsampled)
         stacks = _Stacks(process.spans, samples)
-        for start, end, is_at_work, is_early, stack, span, phase, work, is_collecting, _ in overlay(
+        layers = (
             at_work,
             [] if process.launch is None else [(launch, until, True)],
             samples,
             [(start, end, span) for start, end, (span, _) in spans],
             building,
-            [
-                *_activities(process, samples, building, spans),
-                *_overriding(process, samples, self.imports, waits),
-            ],
+            [*_activities(process, samples, building, spans), *_overriding(process, chains, waits)],
+            chains,
             [(*collection, True) for collection in process.collections],
             list(_other_edges(process)),
-        ):
+        )
+        for start, end, is_at_work, is_early, stack, span, phase, *rest in overlay(*layers):
             if not is_at_work:
                 continue
+            work, chain, is_collecting, _ = rest
             activity, subject = work or (Activity.UNKNOWN, "")
-            is_compile_time = activity is Activity.COMPILING
-            if is_collecting and activity not in (Activity.PRELUDE, Activity.IMPORTING):
+            is_compile_time, stack = activity is Activity.COMPILING, stack or ()
+            chain = chain if chain and activity in _OF_IMPORTS else ()
+            if chain:
+                stack = importing.stack_in(chain, stack)
+            elif is_collecting and activity not in (Activity.PRELUDE, *_OF_IMPORTS):
                 activity = Activity.COLLECTING
-            stack = stacks.whole(stack or (), span, activity is Activity.COLLECTING)
+            stack = stacks.whole(stack, span, activity is Activity.COLLECTING)
             phase = Phase.of(span) if span else phase
             yield Slice(
-                start, end, stack, span, phase, activity, subject, is_compile_time, bool(is_early)
-            )
+                start, end, stack, span, phase, activity, subject, is_compile_time,
+                bool(is_early), chain,
+            )  # fmt: skip
 
 
 def _activities(
     process: Process, samples: list[Sample], building: list[Piece], spans: list[Piece]
 ) -> Iterator[Piece]:
-    """Each activity with its subject, from the weakest evidence to the strongest."""
+    """Yields each activity with its subject, from the weakest evidence to the strongest."""
     yield from (
         (start, end, (Activity.PRELUDE, name))
         for start, end, name in process.preludes
@@ -102,21 +112,17 @@ def _activities(
     yield from ((start, end, (timed, "")) for start, end, (_, timed) in spans if timed)
 
 
-def _overriding(
-    process: Process, samples: list[Sample], roots: list[imports.Node], waits: list[Piece]
-) -> Iterator[Piece]:
-    """The activities that count wherever they are: imports, waits, and then the preludes."""
-    # A sample lasts until the next one, but an op's start shows that the import was over.
-    op_starts = [*(op.start for op in process.ops), float("inf")]
-    for start, end, stack in () if process.attached else samples:
-        if is_import(stack):
-            until = min(end, op_starts[bisect.bisect(op_starts, start)])
-            yield start, until, (Activity.IMPORTING, activities.package_in(stack))
-    timed = [
-        (a, b, name[len(IMPORT) :]) for a, b, name in process.preludes if name.startswith(IMPORT)
-    ]
-    for start, end, package in (*reversed(timed), *imports.charged_packages(roots)):
-        yield start, end, (Activity.IMPORTING, package)
+def _overriding(process: Process, chains: list[Piece], waits: list[Piece]) -> Iterator[Piece]:
+    """Yields the activities that count wherever they are: imports, waits, and then the preludes."""
+    for start, end, chain in chains:
+        if imports.is_ours(chain):
+            yield start, end, (Activity.PRELUDE, PROFILER)
+        else:
+            yield start, end, (Activity.IMPORTING, imports.charged(chain)[0].package)
+    for start, end, name in reversed(process.preludes):
+        if name.startswith(IMPORT):
+            yield start, end, (Activity.IMPORTING, name[len(IMPORT) :])
+    yield from ((start, end, (Activity.BYTECODE, "")) for start, end, _ in process.compiled)
     yield from waits
     for start, end, name in reversed(process.preludes):
         if name != BEFORE_PADDLE and not name.startswith(IMPORT):
@@ -124,20 +130,19 @@ def _overriding(
 
 
 def _other_edges(process: Process) -> Iterator[Piece]:
-    """What the hooks have timed and a detector may claim: loops, rescans, gaps and the like."""
+    """Yields what the hooks have timed and a detector may claim: loops, rescans, gaps and so on."""
     yield from ((loop.start, loop.end, None) for loop in process.unrolled)
     yield from ((rescan.start, rescan.end, None) for rescan in process.rescans)
-    yield from ((start, end, None) for start, end, _ in process.compiled)
     yield from ((*work, None) for each in process.predictors for work in each.cache_work)
     starts = [*(op.start for op in process.ops), process.end]
     yield from ((a, b, None) for a, b in zip(starts, starts[1:]) if b - a >= LONG_GAP_SECONDS)
 
 
 def _clean_samples(process: Process) -> list[Sample]:
-    """The whole stacks, without our frames. py-spy now and then reads one without its root."""
+    """Returns the whole stacks, without our frames. py-spy may read one without its root."""
     samples = [sample for sample in process.samples if sample.stack]
-    roots = collections.Counter(function_of(sample.stack[0]) for sample in samples)
-    rare = TORN_SHARE * max(roots.values(), default=0)
+    roots = tally((function_of(sample.stack[0]), sample.seconds) for sample in samples)
+    rare = min(TORN_SHARE * max(roots.values(), default=0), TORN_SECONDS)
     stacks = {id(sample.stack): sample.stack for sample in samples}
     clean = {k: without_our_frames(s) for k, s in stacks.items() if roots[function_of(s[0])] > rare}
     return [Sample(a, b, clean[id(stack)]) for a, b, stack in samples if clean.get(id(stack))]
@@ -170,7 +175,7 @@ class _Stacks:
         return (*python, *frames, *sampled[len(python) :])
 
     def _caller_of(self, stage: Span) -> Stack:
-        """Python stands still during a stage, so any sample of it serves for all its time."""
+        """Returns the stack that has called a stage. It stands still, so any sample serves."""
         last = bisect.bisect(self._samples, (stage.end,)) - 1
         if last >= 0 and self._samples[last].end > stage.start:
             return self._samples[last].stack

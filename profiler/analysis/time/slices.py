@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import enum
-from typing import NamedTuple
+from typing import Collection, NamedTuple, Tuple
 
 from paddle_compile_hooks.shared.origins import NATIVE
-from paddle_compile_hooks.shared.records import OWN_PHASE
-from profiler.capture.model import Frame, Span, Stack
+from paddle_compile_hooks.shared.records import IMPORT, OWN_PHASE
+from profiler.capture.model import Frame, Import, Span, Stack
+
+Chain = Tuple[Import, ...]  # an import, after those that have led to it
 
 
 class Phase(enum.Enum):
@@ -23,7 +25,7 @@ class Phase(enum.Enum):
 
     @classmethod
     def of(cls, span: Span | None) -> Phase:
-        """A span's phase. One that the user has named is `CONSTRUCT`, whatever its name."""
+        """Returns a span's phase. One that the user has named is `CONSTRUCT`, whatever its name."""
         is_paddles = span is not None and span.detail.role != OWN_PHASE
         return PHASES.get(span.phase, cls.CONSTRUCT) if span and is_paddles else cls.CONSTRUCT
 
@@ -36,6 +38,7 @@ class Activity(enum.Enum):
 
     PRELUDE = "starting"  # timed before any sampler could see it
     IMPORTING = "import"
+    BYTECODE = "compiling bytecode"  # of a package that is imported, where it cannot be saved
     COLLECTING = "garbage collection"
     WAITING = "waiting"
     IDLE = "idle, before a request"
@@ -62,6 +65,7 @@ class Slice(NamedTuple):
     subject: str = ""  # the package that is imported, or the prelude's name
     is_compile_time: bool = True
     is_before_result: bool = False
+    imports: Chain = ()
 
     @property
     def seconds(self) -> float:
@@ -76,3 +80,9 @@ class Slice(NamedTuple):
     def phase_name(self) -> str:
         """The phase's name for people, which may be the user's own."""
         return self.span.phase if self.span else (self.phase or Phase.CONSTRUCT).value
+
+    def part_name(self, packages: Collection[str]) -> str:
+        """Returns its name in the bar of the start, where only these packages have their own."""
+        if self.activity is Activity.IMPORTING:
+            return IMPORT + (self.subject if self.subject in packages else "others")
+        return self.phase_name if self.is_compile_time else self.subject or self.activity.value

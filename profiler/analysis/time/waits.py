@@ -1,7 +1,8 @@
-"""When the job was blocked and not working, who worked for it then, and when it was only idle."""
+"""When the job was blocked, idle or short of a core, and who worked for it meanwhile."""
 
 from __future__ import annotations
 
+import bisect
 import itertools
 from typing import Iterator, Sequence
 
@@ -39,7 +40,7 @@ def with_workers(samples: list[Sample], process: Process) -> list[Sample]:
 
 
 def waits_among(samples: Sequence[Sample], process: Process) -> Iterator[Piece]:
-    """The time of each stack that mostly sleeps, as `WAITING` or `IDLE`.
+    """Yields the time of each stack that mostly sleeps, as `WAITING` or `IDLE`.
 
     A stage in C++ or a prediction is never a wait, and nor is an import's reading from a disk.
     """
@@ -61,6 +62,22 @@ def waits_among(samples: Sequence[Sample], process: Process) -> Iterator[Piece]:
             yield from ((*part, (activity, "")) for part in without([(start, end)], timed))
 
 
+def cpu_seconds(process: Process, start: float, end: float) -> float:
+    """Returns the time less the waits for a free core, which alone an idle machine would save."""
+    waited = _waited_by(process, end) - _waited_by(process, start) if process.waiting else 0
+    return max(end - start - waited, 0.0)  # the kernel adds a wait to its total as the wait ends
+
+
+def _waited_by(process: Process, instant: float) -> float:
+    """Returns the wait for a core so far, which is taken to rise evenly between two readings."""
+    totals = process.waiting
+    index = bisect.bisect(totals, (instant,))
+    if not 0 < index < len(totals):
+        return totals[-1 if index else 0][1]
+    (earlier, before), (later, after) = totals[index - 1], totals[index]
+    return before + (after - before) * (instant - earlier) / (later - earlier)
+
+
 def _mostly_in(intervals: Sequence[Interval], samples: Sequence[Sample]) -> set[Stack]:
     if not intervals:
         return set()
@@ -70,7 +87,7 @@ def _mostly_in(intervals: Sequence[Interval], samples: Sequence[Sample]) -> set[
 
 
 def _may_wait_for_a_worker(stack: Stack, is_working: bool, process: Process) -> bool:
-    """A thread also sleeps when it waits for a host or for the GIL, while another works."""
+    """Returns False for a thread that only waits for a host or the GIL while another works."""
     if activities.awaited_in(stack) in (activities.LOCK, activities.LOADER, activities.CHILD):
         return True
     line = innermost(stack, USER, LIBRARY)

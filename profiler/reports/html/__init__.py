@@ -8,7 +8,6 @@ from typing import Sequence
 from profiler.analysis.findings import SourceLine
 from profiler.analysis.model import Profile
 from profiler.analysis.stacks.call_tree import without_decorators
-from profiler.analysis.time.imports import by_package
 from profiler.reports.colours import phase_colours, startup_colours
 from profiler.reports.escaping import one_line
 from profiler.reports.html.markdown import summary
@@ -37,7 +36,6 @@ def render(profile: Profile) -> str:
         colours=colours,
         startup_colours=startup_colours,
         dedented=_dedented,
-        by_package=by_package,
         without_decorators=without_decorators,
         markdown=summary(profile),
         data={
