@@ -34,8 +34,9 @@ class Writer:
         self._pending: list[records.Record] = []
         self._symbols = records.Symbols(self.emit)
         self._graph = _GraphNames(folder)
-        self._digests = _Digests(self._graph)
+        self._digests = _Digests()
         self._saved: dict[str, set[int]] = collections.defaultdict(set)
+        self._masked_in: dict[str, set[tuple[str, int]]] = collections.defaultdict(set)
         self._shown: set[records.Location] = set()  # the frames whose source is saved
         self._import_time: Counter[records.Location] = collections.Counter()
         self._unsaved_namesakes: dict[str, list[records.Namesake]] = {}
@@ -55,29 +56,50 @@ class Writer:
 
     def save_source(self, file: str, line: int) -> None:
         """Only the lines around, so that a capture reveals no more of a file than a report does."""
-        is_cell = file in linecache.cache
-        if not line or not (is_cell or file.endswith(".py")):
+        if not line or not (file in linecache.cache or file.endswith(".py")):
             return
         self._save_namesakes(file, line)
-        path = file if is_cell else os.path.join(self._cwd, file)
-        texts, is_paddles = _lines_of(path), self._place(file).origin == origins.PADDLE
+        texts = _lines_of(self._path_of(file))
         wanted = texts.keys() & range(line - CONTEXT_LINES, line + CONTEXT_LINES + 1)
+        is_paddles = self._place(file).origin == origins.PADDLE
         if is_paddles:  # they tell one stall from another
             wanted.update(enclosing_lines(line, texts))
-        lines = {}
-        for n in sorted(wanted - self._saved[file]):
-            # Any other file may be the user's: an installed project, or what `to_static` wrote.
-            text = texts[n] if is_paddles else _source_of(path).masked(n - 1, self._is_harmless)
-            lines[str(n)] = text.rstrip()[:MAX_LINE_LENGTH]
-        if lines:
-            self._saved[file] |= wanted
-            self.emit(records.Source(file, lines))
+        wanted -= self._saved[file]
+        self._saved[file] |= wanted
+        # Any other file may be the user's: an installed project, or what `to_static` wrote.
+        self._emit_source(
+            file, {n: texts[n] if is_paddles else self._masked(file, n) for n in wanted}
+        )
 
     def flush(self) -> None:
-        self._pending += self._digests.matches()
+        if self._masked_in or self._digests.unmatched:
+            self._graph.catch_up()
+        # A line is often saved before the ops that it names are built.
+        for name in self._masked_in.keys() & self._graph.names:
+            for file, line in self._masked_in.pop(name):
+                self._emit_source(file, {line: self._masked(file, line)})
+        self._pending += self._digests.matches(self._graph)
         pending, self._pending = self._pending, []
         if pending:
             records.append(self._path, pending)
+
+    def _path_of(self, file: str) -> str:
+        return file if file in linecache.cache else os.path.join(self._cwd, file)
+
+    def _emit_source(self, file: str, texts: dict[int, str]) -> None:
+        lines = {str(n): texts[n].rstrip()[:MAX_LINE_LENGTH] for n in sorted(texts)}
+        if lines:
+            self.emit(records.Source(file, lines))
+
+    def _masked(self, file: str, line: int) -> str:
+        def is_harmless(text: str) -> bool:
+            if masking.is_harmless(text, self._cwd) or text in self._graph.names:
+                return True
+            if _NAME.fullmatch(text):
+                self._masked_in[text].add((file, line))
+            return False
+
+        return _source_of(self._path_of(file)).masked(line - 1, is_harmless)
 
     def _stretches(self, samples: list[RawSample]) -> list[tuple[int, int, int | None]]:
         for sample in samples:
@@ -97,11 +119,6 @@ class Writer:
     def _show(self, site: records.Location) -> None:
         self._shown.add(site)
         self.save_source(*site[:2])
-
-    def _is_harmless(self, text: str) -> bool:
-        if masking.is_harmless(text, self._cwd):
-            return True
-        return bool(_NAME.fullmatch(text)) and self._graph.has(text)
 
     def _row(self, loop: RunningLoop) -> records.Loop:
         site = loop.file, loop.line, loop.function
@@ -125,34 +142,28 @@ class Writer:
 
 
 class _GraphNames:
-    """The names in the graph so far, which the capture holds anyway. They are read on demand."""
+    """The names in the graph so far, which the capture holds anyway."""
 
     def __init__(self, folder: Path) -> None:
         others = set(records.KINDS) - {records.Ops, records.Attributes}
         self._job = RecordFile(folder / records.JOB_FILE, skipped=others)
-        self._names: set[str] = set()
+        self.names: set[str] = set()  # of variables, and of the ops' types
         self._undigested: set[str] = set()
         self._digests: set[str] = set()
 
-    def has(self, name: str) -> bool:
-        """Whether it is the type of an op, or the name of a variable."""
-        self._catch_up()
-        return name in self._names
-
     def digests(self) -> set[str]:
         """The digests of the variables' names."""
-        self._catch_up()
         self._digests.update(map(digest_of, self._undigested))
         self._undigested.clear()
         return self._digests
 
-    def _catch_up(self) -> None:
+    def catch_up(self) -> None:
         for record in self._job.read():
             if isinstance(record, records.Attributes):
-                self._names.update(_NAME_ATTRIBUTE.findall(record.text))
+                self.names.update(_NAME_ATTRIBUTE.findall(record.text))
             for op in record.rows if isinstance(record, records.Ops) else ():
                 variables = (*op.inputs, *op.outputs) if op.block >= 0 else ()
-                self._names.update((op.type, op.type.rpartition(".")[2]), variables)
+                self.names.update((op.type, op.type.rpartition(".")[2]), variables)
                 self._undigested.update(variables)
 
 
@@ -163,22 +174,21 @@ class _Digests:
     digest is written too, once an op has used the name.
     """
 
-    def __init__(self, graph: _GraphNames) -> None:
-        self._graph = graph
+    def __init__(self) -> None:
         self._salt = os.urandom(16).hex()
-        self._unmatched: set[str] = set()
+        self.unmatched: set[str] = set()
         self._salted: dict[str, str] = {}
 
     def salted(self, digest: str) -> str:
         if digest not in self._salted:
             self._salted[digest] = digest_of(self._salt + digest)
-            self._unmatched.add(digest)
+            self.unmatched.add(digest)
         return self._salted[digest]
 
-    def matches(self) -> Iterator[records.VariableDigest]:
+    def matches(self, graph: _GraphNames) -> Iterator[records.VariableDigest]:
         """The digests that have turned out to be those of variables, since the last call."""
-        matched = self._unmatched & self._graph.digests() if self._unmatched else set()
-        self._unmatched -= matched
+        matched = self.unmatched & graph.digests() if self.unmatched else set()
+        self.unmatched -= matched
         return (records.VariableDigest(self._salted[each], each) for each in matched)
 
 

@@ -48,7 +48,7 @@ def test_arguments_source_and_attributes(jobs):
 def test_traced_arguments_and_guards(jobs):
     script = jobs.script(
         """
-        import io, sys, paddle
+        import io, sys, zlib, paddle  # 2.6 crashes if zlib comes after it
 
         class Net(paddle.nn.Layer):
             def forward(self, x, mode, word, options, **rest):
@@ -100,10 +100,10 @@ def test_attach(jobs):
     assert SHOWN in (jobs.out / "report.html").read_text("utf-8")
 
 
-@pytest.mark.paddle("1.7")
+@pytest.mark.paddle("2.6", "3")  # 1.7 takes `-c` for a flag of its own
 def test_enable_in_code_given_on_the_command_line(jobs):
-    code = f"import profiler, paddle.fluid as f; profiler.enable({str(jobs.out)!r}); "
-    code += "f.layers.tanh(f.data('x', [1])), 'FAKE-4'"
+    code = f"import profiler, paddle; profiler.enable({str(jobs.out)!r}); "
+    code += "paddle.enable_static(); paddle.static.data('x', [1]).tanh(), 'FAKE-4'"
 
     done = jobs.python("-c", code, *ARGUMENTS)
 

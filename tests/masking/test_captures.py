@@ -47,9 +47,11 @@ def test_a_loops_string_can_be_guessed_only_if_the_capture_names_it(folder, tmp_
     assert [loop.name_digest for loop in probe.loops[:2]] == [digest("x"), digest("x@GRAD")]
 
 
-def saved_source(folder, file, line):
+def saved_source(folder, file, line, built_later=()):
     writer = Writer(folder, Origins(str(folder.parents[1])))
     writer.save_source(str(file), line)
+    writer.flush()
+    records.append(folder / records.JOB_FILE, built_later)
     writer.flush()
     (source,) = capture.read(folder.parents[1])[0].sources.values()
     return source
@@ -73,11 +75,10 @@ def test_source_keeps_the_names_of_the_graph_and_existing_paths(folder, tmp_path
         records.Attributes(0, 'name:"label"'),
         records.Ops([legacy, of_pir]),
     ]
-    records.append(folder / records.JOB_FILE, graph)
     line = 'f("tanh", "relu", "image", "label", "capture/host-1", "{}")'
     (tmp_path / "job.py").write_text(line.format("FAKE"))
 
-    assert saved_source(folder, tmp_path / "job.py", 1) == {1: line.format("***")}
+    assert saved_source(folder, tmp_path / "job.py", 1, graph) == {1: line.format("***")}
 
 
 @pytest.mark.parametrize(

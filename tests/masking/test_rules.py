@@ -166,6 +166,11 @@ def test_guards_that_differ_only_in_a_string_still_differ():
     assert list(map(Guards().masked, shown)) == shown
 
 
+def test_a_tensors_guard_is_kept():
+    guard = "MetaInfo.from_tensor(frame.f_locals['x']).guard_str() == '([2], paddle.float32, True)'"
+    assert Guards().masked(guard) == guard
+
+
 def test_long_lines_end():
     """A pattern that is not linear would take a quarter of an hour on one of these."""
     source = r"""

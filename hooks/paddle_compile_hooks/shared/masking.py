@@ -125,8 +125,14 @@ _NUMBER = r"[-+]?(?:\d{1,9}(?:\.\d*)?|\.\d+)(?:e[-+]?\d{1,3})?"
 _NUMBERS = re.compile(rf"[\[(]?{_NUMBER}(?:(?:, ?|x){_NUMBER})*[\])]?")
 # What stands before a value in the same word: `--key=`, `KEY=` or `-p`. Base64 may end in "=".
 _ARGUMENT_NAME = re.compile(r"--[A-Za-z][\w.-]*(?:=|\Z)|[A-Za-z_][\w.]*=(?=[^=])|-[A-Za-z]=?")
-# A key, as in `frame.f_locals['mode']`, is a name.
-_STRING_IN_A_GUARD = re.compile(r"""(?<=[\w\])])\['\w+'\]|(["'])((?:\\.|(?!\1).)*)(\1?)""", re.S)
+_STRING_IN_A_GUARD = re.compile(
+    r"""
+      (?<=[\w\])]) \['\w+'\]                          # a name, as in `frame.f_locals['mode']`
+    | (?:guard_str\(|\.dtype) \)[ ]==[ ] '[^']*'      # how Paddle 2.6 describes a tensor
+    | (["']) ((?:\\.|(?!\1).)*) (\1?)
+    """,
+    re.VERBOSE | re.DOTALL,
+)
 
 # Most text has none of these, and they are much quicker to look for than the patterns.
 _NAME_CLUES = (
