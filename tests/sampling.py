@@ -12,6 +12,8 @@ from profiler.analysis.stacks.samples import heaviest
 from profiler.capture.record_file import RecordFile
 from support import PATIENCE_SECONDS
 
+TICK_SECONDS = 0.02  # the kernel keeps a process's start and CPU time to within this
+
 
 class CaptureWatcher:
     """Lets a job that is being profiled go on until its capture holds enough of what it does."""

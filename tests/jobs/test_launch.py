@@ -3,6 +3,7 @@
 import pytest
 
 from profiler import capture, reports
+from sampling import TICK_SECONDS
 
 pytestmark = pytest.mark.paddle("2.6", "3.3")
 
@@ -75,13 +76,20 @@ def test_a_syntax_error_in_an_import_has_its_usual_traceback(jobs):
 
 
 def test_a_sleep_in_an_import_before_the_sampler_is_measured(jobs):
-    install(jobs, "phonemes", "import time; time.sleep(0.7)")
-
-    profiled(jobs, "import phonemes, shared")
+    install(jobs, "phonemes", "import time; time.sleep(0.7); sum(range(10**7))")
+    script = """
+        import time
+        began = time.monotonic() - time.thread_time()
+        import phonemes
+        open("off the core", "w").write(str(time.monotonic() - time.thread_time() - began))
+        import shared
+    """
+    profiled(jobs, script)
 
     slices = reports.load(jobs.out).slowest.ledger.slices
     waits = [s for s in slices if s.activity.value == "waiting" and "phonemes" in str(s.stack)]
-    assert 0.6 < sum(each.seconds for each in waits) < 0.8
+    at_most = float((jobs.folder / "off the core").read_text())
+    assert 0.7 - TICK_SECONDS < sum(each.seconds for each in waits) < at_most + TICK_SECONDS
 
 
 SLEEPS = {
@@ -153,15 +161,14 @@ def test_a_child_that_dies_is_noted_with_its_status(jobs):
     assert [child.status for child in profiled(jobs, script).dead_children] == [7]
 
 
-def test_the_start_ends_with_the_last_predictor_and_quick_runs_lose_their_hook(jobs):
+def test_the_start_ends_with_the_last_predictor_and_every_run_is_counted(jobs):
     script = """
         from shared import *
         from cpp import served
-        original = paddle.base.core.PaddleInferPredictor.run
         stages = [paddle.inference.create_predictor(served.config_of(name)) for name in "ab"]
         for stage in stages:
             served.predict(stage)
-        while paddle.base.core.PaddleInferPredictor.run is original:
+        for _ in range(1999):
             served.predict(stages[0])
     """
     export = "from cpp import served; served.export('a'); served.export('b')"
@@ -170,7 +177,7 @@ def test_the_start_ends_with_the_last_predictor_and_quick_runs_lose_their_hook(j
     first, second = profiled(jobs, script).predictors
 
     assert reports.load(jobs.out).slowest.ledger.result_at == second.first_runs[0][1]
-    assert second.shapes == ((1, 4, 4, 4),) and (first.runs >= 99, second.runs) == (True, 1)
+    assert second.shapes == ((1, 4, 4, 4),) and (first.runs, second.runs) == (2000, 1)
 
 
 def test_a_silent_job_is_told_to_be_slow_and_not_hung(jobs):
