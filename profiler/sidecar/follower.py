@@ -88,8 +88,9 @@ class Follower:
 
     def check_thread(self, process: Process) -> None:
         """Goes back to the first thread once the builder has ended. py-spy would not notice."""
+        now = time.monotonic_ns()
         if self.first_thread is None or process.has_thread(self.task):
-            self._thread_seen_at = time.monotonic_ns()
+            self._thread_seen_at = now
         elif self.task != self.first_thread.task:
             ended = max(self._thread_seen_at, self._switch_times[-1])
             self._apply(self.first_thread._replace(time=ended))

@@ -12,9 +12,9 @@ import pytest
 from support import COMMAND, PATIENCE_SECONDS, ROOT
 
 PRELUDE = """
-import gc, os, signal, sys, time
-gc.disable()  # on a busy machine, one full collection outranks a short stall
-from sampling import NestWatcher
+import os, signal, sys, time
+from paddle_compile_hooks.runtime.system import process_age
+from sampling import CaptureWatcher
 from static_graph import CPU, ops, static
 
 def build(length=613):
@@ -23,14 +23,19 @@ def build(length=613):
         x = ops.tanh(x)
     return x
 
-def stall(then=lambda: None, until=lambda: True, **enough):
-    "Scans the graph once for each op, again and again, until the profiler has seen that."
-    every, watcher = list(static.default_main_program().global_block().ops), NestWatcher()
-    while not (watcher.has_seen(ops=len(every), **enough) and until()):
-        for op in every:
-            for other in every:
-                other is op, sum(range(20))  # so that a scan outlasts a probe's reading of it
-    then()
+def stall(then=lambda: None, until=lambda: True, seconds=0.6, **enough):
+    "Scans the graph once for each op, and is cut short when the capture holds enough of that."
+    every, watcher = list(static.default_main_program().global_block().ops), CaptureWatcher()
+    seconds = max(seconds, process_age())  # so that no earlier import or collection outranks it
+    for op in every:
+        if watcher.has_seen(seconds, ops=len(every), **enough) and until():
+            return then()
+        for other in every:
+            other is op
+            due = time.monotonic() + seconds / 20 / len(every)
+            while time.monotonic() < due:
+                pass
+    raise AssertionError("the profiler has missed the stall")
 
 def crawl():
     "Walks the graph so slowly that the test ends first."

@@ -1,10 +1,12 @@
 """Where a real job's start begins and ends, and whose samples it has."""
 
 import sys
+import time
 
 import pytest
 
 from profiler import capture, reports
+from sampling import TICK_SECONDS
 
 pytestmark = pytest.mark.paddle
 
@@ -39,11 +41,13 @@ def test_the_start_lasts_until_the_retry_has_worked(jobs):
 
 @pytest.mark.parametrize("line", ["sleep 2; exec {} job.py", "sleep 2; {} job.py; true"])
 def test_what_a_shell_does_before_python_has_its_own_name(jobs, line):
-    jobs.script("build(1)")
-    jobs.profile("bash", "-c", line.format(sys.executable))
+    jobs.script("import time; print(time.monotonic()); import static_graph", prelude=False)
+    launch = time.monotonic()
+    first_line = float(jobs.profile("bash", "-c", line.format(sys.executable)).stdout)
 
     parts = {each["name"]: each["seconds"] for each in jobs.report()["startup"]["parts"]}
-    assert parts["the command, before Python"] > 1.9 > parts["starting Python"]
+    assert parts["the command, before Python"] > 2 - TICK_SECONDS
+    assert parts["starting Python"] < first_line - launch - 2 + TICK_SECONDS
 
 
 def test_a_threads_last_stack_ends_with_the_thread(jobs):
@@ -60,7 +64,12 @@ def test_a_threads_last_stack_ends_with_the_thread(jobs):
             while not watcher.has_seen(seconds=0.1, probes=0, function="afterwards"):
                 pass
         thread = threading.Thread(target=in_a_thread)
-        thread.start(), thread.join()
+        tasks = set(os.listdir("/proc/self/task"))
+        thread.start()
+        (task,) = set(os.listdir("/proc/self/task")) - tasks
+        thread.join()
+        while os.path.exists(f"/proc/self/task/{task}"):  # it outlives `join` by a moment
+            pass
         print(time.monotonic_ns())
         afterwards()
     """
@@ -68,5 +77,4 @@ def test_a_threads_last_stack_ends_with_the_thread(jobs):
 
     (folder,) = capture.process_folders(jobs.out)
     samples = [s for s in capture.read(jobs.out)[0].samples if "in_a_thread" in str(s.stack)]
-    # The thread's task outlives `join` by a moment.
-    assert 0 < samples[-1].end < (joined - capture.liveness.header_of(folder).start) / 1e9 + 0.1
+    assert 0 < samples[-1].end < (joined - capture.liveness.header_of(folder).start) / 1e9

@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from sampling import TICK_SECONDS
+
 pytestmark = pytest.mark.paddle("2.6", "3.3")
 
 
@@ -26,13 +28,15 @@ def test_the_parts_add_up_to_the_time_from_launch(jobs):
         prelude=False,
     )
     launch = time.monotonic()
-    done = jobs.profile(script, text=f"{launch}\n")
+    job = jobs.start_tool("-o", jobs.out, script)
+    launched = time.monotonic()
+    done = jobs.finish(job, f"{launch}\n")
 
     report, (before, after) = jobs.report(), map(float, done.stdout.split())
     startup = report["startup"]
     parts = {part["name"]: part["seconds"] for part in startup["parts"]}
     assert sum(parts.values()) == pytest.approx(startup["seconds"])
-    assert 0.9 * (before - launch) < startup["seconds"] < after - launch + 0.02  # one clock tick
+    assert before - launched - TICK_SECONDS < startup["seconds"] < after - launch + TICK_SECONDS
     assert {"import paddle", "waiting", "the script's own work"} <= parts.keys()
     titles = [finding["title"] for finding in report["findings"] if finding["rule"] == "waiting"]
     assert titles == ["Line 7 of job.py waits for a child process (sleep)"]

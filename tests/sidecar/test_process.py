@@ -1,21 +1,20 @@
 """The whole sidecar, py-spy included, on a job that needs no Paddle."""
 
+import time
+
 import profiler
 from profiler import capture
-from sampling import CaptureWatcher
 
 
 def scan(names):
-    for name in names:
-        for index in range(3000):
-            name * index
+    for _name in names:
+        for _ in range(3000):
+            time.sleep(0.0002)
 
 
 def test_a_running_job_is_sampled_and_its_loops_are_read(tmp_path):
     with profiler.profile(tmp_path, quiet=True), profiler.phase("scanning"):
-        watcher = CaptureWatcher()
-        while not watcher.has_seen():
-            scan(["a", "b", "c"])
+        scan(["a", "b", "c"])
 
     (process,) = capture.read(tmp_path)
     assert (process.sampler, process.notes) == ("py-spy", [])
