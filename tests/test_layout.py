@@ -16,7 +16,8 @@ MAY_IMPORT = {
     "profiler/capture": CAPTURE,
     "profiler/analysis": ANALYSIS,
     "profiler/compare": (*ANALYSIS, "profiler.compare", "profiler.errors"),
-    "profiler/explain": (*ANALYSIS, "profiler.explain", "profiler.errors"),
+    "profiler/failures": (*ANALYSIS, "profiler.failures"),
+    "profiler/explain": (*ANALYSIS, "profiler.explain", "profiler.failures", "profiler.errors"),
 }
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
     from profiler.explain import Explanation
-    from profiler.explain.op_series import Timeline
+    from profiler.explain.building import Timeline
 
 SUMMARY = "explain a stall or a crash from its log; needs no Paddle"
 
@@ -53,7 +53,7 @@ def _read(path: str) -> Iterator[str]:
 def _with_progress(file: io.BufferedReader, name: str) -> Iterator[str]:
     from rich.progress import Progress
 
-    from profiler.explain.source import read_text
+    from profiler.explain.text import read_text
     from profiler.reports.terminal import make_console
 
     console, is_pasted = make_console(sys.stderr), file.isatty()

@@ -17,7 +17,7 @@ from profiler.analysis.time.slices import Slice
 from profiler.analysis.wording import differing_fixes, duration, how_it_ended
 from profiler.capture.model import Frame, Stack
 from profiler.compare import sites
-from profiler.compare.power_fit import SAMPLE_SECONDS
+from profiler.compare.growth import SAMPLE_SECONDS
 from profiler.compare.programs import Sameness, sameness
 from profiler.compare.sites import Site, code_of
 
@@ -153,7 +153,7 @@ def _launch_seconds(build: Build) -> float | None:
 
 
 def _launch_parts(builds: Sequence[Build]) -> dict[str, Change]:
-    """An import that is large in either run is named in both."""
+    """The parts of both launches. An import that is large in either is named in both."""
     packages = {package for build in builds for package in large_imports(build.ledger)}
     return _paired(*(startup_of(b.ledger, packages).parts if b.startup else None for b in builds))
 
@@ -174,7 +174,7 @@ def _op_total(build: Build) -> int | None:
 def _paired(
     before: Mapping[Key, float] | None, after: Mapping[Key, float] | None
 ) -> dict[Key, Change]:
-    """A side that is None was not measured. A key that a measured side lacks is 0 there."""
+    """Each key's change. A side that is None was not measured; a key that it lacks counts as 0."""
     return {
         key: Change(*(None if side is None else side.get(key, 0) for side in (before, after)))
         for key in [*(before or ()), *(after or ())]
@@ -198,7 +198,7 @@ def _matched(before: Profile, after: Profile) -> list[FindingChange]:
 
 
 def _blamed_code(finding: Finding) -> Frame | None:
-    """None for a first run as a whole, whose culprit is just the line that was busiest."""
+    """The culprit's function. None where the culprit is just the line that was busiest."""
     culprit = finding.culprit
     if culprit is None or finding.place:
         return None
@@ -208,9 +208,9 @@ def _blamed_code(finding: Finding) -> Frame | None:
 def _finding_change(
     old: Finding | None, new: Finding | None, before: Profile, after: Profile
 ) -> FindingChange:
-    """A finding comes and goes with its share of the run, so its seconds decide its status."""
+    """What became of a finding. Its seconds decide, since it comes and goes with its share."""
     findings = [finding for finding in (old, new) if finding]
-    like = _seconds_like(findings, before), _seconds_like(findings, after)
+    like = _seconds_on_same_work(findings, before), _seconds_on_same_work(findings, after)
     seconds = Change(*(own.seconds if own and s is None else s for own, s in zip((old, new), like)))
     status, lacking = ("gone", after) if old else ("new", before)
     rise = seconds.difference
@@ -224,7 +224,7 @@ def _finding_change(
     return FindingChange(status, old, new, seconds)
 
 
-def _seconds_like(findings: Sequence[Finding], profile: Profile) -> float | None:
+def _seconds_on_same_work(findings: Sequence[Finding], profile: Profile) -> float | None:
     """The most that a process of this run spent on the work that findings of one culprit claim."""
     claimed = [each for finding in findings for each in finding.slices]
     culprit = _blamed_code(findings[0])
@@ -238,7 +238,7 @@ def _seconds_like(findings: Sequence[Finding], profile: Profile) -> float | None
         if each.stage:
             return each.stage.label, each.is_compile_time
         if id(each.stack) not in calls:
-            calls[id(each.stack)] = _call_by(culprit, each.stack) if culprit else ()
+            calls[id(each.stack)] = _call_from(culprit, each.stack) if culprit else ()
         return each.phase, each.activity, each.span and each.span.label, calls[id(each.stack)]
 
     work = set(map(work_of, claimed))
@@ -246,7 +246,7 @@ def _seconds_like(findings: Sequence[Finding], profile: Profile) -> float | None
     return max(spent, default=None)
 
 
-def _call_by(culprit: Frame, stack: Stack) -> Stack:
+def _call_from(culprit: Frame, stack: Stack) -> Stack:
     """The culprit's function and what that calls, or the whole of a stack that lacks it."""
     code = tuple(map(code_of, stack))
     depths = [depth for depth, frame in enumerate(code) if frame == culprit]

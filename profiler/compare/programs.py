@@ -44,7 +44,7 @@ class _Form(NamedTuple):
 
 def sameness(before: Profile, after: Profile) -> Sameness:
     for name, profile in (("before", before), ("after", after)):
-        lack = next(filter(None, map(_lack, profile.builds)), None)
+        lack = next(filter(None, map(_why_not_comparable, profile.builds)), None)
         if lack is None and profile.ending.kind != FINISHED:
             lack = f"was cut short ({profile.ending.kind})"
         if lack:
@@ -59,7 +59,7 @@ def sameness(before: Profile, after: Profile) -> Sameness:
     return Sameness(True)
 
 
-def _lack(build: Build) -> str | None:
+def _why_not_comparable(build: Build) -> str | None:
     if build.process.attached:
         return "was attached to, which records no ops"
     if not build.process.complete:
@@ -110,7 +110,7 @@ def _difference(before: list[list[Op]], after: list[list[Op]]) -> str | None:
 
 
 def _forms(ops: Sequence[Op], with_attributes: bool) -> list[_Form]:
-    """A variable is known by when it first appears, and by its name without the numbers."""
+    """The ops' forms. A variable is known by its first use, and its name without the numbers."""
     blocks: dict[int, int] = {}
     variables: dict[str, tuple[str, int]] = {}
 

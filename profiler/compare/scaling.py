@@ -16,8 +16,7 @@ from profiler.analysis.stacks.samples import tally
 from profiler.analysis.time.waits import cpu_seconds
 from profiler.analysis.wording import differing_fixes, duration, listed
 from profiler.capture.model import CPP, Stack
-from profiler.compare.iterations import Iterations
-from profiler.compare.power_fit import Estimate, Growth
+from profiler.compare.growth import Estimate, Growth, Iterations
 from profiler.compare.sites import Site, by_line
 from profiler.errors import ProfilerError
 
@@ -72,7 +71,7 @@ class Scaling:
 
     @property
     def predicted(self) -> Estimate:
-        """The ranges are added, since a busy machine misleads all of the fits the same way."""
+        """The total. Ranges are added, since a busy machine misleads all fits the same way."""
         return Estimate(*map(sum, zip(*(curve.predicted for curve in self.curves))))
 
     @property

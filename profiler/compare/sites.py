@@ -115,7 +115,7 @@ def by_function(builds: Sequence[Build]) -> list[dict[Site, float]]:
 
 
 def _outside_executor(build: Build) -> list[Slice]:
-    """The executor is timed by the hooks, so it needs no samples."""
+    """The samples outside the executor, which the hooks have timed."""
     return [sample for sample in build.samples if sample.phase is not Phase.EXECUTOR]
 
 

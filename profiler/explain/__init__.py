@@ -1,8 +1,8 @@
 """Explains a Paddle log after the fact, without Paddle.
 
-bytes ─ source ─▶ text ─ prefixes ─▶ text of each rank ─ records ─┬─ reader ───▶ crashes
-                  └─ gaps ─▶ long waits                           ├─ progress ─▶ waits, the stage
-                                                                  └─ op_series ▶ pauses
+bytes ─ text ─▶ lines ─▶ records of each rank ─┬─ failures ─▶ crashes
+                └─ gaps ─▶ long waits          ├─ progress ─▶ waits, the stage
+                                               └─ building ─▶ pauses between ops
 """
 
 from __future__ import annotations
@@ -11,18 +11,15 @@ from dataclasses import replace
 from typing import Iterable, NamedTuple
 
 from profiler.analysis.findings import Finding, rank_of
-from profiler.explain import stages
-from profiler.explain.crashes import Crashes
-from profiler.explain.failure import Failure
+from profiler.explain.building import Timeline, Timelines, find_stalls, merged_over_ranks
 from profiler.explain.gaps import Gaps
-from profiler.explain.marks import Kind
-from profiler.explain.op_series import Timeline, Timelines
-from profiler.explain.other_error import OtherError, OtherErrors
-from profiler.explain.pauses import find_stalls, merged
-from profiler.explain.prefixes import plain_blocks, split_ranks
 from profiler.explain.progress import Progress
-from profiler.explain.reader import FailureReader
-from profiler.explain.records import Record, Scanner
+from profiler.explain.text import plain_blocks, split_ranks
+from profiler.failures import stages
+from profiler.failures.crashes import Crashes, OtherError, OtherErrors
+from profiler.failures.failure import Failure
+from profiler.failures.marks import Kind, Record, Scanner
+from profiler.failures.reader import FailureReader
 
 
 class Explanation(NamedTuple):
@@ -46,7 +43,7 @@ def explain(chunks: Iterable[str]) -> Explanation:
     threads = timelines.finish()
     stalls = find_stalls(threads, crashes.failed_ops())
     stalls += [(wait, name) for name, rank in ranks.items() for wait in rank.progress.findings()]
-    slow = merged(stalls)
+    slow = merged_over_ranks(stalls)
     slow += gaps.findings(slow)
     error = next(filter(None, (rank.fatal_error for rank in ranks.values())), None)
     if error:
@@ -78,7 +75,7 @@ class _Rank:
 
     @property
     def stage(self) -> str | None:
-        """A traceback shows it best, except that only the log names a predictor's pass."""
+        """The stage reached. A traceback shows it best, but only the log names a pass."""
         logged = self.progress.stage
         if not self._failed_in or self.progress.went_on:
             return logged

@@ -24,7 +24,7 @@ def clock(stamp: Match[str]) -> tuple[str, float]:
 
 
 def seconds_between(before: tuple[str, float], after: tuple[str, float]) -> float:
-    """A stamp has no year. Time that runs backwards, as where two logs were joined, counts as 0."""
+    """The time between two stamps, which have no year. It is 0 where the time runs backwards."""
     days = 0
     if before[0] != after[0]:
         days = (_day_of_year(after[0]) - _day_of_year(before[0])) % 365

@@ -8,8 +8,7 @@ from typing import Match, NamedTuple
 from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.wording import duration
 from profiler.explain.clock import STAMP, clock, seconds_between
-from profiler.explain.known_waits import ENGINE, ENGINE_SAVED, KNOWN_WAITS, KnownWait
-from profiler.explain.message import one_line, shortened
+from profiler.failures.quoting import quotable, shortened
 
 LONG_SECONDS = 30.0
 MAX_SECONDS = 12 * 3600  # more lies between two runs
@@ -27,6 +26,59 @@ _BAR = re.compile(r"\[(?:(\d{1,3}):)?(\d\d):(\d\d)<")
 _ADVICE = (
     "The log does not show whether the job worked or waited. To see the code that ran, run it as "
     "`paddle-compile-prof script.py`, or use `paddle-compile-prof attach PID` during the gap."
+)
+
+
+class KnownWait(NamedTuple):
+    """Slow work that a job announces in a line of its log."""
+
+    rule: str
+    activity: str
+    phrases: tuple[str, ...]
+    advice: str
+    is_always_slow: bool = False  # so the line is a finding even with no time
+
+
+ENGINE_SAVED = "is serialized to local file"  # so the next start loads it
+
+ENGINE = KnownWait(
+    "tensorrt-build",
+    "building a TensorRT engine",
+    ("Start to building TensorRT Engine",),
+    "That can take many minutes, so cache the engine: set FastDeploy's "
+    "`option.trt_option.serialize_file`. Set the range of input shapes with `set_shape` too, "
+    "since a shape outside it builds the engine again.",
+    is_always_slow=True,
+)
+KNOWN_WAITS = (
+    KnownWait(
+        "download",
+        "downloading a file",
+        ("Downloading ", "download http", "automatically downloaded", "B/s]"),
+        "Download the files once, and keep their folder between runs (such as `~/.paddlex` or "
+        "`~/.paddlenlp`): in a container, mount it. Or give a local model folder.",
+    ),
+    ENGINE,
+    KnownWait(
+        "npu-compile",
+        "compiling ops for the NPU",
+        ("tiling offset out of range",),
+        "Set `FLAGS_npu_jit_compile=0` in the environment, to use kernels that are already built. "
+        "Each new input shape can compile again, so pad the inputs to a few fixed sizes.",
+        is_always_slow=True,
+    ),
+    KnownWait(
+        "model-host",
+        "checking the model hosts",
+        ("Checking connectivity to the model hosters",),
+        "If the models are on this machine, set `PADDLE_PDX_DISABLE_MODEL_SOURCE_CHECK=True`.",
+    ),
+    KnownWait(
+        "waiting",
+        "waiting for its workers",
+        ("Waiting worker processes", "Waiting for worker processes"),
+        "The workers load the model. To see what they did, run `explain` on `log/workerlog.0`.",
+    ),
 )
 
 
@@ -55,7 +107,7 @@ class Gaps:
             if stamp:
                 self._read_stamp(stamp)
             if signs or self._doing:
-                self._read_sign(line, next((known for p, known in signs if p in line), None))
+                self._read_wait(line, next((known for p, known in signs if p in line), None))
             if may_end_start and _START_IS_OVER.search(line):
                 self._is_starting = False
         if ENGINE_SAVED in block:
@@ -105,8 +157,8 @@ class Gaps:
         if self._doing and self._is_starting and gap.seconds >= LONG_SECONDS:
             self._note(*self._doing, gap.seconds)
 
-    def _read_sign(self, line: str, known: KnownWait | None) -> None:
-        """A wait lasts while the job prints only its progress, and until that is complete."""
+    def _read_wait(self, line: str, known: KnownWait | None) -> None:
+        """Follows a known wait. It lasts while the job prints only its progress, up to 100%."""
         if known and not (self._doing and "%" in line):
             self._doing = known, line
         if not self._doing:
@@ -132,8 +184,9 @@ class Gaps:
 
 
 def _format(stamp: Match[str]) -> object:
+    """What tells the time stamps of two loggers apart."""
     return bool(stamp["year"]), stamp["joint"]
 
 
 def _quoted(line: str) -> str:
-    return f'"{shortened(one_line(line))}"'
+    return f'"{shortened(quotable(line))}"'

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from typing import Match
+from typing import Iterator, Match
 
-from profiler.analysis.findings import Finding
-from profiler.explain import stages
-from profiler.explain.marks import Kind
-from profiler.explain.peers import PeerWait
-from profiler.explain.predictor_start import PredictorStart
-from profiler.explain.records import Record
+from profiler.analysis.findings import SLOW, Finding
+from profiler.analysis.wording import counted, duration
+from profiler.explain.clock import clock, seconds_between
+from profiler.explain.predictor import PredictorStart
+from profiler.failures import stages
+from profiler.failures.marks import Kind, Record
 
 MOVED_ON_LINES = 8  # more than a reporter writes under a pasted log
 
@@ -19,13 +19,23 @@ _STOPPED_FROM_OUTSIDE = re.compile(r"KeyboardInterrupt|Termination|SIGTERM|Summa
 _OWN_LINE = re.compile(r"\n *[^\s-]")  # a pass starts its lines with dashes
 _CONNECTING_FILE = re.compile(r"tcp_|gen_comm_id")
 
+LONG_WAIT_SECONDS = 30.0  # ranks that start together find each other sooner
+MAX_PEERS = 8
+
+_ADDRESS = re.compile(r"[\w.-]{1,100}:\d{1,5}")
+_PEER_ADVICE = (
+    "Read that peer's own log first: it may have failed, or still be compiling. If it is running, "
+    "check that every machine was given the same endpoints, that the port is free and open "
+    "(`nc -z HOST PORT`), and that no proxy is set for these hosts."
+)
+
 
 class Progress:
     def __init__(self) -> None:
         self.went_on = False  # to a step or a pass, since the last failure
         self._stage: str | None = None
         self._predictor = PredictorStart()
-        self._peers = PeerWait()
+        self._peers = _PeerWait()
         self._line: Match[str] | None = None  # the stamp of the line being read, if it has one
 
     @property
@@ -57,7 +67,7 @@ class Progress:
         return [*self._predictor.findings(), *self._peers.findings()]
 
     def _stop(self) -> None:
-        """A job that failed did not hang."""
+        """Ends each wait at a failure, since a job that failed did not hang."""
         self._stage, self.went_on = self.stage, False
         self._peers.end()
         if self._predictor.current:
@@ -82,3 +92,52 @@ class Progress:
             return
         self.went_on = kind in (Kind.STEP, Kind.PASS) or self.went_on
         self._peers.end()
+
+
+class _PeerWait:
+    """A job's attempts to reach its peers, from a first retry until it prints something else."""
+
+    def __init__(self) -> None:
+        self._retries = 0
+        self._peers: dict[str, None] = {}
+        self._first: Match[str] | None = None
+        self._seconds = 0.0
+        self._longest: Finding | None = None  # of the waits that ended
+
+    def retry(self, peers: str, stamp: Match[str] | None) -> None:
+        self._retries += 1
+        for address in _ADDRESS.findall(peers):
+            if len(self._peers) < MAX_PEERS:
+                self._peers[address] = None
+        if stamp:
+            self._first = self._first or stamp
+            self._seconds = round(seconds_between(clock(self._first), clock(stamp)), 6)
+
+    def end(self) -> None:
+        if not self._retries:
+            return
+        longest = self._longest.seconds if self._longest else None
+        if self._seconds >= (longest or LONG_WAIT_SECONDS):
+            self._longest = self._finding(f"The job waited at least {duration(self._seconds)} for")
+        self._retries, self._peers, self._first, self._seconds = 0, {}, None, 0.0
+
+    def findings(self) -> Iterator[Finding]:
+        if self._retries:
+            yield self._finding("The log ends while the job waits for")
+        elif self._longest:
+            yield self._longest
+
+    def _finding(self, opening: str) -> Finding:
+        peers = "its peers"
+        if self._peers:
+            peers = f"the peer{'s' if len(self._peers) > 1 else ''} at {', '.join(self._peers)}"
+        span = f" Those with a time stamp span {duration(self._seconds)}." if self._seconds else ""
+        return Finding(
+            kind=SLOW,
+            rule="waiting",
+            title=f"{opening} {peers}",
+            evidence=f"The log has {counted(self._retries, 'attempt')} with no answer.{span}",
+            advice=_PEER_ADVICE,
+            seconds=self._seconds or None,
+            count=self._retries,
+        )

@@ -5,7 +5,7 @@ import statistics
 
 import pytest
 
-from profiler.compare.power_fit import Growth
+from profiler.compare.growth import Growth
 
 SIZES = (12, 18, 27, 40)
 TARGET = 100

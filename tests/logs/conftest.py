@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from profiler.explain import explain
-from profiler.explain.source import read_text
+from profiler.explain.text import read_text
 
 SAMPLES = Path(__file__).parent / "samples"
 

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from profiler.explain import prefixes
+from profiler.explain.text import BLOCK_CHARS
 
 START = datetime(2025, 3, 9, 10, 0, 0)
 ISO = "[%Y-%m-%d %H:%M:%S,000] [    INFO] - "
@@ -64,7 +64,7 @@ def test_a_gap_over_new_year(findings_in, form):
         at(0, "a") + "a line with no stamp\n" + at(200, "b"),
         at(0, "scale_loss : 1024.0") + steps(200, 5),
         at(0, "a") + at(200, "b") + steps(201, 900),
-        at(0, "a") + "filler\n" * prefixes.BLOCK_CHARS + at(200, "b"),
+        at(0, "a") + "filler\n" * BLOCK_CHARS + at(200, "b"),
         at(0, "Downloading a.tar") + bar(100, "00:02") + at(200, "model built"),
     ],
     ids=["two loggers", "unstamped", "first step", "slow steps", "far apart", "quick download"],

@@ -2,7 +2,7 @@
 
 import pytest
 
-from profiler.explain.known_failures import KNOWN_FAILURES
+from profiler.failures.known import KNOWN_FAILURES
 
 WARNING = "W0101 00:00:00.000001 1 place.cc:7] "
 AT = " (at /paddle/paddle/phi/core/check.cc:9)\n"

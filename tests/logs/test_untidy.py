@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from profiler.errors import ProfilerError
-from profiler.explain import explain, prefixes, source
+from profiler.explain import explain
+from profiler.explain.text import BLOCK_CHARS, CHUNK_BYTES, read_text
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=80)
 
@@ -102,7 +103,7 @@ def test_where_the_chunks_end_does_not_matter(samples, findings_in, data):
     clean = samples[data.draw(st.sampled_from(list(samples)))]
     log = data.draw(st.sampled_from(PREFIXES))(clean)
     log = data.draw(st.sampled_from([unchanged, *LOST_LINE_ENDS]))(log)
-    filler = "nothing happened " * (prefixes.BLOCK_CHARS // 10)
+    filler = "nothing happened " * (BLOCK_CHARS // 10)
     cut = data.draw(st.integers(0, len(log)))
     # One cut is where the log arrives, and one where the scanner holds back.
     later = "\n" + filler[: data.draw(st.integers(10_000, 20_000))]
@@ -125,7 +126,7 @@ def test_shreds_of_logs_never_break_the_reader(samples, data):
     "head",
     [
         "",
-        "reading a file\n" * source.CHUNK_BYTES,
+        "reading a file\n" * CHUNK_BYTES,
         ("step 1/9 [====>....]" + "\b" * 20 + "\r") * 200,
         "\x1b[32m[==  ]\x1b[0m\n" * 200,
         "\0" * 2000,
@@ -141,9 +142,16 @@ def test_a_chinese_path_survives(samples, findings_in, encoding, head):
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_a_chunk_may_end_inside_a_character(encoding):
     for shift in range(4):
-        text = "a" * shift + "loading 训练数据和模型文件，请稍候\n" * (source.CHUNK_BYTES // 10)
+        text = "a" * shift + "loading 训练数据和模型文件，请稍候\n" * (CHUNK_BYTES // 10)
         file = io.BufferedReader(io.BytesIO(text.encode(encoding)))
-        assert "".join(source.read_text(file, "the log")) == text
+        assert "".join(read_text(file, "the log")) == text
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("text", ["ValueError: 36℃", "ValueError: 36℃\n", "5° ━ ①\n", "模型\n"])
+def test_a_few_signs_are_enough(text, encoding):
+    file = io.BufferedReader(io.BytesIO(f"failed: {text}".encode(encoding)))
+    assert "".join(read_text(file, "the log")) == f"failed: {text}"
 
 
 @pytest.mark.parametrize(

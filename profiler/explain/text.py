@@ -1,10 +1,30 @@
-"""Takes off what terminals, launchers and web pages add to a log, and parts its ranks."""
+"""Turns a log's bytes into the plain text of each rank.
+
+What terminals, launchers and web pages have added is taken off.
+"""
 
 from __future__ import annotations
 
+import codecs
+import gzip
 import html
+import io
+import itertools
 import re
+import zlib
 from typing import Iterable, Iterator
+
+import charset_normalizer
+
+from profiler.errors import ProfilerError
+
+CHUNK_BYTES = 1 << 14
+
+_GZIP_MAGIC = b"\x1f\x8b"
+# The likeliest first. The third has a letter for every byte, so a broken character does no harm.
+_ENCODINGS = ["utf_8", "gb18030", "cp866", "utf_16", "utf_16_le", "utf_16_be"]
+_MOST_CHAOS = 2.0  # the library's default is for prose; binary files have about 3
+_TERMINAL_CODES = bytes.maketrans(b"\b\x1b", b"  ")
 
 MAX_RANKS = 512  # later ones are read as one
 BLOCK_CHARS = 1 << 16
@@ -40,6 +60,43 @@ _RANK = re.compile(
 
 # Before a line end if there is one, or else after a word that no prefix has.
 _SAFE_CUT = re.compile(r".+(?=\n)|.+[a-z]{7} |.+", re.DOTALL)
+
+
+def read_text(file: io.BufferedReader, name: str) -> Iterator[str]:
+    """The text in chunks, with "\\n" for every kind of line end."""
+    try:
+        stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
+        newlines = io.IncrementalNewlineDecoder(None, translate=True)
+        for text in _decoded(stream, name):
+            yield newlines.decode(text.replace("\0", "").replace("\ufeff", ""))
+    except (OSError, EOFError, zlib.error) as error:
+        raise ProfilerError(f"cannot read {name}: {error}") from error
+
+
+def _decoded(stream: io.BufferedIOBase, name: str) -> Iterator[str]:
+    """The text, in the encoding of the first chunk that is not plain ASCII."""
+    chunks = iter(lambda: stream.read(CHUNK_BYTES), b"")
+    for chunk in chunks:
+        if chunk.isascii() and b"\0" not in chunk:
+            yield chunk.decode()
+            continue
+        for _ in range(CHUNK_BYTES):  # to a byte that is never in the middle of a character
+            if chunk[-1] < ord("0"):
+                break
+            chunk += stream.read(2 if b"\0" in chunk else 1)  # UTF-16 comes in pairs
+        sample = chunk.translate(_TERMINAL_CODES).replace(b"\0" * 4, b"")
+        matches = charset_normalizer.from_bytes(
+            sample, threshold=_MOST_CHAOS, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        )
+        # The library prefers what looks like prose, which is a help only with UTF-16's NULs.
+        match = matches.best() if b"\0" in sample else min(matches, key=_rarity, default=None)
+        if match is None:
+            raise ProfilerError(f"{name} is a binary file, not a log in UTF-8, UTF-16 or GBK")
+        yield from codecs.iterdecode(itertools.chain([chunk], chunks), match.encoding, "replace")
+
+
+def _rarity(match: charset_normalizer.CharsetMatch) -> int:
+    return min(map(_ENCODINGS.index, match.could_be_from_charset))
 
 
 def split_ranks(blocks: Iterable[str]) -> Iterator[tuple[str, str]]:

@@ -15,8 +15,8 @@ from paddle_compile_hooks.shared.known_stalls import REMEDIES
 from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.wording import counted, duration
 from profiler.capture.model import CPP, Frame
+from profiler.explain.building import CONFIRM_ADVICE, OTHER_PAUSE_SECONDS
 from profiler.explain.clock import clock, seconds_between
-from profiler.explain.pauses import CONFIRM_ADVICE, OTHER_PAUSE_SECONDS
 
 MAX_PASSES = 500
 
@@ -57,7 +57,7 @@ class PredictorStart:
         self._since_stamp += name != _LIST_OF_PASSES
 
     def begin_engine(self, stamp: Match[str] | None) -> None:
-        """An engine built during a run has no line for its end, so it cannot be timed."""
+        """Notes a TensorRT engine. One built during a run has no line for its end, and no time."""
         if not self._is_ready:
             self.current, self._builds_engine = _TENSORRT_PASS, True
             self._engines += 1
@@ -67,7 +67,7 @@ class PredictorStart:
         self.current, self._stamp, self._is_ready, self._builds_engine = None, None, True, False
 
     def lose_track(self) -> None:
-        """The job printed much else, so it is not stuck in this pass."""
+        """Forgets the running pass: the job printed much else, so it is not stuck there."""
         self.current = None
 
     def read_stamp(self, stamp: Match[str]) -> None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from profiler.explain.failure import Failure
-from profiler.explain.known_failures import CONVERTED_CODE, IMPORTING_PADDLE, PREDICTOR_CALL
+from profiler.failures.failure import Failure
+from profiler.failures.known import CONVERTED_CODE, IMPORTING_PADDLE, PREDICTOR_CALL
 
 CONNECTING = "connecting to its peers"
 CONNECTED = "connected to a peer"

@@ -1,4 +1,4 @@
-"""What a log says about one failure."""
+"""What is known of one failure."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from paddle_compile_hooks.shared import origins
 from profiler.capture.model import Frame
-from profiler.explain import frames
+from profiler.failures import frames
 
 _OP_IN_FUNCTION = re.compile(r"eager_api_(\w+)|::([A-Z]\w*?)(?:CUDA|CPU|GPU|Op)*Kernel\b")
 _OP_IN_FILE = re.compile(r"(\w+)_(?:op|kernel)(?:_impl)?\.(?:h|cc|cu)")
@@ -49,7 +49,7 @@ class Failure:
 
     @property
     def wording(self) -> str:
-        """What patterns for a failure are matched with."""
+        """The message, the hint and the signal as one text, for patterns to search."""
         return " ".join(filter(None, (self.message or self.exception, self.hint, self.signal)))
 
     @property
@@ -68,7 +68,7 @@ class Failure:
 
     @property
     def functions(self) -> list[str]:
-        return frames.telling(self.native)
+        return frames.most_telling(self.native)
 
     @property
     def op(self) -> str | None:
@@ -88,7 +88,7 @@ class Failure:
 
     @property
     def stack(self) -> list[Frame]:
-        """The one that built the op where the log has it, since that is the line to change."""
+        """The stack with the line to change: the one that built the op, if that is known."""
         return self.built_by if user_frames(self.built_by) else self.run_by
 
     def forget_traceback(self) -> None:

@@ -1,4 +1,4 @@
-"""Gathers one rank's records into failures.
+"""Gathers one process's records into failures.
 
 Each generation of Paddle prints the op, the message and the stacks in another order. So a failure
 is a set of slots, and the next one begins with a record that can only be its start.
@@ -7,13 +7,12 @@ is a set of slots, and the next one begins with a record that can only be its st
 from __future__ import annotations
 
 import re
-from typing import Callable, ClassVar, TypeVar
+from typing import Callable, ClassVar, NamedTuple, TypeVar
 
-from profiler.explain import frames
-from profiler.explain.failure import Failure
-from profiler.explain.marks import MILESTONES, Kind
-from profiler.explain.message import is_whole, parse_message
-from profiler.explain.records import MAX_RECORD_CHARS, Record
+from profiler.failures import frames
+from profiler.failures.failure import Failure
+from profiler.failures.marks import MAX_RECORD_CHARS, MILESTONES, Kind, Record
+from profiler.failures.quoting import quotable
 
 MAX_FRAMES = 200
 MAX_SOURCE_CHARS = 600  # a notebook shows the lines around it too
@@ -42,8 +41,16 @@ _GDB_PLACE = re.compile(r"\)\s+at (\S{1,300}):(\d{1,7})")
 _NO_WORDS_YET = re.compile(r"[\s-]*(?:Error: )?")
 _WRAPPER_OPS = ("pd_kernel.", "run_program")
 
+_LOCATION = re.compile(r"\(?\bat\s[\[(]?([^\s\[\]()]{1,300}\.(?:cc|cu|cpp|h|hpp)):(\d{1,7})[\])]")
+_HINT = re.compile(r"\[Hint: ?")
+_LINE_END = re.compile(r"\n|```|\*\*\*|-{4}")
+_CHINESE = re.compile(r"[\u3000-\u9fff\uff00-\uffef]")
+_HEADING = re.compile(r"(?:\s|-{4,})*(?:Error: )?")
+
 
 class FailureReader:
+    """Calls `report` with each failure, once the records show that it is complete."""
+
     def __init__(self, rank: str, report: Callable[[Failure], None]) -> None:
         self._report = report
         self._failure = Failure(rank)
@@ -76,7 +83,7 @@ class FailureReader:
             self.finish()
 
     def _read_other_thread(self, tail: str) -> None:
-        """What follows that thread's line belongs to whatever it interrupted."""
+        """Skips another thread's line. What follows belongs to whatever that interrupted."""
         if self._message is None and self._stack is None:
             return
         _, line_end, rest = tail.partition("\n")
@@ -94,7 +101,9 @@ class FailureReader:
             return from_paddle and bool(_NO_WORDS_YET.fullmatch(message))
         if kind is Kind.STEP:
             return "\n" not in message
-        if kind not in (Kind.SYMPTOM, Kind.HUGE_NUMBER) or self._opens_warning or is_whole(message):
+        if kind not in (Kind.SYMPTOM, Kind.HUGE_NUMBER) or self._opens_warning:
+            return False
+        if _LOCATION.search(message):  # it ends there
             return False
         return from_paddle or "\n" not in message  # only Paddle's own run over several lines
 
@@ -124,7 +133,7 @@ class FailureReader:
         if self._message is not None:
             failure = self._failure
             raw = self._message.lstrip() if failure.from_paddle else self._message
-            failure.message, failure.hint, location = parse_message(raw)
+            failure.message, failure.hint, location = _parsed_message(raw)
             failure.location = location or failure.location
             self._message = None
 
@@ -158,7 +167,7 @@ class FailureReader:
         return self._stack is not None and self._stack.kind is kind
 
     def _push(self, stack: list[T], frame: T) -> None:
-        """Python's order is outermost first, and Paddle took it up with 2.0."""
+        """Adds a frame. Python prints the outermost first, and so does Paddle from 2.0."""
         heading = self._stack.mark[0] if self._stack else ""
         innermost_first = "Call" in heading or "Check" in heading
         stack.insert(len(stack) if innermost_first else 0, frame)
@@ -197,7 +206,7 @@ class FailureReader:
                 self._failure.location = frames.native_file(place[1]), int(place[2])
 
     def _read_huge_number(self, record: Record) -> None:
-        """A debugger shows many that are no ids, such as `npos` and unset sizes."""
+        """Keeps one that may be an id. A debugger shows many others, such as `npos`."""
         failure, name = self._failure, record.mark["name"]
         may_be_an_id = failure.in_debugger and (not name or _NAME_OF_AN_ID.search(name))
         if may_be_an_id and len(failure.huge_numbers) < MAX_FRAMES:
@@ -225,3 +234,27 @@ class FailureReader:
         Kind.HUGE_NUMBER: _read_huge_number,
         Kind.CAPABILITY: _read_capability,
     }
+
+
+class _Message(NamedTuple):
+    text: str
+    hint: str
+    location: tuple[str, int] | None
+
+
+def _parsed_message(raw: str) -> _Message:
+    """Splits off the hint and the C++ line that raised it. With no such line, one line counts."""
+    place = _LOCATION.search(raw)
+    body = raw[: place.start()] if place else _first_line(raw)
+    text, *hints = _HINT.split(_HEADING.sub("", body, count=1), maxsplit=1)
+    return _Message(
+        quotable(text).rstrip(","),
+        quotable("".join(hints)).rstrip("]"),
+        (frames.native_file(place[1]), int(place[2])) if place else None,
+    )
+
+
+def _first_line(raw: str) -> str:
+    """The text up to a line end. Where a paste has lost those, Chinese is the reporter's words."""
+    end = _LINE_END.search(raw) or _CHINESE.search(raw)
+    return raw[: end.start()] if end else raw

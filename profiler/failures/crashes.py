@@ -1,20 +1,27 @@
-"""Makes one finding of each distinct failure, and drops those that only follow from another."""
+"""Makes one finding of each distinct failure, and keeps the last error of no known kind.
+
+A failure that only follows from another gets no finding.
+"""
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from paddle_compile_hooks.shared import origins
 from profiler.analysis.findings import HAZARD, Finding
 from profiler.capture.model import Frame
-from profiler.explain import causes, suspects
-from profiler.explain.failure import Failure, user_frames
-from profiler.explain.known_failures import GPU_FAULT, RANK_FAILED
-from profiler.explain.message import shortened
+from profiler.failures import causes
+from profiler.failures.failure import Failure, user_frames
+from profiler.failures.known import GPU_FAULT, RANK_FAILED
+from profiler.failures.quoting import shortened
 
 MAX_FAILURES = 100  # distinct ones; the first are the causes of the rest
 _FIX_FIRST = "Fix this error first: the other problems in the log may only follow from it."
+
+# After a failure, what a launcher raises, or the cleanup at exit, is not the real error.
+_AFTERMATH = re.compile(r"CalledProcessError|fastdeploy/(?:entrypoints|engine)/| _exitfunc|__del__")
 
 
 @dataclass
@@ -50,11 +57,13 @@ class _Crash:
 
 
 class Crashes:
+    """The distinct failures of a job, over all its ranks."""
+
     def __init__(self) -> None:
         self._crashes: dict[tuple[object, ...], _Crash] = {}
 
     def add(self, failure: Failure) -> bool:
-        """Returns whether it is a failure that a finding can be made of."""
+        """Counts the failure, and returns whether a finding can be made of it."""
         crash = _Crash(failure, causes.settled_cause(failure))
         if not (crash.cause or crash.gpu_fault or _is_paddles(failure)):
             return False
@@ -62,7 +71,7 @@ class Crashes:
         if key not in self._crashes and len(self._crashes) >= MAX_FAILURES:
             return True
         known = self._crashes.setdefault(key, crash)
-        if _detail(crash) > _detail(known):
+        if _completeness(crash) > _completeness(known):
             known.failure, known.cause = failure, crash.cause
         known.count += 1
         known.ranks[failure.rank] = None
@@ -91,7 +100,7 @@ class Crashes:
 
 
 def _is_paddles(failure: Failure) -> bool:
-    """A plain Python exception is not, nor is a heading with nothing under it."""
+    """Whether Paddle failed: not a plain Python exception, nor a heading with nothing under it."""
     if failure.message:
         a_check = failure.message.startswith(("Check failed:", "Enforce failed."))
         return bool(failure.from_paddle or a_check or failure.location or failure.named_op)
@@ -105,17 +114,18 @@ def _identity(crash: _Crash) -> tuple[object, ...]:
     if crash.cause and crash.secondhand:
         return (crash.cause.title,)
     built_at = user_frames(failure.built_by)[:1]
-    return (failure.location or _wording(failure), failure.named_op, *built_at)
+    return (failure.location or _without_numbers(failure), failure.named_op, *built_at)
 
 
-def _wording(failure: Failure) -> tuple[object, ...]:
-    """Threads and ranks fail in the same words, with other numbers."""
+def _without_numbers(failure: Failure) -> tuple[object, ...]:
+    """Its words. Threads and ranks fail in the same ones, with other numbers."""
     if failure.message:
         return (re.sub(r"-?\d+", "", failure.message),)
     return (failure.signal, *failure.functions[:1])
 
 
-def _detail(crash: _Crash) -> tuple[bool, ...]:
+def _completeness(crash: _Crash) -> tuple[bool, ...]:
+    """A key by which the fuller of two accounts is the greater."""
     failure = crash.failure
     parts = crash.cause, failure.op, failure.stack, failure.functions, failure.location
     return tuple(map(bool, parts))
@@ -123,7 +133,7 @@ def _detail(crash: _Crash) -> tuple[bool, ...]:
 
 def _follows(crash: _Crash, other: _Crash) -> bool:
     """Whether `crash` is an effect or a poorer account of `other`."""
-    failure, fuller = crash.failure, _detail(other) > _detail(crash)
+    failure, fuller = crash.failure, _completeness(other) > _completeness(crash)
     if crash is other or crash.rule == RANK_FAILED or _is_effect(other, crash):
         return False
     if _is_effect(crash, other):
@@ -141,7 +151,7 @@ def _follows(crash: _Crash, other: _Crash) -> bool:
         return False
     same_cause = crash.rule == other.rule if crash.cause else crash.gpu_fault and other.gpu_fault
     quoted_in_prose = same_cause and not (failure.location or failure.stack)
-    return quoted_in_prose or _wording(failure) == _wording(other.failure)
+    return quoted_in_prose or _without_numbers(failure) == _without_numbers(other.failure)
 
 
 def _is_effect(crash: _Crash, other: _Crash) -> bool:
@@ -174,7 +184,7 @@ def _finding(crash: _Crash, effects: list[Failure]) -> Finding:
         rule=crash.rule,
         title=cause.title if cause else _title(crash),
         evidence="\n".join(filter(None, evidence)) or "The log gives no more than that.",
-        advice=cause.advice if cause else suspects.advice(failure),
+        advice=cause.advice if cause else causes.what_to_try(failure),
         culprit=culprit,
         user_site=next(iter(users or later), None),
         count=crash.count,
@@ -208,3 +218,41 @@ def _whereabouts(failure: Failure) -> str:
     if failure.stack is failure.built_by and (failure.op or not failure.is_converted):
         return f"The op was built at {lines}."
     return f"It was raised under {lines}."
+
+
+class OtherError(NamedTuple):
+    innermost: str | None  # None if the log stops in the midst of the traceback
+    outermost: str | None  # what handling it raised in turn, if anything
+    user_site: Frame | None
+
+
+class OtherErrors:
+    """Keeps the last error that no finding covers, as it was printed and with no cause."""
+
+    def __init__(self) -> None:
+        self.last: OtherError | None = None
+        self.failure: Failure | None = None  # whose error is `last.innermost`
+        self._in_covered_chain = self._has_failed = False
+
+    def add(self, failure: Failure, is_covered: bool) -> None:
+        last, chained = self.last, failure.is_chained
+        if self._has_failed and _AFTERMATH.search(f"{failure.exception} {failure.trail}"):
+            return
+        self._has_failed |= bool(failure.run_by) or (is_covered and not failure.is_warning)
+        if is_covered and chained and not self._in_covered_chain:
+            self.last = self.failure = None  # it was only the start of that failure
+        self._in_covered_chain = is_covered or (chained and self._in_covered_chain)
+        error = shortened(failure.error) if failure.exception else None
+        site = next(iter(user_frames(failure.stack)), None)
+        if self._in_covered_chain or not (error or site):
+            return
+        if last and chained and last.innermost:
+            self.last = OtherError(last.innermost, error, last.user_site or site)
+        elif last and not (error and site):  # a cut traceback, or an error quoted in prose
+            self.last = last._replace(
+                innermost=last.innermost or error, user_site=last.user_site or site
+            )
+        else:
+            self.last = OtherError(error, None, site)
+        if error and error == self.last.innermost:
+            self.failure = failure

@@ -79,7 +79,7 @@ def function_name(frame: str) -> str:
 
 
 def _demangled(symbol: str) -> str:
-    """Reads only the name, so it also works on a symbol that a terminal has cut short."""
+    """A symbol's qualified name. Only that is read, since a terminal may have cut the rest."""
     prefix = _MANGLED_PREFIX.match(symbol)
     if not prefix:
         return symbol
@@ -92,7 +92,7 @@ def _demangled(symbol: str) -> str:
     return "::".join(parts) or symbol
 
 
-def telling(functions: Iterable[str]) -> list[str]:
-    """The first few that say what the process was doing."""
+def most_telling(functions: Iterable[str]) -> list[str]:
+    """The first few functions that say what the process was doing."""
     kept = (name for name in functions if name and not _PLUMBING.search(name))
     return list(dict.fromkeys(kept))[:FRAMES_SHOWN]

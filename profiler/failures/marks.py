@@ -1,14 +1,22 @@
-"""The marks that Paddle, glog, Python and gdb print. None relies on a line end."""
+"""Cuts a job's output into records, at the marks that Paddle, glog, Python and gdb print.
+
+Pasting loses line ends and squeezes spaces. So no mark relies on a line end, and a record runs from
+one mark to the next, wherever that is.
+"""
 
 from __future__ import annotations
 
 import re
 from enum import Enum, auto
-from typing import Match, NamedTuple, Pattern
+from typing import Iterator, Match, NamedTuple, Pattern
 
-from profiler.explain.known_failures import BAD_TARGET, KNOWN_FAILURES
+from profiler.failures.known import BAD_TARGET, KNOWN_FAILURES
 
 MAX_MARK_CHARS = 1000  # every pattern keeps within this, which keeps the time linear
+
+MAX_RECORD_CHARS = 16_000  # a C++ stack is one record
+
+_SCAN_AT_CHARS = 2 * MAX_RECORD_CHARS
 
 
 class Kind(Enum):
@@ -188,7 +196,7 @@ _MARKS = (
 )
 
 
-def find_marks(text: str) -> list[tuple[Kind, Match[str]]]:
+def _marks_in(text: str) -> list[tuple[Kind, Match[str]]]:
     """The marks in order, without those that start inside another."""
     found = [
         (kind, match)
@@ -203,3 +211,38 @@ def find_marks(text: str) -> list[tuple[Kind, Match[str]]]:
             marks.append(item)
             end = item[1].end()
     return marks
+
+
+class Record(NamedTuple):
+    kind: Kind
+    mark: Match[str]
+    tail: str  # up to the next mark
+
+
+class Scanner:
+    """Yields the same records however the text is cut into pieces."""
+
+    def __init__(self) -> None:
+        self._held = ""
+
+    def feed(self, text: str) -> Iterator[Record]:
+        self._held += text
+        if len(self._held) >= _SCAN_AT_CHARS:
+            # A record that starts before this has its whole tail, and the mark that ends it.
+            yield from self._scan(len(self._held) - MAX_RECORD_CHARS - 2 * MAX_MARK_CHARS)
+
+    def finish(self) -> Iterator[Record]:
+        return self._scan(len(self._held))
+
+    def _scan(self, limit: int) -> Iterator[Record]:
+        text = self._held
+        marks = _marks_in(text)
+        ends = [mark.start() for _, mark in marks[1:]] + [len(text)]
+        resume = limit
+        for (kind, mark), end in zip(marks, ends):
+            if mark.start() >= limit:
+                break
+            start = mark.end()
+            resume = max(limit, start)
+            yield Record(kind, mark, text[start : min(end, start + MAX_RECORD_CHARS)])
+        self._held = text[resume:]
