@@ -58,8 +58,6 @@ def checked_options(
     require_cache: bool = False,
 ) -> Options:
     """All but the folder, which is made only once all else is known to be right."""
-    if not sys.platform.startswith("linux"):
-        raise ProfilerError("profiling needs Linux; a capture can be read anywhere")
     if sampler not in SAMPLERS:
         raise ProfilerError(f"the sampler is {' or '.join(SAMPLERS)}, not {sampler!r}")
     if stop_after is not None and stop_after not in STOP_POINTS:

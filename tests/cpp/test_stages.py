@@ -132,7 +132,8 @@ def test_the_first_call_of_a_loaded_model_compiles(eager, record, tmp_path):
         for _ in range(3):
             net(eager.to_tensor(IMAGE))
 
-    assert len(builds(seen)) == 1
+    # Paddle 3.0 gives a loaded program a new id for each call, and so compiles it each time.
+    assert len(builds(seen)) == (3 if is_release("3.0") else 1)
     assert set(seen.build.phases) >= {"to_static", "executor"}
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import signal
 import threading
 from pathlib import Path
 from time import sleep
@@ -14,7 +13,6 @@ from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.records import Record
 
 FLUSH_SECONDS = 0.25
-EVERY_SIGNAL = (*range(1, 32), *range(signal.SIGRTMIN, signal.SIGRTMAX + 1))
 
 
 class Journal:

@@ -65,13 +65,17 @@ class Prelude:
                 gc.enable()
             self._pieces.append(records.Prelude(records.PROFILER, start, clock()))
 
-    def take(self) -> list[records.Prelude]:
-        """Returns the pieces, once Paddle is imported. Where they overlap, the first counts."""
+    def end(self) -> None:
+        """Notes that Paddle is imported, and that a sampler sees all from here on."""
         if self._is_before_paddle:
+            self._is_before_paddle = False
             self._pieces.append(
                 records.Prelude(records.BEFORE_PADDLE, self._imports.began, clock())
             )
-        pieces, self._pieces, self._is_before_paddle = self._pieces, [], False
+
+    def take(self) -> list[records.Prelude]:
+        """Returns the pieces that are new. Where they overlap, the first counts."""
+        pieces, self._pieces = self._pieces, []
         return pieces
 
 

@@ -116,6 +116,7 @@ class Session:
             self.recorder.active = False
         if is_worker():  # it leaves without `atexit`
             sys.modules["multiprocessing.util"].Finalize(None, self._stop_worker, exitpriority=0)
+        self._write_prelude()  # the job may be killed as it imports Paddle
         if self._has_paddle:
             self._begin_measuring()
 
@@ -245,6 +246,10 @@ class Session:
                 self._timing.write_to(self.folder)
         with faults.contained("starting the sampler"), self._prelude.setting_up():
             self._start_sampler()
+        self._prelude.end()
+        self._write_prelude()
+
+    def _write_prelude(self) -> None:
         for piece in self._prelude.take():
             self.recorder.emit(piece)
 

@@ -13,7 +13,7 @@ from paddle_compile_hooks.accelerate.cache import model_of
 from paddle_compile_hooks.record.points.sot import MAX_TEXT, follows_break
 from paddle_compile_hooks.runtime.wrappers import Arguments
 from paddle_compile_hooks.shared.hook_table import plain_name
-from paddle_compile_hooks.shared.masking import Guards, Secrecy, masked_value, secrecy_of
+from paddle_compile_hooks.shared.masking import Guards, Secrecy, masked, masked_value, secrecy_of
 from paddle_compile_hooks.shared.records import (
     AWAITING_PEERS,
     CONVERSION,
@@ -50,7 +50,8 @@ def pass_manager(args: Arguments) -> Detail:
 
 
 def predictor(args: Arguments) -> Detail:
-    return Detail(PREDICTOR, subject=model_of(args[0]))
+    model = model_of(args[0])
+    return Detail(PREDICTOR, subject=model and masked(model))
 
 
 def converted_function(args: Arguments) -> Detail:
