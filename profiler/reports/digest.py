@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple, Sequence
 
 from rich.console import Console
-from rich.table import Table
 
-from profiler.reports.html.markdown import plain
-from profiler.reports.terminal import as_text, print_plainly
+from profiler.reports.escaping import plain
+from profiler.reports.terminal import as_text, make_table, print_plainly
 
 
 class Listing(NamedTuple):
@@ -26,14 +25,8 @@ class Digest(NamedTuple):
         print_plainly(console, as_text(f"paddle-compile-prof · {self.heading}", "dim"), top=1)
         print_plainly(console, as_text(self.verdict, "bold"))
         for headings, rows in self.listings:
-            table = Table(box=None, pad_edge=False, header_style="bold")
-            table.add_column(headings[0], overflow="fold")
-            for heading in headings[1:]:
-                table.add_column(heading, justify="right", no_wrap=True)
-            for row in rows:
-                table.add_row(*map(as_text, row))
             if rows:
-                print_plainly(console, table, top=1)
+                print_plainly(console, make_table(headings, rows), top=1)
         for index, remark in enumerate(self.remarks):
             print_plainly(console, as_text(remark), top=int(index == 0))
 

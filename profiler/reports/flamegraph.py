@@ -6,9 +6,10 @@ import textwrap
 from typing import Iterator, NamedTuple
 
 from profiler.analysis.model import Profile
-from profiler.analysis.stacks.call_tree import PHASE, Call, call_tree, label
+from profiler.analysis.stacks.call_tree import PART, PHASE, Call, call_tree, label
 from profiler.analysis.wording import verdict
-from profiler.reports.colours import phase_colours
+from profiler.capture.model import Frame
+from profiler.reports.colours import startup_colours
 from profiler.reports.html.page import render_template
 
 NARROWEST = 1 / 4000  # of the whole width; a narrower call is left in its caller
@@ -19,32 +20,33 @@ class _Box(NamedTuple):
     call: Call
     left: float  # seconds
     depth: int
-    phase: str | None
+    part: Frame | None  # the phase or the part of the start that it is in
 
 
 def render(profile: Profile) -> str:
-    shortest = NARROWEST * sum(build.compile_seconds for build in profile.builds)
+    roots = [call_tree(build, build.wait).root for build in profile.builds]
+    shortest = NARROWEST * sum(root.seconds for root in roots)
     boxes: list[_Box] = []
     total = 0.0
-    for build in profile.builds:
-        name = build.label if len(profile.builds) > 1 else "compile time"
-        root = call_tree(build, name).root
+    for build, root in zip(profile.builds, roots):
+        if len(roots) > 1:
+            root.frame = root.frame._replace(function=build.label)
         boxes += _boxes(root, total, shortest)
         total += root.seconds
-    colours = phase_colours(box.phase for box in boxes if box.phase is not None)
+    parts = dict.fromkeys(box.part.function for box in boxes if box.part)
     return render_template(
         "flamegraph.svg",
         profile=profile,
         lines=textwrap.wrap(verdict(profile), VERDICT_COLUMNS),
         boxes=boxes,
         total=total,
-        colours=colours,
+        colours=startup_colours(parts),
         label=label,
     )
 
 
 def _boxes(root: Call, left: float, shortest: float) -> Iterator[_Box]:
-    """Parents before their children, and siblings in the order in which they were first seen."""
+    """Yields parents before their children, and siblings in the order in which they were seen."""
     pending = [_Box(root, left, 0, None)] if root.seconds > shortest else []
     while pending:
         box = pending.pop()
@@ -52,7 +54,7 @@ def _boxes(root: Call, left: float, shortest: float) -> Iterator[_Box]:
         row, left = [], box.left
         for (frame, _), call in box.call.children.items():
             if call.seconds > shortest:
-                phase = frame.function if frame.origin == PHASE else box.phase
-                row.append(_Box(call, left, box.depth + 1, phase))
+                part = frame if frame.origin in (PHASE, PART) else box.part
+                row.append(_Box(call, left, box.depth + 1, part))
                 left += call.seconds
         pending += reversed(row)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 
 from profiler.analysis.model import Profile
-from profiler.analysis.stacks.call_tree import GROUP, label, stacks_of
+from profiler.analysis.stacks.call_tree import GROUP, PART, label, stacks_of
 from profiler.analysis.stacks.samples import tally
 from profiler.capture.model import Frame
 from profiler.reports.escaping import one_line
@@ -16,8 +16,9 @@ def render(profile: Profile) -> str:
     lines = []
     for build in profile.builds:
         process = (Frame("", 0, build.label, GROUP),) if len(profile.builds) > 1 else ()
-        times = (each.seconds for each in build.ledger.compiling)
-        for stack, seconds in tally(zip(stacks_of(build), times)).items():
+        slices = build.wait
+        times = (each.seconds for each in slices)
+        for stack, seconds in tally(zip(stacks_of(build, slices), times)).items():
             microseconds = round(seconds * 1e6)
             if microseconds:
                 lines.append(f"{';'.join(map(name, process + stack))} {microseconds}\n")
@@ -27,4 +28,4 @@ def render(profile: Profile) -> str:
 def _name(frame: Frame) -> str:
     # The format has no escapes, and flamegraph.pl takes the 2 of a leaf "pass 2" for a count.
     text = one_line(label(frame)).replace(";", ",")
-    return text if frame.file else f"[{text}]"
+    return text if frame.file else f"({text})" if frame.origin == PART else f"[{text}]"

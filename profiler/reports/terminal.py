@@ -7,7 +7,7 @@ import itertools
 import sys
 import textwrap
 from pathlib import Path
-from typing import IO, Callable, Sequence
+from typing import IO, Callable, Container, Iterable, Sequence
 
 from rich.columns import Columns
 from rich.console import Console, Group, RenderableType
@@ -16,12 +16,13 @@ from rich.table import Table
 from rich.text import Text
 
 from paddle_compile_hooks.runtime import faults
-from paddle_compile_hooks.shared.records import CACHE_OFF, FINISHED
+from paddle_compile_hooks.shared import cache_outcomes
+from paddle_compile_hooks.shared.records import FINISHED
 from profiler.analysis import wording
 from profiler.analysis.findings import HAZARD, REPEATED_WORK, SUPERLINEAR, Finding
 from profiler.analysis.model import Build, OpGroup, Profile, Startup, Tracing
 from profiler.analysis.time.breakdowns import costly_passes
-from profiler.capture.model import Predictor
+from profiler.capture.model import Frame, Predictor
 from profiler.reports.colours import startup_colours
 from profiler.reports.escaping import one_line
 
@@ -34,11 +35,12 @@ STARTUP_BAR_WIDTH = 76
 MIN_PART_SHARE = 0.02
 PART_MARKS = "#=%+@*x~o:"  # where there are no colours to tell the parts apart
 
+_OP_HEADINGS = "ops", "building", "infer-shape"
 _COLOURS = {HAZARD: "red", SUPERLINEAR: "red", REPEATED_WORK: "yellow"}
 
 
 def make_console(stream: IO[str] | None) -> Console:
-    """A script's `sys.stderr` may be None, or a logger with nothing but `write`."""
+    """Returns a console. A script's `sys.stderr` may be None, or have nothing but `write`."""
     is_terminal = getattr(stream, "isatty", bool)()
     return Console(
         file=stream, width=None if is_terminal else PIPED_WIDTH,
@@ -47,7 +49,7 @@ def make_console(stream: IO[str] | None) -> Console:
 
 
 def show(stream: IO[str] | None, print_to: Callable[[Console], None]) -> None:
-    """Rich must not do the writing: at a broken pipe it ends the process."""
+    """Writes what `print_to` prints. Rich must not: at a broken pipe it ends the process."""
     console = make_console(stream)
     console.begin_capture()
     print_to(console)
@@ -78,7 +80,7 @@ def print_profile(profile: Profile, console: Console) -> None:
         more = wording.counted(len(profile.findings) - MAX_FINDINGS, "smaller finding")
         print_plainly(console, as_text(f"The reports have {more}."), top=1)
     predictors = build.process.predictors
-    if len(predictors) > 1 or any(each.cache != CACHE_OFF for each in predictors):
+    if len(predictors) > 1 or any(each.cache != cache_outcomes.OFF for each in predictors):
         print_plainly(console, _predictor_table(predictors), top=1)
     if build.tracing and build.tracing.breaks:
         print_plainly(console, _break_table(build.tracing), top=1)
@@ -87,12 +89,8 @@ def print_profile(profile: Profile, console: Console) -> None:
     if is_slow and costly_passes(build):
         print_plainly(console, _pass_table(build), top=1)
     if is_slow and build.ops:
-        print_plainly(
-            console, _op_table("Costliest op types", build.op_types[:MAX_ROWS], series=False), top=1
-        )
-        print_plainly(
-            console, _op_table("Costliest series", _series_to_show(build), series=True), top=1
-        )
+        print_plainly(console, _type_table(build), top=1)
+        print_plainly(console, _series_table(build), top=1)
         print_plainly(console, as_text(wording.OP_TIMES, "dim"))
     remarks = [f"Note: {note}." for note in profile.notes]
     if build.process.fixes_applied:
@@ -125,7 +123,7 @@ def as_text(text: str, style: str = "") -> Text:
 
 
 def print_plainly(console: Console, thing: RenderableType, indent: int = 0, top: int = 0) -> None:
-    """Without the trailing spaces that rich pads with, which would litter a log file."""
+    """Prints without the trailing spaces that rich pads with, which would litter a log file."""
     padded = Padding(thing, (top, 0, 0, indent))
     encoding = console.encoding
     for segments in console.render_lines(padded, pad=False):
@@ -152,7 +150,7 @@ def _heading(profile: Profile) -> str:
 
 
 def _startup(startup: Startup, console: Console) -> Group:
-    """One bar, and its legend. The parts that are too thin to draw stand together."""
+    """Returns one bar, and its legend. The parts that are too thin to draw stand together."""
     least, colours = MIN_PART_SHARE * startup.seconds, startup_colours(startup.parts)
     parts = {name: seconds for name, seconds in startup.parts.items() if seconds >= least}
     rest = sum(seconds for seconds in startup.parts.values() if seconds < least)
@@ -169,36 +167,40 @@ def _startup(startup: Startup, console: Console) -> Group:
     return Group(bar, Columns(legend, padding=(0, 3)))
 
 
-def _predictor_table(predictors: Sequence[Predictor]) -> Table:
+def make_table(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: Container[int] = (0,)
+) -> Table:
+    """Returns a table. Its columns of text may wrap, and the others are figures."""
     table = Table(box=None, pad_edge=False, header_style="bold")
-    table.add_column("Predictors", overflow="fold")
-    for name in ("making", "first run", "runs"):
-        table.add_column(name, justify="right", no_wrap=True)
-    table.add_column("cache", overflow="fold")
+    for index, heading in enumerate(headings):
+        if index in text_columns:
+            table.add_column(heading, overflow="fold")
+        else:
+            table.add_column(heading, justify="right", no_wrap=True)
+    for row in rows:
+        table.add_row(*map(as_text, row))
+    return table
+
+
+def _predictor_table(predictors: Sequence[Predictor]) -> Table:
+    rows = []
     for each in predictors[:MAX_ROWS]:
         times = each.create_seconds, next(iter(each.run_seconds), None)
         durations = ("-" if seconds is None else wording.duration(seconds) for seconds in times)
-        cells = wording.model_name(each), *durations, f"{each.runs:,}", each.cache
-        table.add_row(*map(as_text, cells))
-    return table
+        rows.append((wording.model_name(each), *durations, f"{each.runs:,}", each.cache))
+    return make_table(("Predictors", "making", "first run", "runs", "cache"), rows, (0, 4))
 
 
 def _break_table(tracing: Tracing) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for name in ("Graph breaks", "why"):
-        table.add_column(name, overflow="fold")
-    for name in ("count", "cost"):
-        table.add_column(name, justify="right", no_wrap=True)
+    rows = []
     for each in tracing.breaks[:MAX_ROWS]:
-        site = each.site and f"{Path(each.site.file).name}:{each.site.line}"
-        cells = (
-            site or "-",
-            wording.why_it_broke(each),
-            f"{each.count:,}",
-            wording.duration(each.seconds),
-        )
-        table.add_row(*map(as_text, cells))
-    return table
+        why, cost = wording.why_it_broke(each), wording.duration(each.seconds)
+        rows.append((_short_place(each.site) or "-", why, f"{each.count:,}", cost))
+    return make_table(("Graph breaks", "why", "count", "cost"), rows, (0, 1))
+
+
+def _short_place(site: Frame | None) -> str:
+    return f"{Path(site.file).name}:{site.line}" if site else ""
 
 
 def _phases(build: Build, bars: bool) -> Table:
@@ -257,37 +259,31 @@ def _facts(finding: Finding) -> Table:
     return table
 
 
-def _series_to_show(build: Build) -> list[OpGroup]:
-    """The user's longest loops too, since those are the ones that a log makes them suspect."""
-    costliest = build.series[:MAX_ROWS]
-    own = [group for group in build.series[MAX_ROWS:] if not group.activity and group.growth]
-    return costliest + sorted(own, key=lambda group: -group.ops)[:OWN_ROWS]
-
-
 def _pass_table(build: Build) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    table.add_column("Costliest in C++", overflow="fold")
-    for name in ("calls", "time", "share"):
-        table.add_column(name, justify="right", no_wrap=True)
+    rows = []
     for each in costly_passes(build):
         share = wording.share(each.seconds, build.compile_seconds)
-        table.add_row(as_text(each.name), f"{each.calls:,}", wording.duration(each.seconds), share)
-    return table
+        rows.append((each.name, f"{each.calls:,}", wording.duration(each.seconds), share))
+    return make_table(("Costliest in C++", "calls", "time", "share"), rows)
 
 
-def _op_table(title: str, groups: Sequence[OpGroup], series: bool) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    table.add_column(title, overflow="fold")
-    for name in ("ops", "building", "infer-shape", *(("between", "each op") if series else ())):
-        table.add_column(name, justify="right", no_wrap=True)
-    for group in groups:
-        inferring = group.infer_shape_seconds
-        cells = [f"{group.ops:,}", wording.duration(group.build_seconds)]
-        cells.append("-" if inferring is None else wording.share(inferring, group.build_seconds))
-        name = group.type or ""
-        if series:
-            site = group.site and f"{Path(group.site.file).name}:{group.site.line}"
-            name = ", ".join(filter(None, (name, group.activity, group.scope, site)))
-            cells += [wording.duration(group.seconds_between), group.growth or "-"]
-        table.add_row(as_text(name), *cells)
-    return table
+def _type_table(build: Build) -> Table:
+    rows = [(group.type or "", *_op_cells(group)) for group in build.op_types[:MAX_ROWS]]
+    return make_table(("Costliest op types", *_OP_HEADINGS), rows)
+
+
+def _series_table(build: Build) -> Table:
+    """Has the user's longest loops too, since those are the ones that a log makes them suspect."""
+    own = [group for group in build.series[MAX_ROWS:] if not group.activity and group.growth]
+    rows = []
+    for group in build.series[:MAX_ROWS] + sorted(own, key=lambda group: -group.ops)[:OWN_ROWS]:
+        names = filter(None, (group.type, group.activity, group.scope, _short_place(group.site)))
+        between = wording.duration(group.seconds_between)
+        rows.append((", ".join(names), *_op_cells(group), between, group.growth or "-"))
+    return make_table(("Costliest series", *_OP_HEADINGS, "between", "each op"), rows)
+
+
+def _op_cells(group: OpGroup) -> tuple[str, str, str]:
+    inferring = group.infer_shape_seconds
+    share = "-" if inferring is None else wording.share(inferring, group.build_seconds)
+    return f"{group.ops:,}", wording.duration(group.build_seconds), share

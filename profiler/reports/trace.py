@@ -45,8 +45,10 @@ def _events(build: Build, pid: int) -> Iterator[str]:
 def _tracks(build: Build) -> dict[str, list[_Event]]:
     fields = lru_cache(maxsize=None)(_fields)
     tracks: dict[str, list[_Event]] = defaultdict(list)
-    for phase, slices in grouped(build.ledger.compiling, lambda each: each.phase_name).items():
-        stretches = merged(each[:2] for each in slices)
+    slices = build.wait
+    timed = [(each.start, each.end, stack) for each, stack in zip(slices, stacks_of(build, slices))]
+    for phase, pieces in grouped(timed, lambda piece: piece[2][0].function).items():
+        stretches = merged(piece[:2] for piece in pieces)
         tracks["phases"] += [_Event(*stretch, fields(phase, phase, None)) for stretch in stretches]
     threads: dict[int, int] = {}
     for span in build.process.spans:
@@ -58,7 +60,7 @@ def _tracks(build: Build) -> dict[str, list[_Event]]:
         _Event(op.start, op.start + op.build_seconds, fields(op.type, op.phase, op.site))
         for op in build.ops
     ]
-    calls = sorted(_calls(build), key=lambda call: call[0] - call[1])
+    calls = sorted(_calls(timed), key=lambda call: call[0] - call[1])
     name = "stacks" if len(calls) <= MOST_STACK_EVENTS else "stacks, the longest calls only"
     tracks[name] = [
         _Event(start, end, fields(frame.function, frame.origin, frame if frame.file else None))
@@ -67,8 +69,8 @@ def _tracks(build: Build) -> dict[str, list[_Event]]:
     return tracks
 
 
-def _calls(build: Build) -> list[tuple[float, float, Frame]]:
-    """Each unbroken run of samples in one function, callers before their callees."""
+def _calls(timed: Iterable[tuple[float, float, Stack]]) -> list[tuple[float, float, Frame]]:
+    """Returns each unbroken run of samples in one function, callers before their callees."""
     calls: list[tuple[float, float, Frame]] = []
     running: list[int] = []  # indices into `calls`, outermost first
     before: Stack = ()
@@ -80,7 +82,7 @@ def _calls(build: Build) -> list[tuple[float, float, Frame]]:
             calls[index] = (start, now, frame)
         del running[depth:]
 
-    for (start, end, *_), stack in zip(build.ledger.compiling, stacks_of(build)):
+    for start, end, stack in timed:
         kept = _shared_depth(before, stack) if start - now < _SAME_INSTANT else 0
         close(kept)
         running.extend(range(len(calls), len(calls) + len(stack) - kept))
@@ -99,7 +101,7 @@ def _shared_depth(before: Stack, after: Stack) -> int:
 
 
 def _nested(slices: Iterable[_Event]) -> Iterator[tuple[int, int, str]]:
-    """In microseconds, each cut off where its parent ends: Perfetto drops partial overlaps."""
+    """Yields them in microseconds, cut off at a parent's end: Perfetto drops partial overlaps."""
     rounded = [(round(start * 1e6), round(end * 1e6), fields) for start, end, fields in slices]
     ends: list[int] = []
     for start, end, fields in sorted(rounded, key=lambda piece: (piece[0], -piece[1])):

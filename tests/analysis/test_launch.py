@@ -6,6 +6,7 @@ from analysis.test_startup import BATCH, CALL, IMPORTING, OWN, launched, step
 from captures import MAIN, library_frame
 from paddle_compile_hooks.shared import records
 from profiler.analysis import analyse, wording
+from profiler.analysis.stacks.call_tree import call_tree
 from profiler.capture.model import Blocked, ChildDied, Frame, Import, Predictor, Sample, Steps
 from profiler.reports.summary import summary
 
@@ -78,6 +79,37 @@ def test_an_import_is_a_finding_with_its_costliest_packages_but_paddles_own_is_n
     )
 
 
+def test_an_import_has_one_figure_in_the_finding_the_bar_the_tree_the_flame_graph_and_its_line():
+    script = launched()
+    script.process.sources = {OWN.file: {OWN.line: "import toolkit"}}
+    imports(script, "small", 0.3)
+    inside = [("paddle_compile_hooks", 0.1, [("json", 0.1)]), ("pandas", 1), ("paddle", 3)]
+    imports(script, "toolkit", 0.7, inside, site=OWN)
+    script.process.samples.append(Sample(script.now - 0.5, script.now, (MAIN, OWN, IMPORTING)))
+    step(script)
+
+    build = script.analysed()
+
+    (finding,) = build.findings
+    tree = {package.name: package for package in build.imports}
+    calls = list(call_tree(build, build.wait).root.walk())
+    figures = [finding.seconds, finding.source[0].seconds, tree["toolkit"].seconds]
+    figures += [build.startup.parts["import toolkit"]]
+    figures += [call.seconds for call in calls if call.frame.function == "import toolkit"]
+    assert figures == pytest.approx([1.7] * 5)
+    assert [child.name for child in tree["toolkit"].children] == ["pandas"]
+    assert [c.seconds for c in calls if c.frame.function == "import pandas"] == [pytest.approx(1)]
+    assert build.startup.parts[records.PROFILER] == pytest.approx(0.2)
+
+
+def test_a_librarys_line_is_never_the_users():
+    script = launched()
+    imports(script, "pandas", 3, site=IN_PADDLEX)
+    step(script)
+
+    assert [(f.rule, f.user_site) for f in script.analysed().findings] == [("import", None)]
+
+
 def test_a_package_that_is_imported_in_parts_stands_once_in_the_tree():
     script = launched()
     imports(script, "toolkit", 0.2, [("lazy", 1), ("pandas", 1.5), ("lazy", 1, [("core", 0.5)])])
@@ -120,6 +152,7 @@ def test_missing_bytecode_takes_its_time_from_the_imports_and_names_the_command(
 
     (finding,) = script.analysed().findings
 
+    assert script.analysed().startup.parts["compiling bytecode"] == finding.seconds
     assert (finding.rule, finding.seconds, finding.count) == ("no-bytecode", pytest.approx(4), 2)
     assert "compileall -q -j 0 '/my env/site-packages'`" in finding.advice
 

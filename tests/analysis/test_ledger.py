@@ -9,10 +9,10 @@ import pytest
 from captures import MAIN, Script, library_frame, paddle_frame
 from paddle_compile_hooks.shared import records
 from profiler.analysis import analyse, wording
-from profiler.analysis.stacks.call_tree import call_tree
+from profiler.analysis.stacks.call_tree import COMPILE_TIME, PART, call_tree, label
 from profiler.analysis.time.intervals import merged, seconds_in, without
 from profiler.analysis.time.slices import PHASES, Activity
-from profiler.capture.model import Frame, Span
+from profiler.capture.model import Frame, Import, Sample, Span
 from profiler.reports import folded
 
 OWN = Frame("train.py", 7, "prepare")
@@ -40,7 +40,12 @@ def play(script, chance, depth=0):
         if kind == "ops":
             script.ops(chance.randint(1, 40))
         elif kind == "import":
+            start = script.now
             script.work(seconds, *IMPORT)
+            if depth < 2 and chance.random() < 0.5:
+                play(script, chance, depth + 1)  # a package may do anything as it is imported
+            package = chance.choice(["cv2", "pandas", "paddle", "paddle_compile_hooks", ""])
+            script.process.imports.append(Import(package, start, script.now, MAIN))
         elif kind != "span":
             getattr(script, kind)(seconds, chance.choice([line, COLLECT]))
         else:
@@ -132,13 +137,29 @@ def test_every_figure_agrees_with_the_ledger(seed):
     for finding in (each for each in build.findings if each.rule == "graph-break"):
         assert sum(each.seconds for each in build.tracing.breaks) == approx(finding.seconds)
 
-    root = call_tree(build).root
-    assert {c.frame.function: c.seconds for c in root.children.values()} == approx(build.phases)
+    assert sum(op.build_seconds for op in build.ops) <= build.compile_seconds + 1e-9
+    for package in build.imports:
+        if package.name != "paddle":  # its first second is a prelude here
+            assert bar.parts.get(f"import {package.name}", package.seconds) == approx(
+                package.seconds
+            )
+
+    compiling = call_tree(build, build.ledger.compiling).root
+    assert seconds_under(compiling) == approx(build.phases)
+    root = call_tree(build, build.wait).root
+    assert seconds_under(root.child(COMPILE_TIME)) == approx(build.phases)
+    assert root.seconds >= bar.seconds + build.compile_seconds - bar.compile_seconds - 1e-9
     for number, finding in enumerate(profile.findings, 1):
         marked = sum(call.seconds for call in root.walk() if call.finding == number)
-        assert marked == approx(finding.seconds * finding.is_compiling)
-    microseconds = sum(int(line.split()[-1]) for line in folded.render(profile).splitlines())
-    assert microseconds / 1e6 == approx(build.compile_seconds, abs=1e-3)
+        assert marked == approx(finding.seconds)
+    lines = [line.rpartition(" ") for line in folded.render(profile).splitlines()]
+    assert sum(int(line[2]) for line in lines) / 1e6 == approx(root.seconds, abs=1e-3)
+    of_phases = sum(int(count) for stack, _, count in lines if stack.startswith("["))
+    assert of_phases / 1e6 == approx(build.compile_seconds, abs=1e-3)
+
+
+def seconds_under(call):
+    return {each.frame.function: each.seconds for each in call.children.values()}
 
 
 def test_the_random_captures_have_findings_of_many_rules():
@@ -322,3 +343,75 @@ def test_samples_that_a_found_stall_lacks_are_no_second_finding():
     script.process.samples = [each for each in script.process.samples if not 3 < each.start < 5]
 
     assert [each.culprit for each in script.analysed().findings] == [OWN]
+
+
+def test_a_second_threads_one_long_sample_is_kept_and_a_torn_one_is_not():
+    script, thread = launched(), library_frame("_bootstrap", "threading.py")
+    script.ops(20_000)
+    script.work(0.2, OWN)
+    start = script.process.samples[-1].end
+    script.process.samples += [
+        Sample(start, start + 10, (thread, OWN)),
+        Sample(start + 10, start + 10.01, (RUN,)),
+    ]
+    script.now = script._next_sample = start + 10.01
+    script.ops(10)
+
+    build = script.analysed()
+    assert [(f.culprit, round(f.seconds)) for f in build.findings] == [(OWN, 10)]
+    assert (RUN,) not in {each.stack for each in build.ledger.slices}
+
+
+def test_a_package_that_builds_as_it_is_imported_has_compile_time_and_an_import():
+    script, model = launched(), library_frame("<module>", "model/__init__.py")
+    script.work(2, IMPORT[0], model)
+    for _ in range(100):
+        script.op(seconds=1e-6)
+        script.work(0.03, IMPORT[0], model)
+    script.work(4, IMPORT[0], model, IMPORT[0], library_frame("<module>", "model/tables.py"))
+    script.work(1, IMPORT[0], model)
+    script.process.imports.append(Import("model", 1, script.now, MAIN))
+
+    build = script.analysed()
+    assert build.startup.parts["import model"] == approx(6, abs=0.1)
+    assert build.compile_seconds == approx(4, abs=0.1)
+
+
+def test_ops_of_threads_that_overlap_take_no_more_than_the_compile_time():
+    script = launched()
+    script.op(seconds=2)
+    op = script.process.ops[0]._replace(infer_shape_seconds=1.5)
+    script.process.ops = [op._replace(id=thread) for thread in range(4)]
+
+    build = script.analysed()
+    assert (build.compile_seconds, build.infer_shape_seconds) == approx((2, 1.5))
+    assert build.op_types[0].build_seconds == approx(2)
+
+
+def test_the_flame_graph_has_the_bars_parts_and_a_function_before_the_first_op():
+    script = launched()
+    script.work(14, OWN)
+    script.ops(1000)
+    build = script.analysed()
+
+    root = call_tree(build, build.wait).root
+    parts = {c.frame.function: c.seconds for c in root.walk() if c.frame.origin == PART}
+    assert {**parts, **build.phases} == approx(build.startup.parts)
+    assert [(c.frame, c.seconds) for c in root.walk() if c.finding] == [(OWN, approx(14, abs=0.1))]
+
+
+def test_each_graph_break_has_its_rows_time_in_the_flame_graph():
+    script, lines = launched(), [Frame("net.py", line, "forward") for line in (5, 6, 7)]
+    for count, line in enumerate(lines, 1):
+        with script.span("to_static", "translate", records.TRACE, final=True, **BREAK) as span:
+            span.broke_at = line
+            script.work(count, *lines[: count - 1], RUN)
+            script.collect(4, *lines[: count - 1], COLLECT)
+    build = script.analysed()
+
+    calls = list(call_tree(build, build.wait).root.walk())
+    boxes = {label(c.frame): c.seconds for c in calls if c.frame.function == "graph break"}
+    rows = {f"graph break ({row.site.place})": row.seconds for row in build.tracing.breaks}
+    assert boxes == approx({name: seconds for name, seconds in rows.items() if seconds})
+    assert boxes == approx({"graph break (net.py:5)": 2, "graph break (net.py:6)": 3}, abs=0.1)
+    assert sum(c.seconds for c in calls if c.frame == lines[0]) == approx(2 + 4, abs=0.1)

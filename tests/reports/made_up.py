@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from paddle_compile_hooks.shared.records import Detail
+from profiler.analysis import analyse
 from profiler.analysis.findings import Finding, Plot, SourceLine
 from profiler.analysis.model import FirstRun, Profile
 from profiler.analysis.pipeline import build_of
@@ -162,6 +163,16 @@ def two_ranks():
     return profile_of(*jobs, findings=[clip_finding(12, processes=("rank 1",))])
 
 
+def slow_to_start():
+    """2 s before the sampler, 14 s in one function of the script, and 4 s of ops."""
+    job = Job()
+    job.process.launch, job.now = 0.0, 16.0
+    job.process.samples.append(Sample(2, 16, (MODULE, Frame("train.py", 7, "prepare"))))
+    job.add_ops(400, "mul", "construct", MODEL)
+    job.process.end = job.now
+    return analyse([job.process])
+
+
 def hostile():
     """Every name that a user controls is HOSTILE."""
     frame = Frame(HOSTILE, 1, HOSTILE)
@@ -197,4 +208,14 @@ def huge(ops=100_000):
     return profile_of(job)
 
 
-EVERY_KIND = [stalled, healthy, empty, killed, attached, unsampled, two_ranks, hostile]
+EVERY_KIND = [
+    stalled,
+    healthy,
+    empty,
+    killed,
+    attached,
+    unsampled,
+    two_ranks,
+    slow_to_start,
+    hostile,
+]

@@ -191,13 +191,24 @@ def test_a_finding_without_a_culprit_has_the_call_below_the_users_line(visit):
     wait_for_share(page, EXECUTOR, 1)
 
 
-def test_a_finding_outside_compile_time_has_no_link_and_no_share(visit):
+def test_a_finding_outside_compile_time_has_no_share(visit):
     profile = made_up.healthy()
     finding = made_up.clip_finding(2).with_slices(profile.slowest.ledger.slices[:1])
     profile.findings, profile.slowest.numbered = [finding], {1: finding}
     page = visit(html.render(profile))
     assert page.inner_text(".finding .cost") == "2.0 s outside compile time"
-    assert page.locator("text=Show in the flame graph").count() == 0
+
+
+def test_the_page_shows_the_whole_wait_and_compiling_is_a_view_of_it(visit):
+    page = visit(html.render(made_up.slow_to_start()))
+    wait_for_share(page, "prepare (train.py:7)", 14 / 20)
+    wait_for_share(page, "compile time", 4 / 20)
+    page.click("button:text('Compiling')")
+    wait_for_share(page, "construct", 1)
+    assert page.input_value("[name=to]") == "4"
+    page.click("text=Show in the flame graph")
+    wait_for_share(page, "prepare (train.py:7)", 1)
+    assert page.input_value("[name=to]") == "20"
 
 
 def test_the_timelines_last_label_is_whole(visit):
@@ -424,6 +435,7 @@ def test_a_predictors_page_has_only_what_the_job_has(visit):
         script.work(0.2)
     page = visit(html.render(analyse([script.ended()])))
     assert page.locator(".stats dt").all_inner_texts() == ["Compile time"]
+    assert not page.is_visible("button:text('Compiling')")
     assert page.locator(".phase-bar").count() == 0
     assert "stall" not in page.inner_text("#timeline")
     assert "finding" not in page.inner_text("#flame")

@@ -7,6 +7,10 @@ from profiler.capture.model import Frame
 from reports import made_up
 
 
+def root_of(build):
+    return call_tree(build, build.wait).root
+
+
 def outline(call):
     return {label(child.frame): outline(child) for child in call.children.values()}
 
@@ -17,14 +21,14 @@ def seconds_of(root, name):
 
 def test_phases_are_at_the_root_and_add_up_to_the_compile_time():
     build = made_up.stalled().slowest
-    root = call_tree(build).root
+    root = root_of(build)
     phases = {call.frame.function: call.seconds for call in root.children.values()}
     assert phases == pytest.approx(build.phases)
     assert root.seconds == pytest.approx(16)
 
 
 def test_decorators_are_folded_and_paddles_lines_are_merged():
-    root = call_tree(made_up.training(stall=12).done()).root
+    root = root_of(made_up.training(stall=12).done())
     assert outline(root)["optimizer"]["<module> (train.py:90)"]["main (train.py:15)"] == {
         "minimize (paddle/fluid/optimizer.py)": {
             "append_gradient_clip_ops (paddle/fluid/clip.py)": {
@@ -45,16 +49,14 @@ def test_what_is_only_named_like_a_decorator_stays():
 
 def test_a_findings_loop_is_set_apart_from_the_rest_of_its_function():
     profile = made_up.stalled()
-    root = call_tree(profile.slowest).root
+    root = root_of(profile.slowest)
     function = "append_gradient_clip_ops (paddle/fluid/clip.py"
     assert seconds_of(root, function + ":535)") == pytest.approx(12)
     assert seconds_of(root, function + ")") == pytest.approx(0.5)
 
 
 def marked(build):
-    return [
-        (label(c.frame), c.finding, c.seconds) for c in call_tree(build).root.walk() if c.finding
-    ]
+    return [(label(c.frame), c.finding, c.seconds) for c in root_of(build).walk() if c.finding]
 
 
 def test_a_finding_is_not_held_against_another_rank():
@@ -81,7 +83,7 @@ def test_unsampled_time_stays_in_its_phase():
     del job.process.samples[1:]
     build = job.done()
 
-    functions = [[frame.function for frame in stack] for stack in stacks_of(build)]
+    functions = [[frame.function for frame in stack] for stack in stacks_of(build, build.wait)]
     assert list(zip([each.seconds for each in build.ledger.compiling], functions)) == [
         (1, ["construct", "<module>", "main"]),
         (2, ["construct"]),

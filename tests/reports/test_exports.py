@@ -187,8 +187,27 @@ def test_the_trace_shows_a_stall_as_one_call(monkeypatch):
 
 def test_the_svg_is_well_formed_and_as_wide_as_the_time(profile):
     boxes = ElementTree.fromstring(flamegraph.render(profile).encode()).findall(".//*[@data-name]")
-    phases = [float(box.get("width")[:-1]) for box in boxes if box.get("class") == "frame phase"]
-    assert sum(phases) == pytest.approx(100 if compile_seconds(profile) else 0, abs=0.01)
+    tops = [box for box in boxes if box.get("class").split()[1] in ("phase", "part")]
+    assert sum(float(box.get("width")[:-1]) for box in tops) == pytest.approx(
+        100 if compile_seconds(profile) else 0, abs=0.01
+    )
+
+
+def test_each_export_has_the_whole_wait_with_compiling_as_a_view_of_it():
+    profile = made_up.slow_to_start()
+
+    assert "prepare (train.py:7): 14.0 s, 70%" in flamegraph.render(profile)
+    assert "compile time: 4.0 s, 20%" in flamegraph.render(profile)
+    assert folded.render(profile).splitlines()[:2] == [
+        "(the script's own work);<module> (train.py:90);prepare (train.py:7) 14000000",
+        "(unnamed) 2000000",
+    ]
+    profiles = json.loads(speedscope.render(profile))["profiles"]
+    assert {each["name"]: each["endValue"] for each in profiles} == pytest.approx(
+        {"main": 20, "main: compile time": 4}
+    )
+    assert (2e6, 16e6, "prepare") in tracks_of(profile)[1, "stacks"]
+    assert (2e6, 16e6, "the script's own work") in tracks_of(profile)[1, "phases"]
 
 
 @pytest.mark.parametrize("report", [flamegraph, folded, html, speedscope, trace])

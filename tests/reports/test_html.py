@@ -13,7 +13,7 @@ from profiler.analysis.time.slices import Slice
 from profiler.analysis.wording import verdict
 from profiler.capture.model import Rescan
 from profiler.reports import html
-from profiler.reports.html import views
+from profiler.reports.html import data as page_data
 from profiler.reports.html.markdown import summary
 from reports import made_up
 
@@ -29,7 +29,7 @@ def test_the_clock_stands_still_between_stretches():
 
 
 def test_a_stall_is_a_flat_stretch_of_the_timeline():
-    timeline = data_of(html.render(made_up.stalled()))["builds"][0]["timeline"]
+    timeline = data_of(html.render(made_up.stalled()))["builds"][0]["views"][0]["timeline"]
     slots = len(timeline["phases"])
     assert timeline["seconds"] == pytest.approx(16)
     assert timeline["ops"][slots // 16] == pytest.approx(100, abs=1)
@@ -37,7 +37,7 @@ def test_a_stall_is_a_flat_stretch_of_the_timeline():
 
 
 def test_a_small_run_leaves_nothing_out():
-    assert views.choose_views(made_up.two_ranks())[1] == []
+    assert page_data.choose_views(made_up.two_ranks())[1] == []
 
 
 @pytest.mark.parametrize(
@@ -52,13 +52,13 @@ def test_a_small_run_leaves_nothing_out():
     ],
 )
 def test_the_page_says_what_it_left_out(monkeypatch, limit, value, sentence):
-    monkeypatch.setattr(views, limit, value)
+    monkeypatch.setattr(page_data, limit, value)
     assert sentence in html.render(made_up.two_ranks())
 
 
 def test_too_many_samples_coarsen_the_timeline(monkeypatch):
-    monkeypatch.setattr(views, "MOST_SAMPLES", 100)
-    build = data_of(html.render(made_up.stalled()))["builds"][0]
+    monkeypatch.setattr(page_data, "MOST_SAMPLES", 100)
+    build = data_of(html.render(made_up.stalled()))["builds"][0]["views"][0]
     assert 1 < build["stacks"]["slots"] == len(build["timeline"]["phases"]) < 100
 
 

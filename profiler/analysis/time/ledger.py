@@ -83,7 +83,9 @@ class Ledger:
             chain = chain if chain and activity in _OF_IMPORTS else ()
             if chain:
                 stack = importing.stack_in(chain, stack)
-            elif is_collecting and activity not in (Activity.PRELUDE, *_OF_IMPORTS):
+            elif activity is Activity.PRELUDE:  # the script only happens to lie under our set-up
+                stack = ()
+            elif is_collecting and activity not in _OF_IMPORTS:
                 activity = Activity.COLLECTING
             stack = stacks.whole(stack, span, activity is Activity.COLLECTING)
             phase = Phase.of(span) if span else phase

@@ -10,9 +10,9 @@ from profiler.analysis.model import Profile
 from profiler.analysis.stacks.call_tree import without_decorators
 from profiler.reports.colours import phase_colours, startup_colours
 from profiler.reports.escaping import one_line
+from profiler.reports.html.data import choose_views
 from profiler.reports.html.markdown import summary
 from profiler.reports.html.page import render_template
-from profiler.reports.html.views import choose_views
 
 # A sandboxed frame cannot see JupyterLab's theme, so it is told, and again at each change.
 _PASS_ON_THEME = """
@@ -28,25 +28,27 @@ tell();
 def render(profile: Profile) -> str:
     shown, left_out = choose_views(profile)
     colours = phase_colours(phase for build in profile.builds for phase in build.phases)
+    parts = (name for view in shown for name in view.parts)
+    hues = {**startup_colours(dict.fromkeys(parts)), **colours}
     return render_template(
         "report.html",
         profile=profile,
         views=shown,
         left_out=left_out,
         colours=colours,
-        startup_colours=startup_colours,
+        hues=hues,
         dedented=_dedented,
         without_decorators=without_decorators,
         markdown=summary(profile),
         data={
-            "colours": [(one_line(phase), colour) for phase, colour in colours.items()],
+            "colours": [(one_line(name), colour) for name, colour in hues.items()],
             "builds": [view.data for view in shown],
         },
     )
 
 
 def notebook(profile: Profile, text: str) -> str:
-    """The page in a frame of its own, so that its styles and the notebook's stay apart.
+    """Returns the page in a frame of its own, so that its styles and the notebook's stay apart.
 
     A notebook that is not trusted drops the frame, and shows only the text.
     """

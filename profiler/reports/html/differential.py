@@ -17,12 +17,12 @@ Row = Tuple[int, str, List[float]]  # the caller's row, a name, and seconds befo
 
 
 def differential_calls(before: Build, after: Build) -> list[Row]:
-    """The root first, and callers before callees. Lines are left out, since an edit moves them."""
+    """Returns the calls of compile time, callers first. It has no lines: an edit moves them."""
     rows: list[Row] = [(0, "compile time", [0.0, 0.0])]
     callees: dict[int, dict[str, int]] = collections.defaultdict(dict)
     for side, build in enumerate((before, after)):
         times = (each.seconds for each in build.ledger.compiling)
-        for stack, seconds in tally(zip(stacks_of(build), times)).items():
+        for stack, seconds in tally(zip(stacks_of(build, build.ledger.compiling), times)).items():
             row = 0
             rows[row][2][side] += seconds
             for frame in stack:

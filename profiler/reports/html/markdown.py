@@ -17,12 +17,10 @@ from profiler.analysis.wording import (
     verdict,
     why_it_broke,
 )
-from profiler.reports.escaping import one_line
+from profiler.reports.escaping import code, one_line, plain
 
 MOST_FINDINGS = 10
 MOST_PARTS = 5
-
-_SPECIAL = re.compile(r"[\\`*_\[\]<>&|~#@$]")
 
 
 def summary(profile: Profile) -> str:
@@ -39,17 +37,6 @@ def summary(profile: Profile) -> str:
         lines += _finding(number, finding)
     lines += [f"- {fact}" for fact in _facts(profile)]
     return "\n".join(lines) + "\n"
-
-
-def plain(text: str) -> str:
-    """Text that Markdown shows as it is."""
-    return _SPECIAL.sub(r"\\\g<0>", one_line(text))
-
-
-def code(text: str) -> str:
-    text = one_line(text)
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
 def _prose(text: str) -> str:

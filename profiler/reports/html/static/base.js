@@ -28,7 +28,7 @@ function onWidth(node, draw) {
   }).observe(node);
 }
 
-/** Reads what packing.py's `pack` wrote. */
+/** Reads what data.py's `pack` wrote. */
 function unpack(text) {
   const digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz-_";
   const numbers = [];

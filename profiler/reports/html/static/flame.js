@@ -6,7 +6,7 @@ const FLAME_HINT =
 
 /**
  * Shows a tree of calls: {name, value, children, colour, look}. `value` is seconds, the children's
- * included. `look` is "solid", "tinted" or "faint". `describe(call, root)` gives a call's readout.
+ * included. `look` is "solid", "pale", "tinted" or "faint". `describe(call, root)` is a readout.
  */
 class FlameGraph {
   constructor(container, describe) {

@@ -1,4 +1,4 @@
-// One process's ops, as ops.py wrote them, and how they fold into groups.
+// One process's ops, as data.py wrote them, and how they fold into groups.
 // A group is {name, ops, depth}: its ops agree on their first `depth` folders.
 "use strict";
 

@@ -5,7 +5,7 @@ const INVERTED_HINT =
   "The top row is where the time was spent, and callers hang below their callees. " +
   "Click a frame to zoom.";
 
-/** The flame graph of some of the compile time, by caller or by callee. */
+/** The flame graph of some of the time, by caller or by callee. */
 class FlameSection {
   constructor(section, onShowAll) {
     this.graph = new FlameGraph(section.querySelector(".flame"), describeCall);
@@ -47,7 +47,8 @@ const flame = part("flame", (section) => new FlameSection(section, showAllTime))
 const timeline = part("timeline", (section) => new Timeline(section, phaseColours, showStretch));
 const opGraph = part("graph", (section) => new OpGraph(section, phaseColours));
 const processMenu = document.getElementById("process");
-let stacks;
+let stacks, shownBuild;
+let chosenView = 0; // the whole wait, or 1 for its compile time
 
 function describeCall(call, root) {
   const finding = call.finding ? `, the culprit of finding ${call.finding}` : "";
@@ -66,28 +67,38 @@ function showAllTime() {
 }
 
 function showProcess(index) {
-  const build = pageData.builds[index];
+  shownBuild = pageData.builds[index];
   for (const node of document.querySelectorAll("[data-process]")) {
     node.hidden = Number(node.dataset.process) !== index;
   }
   for (const button of document.querySelectorAll("[data-choose]")) {
     button.setAttribute("aria-pressed", Number(button.dataset.choose) === index);
   }
-  for (const section of document.querySelectorAll("#timeline, #flame"))
-    section.hidden = !build.timeline;
   if (processMenu) processMenu.value = index;
-  if (timeline && build.timeline) {
-    stacks = new Stacks(build.stacks, phaseColours);
-    timeline.show(build.timeline, stacks.blame());
+  showView(chosenView);
+  opGraph?.show(shownBuild.graph);
+}
+
+function showView(index) {
+  const { views } = shownBuild;
+  const view = views[(chosenView = index)] ?? views[0];
+  for (const section of document.querySelectorAll("#timeline, #flame")) section.hidden = !view;
+  for (const button of document.querySelectorAll("[data-view]")) {
+    button.hidden = views.length < 2;
+    button.setAttribute("aria-pressed", Number(button.dataset.view) === index);
   }
-  opGraph?.show(build.graph);
+  if (view) {
+    stacks = new Stacks(view.stacks, phaseColours);
+    timeline.show(view.timeline, stacks.blame());
+  }
 }
 
 /** Shows all of a finding's time, in the process that its figures are of. */
 function followFinding(number) {
   flame.graph.searchBox.value = "";
-  const times = pageData.builds.map((build) => build.stacks.findings[number] ?? 0);
+  const times = pageData.builds.map(({ views }) => views[0]?.stacks.findings[number] ?? 0);
   showProcess(times.indexOf(Math.max(...times)));
+  if (!stacks.findings[number]) showView(0);
   const caption = `of finding ${number}: ${duration(stacks.findings[number])}`;
   flame.show(caption, (inverted) => stacks.findingTree(number, inverted));
   requestAnimationFrame(() => flame.graph.canvas.focus({ preventScroll: true }));
@@ -117,6 +128,7 @@ function onClick(selector, act) {
 
 onClick("[data-finding]", ({ dataset }) => followFinding(Number(dataset.finding)));
 onClick("[data-choose]", ({ dataset }) => showProcess(Number(dataset.choose)));
+onClick("[data-view]", ({ dataset }) => showView(Number(dataset.view)));
 onClick("#ops .switch button", ({ value }) => showOpTable(value));
 onClick("[data-table] a", ({ dataset }) => opGraph.showHaving({ ...dataset }));
 document.querySelector("#ops input")?.addEventListener("input", showOpMatches);

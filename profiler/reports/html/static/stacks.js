@@ -1,7 +1,7 @@
-// One process's sampled time by slot and call, as flame_data.py wrote it.
+// One process's sampled time by slot and call, as data.py wrote it.
 "use strict";
 
-const ORIGIN_LOOKS = { paddle: "tinted", library: "faint", native: "faint" };
+const ORIGIN_LOOKS = { paddle: "tinted", package: "tinted", library: "faint", native: "faint" };
 const NO_ONE_PHASE = "#6e7781";
 const TOO_SHORT = { name: "calls too short to show", origin: "library", hue: NO_ONE_PHASE };
 const LEAST_SHOWN_SHARE = 0.001; // less is rounding
@@ -16,9 +16,10 @@ class Stacks {
     for (const [index, frame] of unpack(data.calls).entries()) {
       const [name, origin, finding] = data.frames[frame];
       const caller = this.calls[this.callers[index]] ?? { hue: NO_ONE_PHASE };
-      const hue = (origin === "phase" && colours.get(name)) || caller.hue;
+      const hue = (["phase", "part"].includes(origin) && colours.get(name)) || caller.hue;
+      const isPale = origin === "part" || caller.isPale;
       const within = finding || caller.within;
-      this.calls.push({ frame, name, origin, finding, hue, within });
+      this.calls.push({ frame, name, origin, finding, hue, isPale, within });
     }
   }
 
@@ -61,11 +62,11 @@ class Stacks {
     return mergedTree({ ...this.calls[0], name: `finding ${number}` }, paths);
   }
 
-  /** A call and its callers, up to its phase. */
+  /** A call and its callers, up to its phase or its part of the start. */
   pathUp(call) {
     const path = [];
     for (; call > 0; call = this.callers[call]) path.push(this.calls[call]);
-    return path;
+    return path.filter(({ origin }) => origin !== "group");
   }
 
   /** The calls as they were made, given each one's own seconds. */
@@ -90,12 +91,12 @@ class Stacks {
   }
 }
 
-function flameNode({ name, origin, finding, hue }, value) {
+function flameNode({ name, origin, finding, hue, isPale }, value) {
   return {
     name,
     finding,
     colour: finding ? "var(--culprit)" : hue,
-    look: (!finding && ORIGIN_LOOKS[origin]) || "solid",
+    look: finding ? "solid" : (ORIGIN_LOOKS[origin] ?? (isPale ? "pale" : "solid")),
     value,
     children: [],
   };

@@ -1,10 +1,10 @@
-// Phases, C++ stages, ops built and memory against compile time. A stretch of it can be selected.
+// Parts and phases, C++ stages, ops built and memory against time. A stretch of it can be selected.
 "use strict";
 
 const STALL_HINT = "A stall is a flat stretch. ";
 const TIMELINE_HINT =
-  "Drag over a stretch, or click a phase or a stage, to narrow the flame graph to it. " +
-  "Imports and training steps are cut out.";
+  "Drag over a stretch, or click a part or a stage, to narrow the flame graph to it. " +
+  "Later steps and idle time are cut out.";
 const TIMELINE_LANES = [
   { key: "ops", title: "Ops built", height: 104, text: tickText },
   { key: "memory", title: "Memory", height: 48, text: size },
@@ -44,7 +44,9 @@ class Timeline {
     this.svg.addEventListener("pointermove", (event) => this.move(event));
     this.svg.addEventListener("pointerup", (event) => this.release(event));
     this.svg.addEventListener("pointerleave", () => (this.readout.textContent = this.hint));
-    section.querySelector("button").addEventListener("click", () => this.select(0, this.slots));
+    section
+      .querySelector(".tools > button")
+      .addEventListener("click", () => this.select(0, this.slots));
     section.addEventListener("change", ({ target }) => this.type(target));
     onWidth(section, () => this.draw());
   }
@@ -146,7 +148,8 @@ class Timeline {
     const fill = this.colours.get(this.data.phases[first]) ?? "gray";
     const fits = box.width > 7 * value.length + 10;
     const label = shape("text", { x: box.x + 6, y: y + 15 }, fits ? value : "");
-    const run = { class: kind, "data-run": `[${first},${end}]` };
+    const isPale = this.data.pale.includes(value);
+    const run = { class: isPale ? `${kind} pale` : kind, "data-run": `[${first},${end}]` };
     return shape("g", run, shape("rect", { ...box, fill }), label);
   }
 
