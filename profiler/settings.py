@@ -37,10 +37,10 @@ def chosen_fixes(
 
 
 def _check_fix(name: str) -> None:
-    from paddle_compile_hooks.accelerate import fixes  # too slow to import for every launch
+    from paddle_compile_hooks.shared.known_stalls import FIXES  # too slow for every launch
 
-    if name not in fixes.NAMES:
-        known = ", ".join(sorted(fixes.NAMES))
+    if name not in FIXES:
+        known = ", ".join(sorted(FIXES))
         raise ProfilerError(f"there is no fix named {name!r}; the fixes are {known}")
 
 

@@ -7,11 +7,18 @@ import os
 import re
 from pathlib import Path
 
-from paddle_compile_hooks.accelerate import fixes, verification
+from paddle_compile_hooks.accelerate import verification
+from paddle_compile_hooks.runtime.import_events import PYTHONS
 from paddle_compile_hooks.shared.capabilities import EVER, NEVER
 from paddle_compile_hooks.shared.known_stalls import STALLS, Stall
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "fixes.md"
+
+# No release of Paddle's decides for these.
+_EARLY_VERIFIED_ON = {
+    "import-collection": "Python {}.{} to {}.{}".format(*PYTHONS[0], *PYTHONS[1]),
+    "yaml-loader": "PaddleX 3.0.0 to 3.7.2",
+}
 
 
 def rewrite() -> None:
@@ -19,7 +26,7 @@ def rewrite() -> None:
 
 
 def replace(path: Path, text: str) -> None:
-    """In one step, so that no other process reads half a file."""
+    """Writes a file in one step, so that no other process reads half a file."""
     draft = path.with_name(f"{path.name}.{os.getpid()}")
     draft.write_text(text, encoding="utf-8")
     draft.replace(path)
@@ -29,7 +36,7 @@ def with_tables(page: str) -> str:
     fixed = [("Fix", "Verified on", "The stall that it removes")]
     unfixed = [("Stall", "Releases", "Cause, and what you can do")]
     for stall in STALLS:
-        if stall.name in fixes.NAMES:
+        if stall.fix:
             fixed.append((f"`{stall.name}`", _verified_on(stall.name), stall.cause))
         else:
             unfixed.append((f"`{stall.name}`", _span(stall), f"{stall.cause} {stall.advice or ''}"))
@@ -53,9 +60,9 @@ def _in_order() -> list[str]:
 
 
 def _verified_on(name: str) -> str:
-    """Unbroken runs of the releases tried, within one major version."""
-    if name in fixes.EARLY:
-        return str(fixes.module(name).VERIFIED_ON)
+    """Returns the unbroken runs of the releases tried, within one major version."""
+    if name in _EARLY_VERIFIED_ON:
+        return _EARLY_VERIFIED_ON[name]
     releases, spans = verification.releases(), []
     runs = itertools.groupby(_in_order(), lambda key: (name in releases[key]["fixes"], key[0]))
     for (is_verified, _), run in runs:

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 import profiler
-from paddle_compile_hooks.accelerate import fixes, verification
+from paddle_compile_hooks.accelerate import fixes, replacing, verification
 from paddle_compile_hooks.accelerate.verification import digest
 from paddle_compile_hooks.runtime.hooks import Hooks
 from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
@@ -22,7 +22,8 @@ from paddle_compile_hooks.shared.options import Choice
 from support import PADDLE_RELEASE, is_release
 
 TARGET = "paddle.base.framework:Block.var"
-VERIFIED_HERE = verification.releases().get(PADDLE_RELEASE, {}).get("fixes")
+RECORDED = verification.releases().get(PADDLE_RELEASE, {}).get("fixes", ())
+VERIFIED_HERE = [name for name in known_stalls.FIXES if name in RECORDED]
 
 
 @pytest.fixture
@@ -38,14 +39,14 @@ def job():
 
 @pytest.fixture
 def made_up(job, monkeypatch):
-    """Makes `trial` the only fix, verified against these digests, and gives its module."""
+    """Makes `trial` the only fix, verified against these digests."""
 
     def make(digests, apply=lambda patches: None, commit=None):
-        fix = SimpleNamespace(apply=apply, RELIES_ON=[*digests], NEEDS_VERIFIED_COMMIT=bool(commit))
+        fix = SimpleNamespace(apply=apply, relies_on=[*digests], needs_commit=bool(commit))
         release = {"commit": commit, "fixes": ["trial"], "digests": digests}
         monkeypatch.setattr(verification, "releases", lambda: {"9.9.9": release})
-        monkeypatch.setattr(fixes, "OF_PADDLE", ("trial",))
-        monkeypatch.setattr(fixes, "module", lambda name: fix)
+        monkeypatch.setattr(fixes, "FIXES", ("trial",))
+        monkeypatch.setattr(fixes, "load", lambda name: fix)
         monkeypatch.setitem(known_stalls.BY_NAME, "trial", known_stalls.Stall("trial", (), ""))
 
     return make
@@ -53,10 +54,10 @@ def made_up(job, monkeypatch):
 
 def import_all_targets():
     paddle = capabilities.imported()
-    targets = [target for name in VERIFIED_HERE for target in fixes.module(name).RELIES_ON]
+    targets = [target for name in VERIFIED_HERE for target in fixes.load(name).relies_on]
     for module in filter(paddle.has, map(module_of, targets)):
         importlib.import_module(module)
-    return list(filter(digest, targets))
+    return replacing.present(targets)
 
 
 @pytest.mark.parametrize("keyword", ["only", "skip"])
@@ -116,7 +117,7 @@ def test_a_build_of_another_commit_gets_the_fixes_that_rely_only_on_python(job, 
     other = capabilities.imported()._replace(version="0.0.0", commit="f" * 40)
     monkeypatch.setattr(capabilities, "imported", lambda: other)
     job.install(all=True)
-    tied = [name for name in VERIFIED_HERE if hasattr(fixes.module(name), "NEEDS_VERIFIED_COMMIT")]
+    tied = [name for name in VERIFIED_HERE if fixes.load(name).needs_commit]
     assert fixes.applied() == [name for name in VERIFIED_HERE if name not in tied] != []
     assert all(f" {name}" in job.notes[0] for name in tied)
 

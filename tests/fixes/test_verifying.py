@@ -37,8 +37,8 @@ def checkout(tmp_path, monkeypatch):
 
 def verify_with_test(checkout, body, cache_body="pass"):
     """Runs the command where these are the only tests. Returns its status and what it recorded."""
-    for package in (checkout / DATA).parent.glob("*/__init__.py"):
-        (checkout / "tests/fixes" / package.parent.name).mkdir()
+    for folder in ("legacy", "pir", "tracing", "cpp"):
+        (checkout / "tests/fixes" / folder).mkdir()
     test = checkout / "tests/fixes" / ("pir" if is_release("3") else "legacy") / "test_it.py"
     test.write_text(f"from fixes.trial import *\ndef test_it():\n    {body}\n")
     (checkout / "tests/cache").mkdir()
@@ -55,15 +55,15 @@ def test_the_tables_in_the_docs_are_those_of_the_data(tool):
 @pytest.mark.parametrize("release", verification.releases().items(), ids=lambda item: item[0])
 def test_the_data_covers_what_the_fixes_rely_on_today(release):
     _, entry = release
-    relied_on = {target for name in entry["fixes"] for target in fixes.module(name).RELIES_ON}
+    relied_on = {target for name in entry["fixes"] for target in fixes.load(name).relies_on}
     assert entry["digests"].keys() == relied_on, "run python tools/verify_fixes.py there"
 
 
 @pytest.mark.paddle
 def test_a_builtin_cannot_be_relied_on(tool, monkeypatch):
     importlib.import_module("paddle")
-    fix = SimpleNamespace(apply=pytest.fail, RELIES_ON=["paddle.base.core:OpDesc.set_output"])
-    monkeypatch.setattr(fixes, "module", lambda name: fix)
+    fix = SimpleNamespace(apply=pytest.fail, relies_on=["paddle.base.core:OpDesc.set_output"])
+    monkeypatch.setattr(fixes, "load", lambda name: fix)
     assert "has no Python source" in tool.obstacle("trial")
 
 
@@ -74,22 +74,21 @@ def test_nothing_is_recorded_if_a_test_fails(checkout):
 
 @pytest.mark.paddle
 def test_a_fix_whose_code_no_test_runs_is_not_recorded(checkout):
-    """A reread only sets a flag, so applying it is all that there is to see."""
-    status, releases = verify_with_test(checkout, "with applied(on_trial()): pass")
-    reread = "source-reread" if is_release("3") else "stack-reread"
-    assert (status, releases[PADDLE_RELEASE]["fixes"]) == (0, [reread])
+    test = "with applied(on_trial()): exercised('stack-reread')"
+    status, releases = verify_with_test(checkout, test)
+    assert (status, [*releases[PADDLE_RELEASE]["fixes"]]) == (0, ["stack-reread"])
 
 
 @pytest.mark.paddle("3")
 def test_the_cache_is_not_recorded_if_its_test_fails(checkout):
     status, releases = verify_with_test(checkout, "with applied(on_trial()): pass", "assert False")
-    assert status == 1 and "cache" not in releases[PADDLE_RELEASE]
+    assert status == 1 and not releases[PADDLE_RELEASE]["cache"]
 
 
 def test_releases_that_are_recorded_at_once_are_all_kept(checkout):
     script = (
         "import sys, verify_fixes\n"
-        "for patch in range(30): verify_fixes.record(f'{sys.argv[1]}.0.{patch}', {'fixes': []})"
+        "for patch in range(30): verify_fixes.record((f'{sys.argv[1]}.0.{patch}', 'commit'))"
     )
     runs = [subprocess.Popen([sys.executable, "-c", script, major]) for major in "789"]
     assert [run.wait() for run in runs] == [0, 0, 0]

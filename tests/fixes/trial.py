@@ -7,8 +7,8 @@ import zlib  # noqa: F401  (Paddle 2.6 breaks it unless it is imported first.)
 from pathlib import Path
 from types import CodeType
 
-from paddle_compile_hooks.accelerate import fixes
-from paddle_compile_hooks.runtime.op_stacks import hide_our_frames
+from paddle_compile_hooks.accelerate import comparisons, fixes
+from paddle_compile_hooks.runtime.op_stacks import hide_from_sot
 from paddle_compile_hooks.runtime.patches import Patches, module_of
 from paddle_compile_hooks.runtime.wrappers import around
 from paddle_compile_hooks.shared import capabilities
@@ -27,11 +27,10 @@ def on_trial():
 def applied(names):
     patches = _Logged() if "FIXES_EXERCISED" in os.environ else Patches()
     try:
-        if names:
-            hide_our_frames(patches)
+        hide_from_sot()
         for name in names:
-            fix = fixes.module(name)
-            for module in filter(capabilities.imported().has, map(module_of, fix.RELIES_ON)):
+            fix = fixes.load(name)
+            for module in filter(capabilities.imported().has, map(module_of, fix.relies_on)):
                 importlib.import_module(module)
             if isinstance(patches, _Logged):
                 patches.apply(name, fix)
@@ -45,19 +44,17 @@ def applied(names):
 class _Logged(Patches):
     """Tells tools/verify_fixes.py which fixes the tests have exercised.
 
-    That is when Paddle calls what a fix has put in. A fix that puts in no Python function, as
-    one in C++, counts once a test in the folder named after its package has applied it.
+    That is when Paddle calls what a fix has put in. For one in C++, its own count tells.
     """
 
     _name = None
 
     def apply(self, name, fix):
-        self._name, self._is_watched = name, False
+        self._name = name
         fix.apply(self)
         self._name = None
-        own_tests = f"tests/fixes/{fix.__package__.rpartition('.')[2]}/"
-        if not self._is_watched and os.environ["PYTEST_CURRENT_TEST"].startswith(own_tests):
-            exercised(name)
+        if name in comparisons.BY_FIX:
+            self.add(lambda: comparisons.BY_FIX[name].calls and exercised(name))
 
     def wrap(self, target, wrap):
         super().wrap(target, lambda original: self._noting(wrap(original)))
@@ -74,7 +71,6 @@ class _Logged(Patches):
         name = self._name
         if name is None:
             return function
-        self._is_watched = True
         return around(function, name, lambda args, kwargs: exercised(name))
 
 

@@ -11,17 +11,18 @@ import os
 from paddle_compile_hooks.runtime import faults
 from paddle_compile_hooks.runtime.cpp import library
 from paddle_compile_hooks.runtime.hooks import Hooks
-from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.options import is_worker
-
-# Turns `verify` on for a script that calls `apply_fixes()`, with no edit of it.
-VERIFY_VARIABLE = "PADDLE_COMPILE_PROF_CHECK_FIXES"
 
 
 class Counts(ctypes.Structure):
     """`Comparisons` of cpp/fixes.h, as Python sees it."""
 
-    _fields_ = tuple((name, ctypes.c_long) for name in ("calls", *records.Comparisons._fields[1:]))
+    _fields_ = tuple(
+        (name, ctypes.c_long) for name in ("calls", "compared", "differences", "unchecked")
+    )
+
+    def restart(self) -> None:
+        self.calls = self.compared = 0
 
 
 BY_FIX: dict[str, Counts] = {}
@@ -43,7 +44,8 @@ def verify(hooks: Hooks) -> None:
         if not compared and os.getpid() == owner and not is_worker():
             faults.say("checked nothing: no fix in C++ gave an answer in this process")
 
-    _restart_counting()
+    for counts in BY_FIX.values():
+        counts.restart()
     atexit.register(say_outcome)
     hooks.on_close.append(say_outcome)
 
@@ -53,11 +55,3 @@ def is_verifying() -> bool:
         return ctypes.c_bool.in_dll(library.load(), "fixes_verify").value
     except library.Unavailable:
         return False
-
-
-def _restart_counting() -> None:
-    for counts in BY_FIX.values():
-        counts.calls = counts.compared = 0
-
-
-os.register_at_fork(after_in_child=_restart_counting)

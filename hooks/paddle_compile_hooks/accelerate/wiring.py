@@ -1,4 +1,4 @@
-"""Connects a fix in the C++ library to Paddle, by the names that cpp/fixes.h describes."""
+"""Connects a fix or the cache in the C++ library to Paddle, by the names that fixes.h describes."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Mapping
 
 from paddle_compile_hooks.accelerate import comparisons, known_commits
 from paddle_compile_hooks.accelerate.verification import StandDown
+from paddle_compile_hooks.runtime import system
 from paddle_compile_hooks.runtime.cpp import library, slots
 from paddle_compile_hooks.runtime.patches import Patches
 from paddle_compile_hooks.shared import capabilities
@@ -81,6 +82,7 @@ def connect(
 
     counts.calls = counts.compared = counts.unchecked = 0
     comparisons.BY_FIX[fix] = counts
+    patches.add(system.after_fork(counts.restart))
     for role, address in addresses.items():
         if address not in _reachable:
             patches.set(_Redirection(found[role], address), "value", address)
@@ -88,7 +90,7 @@ def connect(
 
 
 def connected() -> list[str]:
-    """The names of what is connected now: the fixes in C++, and the cache."""
+    """Returns the names of what is connected now: the fixes in C++, and the cache."""
     return sorted(vars(_connected))
 
 

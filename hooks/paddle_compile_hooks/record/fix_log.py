@@ -32,6 +32,8 @@ class FixLog:
 
 
 def _state() -> Iterator[records.Record]:
+    for name, reason in fixes.refused().items():
+        yield records.FixRefused(name, reason)
     for name in fixes.applied():
         yield records.Fix(name)
         counts = comparisons.BY_FIX.get(name)

@@ -94,6 +94,7 @@ _op_stacks, _thread = _OpStacks(), _Thread()
 
 
 def hide_our_frames(patches: Patches) -> None:
+    """Leaves our frames out of each stack. Whatever wraps the building of an op needs this."""
     original = traceback.extract_stack
 
     @functools.wraps(original)
@@ -107,10 +108,14 @@ def hide_our_frames(patches: Patches) -> None:
 
     _op_stacks.forget()
     patches.set(traceback, "extract_stack", extract_stack)
+    hide_from_sot()
+
+
+def hide_from_sot() -> None:
+    """Keeps SOT from translating our functions. Paddle has no way to undo that."""
     core = sys.modules.get("paddle.base.libpaddle")
     if core is not None and hasattr(core, "eval_frame_skip_file_prefix"):
-        # Or SOT would compile our code. The call crashes on anything but a tuple.
-        core.eval_frame_skip_file_prefix((HOOKS_ROOT,))
+        core.eval_frame_skip_file_prefix((HOOKS_ROOT,))  # it crashes on anything but a tuple
 
 
 def stop_checking_files(patches: Patches) -> None:
@@ -119,7 +124,7 @@ def stop_checking_files(patches: Patches) -> None:
 
 @contextlib.contextmanager
 def innermost_frame_only() -> Iterator[None]:
-    """For the ops that this thread builds in the block, if nobody will read their stacks."""
+    """Stores one frame with each op that this thread builds in the block."""
     before, _thread.keeps_callers = _thread.keeps_callers, False
     try:
         yield
@@ -137,7 +142,7 @@ def _extracted(caller: FrameType, given: FrameType | None, limit: int | None) ->
 
 
 def _is_building_an_op(frame: FrameType) -> bool:
-    """The caller is Paddle, or our wrapper of a builtin of Paddle's."""
+    """Tells whether the caller is Paddle, or our wrapper of a builtin of Paddle's."""
     return place_of[frame.f_code.co_filename].origin in (PADDLE, TOOL)
 
 

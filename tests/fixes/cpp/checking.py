@@ -7,11 +7,12 @@ import pytest
 
 from fixes import trial
 from paddle_compile_hooks.accelerate import comparisons, fixes, verification
+from paddle_compile_hooks.accelerate.fixes.cpp import WIRINGS
 from paddle_compile_hooks.runtime.hooks import Hooks
 from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
 from paddle_compile_hooks.shared import capabilities
 
-FIXES = list(filter(fixes.is_in_cpp, trial.on_trial()))
+FIXES = [name for name in trial.on_trial() if name in WIRINGS]
 OF_FOLDING = [name for name in FIXES if name.endswith("-folding")]  # at work only in a predictor
 OF_EXECUTORS = [name for name in FIXES if name not in OF_FOLDING]
 
@@ -24,7 +25,8 @@ NEEDS_FIXES = [
 @contextlib.contextmanager
 def as_if_verified():
     """Gives the record of this release, which tools/verify_fixes.py has yet to write in a trial."""
-    release = {"commit": capabilities.imported().commit, "fixes": FIXES, "digests": {}}
+    digests = {each: verification.digest(each) for n in FIXES for each in fixes.load(n).relies_on}
+    release = {"commit": capabilities.imported().commit, "fixes": FIXES, "digests": digests}
     with mock.patch.object(verification, "releases", lambda: {"this": release}):
         yield release
 

@@ -1,6 +1,9 @@
 """When the C++ fixes apply, when they stand down, and that they are undone."""
 
+import ctypes
 import json
+import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -9,9 +12,17 @@ import pytest
 import profiler
 from fixes.cpp import random_convnets, random_programs
 from fixes.cpp.checking import FIXES, NEEDS_FIXES, OF_FOLDING, as_if_verified
-from paddle_compile_hooks.accelerate import comparisons, fixes, known_commits
+from paddle_compile_hooks.accelerate import (
+    comparisons,
+    fixes,
+    installing,
+    known_commits,
+    verification,
+)
+from paddle_compile_hooks.accelerate.fixes.cpp import WIRINGS
 from paddle_compile_hooks.runtime.cpp import library
 from paddle_compile_hooks.shared import capabilities
+from profiler import reports
 
 pytestmark = NEEDS_FIXES
 
@@ -69,6 +80,8 @@ def test_no_cpp_leaves_them_out(tmp_path, capfd):
     with profiler.profile(tmp_path, fix=FIXES, cpp=False, quiet=True):
         assert_all_stand_down(capfd, "the C++ layer is turned off")
     assert (fixes.available(), fixes.available(cpp=False)) == (FIXES, [])
+    refused = reports.load(tmp_path).slowest.process.fixes_refused
+    assert refused == dict.fromkeys(FIXES, "the C++ layer is turned off")
 
 
 def test_they_are_not_available_without_our_library(monkeypatch, tmp_path, capfd):
@@ -91,6 +104,48 @@ def test_they_are_not_even_tried_on_a_commit_that_is_not_known(monkeypatch, capf
     assert_all_stand_down(capfd, "the C++ of Paddle's commit")
 
 
+def test_a_fix_that_replaces_a_template_is_tied_to_machine_code():
+    """A weak symbol is a template or an inline function, whose calls a compiler may leave out."""
+    listing = ["nm", "-D", "--defined-only", capabilities.module("paddle.base.libpaddle").__file__]
+    rows = map(str.split, subprocess.check_output(listing, text=True).splitlines())
+    weak = {symbol for _, kind, symbol in rows if kind == "W"}
+
+    for name in FIXES:
+        _, replaces, machine_code = WIRINGS[name]
+        assert bool(machine_code) == bool(weak.intersection(replaces.values())), name
+
+
+@pytest.mark.paddle("3")
+def test_those_stand_down_on_a_build_that_has_inlined_a_call(monkeypatch, tmp_path, capfd):
+    tied = ["inplace-chain", "inplace-search"]
+    real, other = capabilities.module("paddle.base.libpaddle").__file__, tmp_path / "libpaddle.so"
+    shutil.copy(real, other)
+    remove_a_call(other, "_ZN11InplacePass3RunEPN3pir9OperationE")
+    monkeypatch.setattr(capabilities.module("paddle.base.libpaddle"), "__file__", str(other))
+    load = ctypes.CDLL  # a second Paddle cannot be loaded, and the symbols are the same
+    monkeypatch.setattr(
+        ctypes, "CDLL", lambda path, *a, **k: load(real if path == str(other) else path, *a, **k)
+    )
+    monkeypatch.setattr(verification, "_machine_code", verification._machine_code.__wrapped__)
+
+    profiler.apply_fixes(only=FIXES)
+
+    other.unlink()
+    assert at_work() == [name for name in FIXES if name not in tied]
+    assert f"not applying {', '.join(tied)}: this build's machine code" in capfd.readouterr().err
+
+
+def remove_a_call(file, function):
+    """Overwrites the first call through a slot in that function."""
+    symbols = subprocess.check_output(["nm", "-D", file], text=True)
+    start = int(re.search(rf"(\w+) W {function}\n", symbols)[1], 16)
+    span = f"--start-address={start}", f"--stop-address={start + 1000}"
+    code = subprocess.check_output(["objdump", "-d", *span, file], text=True)
+    with open(file, "r+b") as binary:
+        binary.seek(int(re.search(r"(\w+):.*call.*@plt>", code)[1], 16))
+        binary.write(b"\x90" * 5)
+
+
 @pytest.mark.paddle("3")  # the wheels of 2.6 have no header of PIR's, and no fix that needs one
 def test_our_layouts_are_those_of_the_wheels_headers():
     headers = Path(capabilities.imported().root, "include")
@@ -102,7 +157,7 @@ def test_our_layouts_are_those_of_the_wheels_headers():
 
 @pytest.mark.parametrize("by_variable", [False, True])
 def test_verifying_compares_every_answer_and_says_so_once(monkeypatch, capfd, by_variable):
-    monkeypatch.setenv(comparisons.VERIFY_VARIABLE, str(int(by_variable)))
+    monkeypatch.setenv(installing.VERIFY_VARIABLE, str(int(by_variable)))
     profiler.apply_fixes(only=FIXES, verify=not by_variable)
     assert at_work() == FIXES
     profiler.disable()

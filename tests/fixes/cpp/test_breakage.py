@@ -49,8 +49,7 @@ library.FILE = pathlib.Path("broken.so").absolute()
 
 from fixes import trial
 from fixes.cpp import checking, random_convnets, random_programs
-from paddle_compile_hooks.accelerate import fixes
-from paddle_compile_hooks.accelerate import wiring
+from paddle_compile_hooks.accelerate import verification, wiring
 """
 
 VERIFYING = """
@@ -64,7 +63,7 @@ def refusals():
         try:
             with trial.applied([name]):
                 pass
-        except fixes.StandDown as reason:
+        except verification.StandDown as reason:
             yield name, str(reason)
 
 seen = {"refused": dict(refusals())}

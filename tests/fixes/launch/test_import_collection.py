@@ -25,19 +25,26 @@ kept = [[] for _ in range(300_000)]
 collected = collections() - before
 seen_threshold = gc.get_threshold()
 """
+START = "import paddlex\n"
 
 
-@pytest.fixture
-def run(jobs):
-    """Runs a script beside an installed package named `library`, and returns what it printed."""
+@pytest.fixture(params=["before the library", "inside it"])
+def run(jobs, request):
+    """Runs a script beside an installed package named `library`, and returns what it printed.
+
+    The fixes begin at the import of PaddleX. An empty one serves on a Python that has no Paddle.
+    """
+    first, inside = ("", START) if request.param == "inside it" else (START, "")
     installed = jobs.folder / "site-packages"
     (installed / "library").mkdir(parents=True)
     (installed / "library" / "part.py").touch()
+    (installed / "paddlex.py").touch()
     jobs.environment["PYTHONPATH"] = str(installed)
 
     def run(script, library_ends="", options=("--fix", "--no-profile")):
-        (installed / "library" / "__init__.py").write_text(LIBRARY + textwrap.dedent(library_ends))
-        name = jobs.script(script, prelude=False)
+        library = inside + LIBRARY + textwrap.dedent(library_ends)
+        (installed / "library" / "__init__.py").write_text(library)
+        name = jobs.script(first + textwrap.dedent(script), prelude=False)
         done = jobs.tool(*options, sys.executable, name) if options else jobs.python(name)
         assert (done.returncode, done.stderr) == (0, "")
         return ast.literal_eval(done.stdout)
@@ -97,7 +104,7 @@ def test_what_the_job_has_frozen_stays_frozen(run):
 
 
 def test_a_module_of_the_users_is_not_held(run, jobs):
-    jobs.script(LIBRARY.replace("from . import part", "import colorsys"), "own.py", prelude=False)
+    jobs.script(LIBRARY.replace("from . import part", "import paddlex"), "own.py", prelude=False)
 
     assert run("import own; print(own.collected)") > 10
 

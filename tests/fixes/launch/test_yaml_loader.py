@@ -10,7 +10,6 @@ import pytest
 
 import profiler
 from paddle_compile_hooks.accelerate import fixes
-from paddle_compile_hooks.accelerate.fixes.launch import yaml_loader
 
 pytestmark = pytest.mark.paddlex
 
@@ -43,7 +42,7 @@ def read(tmp_path, monkeypatch, yaml):
     """Reads a file as PaddleX does, and returns its content or its error."""
     monkeypatch.setenv("PADDLE_PDX_DISABLE_MODEL_SOURCE_CHECK", "True")
     monkeypatch.setenv("PADDLE_PDX_CACHE_HOME", str(tmp_path))
-    readers = importlib.import_module(yaml_loader.AWAITS)
+    readers = importlib.import_module(fixes.YAML_READERS)
 
     def read(content):
         (tmp_path / "inference.yml").write_bytes(content)
@@ -107,7 +106,7 @@ def test_a_tag_that_the_job_has_added_is_known(read, yaml):
 
 
 def test_it_stands_down_from_another_reader(read, monkeypatch, capfd):
-    backend = importlib.import_module(yaml_loader.AWAITS).YAMLReaderBackend
+    backend = importlib.import_module(fixes.YAML_READERS).YAMLReaderBackend
     monkeypatch.setattr(backend, "read_file", lambda self, path: {})
 
     profiler.apply_fixes(only=["yaml-loader"])

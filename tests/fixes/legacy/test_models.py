@@ -1,6 +1,7 @@
 """Models come out the same, train the same, and take work in proportion to their size."""
 
 import cProfile
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,8 +9,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from fixes.legacy import vocabulary as words
-from fixes.legacy.twins import describe, fixed, new_programs, same_with_fixes, seeded
+from fixes.legacy.twins import FIXES, describe, fixed, new_programs, same_with_fixes, seeded
 from fixes.legacy.vocabulary import FLUID, base, features, loss_of, optimizer
+from fixes.trial import exercised
 
 pytestmark = pytest.mark.paddle("1.7", "2")
 
@@ -156,6 +158,28 @@ def test_gradients_summed_by_add_ops():
         assert same_with_fixes(build) == (None, True)
     finally:
         base.set_flags({"FLAGS_max_inplace_grad_add": 0})
+
+
+@pytest.mark.parametrize("name", FIXES)
+def test_a_fix_alone_shows_in_no_stack(name):
+    """With all fixes on, one that hides our frames does so for the others too."""
+
+    def build():
+        loss = loss_of(["attention"], features())
+        words.with_amp(optimizer("AdamW", "GlobalNorm"), "O1").minimize(loss)
+        words.add_allreduce()
+
+    assert same_with_fixes(build, [name]) == (None, None)
+
+
+def test_source_files_are_checked_once_for_ops_of_one_place():
+    def checks(depth):
+        with mock.patch("linecache.checkcache") as check, fixed(), new_programs():
+            loss_of(["stopped"] * depth, features())
+        return check.call_count
+
+    assert checks(2) == checks(6) > 0
+    exercised("stack-reread")
 
 
 def test_the_work_of_a_transformer_grows_linearly():

@@ -90,9 +90,9 @@ def _outcome(build, chosen):
         return error, result, [describe(program) for program in programs]
 
 
-def same_with_fixes(build):
+def same_with_fixes(build, names=FIXES):
     """Asserts that the fixes change nothing. Returns the error's type, and the result."""
-    plain, with_fixes = [_outcome(build, chosen) for chosen in ((), FIXES)]
+    plain, with_fixes = [_outcome(build, chosen) for chosen in ((), names)]
     assert with_fixes == plain
     error, result, _ = plain
     return error and error[0], result

@@ -73,9 +73,9 @@ def outcome(build, chosen):
         return {"error": error, "result": result, "programs": [describe(p) for p in programs]}
 
 
-def assert_unchanged(build, raises=None):
+def assert_unchanged(build, raises=None, names=FIXES):
     """Returns what `build` returned."""
-    bare, fixed = (outcome(build, chosen) for chosen in ((), FIXES))
+    bare, fixed = (outcome(build, chosen) for chosen in ((), names))
     assert (bare["error"] and bare["error"][0]) is raises, bare["error"]
     assert fixed == bare
     return fixed["result"]

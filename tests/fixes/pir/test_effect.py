@@ -9,9 +9,9 @@ import paddle
 import pytest
 from paddle import nn, pir, static
 
-from fixes.pir.comparing import FIXES, fresh_start, installed
-from paddle_compile_hooks.accelerate import fixes
-from paddle_compile_hooks.accelerate.verification import digest
+from fixes.pir.comparing import FIXES, assert_unchanged, fresh_start, installed
+from fixes.trial import exercised
+from paddle_compile_hooks.accelerate import fixes, replacing
 from paddle_compile_hooks.runtime.patches import locate
 
 pytestmark = pytest.mark.paddle("3")
@@ -83,6 +83,12 @@ def test_growth_is_linear_only_with_the_fix(name, build):
     assert curvature(build, [fix for fix in FIXES if fix != name]) > 0
 
 
+@pytest.mark.parametrize(("name", "build"), BUILDS.items())
+def test_a_fix_alone_shows_in_no_stack(name, build):
+    """With all fixes on, one that hides our frames does so for the others too."""
+    assert_unchanged(lambda: build(2), names=[name])
+
+
 def test_source_files_are_checked_once_for_ops_of_one_place():
     def checks(size):
         with mock.patch.object(linecache, "checkcache") as check, installed(), fresh_start():
@@ -90,6 +96,7 @@ def test_source_files_are_checked_once_for_ops_of_one_place():
         return check.call_count
 
     assert checks(1) == checks(3) > 0
+    exercised("stack-reread")
 
 
 def test_the_users_own_stacks_are_read_afresh():
@@ -101,8 +108,8 @@ def test_the_users_own_stacks_are_read_afresh():
 
 def test_undo_restores_paddle():
     def state():
-        targets = [target for fix in FIXES for target in fixes.module(fix).RELIES_ON]
-        present = map(locate, filter(digest, targets))
+        targets = [target for fix in FIXES for target in fixes.load(fix).relies_on]
+        present = map(locate, replacing.present(targets))
         codes = [inspect.unwrap(getattr(owner, name)).__code__ for owner, name in present]
         return codes, [dict(vars(kind)) for kind in (pir.Block, pir.Operation, pir.PassManager)]
 

@@ -9,7 +9,7 @@ from paddle import nn, optimizer, static
 
 from fixes.pir.comparing import assert_unchanged, examples
 from fixes.pir.networks import PLAIN_STEPS, STEPS, Network
-from paddle_compile_hooks.accelerate.fixes.pir import walking
+from paddle_compile_hooks.accelerate.fixes import pir_blocks
 
 pytestmark = pytest.mark.paddle("3")
 
@@ -128,7 +128,7 @@ def test_training_where_the_cursor_steps_otherwise(monkeypatch):
         network = Network(["late input", "residual", "late parameter", "late input"])
         optimizer.SGD().minimize(network(static.data("x", [4, 8])).mean())
 
-    monkeypatch.setattr(walking, "_cursor_works", False)
+    monkeypatch.setattr(pir_blocks, "_cursor_works", False)
     assert_unchanged(build)
 
 

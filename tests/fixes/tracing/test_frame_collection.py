@@ -11,7 +11,7 @@ from paddle.jit.sot.opcode_translator.executor import executor_cache
 from paddle.jit.sot.utils.envs import min_graph_size_guard
 
 from fixes.tracing.traces import bare_and_fixed, fresh_start, needs, same_with_fixes
-from paddle_compile_hooks.accelerate.fixes.tracing import frame_collection
+from paddle_compile_hooks.accelerate.fixes import sot
 
 pytestmark = [pytest.mark.paddle("2.6", "3"), needs("frame-collection")]
 
@@ -101,7 +101,7 @@ def test_old_garbage_goes_even_with_the_collector_off():
         del cycle
         frames = translate()
         assert old() is not None
-        with mock.patch.object(frame_collection, "FRAMES_PER_FULL_COLLECTION", frames + 1):
+        with mock.patch.object(sot, "FRAMES_PER_FULL_COLLECTION", frames + 1):
             translate()
         assert old() is None
 

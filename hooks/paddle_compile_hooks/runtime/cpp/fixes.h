@@ -1,6 +1,6 @@
 // What the C++ fixes share. docs/fixes.md tells why each one equals the code it replaces.
 //
-// A fix exports, for fixes/cpp/wiring.py:
+// A fix exports, for accelerate/wiring.py:
 //   paddle_ROLE       a pointer that Python sets to one of Paddle's functions
 //   fixed_ROLE        the function that Python puts in that function's place, if any
 //   FIX_probe         whether the installed binary is as the fix expects

@@ -3,17 +3,20 @@
 An import makes many objects that stay, and the collector walks each of them several times. Here
 it walks them once, while they are new and in the CPU's cache, and those that live on count as old.
 The user's own modules are not held, since a whole job may run inside one.
-
-This file runs at the start of every Python process of a job, so it imports next to nothing.
 """
 
 from __future__ import annotations
 
 import gc
-import os
+import platform
+import sys
+import threading
+import weakref
 
-from paddle_compile_hooks.runtime import import_events
+from paddle_compile_hooks.accelerate.fixes import fix
+from paddle_compile_hooks.runtime import import_events, system
 from paddle_compile_hooks.runtime.import_events import Import, is_a_library
+from paddle_compile_hooks.runtime.patches import Patches
 
 # Young collections for each older one, in place of Python's 10. That is about a million objects,
 # and so bounds the garbage of an import that works for long.
@@ -24,31 +27,48 @@ _FEW_COLLECTIONS = 2
 _FEWEST_FROZEN = 1000  # by a call of `gc.freeze`; Python 3.12 freezes a few hundred by itself
 _get_threshold = gc.get_threshold
 
-_holder: Import | None = None
+_holder: object = None  # the import whose end ends the hold
 _own_threshold = 0  # the job's
 
 
-def install() -> None:
+def _obstacle() -> str | None:
+    version = platform.python_version()
+    return None if import_events.IS_VERIFIED else f"not verified against Python {version}"
+
+
+@fix("import-collection", obstacle=_obstacle)
+def import_collection(patches: Patches) -> None:
+    patches.add(_release)
+    patches.add(system.after_fork(_release))
     import_events.listen((_begins, _ends))
+    patches.add(lambda: import_events.stop_listening((_begins, _ends)))
+    _hold_import_under_way()
 
 
-def remove() -> None:
-    import_events.stop_listening((_begins, _ends))
-    _release()
+def _hold_import_under_way() -> None:
+    """Holds for the outermost library that this thread is importing, such as Paddle.
+
+    No listener hears of the end of that import. Its lock is freed then, even after an error.
+    """
+    for name, reference in list(sys.modules["_frozen_importlib"]._module_locks.items()):
+        lock, spec = reference(), getattr(sys.modules.get(name), "__spec__", None)
+        if lock is not None and lock.owner == threading.get_ident() and is_a_library(spec):
+            _hold(weakref.ref(lock, _ends))
+            return
 
 
 def _begins(module: Import) -> None:
-    """The hold begins when a library's code first imports another module."""
+    """Begins the hold when a library's code first imports another module."""
     if _holder is None and module.outer is not None and is_a_library(module.outer.spec):
         _hold(module.outer)
 
 
-def _ends(module: Import) -> None:
-    if _holder is module:
+def _ends(holder: object) -> None:
+    if _holder is holder:
         _release()
 
 
-def _hold(holder: Import) -> None:
+def _hold(holder: object) -> None:
     global _holder, _own_threshold
     young, middle, _ = _get_threshold()
     if gc.isenabled() and young and middle < HELD_THRESHOLD:
@@ -81,6 +101,3 @@ def _age_survivors() -> None:
         gc.collect(0)
         gc.freeze()
         gc.unfreeze()
-
-
-os.register_at_fork(after_in_child=_release)

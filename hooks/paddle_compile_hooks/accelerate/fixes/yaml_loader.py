@@ -1,4 +1,4 @@
-"""PaddleX parses each model's `inference.yml` in pure Python. libyaml is ten times sooner."""
+"""Has PaddleX parse each model's `inference.yml` with libyaml, and not in pure Python."""
 
 from __future__ import annotations
 
@@ -8,14 +8,12 @@ import sys
 from typing import Any, TextIO
 
 from paddle_compile_hooks.accelerate import verification
+from paddle_compile_hooks.accelerate.fixes import YAML_READERS, fix
 from paddle_compile_hooks.accelerate.fixes.rewriting import rewrite
 from paddle_compile_hooks.runtime.patches import Patches
 
-AWAITS = "paddlex.inference.utils.io.readers"
-VERIFIED_ON = "PaddleX 3.0.0 to 3.7.2"
-
-_READER = f"{AWAITS}:YAMLReaderBackend.read_file"
-_VERIFIED_DIGEST = "554a2c5e08fb"
+_READER = f"{YAML_READERS}:YAMLReaderBackend.read_file"
+_VERIFIED_DIGEST = "554a2c5e08fb"  # that of PaddleX 3.0.0 to 3.7.2
 
 # Where the two parsers have been seen to differ. PaddleX writes a single `!` or `?` in quotes.
 _DISPUTED = re.compile(
@@ -28,19 +26,20 @@ _DISPUTED = re.compile(
 )
 
 
-def obstacle() -> str | None:
-    has_reader = hasattr(getattr(sys.modules[AWAITS], "YAMLReaderBackend", None), "read_file")
+def _obstacle() -> str | None:
+    has_reader = hasattr(getattr(sys.modules[YAML_READERS], "YAMLReaderBackend", None), "read_file")
     if not has_reader or verification.digest(_READER) != _VERIFIED_DIGEST:
         return "PaddleX's YAML reader is not the code that was verified"
     return None if sys.modules["yaml"].__with_libyaml__ else "this PyYAML was built without libyaml"
 
 
-def apply(patches: Patches) -> None:
+@fix("yaml-loader", obstacle=_obstacle)
+def yaml_loader(patches: Patches) -> None:
     rewrite(patches, _READER, {"yaml.load(": "{load}("}, load=load)
 
 
 def load(file: TextIO, Loader: Any) -> Any:
-    """As `yaml.load`. What libyaml refuses, or may read otherwise, is left to the loader."""
+    """Stands in for `yaml.load`, which is left what libyaml refuses or may read otherwise."""
     yaml = sys.modules["yaml"]
     if file.seekable():
         with contextlib.suppress(yaml.YAMLError, UnicodeError):

@@ -1,1 +1,0 @@
-"""The fixes that replace C++ functions of Paddle's. Their code is in the C++ library."""

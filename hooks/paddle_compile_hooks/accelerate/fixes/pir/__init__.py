@@ -1,1 +1,0 @@
-"""The fixes for Paddle 3, whose programs are PIR."""

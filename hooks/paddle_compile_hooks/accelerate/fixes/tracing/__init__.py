@@ -1,1 +1,0 @@
-"""Fixes of `to_static` and SOT, for Paddle 2 and 3."""
