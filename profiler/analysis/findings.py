@@ -46,7 +46,7 @@ class Finding:
     evidence: str
     advice: str
     rule: str | None = None
-    phase: str | None = None  # its name for people
+    phase: str | None = None  # its name for people; None unless all its time is compile time
     seconds: float | None = None
     culprit: Frame | None = None
     user_site: Frame | None = None

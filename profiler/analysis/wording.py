@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Iterable, Sequence
 
+from paddle_compile_hooks.shared.known_stalls import IN_CPP, STALLS
 from paddle_compile_hooks.shared.records import (
     FAILED,
     FINISHED,
@@ -129,9 +130,36 @@ def verdict(profile: Profile) -> str:
         all_clear = "No stall so far" if kind == RUNNING else "No stall before that"
     sentences.append(_conclusion(profile, all_clear))
     if profile.slowest.process.fixes_applied:
-        remains = profile.findings and profile.findings[0].kind != HAZARD
-        sentences.append("That is what remains with --fix." if remains else "The run had --fix.")
+        sentences.append(_word_on_fixes(profile))
     return " ".join(sentences)
+
+
+def _word_on_fixes(profile: Profile) -> str:
+    """Calls the first finding what remains only if no fix that bears on it was missing."""
+    process, first = profile.slowest.process, next(iter(profile.findings), None)
+    if any(not each.differences for each in process.comparisons.values()):
+        return "The run had --fix and --verify, under which Paddle's own code runs too."
+    missing = _missing_fixes(process, first.stall if first else None)
+    if missing:
+        return f"The run had --fix, but not {missing}."
+    return (
+        "That is what remains with --fix."
+        if first and first.kind != HAZARD
+        else "The run had --fix."
+    )
+
+
+def _missing_fixes(process: Process, stall: str | None) -> str | None:
+    release, applied = process.release, set(process.fixes_applied)
+    meant = [
+        each for each in STALLS if each.fix and release and each.since <= release < each.before
+    ]
+    in_cpp = {each.name for each in meant if each.fix == IN_CPP}
+    if stall not in applied and any(each.name == stall for each in meant):
+        return f"the fix {stall}"
+    if in_cpp and not in_cpp & applied:
+        return "the fixes in C++"
+    return "all of its fixes" if process.fixes_refused else None
 
 
 def differing_fixes(comparisons: Iterable[Comparisons]) -> list[str]:

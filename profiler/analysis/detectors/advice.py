@@ -1,4 +1,4 @@
-"""What the tables of known stalls and remedies add to a finding, and where an option helps."""
+"""What the tables of known stalls and remedies add to a finding, and what a fix does for it."""
 
 from __future__ import annotations
 
@@ -6,12 +6,10 @@ import dataclasses
 import re
 from typing import Iterator, Mapping, Sequence
 
-from paddle_compile_hooks.shared.known_stalls import ANY_START, REMEDIES, STALLS, Remedy, Stall
+from paddle_compile_hooks.shared.known_stalls import REMEDIES, STALLS, Remedy, Stall
 from paddle_compile_hooks.shared.origins import PADDLE
-from paddle_compile_hooks.shared.records import CACHE_OFF
 from profiler.analysis.findings import REPEATED_WORK, SLOW, Finding
 from profiler.analysis.stacks.samples import heaviest, tally
-from profiler.analysis.time.intervals import cut, merged, seconds_in
 from profiler.analysis.time.slices import Slice
 from profiler.capture.model import CPP, Frame, Process
 
@@ -25,28 +23,50 @@ EXECUTOR_ADVICE = (
 )
 UNKNOWN_ADVICE = "The code is Paddle's: try a newer release, or report it with report.html."
 FIX_ADVICE = "Run with --fix, which removes this stall and gives the same results."
-CACHE_ADVICE = "With `--cache DIR`, later launches load the optimised predictor and skip this."
-PIPELINE_ADVICE = (
-    "Each stage of the pipeline has a predictor. Turn off those that you do not need with the "
-    "`use_...=False` options of `PaddleOCR(...)`."
+PARTIAL_FIX_ADVICE = (
+    "Run with --fix, which removes that cost and gives the same results. The other work here "
+    "stays, and this run does not show how much that is."
 )
 
 _PADDLEX = ("paddlex", "paddleocr")
 
 
 def with_advice(finding: Finding, process: Process) -> Finding:
-    """Adds the known stall and the cache, unless the finding's rule has its own cause."""
-    culprit, has_cause = finding.culprit, finding.rule is not None
-    if culprit and (culprit.file == CPP or (culprit.origin == PADDLE and not has_cause)):
-        finding = with_known_stall(finding, process)
-    if not has_cause and finding.kind == SLOW and _cache_would_help(finding, process):
-        return dataclasses.replace(finding, advice=f"{finding.advice} {CACHE_ADVICE}")
+    """Looks up a culprit in Paddle's Python among the known stalls, unless a rule has named it."""
+    if finding.rule is None and finding.culprit and finding.culprit.origin == PADDLE:
+        return with_known_stall(finding, process, is_proved=finding.kind != SLOW)
     return finding
+
+
+def with_known_stall(finding: Finding, process: Process, is_proved: bool) -> Finding:
+    """Adds the cause and the fix of the known stall, if any, that the finding's time is in.
+
+    `is_proved` says that the evidence shows this time to be the stall's, and not merely to be
+    spent where the stall is. Only then can a fix be said to remove it.
+    """
+    remedy = finding.advice if finding.kind == SLOW else UNKNOWN_ADVICE
+    stall = _stall_of(finding, process, is_proved)
+    if stall is None:
+        return dataclasses.replace(finding, advice=remedy)
+    # Under --verify, Paddle's own code runs beside each fix that is compared.
+    is_fixed = stall.name in process.fixes_applied and stall.name not in process.comparisons
+    advice = f"This is what remains with the fix {stall.name}." if is_fixed else stall.cause
+    if not can_apply(stall.name, process):
+        advice += f" {stall.advice or remedy}"
+    finding = dataclasses.replace(finding, rule=finding.rule or stall.name, advice=advice)
+    return with_fix(finding, stall.name, _fix_advice(stall, is_proved), process)
+
+
+def _fix_advice(stall: Stall, is_proved: bool) -> str:
+    if stall.remains:
+        return f"Run with --fix, which shortens this and gives the same results. {stall.remains}"
+    return FIX_ADVICE if is_proved else PARTIAL_FIX_ADVICE
 
 
 def can_apply(fix: str, process: Process) -> bool:
     """Whether `--fix` would apply this fix, which the job has run without."""
-    return fix in process.fixes_available and fix not in process.fixes_applied
+    was_tried = fix in process.fixes_applied or fix in process.fixes_refused
+    return fix in process.fixes_available and not was_tried
 
 
 def with_fix(finding: Finding, fix: str, advice: str, process: Process) -> Finding:
@@ -59,48 +79,36 @@ def with_fix(finding: Finding, fix: str, advice: str, process: Process) -> Findi
 
 def is_in_paddlex(slices: Sequence[Slice]) -> bool:
     """Whether most of this time is under PaddleX, whose user holds no `Config`."""
-    return bool(heaviest((_is_paddlexs(each), each.seconds) for each in slices))
+
+    def is_paddlexs(each: Slice) -> bool:
+        packages = (each.subject, *(frame.file.partition("/")[0] for frame in each.stack))
+        return any(package in _PADDLEX for package in packages)
+
+    return bool(heaviest((is_paddlexs(each), each.seconds) for each in slices))
 
 
-def _is_paddlexs(each: Slice) -> bool:
-    packages = (each.subject, *(frame.file.partition("/")[0] for frame in each.stack))
-    return any(package in _PADDLEX for package in packages)
-
-
-def predictor_advice(slices: Sequence[Slice], process: Process, *stages: str) -> str:
-    """Returns what shortens this part of a predictor's start."""
-    return PIPELINE_ADVICE if is_in_paddlex(slices) else remedy_for(process, *stages, ANY_START)
-
-
-def _cache_would_help(finding: Finding, process: Process) -> bool:
-    """Whether most of its time is in the making of predictors that the cache would have served."""
-    uncached = (p for p in process.predictors if p.is_cacheable and p.cache == CACHE_OFF)
-    making = merged(predictor.making for predictor in uncached if predictor.making)
-    compiling = (each for each in finding.slices if each.is_compile_time)
-    inside = sum(seconds_in(cut(each[:2], making)) for each in compiling) if making else 0
-    return inside > seconds_in(finding.slices) / 2
-
-
-def with_known_stall(finding: Finding, process: Process) -> Finding:
-    """Adds the cause and the fix of the known stall, if any, that a culprit in Paddle is."""
-    remedy = finding.advice if finding.kind == SLOW else UNKNOWN_ADVICE
-    samples = [each for each in finding.slices if each.stack]
-    stall = _stall_in(samples, process)
+def _stall_of(finding: Finding, process: Process, is_proved: bool) -> Stall | None:
+    culprit, samples = finding.culprit, [each for each in finding.slices if each.stack]
+    if culprit is None:
+        return None
+    alone = [Slice(0, 1, (culprit,))]
+    if culprit.file == CPP or not samples:  # a stage is not the stall of the one that calls it
+        return _stall_in(alone, process)
+    stall = _stall_in(samples if is_proved else list(map(_below_its_hook, samples)), process)
     # The hooks have seen the culprit of repeated work. Its calls may be shorter than a sample.
-    if stall is None and finding.culprit and (finding.kind == REPEATED_WORK or not samples):
-        stall = _stall_in([Slice(0, 1, (finding.culprit,))], process)
-    if stall is None:
-        return dataclasses.replace(finding, advice=remedy)
-    is_fixed = stall.name in process.fixes_applied
-    advice = f"This is what remains with the fix {stall.name}." if is_fixed else stall.cause
-    if not can_apply(stall.name, process):
-        advice += f" {stall.advice or remedy}"
-    finding = dataclasses.replace(finding, rule=finding.rule or stall.name, advice=advice)
-    return with_fix(finding, stall.name, FIX_ADVICE, process)
+    return stall or (_stall_in(alone, process) if finding.kind == REPEATED_WORK else None)
+
+
+def _below_its_hook(each: Slice) -> Slice:
+    """Leaves out the callers of a hooked call, since its work is no stall of theirs."""
+    caller = each.span and each.span.caller
+    if caller is None or caller not in each.stack:
+        return each
+    return each._replace(stack=each.stack[each.stack.index(caller) + 1 :])
 
 
 def _stall_in(samples: Sequence[Slice], process: Process) -> Stall | None:
-    """The known stall through whose places most of this time goes."""
+    """Returns the known stall through whose places most of this time goes."""
     stacks = tally((sample.stack, sample.seconds) for sample in samples)
     frames = {frame for stack in stacks for frame in stack}
     for stall in STALLS:
@@ -114,7 +122,7 @@ def _stall_in(samples: Sequence[Slice], process: Process) -> Stall | None:
 
 
 def remedy_for(process: Process, *subjects: str) -> str:
-    """What helps on this release, for the first subject that has a remedy."""
+    """Returns what helps on this release, for the first subject that has a remedy."""
     return next(
         remedy.advice.format(name=subject)
         for subject in subjects
@@ -124,7 +132,7 @@ def remedy_for(process: Process, *subjects: str) -> str:
 
 
 def enclosing_lines(line: int, source: Mapping[int, str]) -> Iterator[int]:
-    """The line, then the first line of each statement that it is inside, up to its function's."""
+    """Yields the line, then the first line of each statement around it, up to its function's."""
     indent = float("inf")
     for number in sorted((number for number in source if number <= line), reverse=True):
         text = source[number]

@@ -26,7 +26,7 @@ from profiler.analysis.detectors.advice import (
 from profiler.analysis.detectors.case import Case, Precedence, detector
 from profiler.analysis.detectors.thresholds import Threshold
 from profiler.analysis.findings import SLOW, Finding
-from profiler.analysis.stacks.samples import grouped, heaviest, innermost, user_site_in
+from profiler.analysis.stacks.samples import grouped, heaviest, innermost, tally, user_site_in
 from profiler.analysis.time.intervals import cut, merged
 from profiler.analysis.time.slices import Activity, Phase, Slice
 from profiler.capture.model import Frame, Process, Stack
@@ -98,7 +98,7 @@ def detect_collections(case: Case) -> Iterator[Finding]:
         if case.matters(slices, COLLECTING if is_compiling else thresholds.DELAY):
             finding = _collection_finding(caller, slices, case)
             is_paddles = caller is not None and caller.origin == PADDLE
-            yield with_known_stall(finding, case.process) if is_paddles else finding
+            yield with_known_stall(finding, case.process, is_proved=True) if is_paddles else finding
 
 
 def _collector_caller(each: Slice, case: Case) -> Frame | None:
@@ -110,8 +110,8 @@ def _collector_caller(each: Slice, case: Case) -> Frame | None:
 
 def _collection_finding(caller: Frame | None, samples: list[Slice], case: Case) -> Finding:
     times = merged(case.process.collections)
-    runs = {time for sample in samples for _, _, time in cut(sample[:2], times)}
-    longest = wording.duration(max(end - start for start, end in runs))
+    runs = tally((time, b - a) for each in samples for a, b, time in cut(each[:2], times))
+    longest = wording.duration(max(runs.values()))
     timed = f"Python's collector ran {wording.counted(len(runs), 'time')}, for up to {longest}."
     if caller is None:
         title = "Garbage collection, set off by the making of many objects, takes long"
@@ -151,7 +151,9 @@ def detect_filling(case: Case) -> Iterator[Finding]:
     busiest = heaviest((innermost(sample.stack, PADDLE), sample.seconds) for sample in filling)
     is_static = heaviest((each.phase, each.seconds) for each in filling) is Phase.EXECUTOR
     evidence = (
-        "The startup program ran for this long." if is_static else f"Most of it is in {busiest}."
+        "The startup program ran for this long."
+        if is_static
+        else f"The largest part is in {busiest}."
     )
     if loader is None:
         title, subject = "Filling the weights takes long", FILLED

@@ -82,7 +82,7 @@ def _in_context(finding: Finding, case: Case) -> Finding:
         path = path[path.index(user_site) :]
     return dataclasses.replace(
         finding,
-        phase=heaviest((s.phase_name, s.seconds) for s in samples if s.is_compile_time),
+        phase=heaviest((s.phase_name, s.seconds) for s in samples if finding.is_compiling),
         user_site=user_site,
         path=path,
         source=_source(case, culprit, finding.cited, stacks) if culprit else (),

@@ -2,26 +2,35 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
-from typing import Iterator, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
-from paddle_compile_hooks.shared.known_stalls import MADE_AGAIN
-from paddle_compile_hooks.shared.records import CACHE_HIT, FINISHED, PREDICTOR
+from paddle_compile_hooks.shared import cache_outcomes
+from paddle_compile_hooks.shared.known_stalls import ANY_START, MADE_AGAIN
+from paddle_compile_hooks.shared.records import FINISHED, PREDICTOR
 from profiler.analysis import wording
 from profiler.analysis.detectors import thresholds
-from profiler.analysis.detectors.advice import is_in_paddlex, predictor_advice, remedy_for
+from profiler.analysis.detectors.advice import is_in_paddlex, remedy_for
 from profiler.analysis.detectors.case import Case, Precedence, detector
 from profiler.analysis.detectors.loops import line_that_repeats
 from profiler.analysis.detectors.thresholds import Threshold
 from profiler.analysis.findings import REPEATED_WORK, SLOW, Finding, Plot
+from profiler.analysis.paddle_facts import READING_STAGES
 from profiler.analysis.stacks.samples import grouped, heaviest, tally
 from profiler.analysis.time.intervals import between, seconds_in
 from profiler.analysis.time.slices import Phase, Slice
-from profiler.capture.model import Predictor, Span
+from profiler.capture.model import Predictor, Process, Span
 
 UNUSED = Threshold(0.25, 0.03, of_start=True)
 NAMED_STAGES = 4
+MAX_READING_SHARE = 1 / 3  # of a start that the cache shortens; a hit both hashes and reads
 
+CACHE_ADVICE = "With `--cache DIR`, later launches load the optimised predictor and skip this."
+FEWER_STAGES_ADVICE = (
+    "Each stage of the pipeline has a predictor. Turn off those that you do not need with the "
+    "`use_...=False` options of `PaddleOCR(...)`."
+)
 KEEP_PIPELINE_ADVICE = "Make the `PaddleOCR` object, or the PaddleX pipeline, once and keep it."
 UNUSED_ADVICE = "Make it only where it is first needed, or not at all."
 UNUSED_STAGE_ADVICE = (
@@ -29,16 +38,29 @@ UNUSED_STAGE_ADVICE = (
     "option, such as `use_textline_orientation=False`, to `PaddleOCR(...)`."
 )
 
-# Each has its title, what the cache did, and its advice.
-_HIT = (
+
+class CacheWork(NamedTuple):
+    """The words for one kind of the cache's work."""
+
+    title: str  # `{}` stands for the predictors
+    evidence: str
+    advice: str
+
+
+LOADING = CacheWork(
     "Loading {} from the cache takes long",
     "Each model's files were hashed, and its stored program and weights were read.",
     "This grows with the size of the weights. Only a process that keeps running saves it.",
 )
-_MISS = (
+STORING = CacheWork(
     "Storing {} in the cache takes long",
     "Each model's files were hashed, and its entry was written, loaded back and compared.",
     "Only a miss costs this. If the next launch misses too, its report gives the cause.",
+)
+NOT_STORING = CacheWork(
+    "The cache takes long over {} that it does not store",
+    "Each model was examined, and then Paddle's own predictor was used.",
+    "The table of predictors gives the reason. If no other model is a hit, leave out `--cache`.",
 )
 
 
@@ -54,6 +76,8 @@ def detect_repeats(case: Case) -> Iterator[Finding]:
         if files is None or not case.repeats_matter(slices, len(again)):
             continue
         site = heaviest((span.site, 1) for span in again)
+        advice = remedy_for(case.process, MADE_AGAIN)
+        how = _how_made([_predictor_of(span, case) for span in again])
         yield Finding(
             kind=REPEATED_WORK,
             rule="predictor-again",
@@ -63,12 +87,10 @@ def detect_repeats(case: Case) -> Iterator[Finding]:
             culprit=site,
             user_site=line_that_repeats(case, again) or site,
             evidence=(
-                f"{files} was loaded and optimised again {wording.counted(len(again), 'time')}, "
+                f"{files} was {how} again {wording.counted(len(again), 'time')}, "
                 f"at {wording.duration(sum(costs) / len(costs))} each."
             ),
-            advice=KEEP_PIPELINE_ADVICE
-            if is_in_paddlex(slices)
-            else remedy_for(case.process, MADE_AGAIN),
+            advice=KEEP_PIPELINE_ADVICE if is_in_paddlex(slices) else advice,
             plot=Plot.of_costs("predictor", costs, first=2),
         )
 
@@ -96,9 +118,36 @@ def detect_unused(case: Case) -> Iterator[Finding]:
                 count=len(same),
                 culprit=same[0].site,
                 leads_with_title=True,
-                evidence=f"{model} was loaded and optimised, and the job ran only others.",
+                evidence=f"{model} was {_how_made(same)}, and the job ran only others.",
                 advice=UNUSED_STAGE_ADVICE if is_in_paddlex(slices) else UNUSED_ADVICE,
             )
+
+
+@detector(Precedence.NEEDLESS)
+def detect_cache_work(case: Case) -> Iterator[Finding]:
+    """Finds the cache's own work, for which neither Paddle's passes nor the script is to blame."""
+    served = (each for each in case.process.predictors if each.cache_work)
+    for words, predictors in grouped(served, _cache_work_for).items():
+        work = (between(*part, case.unclaimed) for each in predictors for part in each.cache_work)
+        slices = [each for part in work for each in part if each.is_compile_time]
+        if case.matters(slices, thresholds.STEP):
+            yield Finding(
+                kind=SLOW,
+                rule="cache",
+                title=words.title.format(wording.counted(len(predictors), "predictor")),
+                slices=slices,
+                count=len(predictors),
+                culprit=predictors[0].site,
+                leads_with_title=True,
+                evidence=words.evidence,
+                advice=words.advice,
+            )
+
+
+def _cache_work_for(predictor: Predictor) -> CacheWork:
+    if predictor.cache == cache_outcomes.HIT:
+        return LOADING
+    return STORING if cache_outcomes.is_stored(predictor.cache) else NOT_STORING
 
 
 @detector(Precedence.TIMED + 1)
@@ -110,9 +159,10 @@ def detect_slow(case: Case) -> Iterator[Finding]:
     spent = tally((each.stage.label, each.seconds) for each in slices if each.stage)
     named = [f"{stage} {wording.duration(seconds)}" for stage, seconds in spent.items()]
     site = heaviest((span.site, span.seconds) for span in made)
-    yield Finding(
+    is_spread = bool(spent) and max(spent.values()) < seconds_in(slices) / 2
+    finding = Finding(
         kind=SLOW,
-        title=f"The predictor's {'many smaller passes take' if named else 'start takes'} long",
+        title=f"The predictor's {'many smaller passes take' if is_spread else 'start takes'} long",
         slices=slices,
         culprit=site,
         evidence=(
@@ -120,8 +170,39 @@ def detect_slow(case: Case) -> Iterator[Finding]:
             if named
             else "It is all in C++, whose passes were not timed in this run."
         ),
-        advice=predictor_advice(slices, case.process),
+        advice=start_advice(slices, case.process),
     )
+    yield with_cache_advice(finding, case)
+
+
+def start_advice(slices: Sequence[Slice], process: Process, *stages: str) -> str:
+    """Returns what shortens this part of a predictor's start."""
+    return FEWER_STAGES_ADVICE if is_in_paddlex(slices) else remedy_for(process, *stages, ANY_START)
+
+
+def with_cache_advice(finding: Finding, case: Case) -> Finding:
+    """Advises the cache where a hit would skip most of the finding's time."""
+    skipped = {s.start for each in case.process.predictors for s in _skipped_by_a_hit(each, case)}
+    if seconds_in(s for s in finding.slices if s.start in skipped) > seconds_in(finding.slices) / 2:
+        return dataclasses.replace(finding, advice=f"{finding.advice} {CACHE_ADVICE}")
+    return finding
+
+
+def _skipped_by_a_hit(predictor: Predictor, case: Case) -> list[Slice]:
+    """Returns the optimising of a predictor, if the cache was off, and would take it and pay."""
+    if not (predictor.making and predictor.is_cacheable and predictor.cache == cache_outcomes.OFF):
+        return []
+    making = between(*predictor.making, case.build.ledger.compiling)
+    optimising = [s for s in making if not (s.stage and s.stage.label in READING_STAGES)]
+    pays = seconds_in(optimising) >= (1 - MAX_READING_SHARE) * seconds_in(making)
+    return optimising if pays else []
+
+
+def _how_made(predictors: Sequence[Predictor | None]) -> str:
+    hits = [each is not None and each.cache == cache_outcomes.HIT for each in predictors]
+    if all(hits):
+        return "loaded from the cache"
+    return "loaded" if any(hits) else "loaded and optimised"
 
 
 def _compiling(slices: Sequence[Slice]) -> list[Slice]:
@@ -157,24 +238,3 @@ def _replacements(spans: Sequence[Span], case: Case) -> list[Span]:
         if ends[len(again)] <= (in_use or span.end):
             again.append(span)
     return again
-
-
-@detector(Precedence.NEEDLESS)
-def detect_cache_work(case: Case) -> Iterator[Finding]:
-    served = (each for each in case.process.predictors if each.cache_work)
-    for is_hit, predictors in grouped(served, lambda each: each.cache == CACHE_HIT).items():
-        work = (between(*part, case.unclaimed) for each in predictors for part in each.cache_work)
-        slices = [each for part in work for each in part if each.is_compile_time]
-        if case.matters(slices, thresholds.STEP):
-            title, evidence, advice = _HIT if is_hit else _MISS
-            yield Finding(
-                kind=SLOW,
-                rule="cache",
-                title=title.format(wording.counted(len(predictors), "predictor")),
-                slices=slices,
-                count=len(predictors),
-                culprit=predictors[0].site,
-                leads_with_title=True,
-                evidence=evidence,
-                advice=advice,
-            )

@@ -22,7 +22,7 @@ from profiler.analysis.stacks.samples import (
     tally,
     unit_of,
 )
-from profiler.analysis.time.intervals import merged, seconds_in
+from profiler.analysis.time.intervals import cut, merged, seconds_in
 from profiler.analysis.time.slices import Activity, Phase, Slice
 from profiler.capture.model import CPP, Frame, Process, Stack
 
@@ -63,8 +63,9 @@ def _gap_evidence(case: Case, samples: list[Slice]) -> str:
         share = wording.share(seconds_in(samples), build.compile_seconds)
         return f"It held {share} of the samples."
     for op in build.ops[: case.ops_before(middle)][-1:]:
-        if op.build_seconds > seconds_in(samples) / 2:
-            return f"One {op.type} op took {wording.duration(op.build_seconds)} to build."
+        building = seconds_in(cut((op.start, op.start + op.build_seconds), samples))
+        if building > seconds_in(samples) / 2:
+            return f"One {op.type} op took {wording.duration(building)} to build."
     return "No op was built in this time. Nothing in this run shows it to be superlinear."
 
 

@@ -8,13 +8,16 @@ from paddle_compile_hooks.shared.origins import NATIVE
 from paddle_compile_hooks.shared.records import STAGE_THAT_EXECUTES
 from profiler.analysis import wording
 from profiler.analysis.detectors import thresholds
-from profiler.analysis.detectors.advice import EXECUTOR_ADVICE, SCALE_ADVICE, predictor_advice
+from profiler.analysis.detectors.advice import EXECUTOR_ADVICE, SCALE_ADVICE, with_known_stall
 from profiler.analysis.detectors.case import Case, Precedence, detector
+from profiler.analysis.detectors.predictors import start_advice, with_cache_advice
 from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.paddle_facts import EXECUTOR_STAGE
 from profiler.analysis.stacks.samples import grouped, heaviest, tally
 from profiler.analysis.time.slices import Phase, Slice
 from profiler.capture.model import CPP, Frame, Process, Span
+
+MIN_OPS = 100  # each known stall in C++ is a cost for each op, and fewer cannot add up to much
 
 _OCCASIONS = {Phase.EXECUTOR: "before a first run", Phase.PREDICTOR: "as the predictor starts"}
 
@@ -25,43 +28,60 @@ def detect(case: Case) -> Iterator[Finding]:
     by_name = grouped(compiling, lambda each: each.stage.label if each.stage else None)
     for name, slices in by_name.items():
         if name is not None and case.matters(slices, thresholds.STAGE):
-            yield stage_finding(Frame(CPP, 0, name, NATIVE), slices, case.process)
+            finding = stage_finding(Frame(CPP, 0, name, NATIVE), slices, case.process)
+            yield with_cache_advice(finding, case)
 
 
 def stage_finding(stage: Frame, slices: Sequence[Slice], process: Process) -> Finding:
-    spans = list({each.stage.id: each.stage for each in slices if each.stage}.values())
+    """Returns the finding for these slices of a stage's own time."""
+    spans = {each.stage.id: each.stage for each in slices if each.stage}
+    calls = tally((each.stage.id, each.seconds) for each in slices if each.stage)
+    longest = spans[next(iter(calls))]
     phase = heaviest((Phase.of(each.span), each.seconds) for each in slices) or Phase.CONSTRUCT
-    longest = max(spans, key=lambda span: span.seconds)
     title = f"{stage.function} takes long {_OCCASIONS.get(phase, 'in C++')}"
-    return Finding(
-        kind=SLOW,
-        rule="first-run" if phase is Phase.EXECUTOR else None,
-        title=title if longest.finished else f"{stage.function} was still running in C++",
-        slices=slices,
-        count=len(spans),
-        culprit=stage,
-        user_site=longest.site,
-        evidence=_evidence(spans, longest),
-        advice=_advice(stage.function, phase, slices, process),
-    )
-
-
-def _evidence(spans: Sequence[Span], longest: Span) -> str:
-    calls = wording.counted(len(spans), "call")
     facts = [
-        f"Timed inside Paddle's C++: {calls}, the longest {wording.duration(longest.seconds)}."
+        f"Timed inside Paddle's C++: {wording.counted(len(calls), 'call')}, of which the "
+        f"longest has {wording.duration(calls[longest.id])} of this time."
+        if len(calls) > 1
+        else "Timed inside Paddle's C++: 1 call."
     ]
-    inside = tally((name, calls) for span in spans for name, calls, _ in span.detail.inside)
-    if inside.get(EXECUTOR_STAGE):
-        facts.append(f"It started {wording.counted(int(inside[EXECUTOR_STAGE]), 'executor')}.")
+    executors = sum(map(_executors_started, spans.values()))
+    if executors:
+        facts.append(f"It started {wording.counted(executors, 'executor')}.")
     if longest.detail.role == STAGE_THAT_EXECUTES:
         facts.append(
             "It also executes each op once; an estimate of that is left out, if there is one."
         )
-    return " ".join(facts)
+    finding = Finding(
+        kind=SLOW,
+        rule="first-run" if phase is Phase.EXECUTOR else None,
+        title=title if longest.finished else f"{stage.function} was still running in C++",
+        slices=slices,
+        count=len(calls),
+        culprit=stage,
+        user_site=longest.site,
+        evidence=" ".join(facts),
+        advice=_advice(stage.function, phase, slices, process),
+    )
+    ops = _ops_handled(longest, process)
+    if ops is not None and ops < MIN_OPS:
+        return finding
+    return with_known_stall(finding, process, is_proved=False)
+
+
+def _executors_started(stage: Span) -> int:
+    return sum(calls for name, calls, _ in stage.detail.inside if name == EXECUTOR_STAGE)
+
+
+def _ops_handled(stage: Span, process: Process) -> int | None:
+    """Returns the ops that a pass has folded, or those of the run that a stage prepares."""
+    by_id, span = {span.id: span for span in process.spans}, stage
+    while span.detail.ops is None and span.parent in by_id:
+        span = by_id[span.parent]
+    return _executors_started(stage) or span.detail.ops
 
 
 def _advice(name: str, phase: Phase, slices: Sequence[Slice], process: Process) -> str:
     if phase is Phase.PREDICTOR:
-        return predictor_advice(slices, process, name)
+        return start_advice(slices, process, name)
     return EXECUTOR_ADVICE if phase is Phase.EXECUTOR else SCALE_ADVICE

@@ -8,7 +8,7 @@ from typing import Iterator
 from paddle_compile_hooks.shared.records import CONVERSION, EXPORT, OWN_PHASE
 from profiler.analysis import wording
 from profiler.analysis.detectors import thresholds
-from profiler.analysis.detectors.advice import FIX_ADVICE, with_fix
+from profiler.analysis.detectors.advice import with_fix
 from profiler.analysis.detectors.case import Case, Precedence, detector
 from profiler.analysis.detectors.loops import line_that_repeats
 from profiler.analysis.findings import REPEATED_WORK, SLOW, Finding, Plot
@@ -32,6 +32,7 @@ BREAK_ADVICE = (
 )
 
 TRANSLATION_FIX = "layer-inference"  # the one that saves most here
+TRANSLATION_FIX_ADVICE = "Or run with --fix, which spares SOT a part of this work."
 TRANSLATION_ADVICE = (
     "Build the full graph, which needs no translating: pass `full_graph=True` to to_static, or set "
     "`ENABLE_FALL_BACK=False` with no edit. Code that cannot be in a graph then raises an error."
@@ -158,7 +159,7 @@ def detect_translation(case: Case) -> Iterator[Finding]:
     slices = case.within(translations)
     if not case.matters(slices, thresholds.STEP):
         return
-    longest = max(translations, key=lambda span: span.seconds)
+    seconds, longest = max(zip(case.costs(translations), translations), key=lambda pair: pair[0])
     site = heaviest((span.site, span.seconds) for span in translations)
     finding = Finding(
         kind=SLOW,
@@ -170,8 +171,8 @@ def detect_translation(case: Case) -> Iterator[Finding]:
         leads_with_title=True,
         evidence=(
             f"It simulated the bytecode of {wording.counted(len(translations), 'frame')}. The "
-            f"longest was {longest.detail.subject}, at {wording.duration(longest.seconds)}."
+            f"longest was {longest.detail.subject}, at {wording.duration(seconds)}."
         ),
         advice=TRANSLATION_ADVICE,
     )
-    yield with_fix(finding, TRANSLATION_FIX, FIX_ADVICE, case.process)
+    yield with_fix(finding, TRANSLATION_FIX, TRANSLATION_FIX_ADVICE, case.process)
