@@ -82,7 +82,7 @@ class Finding:
         return replace(self, slices=ordered, seconds=seconds_in(ordered))
 
     def to_json(self) -> dict[str, Any]:
-        """The form that `report.json` and `explain --json` share."""
+        """Returns the form that `report.json` and `explain --json` share."""
         return {
             "kind": self.kind,
             "rule": self.rule,
@@ -107,5 +107,5 @@ def frame_json(frame: Frame | None) -> dict[str, Any] | None:
 
 
 def rank_of(finding: Finding) -> tuple[bool, float]:
-    """The key that sorts hazards first, and then the costliest."""
+    """Returns the key that sorts hazards first, and then the costliest."""
     return finding.kind != HAZARD, -(finding.seconds or 0)

@@ -14,13 +14,13 @@ SIGNIFICANT_TAU = 0.6
 
 
 def binned(items: Sequence[Item]) -> list[Sequence[Item]]:
-    """`BINS` runs of equal length, in order."""
+    """Cuts the items into `BINS` runs of equal length, in order."""
     edges = [len(items) * index // BINS for index in range(BINS + 1)]
     return [items[start:end] for start, end in zip(edges, edges[1:])]
 
 
 def kendall_tau(values: Sequence[float]) -> float:
-    """1 where each value is above all before it, -1 where below, about 0 without a trend."""
+    """Returns 1 if each value is above all before it, -1 if below, about 0 with no trend."""
     signs = [(b > a) - (b < a) for a, b in itertools.combinations(values, 2)]
     return sum(signs) / len(signs) if signs else 0.0
 

@@ -18,7 +18,7 @@ GRAPH_BREAK_RULE, RECOMPILE_RULE, TRANSLATION_RULE = "graph-break", "recompile",
 
 
 def tracing_of(case: Case) -> Tracing | None:
-    """A row's seconds leave out what a finding of another cause than translating has claimed."""
+    """Returns the tables of breaks and retraces, less the time that other causes have claimed."""
     traces = [span for span in case.process.spans if span.detail.role == TRACE]
     if not traces:
         return None
@@ -45,7 +45,7 @@ def _retraces(traces: Sequence[Span], case: Case) -> Iterator[Retrace]:
 
 
 def _breaks(translations: Sequence[Span], case: Case) -> Iterator[GraphBreak]:
-    """A break costs the translations that follow from it: what comes after, and its callees."""
+    """Yields each break with the translations that follow from it: the rest, and its callees."""
     made: dict[tuple[Frame | None, str], list[Span]] = collections.defaultdict(list)
     caused: dict[tuple[Frame | None, str], list[Span]] = collections.defaultdict(list)
     latest = None
@@ -80,7 +80,7 @@ def _change(before: Span, after: Span) -> str:
 
 
 def _plain_guard(guard: str) -> str:
-    """SOT numbers the objects that a guard refers to anew each time."""
+    """Returns the guard without SOT's own names, whose numbers change in each translation."""
     guard = re.sub(r"frame\.f_(?:locals|globals)\['(\w+)'\]", r"\1", guard)
     guard = re.sub(r"\w*resume_\d+_stack\w*(\[\d+\])?", "the value at a break", guard)
     return re.sub(r"(?<=[a-zA-Z])_\d+\b", "", guard)

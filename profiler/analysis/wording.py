@@ -74,7 +74,7 @@ def name_of(frame: Frame) -> str:
 
 
 def model_name(predictor: Predictor) -> str:
-    """The folder and the file, since most models' files are called `inference`."""
+    """Returns the folder and the file, since most models' files are called `inference`."""
     return "/".join((predictor.model or "a model with no known file").split("/")[-2:])
 
 
@@ -83,7 +83,7 @@ def shapes(inputs: Iterable[Iterable[int]]) -> str:
 
 
 def coverage(tracing: Tracing) -> str:
-    """How much ran compiled."""
+    """Returns a sentence on how much ran compiled."""
     compiled = f"{counted(tracing.compiled_ops, 'op')} ran in {counted(tracing.graphs, 'graph')}"
     eager = tracing.eager_ops
     return f"{compiled}, and at least {eager:,} ran eagerly." if eager else f"{compiled}."
@@ -100,7 +100,7 @@ def startup_heading(startup: Startup) -> str:
 
 
 def after_the_start(build: Build) -> str:
-    """What shows that the job had not hung, or nothing."""
+    """Returns a sentence on the later steps, which shows that the job had not hung, or nothing."""
     steps, second = build.process.steps, build.startup and build.startup.next_seconds
     if steps is not None:
         done = f"{'' if steps.is_counting else 'At least '}{counted(steps.count, 'step')}"
@@ -109,7 +109,7 @@ def after_the_start(build: Build) -> str:
 
 
 def compile_heading(build: Build) -> str:
-    """The compile time, and how much of it is in the bar of the start, if that is not all."""
+    """Returns the compile time, with its part before the first result if that is not all of it."""
     whole, early = duration(build.compile_seconds), build.startup and build.startup.compile_seconds
     is_all = early is None or duration(early) == whole
     part = "" if is_all else f", {duration(early)} of it before the first result"
@@ -117,12 +117,12 @@ def compile_heading(build: Build) -> str:
 
 
 def how_it_ended(ending: Ending) -> str:
-    """What became of a job that has not finished, such as "failed (KeyError)"."""
+    """Returns what became of a job that has not finished, such as "failed (KeyError)"."""
     return _ENDINGS[ending.kind] + (f" ({ending.cause})" if ending.cause else "")
 
 
 def verdict(profile: Profile) -> str:
-    """The whole report in one sentence, between any warnings and a word on `--fix`."""
+    """Returns the whole report in one sentence, between any warnings and a word on `--fix`."""
     sentences, kind = differing_fixes(profile.comparisons), profile.ending.kind
     all_clear = "No stall" if sentences else "Nothing to fix"
     if kind != FINISHED:
@@ -135,7 +135,7 @@ def verdict(profile: Profile) -> str:
 
 
 def _word_on_fixes(profile: Profile) -> str:
-    """Calls the first finding what remains only if no fix that bears on it was missing."""
+    """Returns a sentence on `--fix`. A finding is what remains only if no fix was missing."""
     process, first = profile.slowest.process, next(iter(profile.findings), None)
     if any(not each.differences for each in process.comparisons.values()):
         return "The run had --fix and --verify, under which Paddle's own code runs too."
@@ -163,7 +163,7 @@ def _missing_fixes(process: Process, stall: str | None) -> str | None:
 
 
 def differing_fixes(comparisons: Iterable[Comparisons]) -> list[str]:
-    """A warning for each fix that was caught giving another answer than Paddle."""
+    """Returns a warning for each fix that was caught giving another answer than Paddle."""
     warnings = []
     for each in (each for each in comparisons if each.differences):
         harm = "The job used none of its answers unchecked."
@@ -177,7 +177,7 @@ def differing_fixes(comparisons: Iterable[Comparisons]) -> list[str]:
 
 
 def fixes_applied(process: Process) -> str:
-    """Their names, each with the answers that `--verify` has compared."""
+    """Returns the fixes' names, each with the answers that `--verify` has compared."""
     compared = {fix: each.compared for fix, each in process.comparisons.items() if each.compared}
     return ", ".join(
         f"{name} ({counted(compared[name], 'answer')} verified)" if name in compared else name
@@ -192,12 +192,14 @@ def _place_of(frame: Frame) -> str:
 def _without_a_graph(build: Build, all_clear: str) -> str:
     if build.startup and build.startup.has_result:
         answered = f"the first result came after {duration(build.startup.seconds)}"
-        return _spread_out(build) or f"{all_clear}: {answered}, and no graph was built."
-    return _spread_out(build) or f"{all_clear}: no graph was built, and no model gave a result."
+        return _no_single_cause(build) or f"{all_clear}: {answered}, and no graph was built."
+    return (
+        _no_single_cause(build) or f"{all_clear}: no graph was built, and no model gave a result."
+    )
 
 
-def _spread_out(build: Build) -> str | None:
-    """The verdict on a long start in which no cause is large enough for a finding."""
+def _no_single_cause(build: Build) -> str | None:
+    """Returns the verdict on a long start in which no cause is large enough for a finding."""
     if (
         build.startup is None
         or build.is_without_a_model
@@ -225,7 +227,7 @@ def _conclusion(profile: Profile, all_clear: str) -> str:
         built = f"{did} {duration(total)}"
         if total >= 1 and not build.samples:
             return f"{built.capitalize()}; without stack samples a stall cannot be ruled out."
-        return _spread_out(build) or f"{all_clear}: {built}."
+        return _no_single_cause(build) or f"{all_clear}: {built}."
     first = profile.findings[0]
     if first.kind == HAZARD or first.seconds is None:
         return f"{first.title}."

@@ -9,7 +9,7 @@ from typing import Callable, Iterable, Iterator, Sequence
 from profiler.analysis.detectors.thresholds import RECURRING, RECURRING_REPEATS, REPEATED, Threshold
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import Build
-from profiler.analysis.time.intervals import seconds_in
+from profiler.analysis.time.intervals import Interval, between, seconds_in
 from profiler.analysis.time.slices import Activity, Slice
 from profiler.capture.model import Op, Span
 
@@ -44,6 +44,11 @@ class Case:
         claimed = ((each, self._claims.get(each.start)) for each in slices)
         return [each for each, by in claimed if by is None or by.rule in rules]
 
+    def during(self, intervals: Iterable[Interval]) -> list[Slice]:
+        """Returns the free compile time that begins in some disjoint intervals."""
+        slices = (each for interval in intervals for each in between(*interval, self.unclaimed))
+        return [each for each in slices if each.is_compile_time]
+
     def costs(self, spans: Iterable[Span]) -> list[float]:
         """Returns the seconds of free compile time in each span."""
         return [seconds_in(self.within([span])) for span in spans]
@@ -61,7 +66,7 @@ class Case:
         return bisect.bisect(self._op_starts, instant)
 
     def ops_between(self, start: float, end: float) -> Sequence[Op]:
-        """The ops that began after one instant and before another."""
+        """Returns the ops that began after one instant and before another."""
         return self.build.ops[self.ops_before(start) : bisect.bisect_left(self._op_starts, end)]
 
 

@@ -79,7 +79,7 @@ def _as_paddlexs_parsing(finding: Finding, process: Process) -> Finding:
 
 
 def _yaml_caller(stack: Stack) -> Frame | None:
-    """The line that called PyYAML, where that is in its parser in Python."""
+    """Returns the line that called PyYAML, where that is in its parser in Python."""
     files = [frame.file for frame in stack]
     if "yaml/composer.py" not in files:
         return None
@@ -102,7 +102,7 @@ def detect_collections(case: Case) -> Iterator[Finding]:
 
 
 def _collector_caller(each: Slice, case: Case) -> Frame | None:
-    """The line that called `gc.collect()`, or None where Python began by itself."""
+    """Returns the line that called `gc.collect()`, or None where Python began by itself."""
     line = innermost(each.stack, USER, PADDLE, LIBRARY)
     text = case.process.sources.get(line.file, {}).get(line.line, "") if line else ""
     return line if _COLLECTS.search(text) else None
@@ -120,11 +120,8 @@ def _collection_finding(caller: Frame | None, samples: list[Slice], case: Case) 
     else:
         title = f"Garbage collection, which {wording.name_of(caller)} asks for, takes long"
         cause = "Each was a call of gc.collect(), which walks every object of the process."
-        advice = (
-            FREEZE_ADVICE
-            if caller.origin != USER
-            else f"Collect less often, or not at all. {FREEZE_ADVICE}"
-        )
+        less_often = "Collect less often, or not at all. " if caller.origin == USER else ""
+        advice = less_often + FREEZE_ADVICE
     return Finding(
         kind=SLOW,
         rule="garbage-collection",
@@ -151,9 +148,7 @@ def detect_filling(case: Case) -> Iterator[Finding]:
     busiest = heaviest((innermost(sample.stack, PADDLE), sample.seconds) for sample in filling)
     is_static = heaviest((each.phase, each.seconds) for each in filling) is Phase.EXECUTOR
     evidence = (
-        "The startup program ran for this long."
-        if is_static
-        else f"The largest part is in {busiest}."
+        "The startup program ran for this long." if is_static else f"The busiest line is {busiest}."
     )
     if loader is None:
         title, subject = "Filling the weights takes long", FILLED

@@ -38,7 +38,7 @@ def all_detectors() -> list[Detector]:
 
 
 def _as_finding(hazard: Hazard) -> Finding:
-    """The job has found its hazards itself, since it had to warn before the op ran."""
+    """Returns a hazard that the job found itself, since it had to warn before the op ran."""
     return Finding(HAZARD, **{k: v for k, v in hazard._asdict().items() if k != "key"})
 
 
@@ -75,14 +75,14 @@ def _in_context(finding: Finding, case: Case) -> Finding:
     paths = tally((_path(stack, culprit), seconds) for stack, seconds in stacks.items() if culprit)
     paths.pop((), None)
     path = next(iter(paths), ())
-    user_site = finding.user_site or (
-        innermost((*path, culprit), USER) if culprit and samples else None
-    )
+    on_path = innermost((*path, culprit), USER) if culprit and samples else None
+    user_site = finding.user_site or on_path
+    phase = heaviest((each.phase_name, each.seconds) for each in samples)
     if user_site is not None and user_site in path:
         path = path[path.index(user_site) :]
     return dataclasses.replace(
         finding,
-        phase=heaviest((s.phase_name, s.seconds) for s in samples if finding.is_compiling),
+        phase=phase if finding.is_compiling else None,
         user_site=user_site,
         path=path,
         source=_source(case, culprit, finding.cited, stacks) if culprit else (),
@@ -101,7 +101,7 @@ def _path(stack: Stack, culprit: Frame) -> Stack:
 def _source(
     case: Case, culprit: Frame, cited: Stack, stacks: dict[Stack, float]
 ) -> tuple[SourceLine, ...]:
-    """The source from the culprit's line to the costliest lines after it, and the cited lines."""
+    """Returns the source from the culprit to the costliest lines after it, and the cited lines."""
     seconds = tally(
         (line, spent)
         for stack, spent in stacks.items()

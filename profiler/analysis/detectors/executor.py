@@ -13,7 +13,7 @@ from profiler.analysis.detectors.case import Case, Precedence, detector
 from profiler.analysis.detectors.thresholds import RECURRING_REPEATS
 from profiler.analysis.findings import REPEATED_WORK, SLOW, Finding, Plot
 from profiler.analysis.paddle_facts import EXECUTOR_CACHE_SIZE
-from profiler.analysis.stacks.samples import dominant_frame, heaviest
+from profiler.analysis.stacks.samples import dominant_frame, grouped, heaviest
 from profiler.analysis.time.breakdowns import compiled_runs, first_compiles, first_run
 from profiler.analysis.time.slices import Phase
 from profiler.capture.model import Frame, Span
@@ -59,11 +59,9 @@ def detect_recompiles(case: Case) -> Iterator[Finding]:
 @detector(Precedence.NEEDLESS)
 def detect_equal_programs(case: Case) -> Iterator[Finding]:
     """Finds new programs that equal an earlier one. The cache does not compare their ops."""
-    alike = collections.defaultdict(list)
-    for run in first_compiles(case.build):
-        if run.detail.outline is not None and run.detail.step:
-            alike[run.site, run.detail.outline].append(run)
-    for (site, _), runs in alike.items():
+    steps = (run for run in first_compiles(case.build) if run.detail.step)
+    outlined = (run for run in steps if run.detail.outline is not None)
+    for (site, _), runs in grouped(outlined, lambda run: (run.site, run.detail.outline)).items():
         if len(runs) > RECURRING_REPEATS:  # a few may be an ensemble, each with its own weights
             yield from _recompile_findings(case, site, EQUAL_PROGRAMS, runs[1:])
 

@@ -23,7 +23,7 @@ from profiler.analysis.detectors.loops import (
     was_read,
 )
 from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
-from profiler.analysis.stacks.samples import function_of, heaviest, tally
+from profiler.analysis.stacks.samples import function_of, grouped, heaviest, tally
 from profiler.analysis.time.slices import Slice
 from profiler.capture.model import Frame, Loop, Probe, Stack
 from profiler.capture.symbols import is_standard
@@ -50,25 +50,20 @@ class Nest(NamedTuple):
 @detector(Precedence.SUPERLINEAR + 1)
 def detect(case: Case) -> Iterator[Finding]:
     sizes = GraphSizes(case)
-    by_culprit = collections.defaultdict(list)
     sightings = _sightings(case.process.probes).values()
     nests = [_nest(case, sizes, _usable_sightings(seen)) for seen in sightings]
     found = [nest for nest in nests if nest is not None]
-    for nest in found:
-        by_culprit[_culprit(nest, found)].append(nest)
-    claimed = collections.defaultdict(list)
-    owners: dict[int, Frame | None] = {}
-    for sample in case.samples:
-        if id(sample.stack) not in owners:
-            owners[id(sample.stack)] = _owner(sample.stack, by_culprit)
-        claimed[owners[id(sample.stack)]].append(sample)
+    by_culprit = grouped(found, lambda nest: _culprit(nest, found))
+    stacks = {id(sample.stack): sample.stack for sample in case.samples}
+    owners = {key: _owner(stack, by_culprit) for key, stack in stacks.items()}
+    claimed = grouped(case.samples, lambda sample: owners[id(sample.stack)])
     for culprit, group in by_culprit.items():
-        if case.matters(claimed[culprit], thresholds.STALL):
+        if case.matters(claimed.get(culprit, ()), thresholds.STALL):
             yield _finding(culprit, group, claimed[culprit])
 
 
 def _sightings(probes: Sequence[Probe]) -> dict[Hashable, list[tuple[Probe, Loop]]]:
-    """Each loop's sightings: the loops around it, and itself."""
+    """Returns the sightings of each inner loop, each with the loops around it."""
     sightings: dict[Hashable, list[tuple[Probe, Loop]]] = collections.defaultdict(list)
     for probe in probes:
         for depth, loop in enumerate(probe.loops):
@@ -91,12 +86,12 @@ def _usable_sightings(seen: list[tuple[Probe, Loop]]) -> list[tuple[Probe, Loop]
 
 
 def _client_loop(probe: Probe) -> Loop | None:
-    """The innermost loop that is not the standard library's."""
+    """Returns the innermost loop that is not the standard library's."""
     return next((loop for loop in reversed(probe.loops) if not is_standard(loop.frame)), None)
 
 
 def _caller(case: Case, inner: Loop, client: Loop | None) -> Frame | None:
-    """The line, run by the client, that spends most time in this loop of the standard library."""
+    """Returns the line in the client loop that spends most time in the standard library's loop."""
     callers = []
     for stack, seconds in tally((s.stack, s.seconds) for s in case.samples).items():
         depth = next((depth for depth, frame in enumerate(stack) if inner.holds(frame)), 0)
@@ -147,7 +142,7 @@ def _restarts(sightings: Sequence[Sighting]) -> int:
 
 
 def _culprit(nest: Nest, nests: list[Nest]) -> Frame:
-    """The outermost loop of the nest that is in the same function as the inner one.
+    """Returns the outermost loop of the nest that is in the same function as the inner one.
 
     A loop of the standard library counts as one at the line that calls it.
     """

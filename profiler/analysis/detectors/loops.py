@@ -44,7 +44,7 @@ class GraphSizes:
         self._counted_since = _counts_in(case)
 
     def noun(self, sightings: Sequence[Sighting]) -> str | None:
-        """What the loop runs over, such as "ops"; None where that is not a part of the graph."""
+        """Returns what the loop runs over, such as "ops", or None if that is not of the graph."""
         sightings = _readable(sightings)
         loops = [loop for _, loop in sightings]
         needed = MOST * len(loops)
@@ -113,13 +113,13 @@ def was_read(loop: Loop) -> bool:
 
 
 def _readable(sightings: Sequence[Sighting]) -> Sequence[Sighting]:
-    """The sightings in which the loop was read whole, or all if hardly any were."""
+    """Returns the sightings in which the loop was read whole, or all if hardly any were."""
     known = [(time, loop) for time, loop in sightings if was_read(loop)]
     return known if len(known) >= MIN_READABLE * len(sightings) else sightings
 
 
 def growth_of(sightings: Sequence[Sighting]) -> tuple[int, int] | None:
-    """The loop's first and last length, where that changed steadily and by a large factor."""
+    """Returns the loop's first and last length, if that changed steadily and by much."""
     lengths = [loop.length for _, loop in sightings if loop.length]
     if len(lengths) < rank_statistics.BINS:
         return None
@@ -150,7 +150,7 @@ def repeats_follow_graph(repeats: int, scanned: int, built_meanwhile: int) -> bo
 def repeating_loop(
     case: Case, sizes: GraphSizes, probes: Sequence[Probe], scanned: int
 ) -> tuple[Level, list[Sighting]] | None:
-    """The loop in these probes that runs over the graph, or builds it as it goes."""
+    """Returns the loop in these probes that runs over the graph, or builds it as it goes."""
     if len(probes) < MIN_SIGHTINGS:
         return None
     built = case.ops_before(probes[-1].time) - case.ops_before(probes[0].time)
@@ -168,7 +168,7 @@ def repeating_loop(
 
 
 def line_that_repeats(case: Case, spans: Sequence[Span]) -> Frame | None:
-    """The line in the user's innermost loop that made most of these calls, one an iteration."""
+    """Returns the line in the user's innermost loop that made these calls, one an iteration."""
     seen = (between(span.start, span.end, case.process.probes) for span in spans)
     # A probe near a call's edge may have read the iteration before.
     middles = [probes[len(probes) // 2] for probes in seen if probes]
@@ -187,7 +187,7 @@ def line_that_repeats(case: Case, spans: Sequence[Span]) -> Frame | None:
 
 
 def iterations_seen(sightings: Sequence[Sighting]) -> int:
-    """About how many of the loop's iterations ran the code that the probes found it in."""
+    """Estimates how many of the loop's iterations ran the code that the probes found it in."""
     marks = [loop.length if loop.position is None else loop.position for _, loop in sightings]
     steps = [abs(b - a) for a, b in zip(marks, marks[1:]) if a is not None and b is not None]
     if not steps:
@@ -198,7 +198,7 @@ def iterations_seen(sightings: Sequence[Sighting]) -> int:
 
 
 def _candidates(probes: Sequence[Probe]) -> list[list[Sighting]]:
-    """Loops of known length from the inside out, then the others, which may run only once."""
+    """Returns the loops of known length from the inside out, then those that may run only once."""
     sightings = collections.defaultdict(list)
     for probe in probes:
         for loop in {loop.frame: loop for loop in probe.loops}.values():

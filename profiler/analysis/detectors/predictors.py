@@ -71,7 +71,7 @@ def detect_repeats(case: Case) -> Iterator[Finding]:
     ends = dict(zip((span.id for span in made), [*(s.start for s in made[1:]), float("inf")]))
     for (files, _), spans in grouped(made, lambda span: _model_of(span, case)).items():
         again = _replacements(spans, case)
-        lives = [_compiling(between(span.start, ends[span.id], case.unclaimed)) for span in again]
+        lives = [_compiling(case.during([(span.start, ends[span.id])])) for span in again]
         slices, costs = [each for life in lives for each in life], list(map(seconds_in, lives))
         if files is None or not case.repeats_matter(slices, len(again)):
             continue
@@ -107,8 +107,7 @@ def detect_unused(case: Case) -> Iterator[Finding]:
         return
     unused = (each for each in predictors if each.model not in used and each.model)
     for model, same in grouped(unused, lambda each: each.model).items():
-        making = (between(*each.making, case.unclaimed) for each in same if each.making)
-        slices = _compiling([each for part in making for each in part])
+        slices = _compiling(case.during(each.making for each in same if each.making))
         if case.matters(slices, UNUSED):
             yield Finding(
                 kind=SLOW,
@@ -128,8 +127,7 @@ def detect_cache_work(case: Case) -> Iterator[Finding]:
     """Finds the cache's own work, for which neither Paddle's passes nor the script is to blame."""
     served = (each for each in case.process.predictors if each.cache_work)
     for words, predictors in grouped(served, _cache_work_for).items():
-        work = (between(*part, case.unclaimed) for each in predictors for part in each.cache_work)
-        slices = [each for part in work for each in part if each.is_compile_time]
+        slices = case.during(part for each in predictors for part in each.cache_work)
         if case.matters(slices, thresholds.STEP):
             yield Finding(
                 kind=SLOW,

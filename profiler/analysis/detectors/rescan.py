@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import re
 from typing import Iterator
 
@@ -21,7 +20,7 @@ from profiler.analysis.detectors.loops import (
 )
 from profiler.analysis.findings import SUPERLINEAR, Finding, Plot
 from profiler.analysis.paddle_facts import INSIDE_ACCESSORS
-from profiler.analysis.stacks.samples import function_of
+from profiler.analysis.stacks.samples import function_of, grouped
 from profiler.analysis.time.intervals import between, seconds_in
 from profiler.analysis.time.slices import Slice
 from profiler.capture.model import Loop, Probe, Rescan, Stack
@@ -31,17 +30,15 @@ from profiler.capture.symbols import is_standard
 @detector(Precedence.SUPERLINEAR)
 def detect(case: Case) -> Iterator[Finding]:
     sizes = GraphSizes(case)
-    by_function = collections.defaultdict(list)
-    for rescan in case.process.rescans:
-        if rescan.calls >= MIN_REPEATS and _follows_graph(case, sizes, rescan):
-            by_function[function_of(rescan.caller)].append(rescan)
-    for rescans in by_function.values():
+    often = (rescan for rescan in case.process.rescans if rescan.calls >= MIN_REPEATS)
+    growing = (rescan for rescan in often if _follows_graph(case, sizes, rescan))
+    for rescans in grouped(growing, lambda rescan: function_of(rescan.caller)).values():
         stacks = {id(sample.stack): sample.stack for sample in case.samples}
         scanning = {key for key, stack in stacks.items() if is_scanning(stack, rescans)}
         samples = [sample for sample in case.samples if id(sample.stack) in scanning]
         # Where samples are missing, the hook's own clock may show that the scans filled the time.
-        during = between(min(r.start for r in rescans), max(r.end for r in rescans), case.unclaimed)
-        unseen = [each for each in during if each.is_compile_time and not each.stack]
+        whole = min(rescan.start for rescan in rescans), max(rescan.end for rescan in rescans)
+        unseen = [each for each in case.during([whole]) if not each.stack]
         if sum(rescan.spent for rescan in rescans) >= MOST * seconds_in([*samples, *unseen]):
             samples += unseen
         if case.matters(samples, thresholds.STALL):

@@ -87,7 +87,7 @@ def _between_ops(case: Case) -> Iterator[tuple[Frame, Slice]]:
 
 
 def _in_long_gap(samples: list[Slice]) -> Iterator[tuple[Frame, Slice]]:
-    """A script may do several things in one gap, so each of its lines is looked into on its own."""
+    """Yields each sample with its culprit. One gap may hold several, on lines of their own."""
     while seconds_in(samples) >= LONG_GAP_SECONDS:
         frame = dominant_frame(samples)
         if frame is not None and frame.origin == USER:
@@ -125,7 +125,7 @@ def detect_small_pieces(case: Case) -> Iterator[Finding]:
 
 
 def _helpers_in(stack: Stack) -> dict[object, Frame]:
-    """The stack's helpers, which call nothing of the model's and build no op, outermost first."""
+    """Returns the frames that call nothing of the model's and build no op, outermost first."""
     if any(frame.file == CPP for frame in stack):
         return {}
     python = [frame for frame in stack if frame.origin != NATIVE]

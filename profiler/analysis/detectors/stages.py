@@ -39,12 +39,8 @@ def stage_finding(stage: Frame, slices: Sequence[Slice], process: Process) -> Fi
     longest = spans[next(iter(calls))]
     phase = heaviest((Phase.of(each.span), each.seconds) for each in slices) or Phase.CONSTRUCT
     title = f"{stage.function} takes long {_OCCASIONS.get(phase, 'in C++')}"
-    facts = [
-        f"Timed inside Paddle's C++: {wording.counted(len(calls), 'call')}, of which the "
-        f"longest has {wording.duration(calls[longest.id])} of this time."
-        if len(calls) > 1
-        else "Timed inside Paddle's C++: 1 call."
-    ]
+    of_many = f", the longest {wording.duration(calls[longest.id])}" if len(calls) > 1 else ""
+    facts = [f"Timed inside Paddle's C++: {wording.counted(len(calls), 'call')}{of_many}."]
     executors = sum(map(_executors_started, spans.values()))
     if executors:
         facts.append(f"It started {wording.counted(executors, 'executor')}.")

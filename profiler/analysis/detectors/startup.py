@@ -82,7 +82,7 @@ def detect_first_step(case: Case) -> Iterator[Finding]:
 
 
 def _busiest_predictor(process: Process, slices: Sequence[Slice]) -> Predictor | None:
-    """The predictor whose first run has the most of this time, if predictors have most of it."""
+    """Returns the predictor whose first run has most of this time, if it is spent predicting."""
     times = merged(each[:2] for each in slices)
 
     def seconds_of(predictor: Predictor) -> float:

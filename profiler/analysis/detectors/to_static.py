@@ -124,7 +124,7 @@ def detect_reconversions(case: Case) -> Iterator[Finding]:
 
 
 def _outermost(span: Span, case: Case) -> Span:
-    """The outermost hooked call, such as `jit.save`. Its line says more than one layer's."""
+    """Returns the outermost hooked call, such as `jit.save`, whose line says the most."""
     by_id = {span.id: span for span in case.process.spans}
     while span.parent in by_id and by_id[span.parent].detail.role != OWN_PHASE:
         span = by_id[span.parent]

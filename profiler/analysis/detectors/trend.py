@@ -105,7 +105,7 @@ def _is_the_cause(bins: list[Bin]) -> bool:
 
 
 def _thirds(bins: list[Bin]) -> list[Bin]:
-    """The mean of the first third, and that of the last."""
+    """Returns the mean of the first third, and that of the last."""
     return [Bin(*map(statistics.mean, zip(*part))) for part in (bins[:THIRD], bins[-THIRD:])]
 
 

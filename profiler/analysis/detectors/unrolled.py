@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 from typing import Iterator, Sequence
 
 from profiler.analysis import wording
@@ -10,7 +9,8 @@ from profiler.analysis.detectors import thresholds
 from profiler.analysis.detectors.case import Case, Precedence, detector
 from profiler.analysis.findings import HAZARD, SLOW, Finding
 from profiler.analysis.paddle_facts import PARAMETER_OP
-from profiler.analysis.time.intervals import Interval, between, merged, seconds_in
+from profiler.analysis.stacks.samples import grouped
+from profiler.analysis.time.intervals import Interval, merged, seconds_in
 from profiler.analysis.time.slices import Activity, Phase
 from profiler.capture.model import Op, Unrolled
 
@@ -34,19 +34,16 @@ ADVICE = (
 @detector(Precedence.HAZARD)
 def detect_endless(case: Case) -> Iterator[Finding]:
     for loop in case.process.unrolled:
-        if loop.unbounded and not _was_left(loop, case):
+        if _is_endless(loop, case):
             title = f"A loop in {wording.name_of(loop.site)} adds ops without end"
             yield _finding(HAZARD, title, [loop], case, ENDLESS_CAUSE, ENDLESS_ADVICE)
 
 
 @detector(Precedence.TIMED - 2)
 def detect(case: Case) -> Iterator[Finding]:
-    by_site = collections.defaultdict(list)
-    for loop in case.process.unrolled:
-        if (not loop.unbounded or _was_left(loop, case)) and _reuses_its_weights(
-            _ops_of(loop, case)
-        ):
-            by_site[loop.site].append(loop)
+    ending = (loop for loop in case.process.unrolled if not _is_endless(loop, case))
+    repeating = (loop for loop in ending if _reuses_its_weights(_ops_of(loop, case)))
+    by_site = grouped(repeating, lambda loop: loop.site)
     if not by_site:
         return
     forward = sum(Phase.of(op.span) is not Phase.BACKWARD for op in case.build.ops)
@@ -68,18 +65,15 @@ def detect(case: Case) -> Iterator[Finding]:
 def _finding(
     kind: str, title: str, loops: Sequence[Unrolled], case: Case, cause: str, advice: str
 ) -> Finding:
-    iterations, ops = (
-        sum(loop.iterations for loop in loops),
-        sum(len(_ops_of(loop, case)) for loop in loops),
-    )
-    during = [each for time in _times_of(loops) for each in between(*time, case.unclaimed)]
+    iterations = sum(loop.iterations for loop in loops)
+    ops = sum(len(_ops_of(loop, case)) for loop in loops)
     each = wording.counted(max(round(ops / iterations), 1), "op")
     return Finding(
         kind=kind,
         rule="unrolled-loop",
         title=title,
         cause="an unrolled loop",
-        slices=[s for s in during if s.activity is Activity.COMPILING],
+        slices=[s for s in case.during(_times_of(loops)) if s.activity is Activity.COMPILING],
         count=iterations,
         culprit=loops[0].site,
         evidence=f"{iterations:,} iterations added {ops:,} ops, {each} per iteration. {cause}",
@@ -95,11 +89,13 @@ def _ops_of(loop: Unrolled, case: Case) -> Sequence[Op]:
     return case.ops_between(loop.start, loop.end)
 
 
-def _was_left(loop: Unrolled, case: Case) -> bool:
-    """Whether a `break` or `zip` ended the loop: the job finished, or built other ops."""
-    process, kinds = case.process, {op.type for op in _ops_of(loop, case)}
-    later = case.build.ops[case.ops_before(loop.end) :]
-    return (process.complete and not process.error) or any(op.type not in kinds for op in later)
+def _is_endless(loop: Unrolled, case: Case) -> bool:
+    """Whether it has no bound, and no `break` or `zip` let the job finish or build other ops."""
+    process = case.process
+    if not loop.unbounded or (process.complete and not process.error):
+        return False
+    kinds = {op.type for op in _ops_of(loop, case)}
+    return all(op.type in kinds for op in case.build.ops[case.ops_before(loop.end) :])
 
 
 def _reuses_its_weights(ops: Sequence[Op]) -> bool:

@@ -153,6 +153,6 @@ def _without_worker(stack: Stack) -> Stack:
 
 
 def _line_being_imported(stack: Stack) -> Frame | None:
-    """The line of the innermost library that is being imported, below the user's last line."""
+    """Returns the line of the innermost library that the user's last line is importing."""
     modules = (f for f in reversed(activities.below_the_user(stack)) if f.function == "<module>")
     return next((frame for frame in modules if frame.origin == LIBRARY), None)
