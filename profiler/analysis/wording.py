@@ -38,7 +38,7 @@ def duration(seconds: float | None) -> str:
         minutes, rest = divmod(round(seconds), 60)
         return f"{minutes} min {rest} s"
     if seconds >= 0.1:
-        return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds:.2f} s"
+        return f"{seconds:.1f} s" if round(seconds, 2) >= 1 else f"{seconds:.2f} s"
     return f"{seconds * 1e3:.1f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.0f} µs"
 
 

@@ -17,7 +17,7 @@ from profiler.analysis.stacks.samples import grouped, heaviest, tally
 from profiler.analysis.time.slices import Phase, Slice
 from profiler.capture.model import CPP, Frame, Process, Span
 
-MIN_OPS = 100  # each known stall in C++ is a cost for each op, and fewer cannot add up to much
+MIN_OPS = 50  # each known stall in C++ is a cost for each op, and fewer cannot add up to much
 
 _OCCASIONS = {Phase.EXECUTOR: "before a first run", Phase.PREDICTOR: "as the predictor starts"}
 
