@@ -54,7 +54,6 @@ CPP_NAMESPACES = ("paddle::", "pir::")
 INFER_META = re.compile(r"(\w+)Op::InferMeta")
 EXECUTOR_STAGE = "BuildInstruction"  # it runs once for each executor
 EXECUTOR_CACHE_SIZE = 8
-READING_STAGES = ("LoadModel", "LoadProgramDesc", "ReadModule", "SaveOrLoadPirParameters")
 
 PLUMBING_OP = re.compile(r"builtin\.|pd_op\.(data|full_int_array)$")  # a graph's inputs and outputs
 PARAMETER_OP = re.compile("parameter")

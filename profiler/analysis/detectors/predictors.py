@@ -7,7 +7,7 @@ import math
 from typing import Iterator, NamedTuple, Sequence
 
 from paddle_compile_hooks.shared import cache_outcomes
-from paddle_compile_hooks.shared.known_stalls import ANY_START, MADE_AGAIN
+from paddle_compile_hooks.shared.known_stalls import ANY_START, MADE_AGAIN, READING_STAGES
 from paddle_compile_hooks.shared.records import FINISHED, PREDICTOR
 from profiler.analysis import wording
 from profiler.analysis.detectors import thresholds
@@ -16,7 +16,6 @@ from profiler.analysis.detectors.case import Case, Precedence, detector
 from profiler.analysis.detectors.loops import line_that_repeats
 from profiler.analysis.detectors.thresholds import Threshold
 from profiler.analysis.findings import REPEATED_WORK, SLOW, Finding, Plot
-from profiler.analysis.paddle_facts import READING_STAGES
 from profiler.analysis.stacks.samples import grouped, heaviest, tally
 from profiler.analysis.time.intervals import between, seconds_in
 from profiler.analysis.time.slices import Phase, Slice
