@@ -6,18 +6,30 @@ import argparse
 import contextlib
 import time
 
-from paddle_compile_hooks.accelerate.cache.store import Damaged, File, Store, Untrusted
+from paddle_compile_hooks.accelerate.cache.store import (
+    DRAFT,
+    ENTRY,
+    REFUSAL,
+    Damaged,
+    File,
+    Store,
+    Untrusted,
+    megabytes,
+)
 from paddle_compile_hooks.runtime import faults
+from paddle_compile_hooks.shared.masking import masked
 from profiler.errors import ProfilerError
 from profiler.reports.escaping import one_line
 
 SUMMARY = "Lists the optimised predictors in a cache's folder, or removes them."
 
+_PLURALS = {ENTRY: "entries", DRAFT: "drafts", REFUSAL: "refusals"}
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("directory", metavar="DIR")
     parser.add_argument(
-        "--clear", action="store_true", help="remove the entries, and no other file"
+        "--clear", action="store_true", help="remove all that is listed, and no other file"
     )
 
 
@@ -36,19 +48,19 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _clear(store: Store) -> None:
-    files = store.files()
+    files = [file for file in store.files() if not store.is_being_written(file)]
     for file in files:
         store.remove(file.name)
     print(f"Removed {_total(files)}.")
 
 
 def _list(store: Store) -> None:
-    files = [file for file in store.files() if not file.is_draft]
+    files = store.files()
     for file in reversed(files):
-        name, *facts = _described(store, file)
+        name, *facts = _describe(store, file)
         used = time.strftime("last used %Y-%m-%d %H:%M", time.localtime(file.last_used))
-        print(one_line(name))
-        print(one_line(f"    {'; '.join([_megabytes(file.size), used, *facts])}"))
+        print(one_line(masked(name)))
+        print(one_line(masked(f"    {'; '.join([megabytes(file.size), used, *facts])}")))
     print(f"{_total(files)}.")
     try:
         store.check_trust()
@@ -56,7 +68,12 @@ def _list(store: Store) -> None:
         faults.say(f"your jobs will not use this cache: {one_line(str(reason))}")
 
 
-def _described(store: Store, file: File) -> list[str]:
+def _describe(store: Store, file: File) -> list[str]:
+    """Returns a name for the file, and then what is known of it."""
+    if file.kind == DRAFT:
+        if store.is_being_written(file):
+            return [file.name, "a draft that a launch is writing"]
+        return [file.name, "a draft that a killed launch left"]
     try:
         with store.open(file.name) as entry:
             header = entry.header
@@ -64,13 +81,15 @@ def _described(store: Store, file: File) -> list[str]:
         return [file.name, "damaged, or of another release"]
     except OSError as error:
         return [file.name, f"cannot be read: {error.strerror}"]
+    if file.kind == REFUSAL:
+        return [header["model"], f"Paddle {header['paddle']}", f"not stored: {header['reason']}"]
     return [header["model"], f"Paddle {header['paddle']}", f"stored because {header['cause']}"]
 
 
 def _total(files: list[File]) -> str:
-    count = "1 entry" if len(files) == 1 else f"{len(files)} entries"
-    return f"{count}, {_megabytes(sum(file.size for file in files))}"
-
-
-def _megabytes(size: int) -> str:
-    return f"{size / 1e6:,.1f} MB"
+    parts = []
+    for kind, plural in _PLURALS.items():
+        count = sum(file.kind == kind for file in files)
+        if count or kind == ENTRY:
+            parts.append(f"{count} {kind if count == 1 else plural}")
+    return ", ".join([*parts, megabytes(sum(file.size for file in files))])

@@ -57,7 +57,7 @@ def test_a_weight_in_onednns_own_order_is_never_served_as_a_plain_one(jobs):
 
     (bare, _), (cold, _), (warm, (outcome,)) = runs
     assert cold == warm == bare
-    assert outcome.endswith("not stored: its weights are not the same when they are read back")
+    assert outcome.endswith("Paddle keeps one of its weights in an order of its own")
 
 
 def as_of_paddle_2(jobs, *kinds):

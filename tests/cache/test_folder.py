@@ -10,14 +10,14 @@ import signal
 import stat
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 
 from cache import zoo
 from cache.test_equality import LAUNCH
-from cache.test_predictors import said
-from cache.trial import FIRST, bare, cached
+from cache.trial import FIRST, bare, cached, said
 from cpp import served
 from paddle_compile_hooks.accelerate.cache import store
 
@@ -101,25 +101,85 @@ def test_a_kill_in_mid_write_leaves_no_entry_and_its_draft_is_swept(jobs, tmp_pa
         with open(draft) as still_being_written:
             fcntl.flock(still_being_written, fcntl.LOCK_EX)
             cache.start(zoo.export("convnet", tmp_path / "other"))
+            assert "a draft that a launch is writing" in jobs.tool("cache", "cache").stdout
+            assert jobs.tool("cache", "cache", "--clear").stdout.startswith("Removed 1 entry, ")
             assert draft.exists()
         assert cache.start(model)[0] == bare(model)
-    assert not draft.exists() and len(cache.entries()) == 2
+    assert not draft.exists() and len(cache.entries()) == 1
 
 
-def test_a_full_disk_costs_one_line(tmp_path, capfd):
-    model = zoo.export("tails", tmp_path / "model")
-    room, limits = nearly_an_entry(model, tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
+def test_the_command_shows_and_clears_a_draft_that_was_left(jobs):
+    (jobs.folder / "cache").mkdir(0o700)
+    draft = jobs.folder / "cache" / f"{'a' * 64}.{'b' * 16}.draft.paddle-compile-prof"
+    draft.write_bytes(bytes(2 * 10**6))
+
+    listed = jobs.tool("cache", "cache").stdout
+
+    assert "a killed launch left" in listed and listed.endswith("0 entries, 1 draft, 2.0 MB.\n")
+    assert "1 draft" in jobs.tool("cache", "cache", "--clear").stdout and not draft.exists()
+
+
+@contextlib.contextmanager
+def files_of_at_most(size):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_a_failed_write_loses_no_entry_and_is_tried_again_a_day_later(
+    tmp_path, model, capfd, monkeypatch
+):
+    large = zoo.export("tails", tmp_path / "large")
+    room = nearly_an_entry(large, tmp_path)
+    monkeypatch.setenv(store.LIMIT_VARIABLE, f"{(room + 1000) / 1e6:f}")  # not enough for both
     with cached(tmp_path / "cache") as cache:
-        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
-        try:
-            bits, outcome = cache.start(model)
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        cache.start(model)
+        with files_of_at_most(room):
+            bits, outcome = cache.start(large)
+        (line,) = said(capfd)
 
-    assert bits == bare(model) and "not stored" in outcome
-    (line,) = said(capfd)
-    assert "could not store" in line and "File too large" in line
-    assert cache.entries() == []
+        assert bits == bare(large) and "not stored" in outcome and "File too large" in line
+        assert cache.start(model)[1] == "hit" and len(cache.entries()) == 1
+        assert cache.start(large)[1].startswith("declined: an earlier launch found that it could")
+
+        monkeypatch.setattr(time, "time", lambda now=time.time: now() + store.RETRY_SECONDS)
+        assert [cache.start(large)[1] for _ in range(2)] == [FIRST, "hit"]
+        assert len(list(cache.folder.iterdir())) == 1
+
+
+def test_a_full_disk_is_named_and_tried_again_once_it_has_room(cache, tmp_path, monkeypatch):
+    model, disk = zoo.export("tails", tmp_path / "model"), shutil.disk_usage(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "disk_usage", lambda path: disk._replace(free=10**6))
+        first, second = (cache.start(model)[1] for _ in range(2))
+
+    assert first.startswith(FIRST) and second.startswith("declined: an earlier launch")
+    assert first.endswith("and the disk has 1.0 MB") and second.endswith("the disk has 1.0 MB")
+    assert [cache.start(model)[1] for _ in range(2)] == [FIRST, "hit"]
+
+
+def test_a_failure_does_not_hide_the_entry_of_a_launch_that_succeeded(cache, tmp_path):
+    model = zoo.export("tails", tmp_path / "model")
+    cache.start(model)
+    (entry,) = cache.entries()
+    aside = entry.rename(tmp_path / "aside")
+    with files_of_at_most(10**6):
+        assert "not stored" in cache.start(model)[1]
+    aside.rename(entry)
+
+    assert cache.start(model)[1] == "hit"
+
+
+def test_an_entry_that_cannot_be_loaded_for_want_of_room_is_not_called_damaged(cache, model):
+    expected, _ = cache.start(model)
+    with files_of_at_most(1000):
+        bits, outcome = cache.start(model)
+
+    assert bits == expected and "File too large" in outcome and "damaged" not in outcome
+    assert cache.start(model)[1] == "hit"
 
 
 @contextlib.contextmanager
@@ -225,7 +285,7 @@ def test_the_least_recently_used_entry_makes_room(cache, model, monkeypatch):
     assert [start(threads)[1] == "hit" for threads in (1, 3, 2)] == [True, True, False]
 
 
-@pytest.mark.parametrize(("limit", "reason"), [("0.001", "allows 0"), ("4 GB", "not '4 GB'")])
+@pytest.mark.parametrize(("limit", "reason"), [("0.001", "allows 0.0 MB"), ("4 GB", "not '4 GB'")])
 def test_an_entry_over_the_limit_evicts_nothing(cache, model, capfd, monkeypatch, limit, reason):
     cache.start(model)
     monkeypatch.setenv(store.LIMIT_VARIABLE, limit)

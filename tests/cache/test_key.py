@@ -9,9 +9,10 @@ import paddle
 import pytest
 
 from cache import zoo
-from cache.trial import FIRST, bare
+from cache.trial import FIRST, bare, cached
 from cpp import served
-from paddle_compile_hooks.accelerate.cache import entries, key, settings
+from paddle_compile_hooks.accelerate import fixes
+from paddle_compile_hooks.accelerate.cache import admission, entries, key
 
 pytestmark = pytest.mark.paddle("2.6", "3")
 
@@ -25,19 +26,19 @@ def warm(cache, model):
 
 
 def test_each_method_of_a_config_is_keyed_declined_or_harmless():
-    tables = settings.KEYED, settings.NAMING_THE_MODEL, settings.HARMLESS
+    tables = admission.KEYED, admission.NAMING_THE_MODEL, admission.HARMLESS
     methods = [name for name in dir(Config) if name[0].islower()]
     homes = {
-        name: sum(bool(table.fullmatch(name)) for table in (*tables, *settings.DECLINED.values()))
+        name: sum(bool(table.fullmatch(name)) for table in (*tables, *admission.DECLINED.values()))
         for name in methods
     }
 
-    assert len(methods) > 80 and set(methods) == set(settings.methods_of(Config))
+    assert len(methods) > 80 and set(methods) == set(admission.methods_of(Config))
     assert {name: count for name, count in homes.items() if count != 1} == {}
 
 
 def test_a_harmless_method_takes_no_argument_and_returns_something():
-    for name in filter(settings.HARMLESS.fullmatch, settings.methods_of(Config)):
+    for name in filter(admission.HARMLESS.fullmatch, admission.methods_of(Config)):
         parameters, result = getattr(Config, name).__doc__.splitlines()[0].split(" -> ")
         assert "," not in parameters and result != "None", name
 
@@ -144,11 +145,17 @@ def test_another_rounding_mode_misses(warm, model):
         libm.fesetround(0)
 
 
-def test_only_a_fix_in_cpp_counts(warm, model, monkeypatch):
-    monkeypatch.setattr(key.fixes, "applied", lambda: ["yaml-loader"])
-    assert warm.start(model)[1] == "hit"
-    monkeypatch.setattr(key.fixes, "applied", lambda: ["dependency-pairs"])
-    assert warm.start(model)[1] == "miss: the choice of fixes changed"
+def test_only_a_fix_in_cpp_counts(warm, model):
+    def outcome_with(fix):
+        with cached(warm.folder, only=[fix]):
+            assert fix in fixes.applied()
+            return warm.start(model)[1]
+
+    is_pir = served.PROGRAM_SUFFIX == ".json"
+    in_python, in_cpp = "input-rescan" if is_pir else "block-resync", "dependency-pairs"
+
+    assert outcome_with(in_python) == "hit"
+    assert outcome_with(in_cpp) == "miss: the choice of fixes changed"
 
 
 @pytest.mark.parametrize("how", ["replaced", "edited", "edited and restored"])

@@ -1,7 +1,6 @@
 """A cached predictor is like Paddle's own. One that cannot be is made as usual, and says why."""
 
 import concurrent.futures
-import io
 import sys
 import types
 from pathlib import Path
@@ -11,23 +10,19 @@ import paddle
 import pytest
 from paddle import nn
 
-from cache.trial import FIRST, bare, cached
+from cache import zoo
+from cache.trial import FIRST, bare, cached, said
 from cpp import served
 from paddle_compile_hooks.accelerate import verification
-from paddle_compile_hooks.accelerate.cache import admission, legacy, pir, settings, weights
+from paddle_compile_hooks.accelerate.cache import admission, entries, legacy, pir, store
 
 pytestmark = pytest.mark.paddle("2.6", "3")
 
 Config = paddle.inference.Config
 
 
-def said(capfd):
-    lines = capfd.readouterr().err.splitlines()
-    return [line for line in lines if line.startswith("paddle-compile-prof")]
-
-
 def readable_settings(config):
-    names = filter(settings.HARMLESS.fullmatch, settings.methods_of(Config))
+    names = filter(admission.HARMLESS.fullmatch, admission.methods_of(Config))
     need_a_device = "fraction_of_gpu_memory_for_pool", "to_native_config"  # in a GPU wheel
     values = {name: getattr(config, name)() for name in names if name not in need_a_device}
     return {name: value for name, value in values.items() if isinstance(value, (int, str, float))}
@@ -82,7 +77,8 @@ def test_only_a_layout_pass_mark_may_be_lost_from_a_transpose():
     """Paddle 3.3.1 printed these for PaddleSeg's PP-LiteSeg."""
 
     def described(attributes):
-        return pir.description_of(None, io.BytesIO(b'"pd_op.transpose" (%272) {' + attributes))
+        printed = b'"pd_op.transpose" (%272) {' + attributes
+        return pir.description_of(types.SimpleNamespace(description=printed))
 
     marked = described(b'perm:[0,2,3,1],source:"transfer_layout_pass",stop_gradient:[false]}')
 
@@ -96,6 +92,24 @@ def test_predictors_that_are_made_at_once_are_right(cache, model):
 
     assert {bits for bits, _ in started} == {bare(model)}
     assert started[-1][1] == "hit" and len(cache.entries()) == 1
+
+
+def test_a_servers_thread_is_served_after_the_main_thread_has_returned(jobs, tmp_path):
+    model = zoo.export("tails", tmp_path / "model")  # its weights are hashed in several chunks
+    script = f"""
+        import threading, zlib
+        from cache.trial import cached
+
+        def serve():
+            threading.main_thread().join()
+            with cached("cache") as cache:
+                print("did:", [cache.start({model!r})[1] for _ in range(2)])
+
+        threading.Thread(target=serve).start()
+    """
+    done = jobs.python(jobs.script(script, prelude=False))
+
+    assert f"did: {[FIRST, 'hit']}" in done.stdout, done.stderr
 
 
 def test_a_name_that_was_imported_first_is_served_and_restored(tmp_path, model, monkeypatch):
@@ -175,6 +189,38 @@ def test_a_config_from_before_the_cache_is_declined_and_so_is_its_copy(tmp_path,
         assert_declined(cache, capfd, "made before the cache was turned on")
 
 
+def test_a_copy_of_a_config_that_was_used_is_served(cache, model):
+    config = served.config_of(model)
+    served.start(Config(config))
+    served.start(config)
+
+    assert served.start(Config(config)).tobytes() == bare(model)
+    assert cache.outcome == "hit"
+
+
+@pytest.mark.parametrize("switch", ["forward", "backward", "all"])
+def test_prim_is_declined(cache, model, capfd, switch):
+    turn = getattr(paddle.base.core, f"_set_prim_{switch}_enabled")
+    turn(True)
+    try:
+        cache.start(model)
+    finally:
+        turn(False)
+
+    assert_declined(cache, capfd, "turned on prim")
+
+
+def test_cinn_is_declined(cache, model, capfd, monkeypatch):
+    """No wheel for a CPU has CINN, and so none has its flag."""
+    monkeypatch.setenv("FLAGS_use_cinn", "1")
+    cache.start(model)
+    monkeypatch.delenv("FLAGS_use_cinn")
+    monkeypatch.setattr(paddle.base.core, "globals", lambda: {"FLAGS_use_cinn": True})
+    cache.start(model)
+
+    assert_declined(cache, capfd, "FLAGS_use_cinn is set")
+
+
 def test_an_unverified_release_is_declined(tmp_path, model, capfd, monkeypatch):
     monkeypatch.setattr(admission, "verification", types.SimpleNamespace(has_cache_at=lambda _: 0))
     with cached(tmp_path / "cache") as cache:
@@ -222,6 +268,58 @@ def test_a_job_with_custom_ops_is_declined(jobs, model):
     assert "declined: the job has loaded custom ops" in done.stdout, done.stderr
 
 
+@pytest.mark.paddle("3")
+def test_a_pass_from_the_jobs_own_library_is_declined(jobs, model):
+    """The library is loaded globally, and has the symbol by which Paddle's own are known."""
+    (jobs.folder / "pass.cpp").write_text("""
+        #include <functional>
+        #include <memory>
+        #include <string>
+        #include <unordered_map>
+        namespace pir {
+        struct Pass { virtual ~Pass(); };
+        std::unique_ptr<Pass> CreateSiluFusePass();
+        struct PassRegistry {
+            static PassRegistry& Instance();
+            std::unordered_map<std::string, std::function<std::unique_ptr<Pass>()>> passes;
+        };
+        auto& done = PassRegistry::Instance().passes["my_pass"] = CreateSiluFusePass;
+        }
+        int TouchPirPassRegistrar_my_pass() { return 0; }
+    """)
+    script = f"""
+        import ctypes, os, subprocess, paddle
+        from cache.trial import cached
+        library = paddle.base.libpaddle.__file__
+        subprocess.run(["c++", "-shared", "-fPIC", "pass.cpp", "-o", "pass.so", library])
+        ctypes.CDLL("./pass.so", os.RTLD_GLOBAL | os.RTLD_LAZY)
+        with cached("cache") as cache:
+            print(cache.start({model!r}, lambda it: it.enable_custom_passes(["my_pass"]))[1])
+            print(cache.start({model!r}, lambda it: it.enable_custom_passes(passes=["my_pass"]))[1])
+    """
+    done = jobs.python(jobs.script(script, prelude=False))
+
+    assert done.stdout.count("declined: the key cannot hold what my_pass does") == 2, done.stderr
+
+
+def test_a_file_that_the_model_reads_is_never_frozen_into_an_entry(cache, tmp_path, capfd):
+    table = tmp_path / "table.bin"
+
+    class Reader(nn.Layer):
+        path = str(table)
+
+        def forward(self, x):
+            return x + paddle.vision.ops.read_file(self.path).astype("float32").sum()
+
+    table.write_bytes(b"\1\2\3\4")
+    path = served.export(tmp_path / "reader", nn.Sequential(nn.Linear(4, 4), Reader()))
+    old, _ = cache.start(path)
+    assert_declined(cache, capfd, "Paddle folds read_file")
+    table.write_bytes(b"\5\6\7\7")
+
+    assert cache.start(path)[0] == bare(path) != old
+
+
 def test_random_numbers_are_never_frozen_into_an_entry(cache, tmp_path):
     class Noisy(nn.Layer):
         def forward(self, x):
@@ -252,23 +350,31 @@ def test_an_entry_whose_program_reads_back_a_bit_off_is_not_published(
 
 
 def spoil_weights(monkeypatch):
-    fill = weights.fill
+    read_into = store.Entry.read_into
 
-    def spoiling(scope, table, *args):
-        fill(scope, table, *args)
-        for tensor in weights.tensors_in(scope, [each.name for each in table]).values():
-            numpy.frombuffer(weights.bytes_of(tensor), "uint8")[2::4] ^= 1
+    def spoiling(entry, index, buffer):
+        read_into(entry, index, buffer)
+        if index:  # the first blob is the program
+            numpy.frombuffer(buffer, "uint8")[2::4] ^= 1
 
-    monkeypatch.setattr(weights, "fill", spoiling)
+    monkeypatch.setattr(store.Entry, "read_into", spoiling)
 
 
-def test_an_entry_whose_weights_read_back_otherwise_is_not_published(
+def test_an_entry_whose_weights_would_read_back_otherwise_is_not_published(
     cache, model, capfd, monkeypatch
 ):
-    spoil_weights(monkeypatch)
+    tensors_in = entries._tensors_in
 
-    assert cache.start(model)[0] == bare(model)
-    assert_declined(cache, capfd, "weights are not the same")
+    def in_another_layout(*args):
+        tensors = tensors_in(*args)
+        for tensor in list(tensors.values())[:1]:
+            tensor._set_layout("NHWC")
+        return tensors
+
+    monkeypatch.setattr(entries, "_tensors_in", in_another_layout)
+    paddle.inference.create_predictor(served.config_of(model))
+
+    assert_declined(cache, capfd, "in an order of its own")
 
 
 def predict_both_ways(model):

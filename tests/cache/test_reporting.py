@@ -5,10 +5,8 @@ import json
 import pytest
 
 import profiler
-from cache.trial import FIRST, as_if_verified
+from cache.trial import FIRST, as_if_verified, is_verified
 from cpp import served
-from paddle_compile_hooks.accelerate import verification
-from paddle_compile_hooks.shared import capabilities
 from profiler.analysis.detectors import thresholds
 from sampling import any_time_meets
 
@@ -73,9 +71,7 @@ def test_storing_and_loading_are_named_as_the_caches_work(tmp_path, model, monke
     assert [titles(cache=cache), titles(cache=cache), titles()] == [["Storing"], ["Loading"], []]
 
 
-@pytest.mark.skipif(
-    not verification.has_cache_at(capabilities.imported().commit), reason="not verified here"
-)
+@is_verified
 def test_the_command_serves_a_script_that_knows_nothing_of_it(jobs, model):
     script = f"""
         import os

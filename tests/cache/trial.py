@@ -5,15 +5,22 @@ from pathlib import Path
 from unittest import mock
 
 import paddle
+import pytest
 
 from cpp import served
 from paddle_compile_hooks.accelerate import installing, verification
 from paddle_compile_hooks.accelerate.cache import last, predictors
 from paddle_compile_hooks.runtime.hooks import Hooks
 from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
+from paddle_compile_hooks.shared import capabilities
 from paddle_compile_hooks.shared.options import Choice
 
 FIRST = "miss: there was no entry of this model"
+
+# For the tests that go through the command.
+is_verified = pytest.mark.skipif(
+    not verification.has_cache_at(capabilities.imported().commit), reason="not verified here"
+)
 
 
 class Cache:
@@ -31,7 +38,13 @@ class Cache:
         return last.outcome
 
     def entries(self):
-        return sorted(self.folder.iterdir()) if self.folder.exists() else []
+        """Every file in the folder, but those that say why a model was not stored."""
+        return sorted(path for path in self.folder.glob("*") if ".refusal." not in path.name)
+
+
+def said(capfd):
+    lines = capfd.readouterr().err.splitlines()
+    return [line for line in lines if line.startswith("paddle-compile-prof")]
 
 
 def as_if_verified():

@@ -30,7 +30,7 @@ def install(choice: Choice, hooks: Hooks, cpp: bool = True) -> None:
     if choice.cache:
         from paddle_compile_hooks.accelerate.cache import predictors
 
-        predictors.install(choice.cache, hooks, cpp)
+        predictors.install(choice, hooks, cpp)
 
 
 def install_alone(choice: Choice, imports: ImportWatcher, cpp: bool = True) -> None:

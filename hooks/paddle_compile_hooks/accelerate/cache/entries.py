@@ -1,108 +1,164 @@
-"""Makes a predictor from an entry, and an entry from a predictor."""
+"""Makes a predictor from an entry, and an entry from a predictor.
+
+Weights go straight between a predictor's tensors and the file, so no second copy is ever held.
+"""
 
 from __future__ import annotations
 
+import ctypes
 import re
 from types import ModuleType
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, Iterable, NamedTuple, Sequence
 
-from paddle_compile_hooks.accelerate.cache import Declined, pir, weights
+from paddle_compile_hooks.accelerate.cache import Unsuitable, pir
 from paddle_compile_hooks.accelerate.cache.key import Model
-from paddle_compile_hooks.accelerate.cache.native import Start, memory_file
-from paddle_compile_hooks.accelerate.cache.store import Entry
+from paddle_compile_hooks.accelerate.cache.native import (
+    Start,
+    borrowed,
+    is_contiguous,
+    is_row_major,
+)
+from paddle_compile_hooks.accelerate.cache.pure_ops import not_known_as_pure
+from paddle_compile_hooks.accelerate.cache.store import Entry, in_parallel
+from paddle_compile_hooks.runtime import system
 from paddle_compile_hooks.runtime.wrappers import Function
 from paddle_compile_hooks.shared import capabilities
 
+# A hit hashes the model, and then checksums the entry, which takes about as long again.
+HIT_COST_IN_HASHES = 2
+# That costs a model of this size too little to notice, so no clock decides whether it is stored.
+ALWAYS_STORED_BYTES = 20e6
+
 _PROGRAM_BLOB, _FIRST_WEIGHT_BLOB = 0, 1
+_CHANNELS_LAST = re.compile(rb"ND?H?WC|NLC")  # Paddle then turns the axes of oneDNN's tensors
 
 
 class Optimised(NamedTuple):
-    """A predictor that Paddle has made as usual, and what was seen of it meanwhile."""
+    """A predictor that Paddle has made as usual, and its program after the passes."""
 
-    predictor: Any
     start: Start
     program: bytes
-    description: Any
-    is_random: bool
 
 
 class Maker(NamedTuple):
+    """Makes the predictors of one model."""
+
     create: Function  # Paddle's `create_predictor`
     generation: ModuleType  # `pir` or `legacy`
     is_translated: bool
     model: Model
 
     def optimise(self, config: Any) -> Optimised:
-        before = _generator_state()
-        with memory_file() as saved, memory_file() as described:
-            start = self._start([], save_to=saved, describe_to=described)
-            predictor = start.run(self.create, config)
-            is_random = _generator_state() != before
-            if not start.is_optimised:
-                return Optimised(predictor, start, b"", None, is_random)
-            program = self.generation.program_of(start, saved)
-            description = self.generation.description_of(start, described)
-        return Optimised(predictor, start, program, description, is_random)
+        with system.nameless_file() as saved:
+            start = self._start(config, save_to=saved)
+            program = self.generation.program_of(start, saved) if start.is_optimised else b""
+        return Optimised(start, program)
 
     def contents(self, live: Optimised) -> tuple[dict[str, Any], list[memoryview]]:
-        """What the entry's header says of its weights, and its blobs."""
-        if not live.program:
-            raise Declined("its Config leaves out the pass at which the program is stored")
-        if live.is_random:
-            raise Declined("Paddle draws random numbers as it optimises it")
-        tensors = self._tensors(live.start, live.program)
-        freed: set[str] = set()
-        if self.is_translated:
-            # Paddle loads the model's own weights, and frees those that it folds.
-            loaded = weights.own_names(live.start.loaded_scope) - pir.LISTS
-            freed = loaded - weights.tensors_in(live.start.loaded_scope, loaded).keys()
-            folded = weights.own_names(live.start.scope)
-            tensors = {name: tensor for name, tensor in tensors.items() if name in folded}
-        blobs = [memoryview(live.program), *map(weights.bytes_of, tensors.values())]
-        return {"weights": weights.table_of(tensors), "freed": sorted(freed)}, blobs
+        """Returns what an entry's header says of its weights, and its blobs."""
+        start, program = live
+        if not program:
+            raise Unsuitable("its Config leaves out the pass at which the program is stored")
+        doubtful = ", ".join(not_known_as_pure(start.folded_ops))
+        if doubtful:
+            raise Unsuitable(f"Paddle folds {doubtful}, which may depend on more than the model")
+        self._check_that_it_pays(start)
+        tensors = _tensors_in(start.scope, self.generation.weight_names(start, program))
+        has_channels_last = bool(_CHANNELS_LAST.search(program))
+        if not all(_is_plain(tensor, has_channels_last) for tensor in tensors.values()):
+            raise Unsuitable("Paddle keeps one of its weights in an order of its own")
+        # Paddle loads a translated program's weights itself, and frees those that it folds.
+        loaded = _names_in(start.loaded_scope) - pir.LISTS if self.is_translated else set()
+        # PIR's executor looks up those of its own scope as it is made, before they are filled.
+        local = _names_in(start.scope) if self.generation is pir else set()
+        header = {
+            "weights": [(name, int(each._dtype()), each.shape()) for name, each in tensors.items()],
+            "local": sorted(tensors.keys() & local),
+            "freed": sorted(loaded - _tensors_in(start.loaded_scope, loaded).keys()),
+        }
+        return header, [memoryview(program), *map(_bytes_of, tensors.values())]
+
+    def check_reads_back(self, config: Any, header: dict[str, Any], live: Optimised) -> None:
+        """Starts a predictor with no weights from the program, and compares it to the live one."""
+
+        def describe(start: Start) -> Any:
+            names = start.predictor.get_input_names(), start.predictor.get_output_names()
+            return names, self.generation.description_of(start)
+
+        trial = self._start_from(config, live.program, header, is_trial=True)
+        if describe(trial) != describe(live.start):
+            raise Unsuitable("Paddle does not read its optimised program back as it was written")
 
     def load(self, config: Any, entry: Entry) -> Any:
-        predictor, _ = self._load(config, entry, None)
+        start = self._start_from(config, entry.read(_PROGRAM_BLOB), entry.header, is_trial=False)
         if self.is_translated:
-            self.model.check_unchanged()
-        return predictor
-
-    def load_back(self, config: Any, entry: Entry, live: Optimised) -> Any:
-        """As `load`, but raises `Declined` unless the result is equal to the live predictor."""
-        with memory_file() as described:
-            predictor, start = self._load(config, entry, described)
-            description = self.generation.description_of(start, described)
-        names = [
-            (each.get_input_names(), each.get_output_names())
-            for each in (predictor, live.predictor)
-        ]
-        if description != live.description or names[0] != names[1]:
-            raise Declined("Paddle does not read its optimised program back as it was written")
-        ours, paddles = (self._tensors(each, live.program) for each in (start, live.start))
-        if not weights.are_equal(ours, paddles, live.program):
-            raise Declined("its weights are not the same when they are read back")
-        return predictor
-
-    def _load(self, config: Any, entry: Entry, described: IO[bytes] | None) -> tuple[Any, Start]:
-        table = [weights.Weight(*row) for row in entry.header["weights"]]
-        with memory_file(entry.read(_PROGRAM_BLOB)) as program:
-            names = [weight.name for weight in table]
-            start = self._start(names, stored_file=program, describe_to=described)
-            predictor = start.run(self.create, config)
-        if self.is_translated:
-            for tensor in weights.tensors_in(start.loaded_scope, entry.header["freed"]).values():
+            for tensor in _tensors_in(start.loaded_scope, entry.header["freed"]).values():
                 tensor._clear()
-        weights.fill(start.scope, table, entry, _FIRST_WEIGHT_BLOB)
-        return predictor, start
+        buffers = _allocate(start.scope, entry.header["weights"])
+        in_parallel(lambda blob: entry.read_into(*blob), enumerate(buffers, _FIRST_WEIGHT_BLOB))
+        return start.predictor
 
-    def _start(self, names: list[str], **files: IO[bytes] | None) -> Start:
+    def _check_that_it_pays(self, start: Start) -> None:
+        cost = HIT_COST_IN_HASHES * self.model.hash_seconds
+        if self.model.size > ALWAYS_STORED_BYTES and start.pass_seconds < cost:
+            raise Unsuitable(
+                f"a hit would not pay: it would save {start.pass_seconds:.2f} s of passes, "
+                f"and spend about {cost:.2f} s on checking {self.model.size / 1e6:,.0f} MB"
+            )
+
+    def _start_from(
+        self, config: Any, program: bytes, header: dict[str, Any], is_trial: bool
+    ) -> Start:
+        with system.nameless_file() as stored:
+            stored.write(program)
+            stored.flush()
+            return self._start(config, is_trial, header["local"], stored_file=stored)
+
+    def _start(
+        self, config: Any, is_trial: bool = False, weights: Sequence[str] = (), **files: IO[bytes]
+    ) -> Start:
         files.update(program_file=self.model.program, weights_file=self.model.weights)
-        return Start(self.is_translated, names, **files)
-
-    def _tensors(self, start: Start, program: bytes) -> dict[str, Any]:
-        return weights.tensors_in(start.scope, self.generation.weight_names(start, program))
+        return Start(self.is_translated, is_trial, weights, **files).run(self.create, config)
 
 
-def _generator_state() -> str:
-    state = capabilities.core().default_cpu_generator().get_state()
-    return re.sub(r"0x\w+", "", str(state))  # less the address of this copy
+def _tensors_in(scope_address: int, names: Iterable[str]) -> dict[str, Any]:
+    """Returns the tensors of those names that hold numbers, in a scope or its parents."""
+    with borrowed(capabilities.core()._Scope, scope_address) as scope:
+        variables = {name: scope.find_var(name) for name in sorted(names)}
+    tensors = {name: each.get_tensor() for name, each in variables.items() if each is not None}
+    return {name: tensor for name, tensor in tensors.items() if tensor._is_initialized()}
+
+
+def _names_in(scope_address: int) -> set[str]:
+    """Returns the names of a scope's variables, without those of its parents."""
+    with borrowed(capabilities.core()._Scope, scope_address) as scope:
+        return set(scope.local_var_names())
+
+
+def _allocate(scope_address: int, weights: Iterable[Sequence[Any]]) -> list[memoryview]:
+    """Returns the memory of a tensor for each weight's name, type and shape."""
+    core, buffers = capabilities.core(), []
+    with borrowed(core._Scope, scope_address) as scope:
+        for name, dtype, shape in weights:
+            tensor = (scope.find_var(name) or scope.var(name)).get_tensor()
+            tensor._set_dims(shape)
+            tensor._mutable_data(core.CPUPlace(), core.VarDesc.VarType(dtype))
+            buffers.append(_bytes_of(tensor))
+    return buffers
+
+
+def _bytes_of(tensor: Any) -> memoryview:
+    size = tensor._numel() * capabilities.core().size_of_dtype(tensor._dtype())
+    if not size:
+        return memoryview(bytearray())
+    return memoryview((ctypes.c_char * size).from_address(tensor._ptr())).cast("B")
+
+
+def _is_plain(tensor: Any, has_channels_last: bool) -> bool:
+    """Whether its type, its shape and its bytes are all there is to a tensor."""
+    if tensor.lod() or not is_contiguous(tensor):
+        return False
+    if tensor._layout() != "ONEDNN" or has_channels_last:
+        return bool(tensor._layout() == "NCHW")
+    # oneDNN has only one order for a tensor with one long axis, such as a folded bias.
+    return sum(size > 1 for size in tensor.shape()) <= 1 or is_row_major(tensor)

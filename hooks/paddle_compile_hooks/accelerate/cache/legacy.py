@@ -7,13 +7,13 @@ from typing import IO, Any
 from paddle_compile_hooks.accelerate.cache import Declined
 from paddle_compile_hooks.accelerate.cache.native import Start, borrowed
 from paddle_compile_hooks.accelerate.wiring import STRING
-from paddle_compile_hooks.runtime.cpp import library, slots
 from paddle_compile_hooks.shared import capabilities
 
 REPLACES = {
     "create_variables": (
         "_ZN6paddle9framework13NaiveExecutor15CreateVariablesERKNS0_11ProgramDescEibPNS0_5ScopeE"
     ),
+    "create_op": "_ZN6paddle9framework10OpRegistry8CreateOpERKNS0_6OpDescE",
     "apply_passes": (
         "_ZN6paddle9inference8analysis13IRPassManager5ApplyESt10unique_ptrINS_9framework2ir5GraphE"
         "St14default_deleteIS6_EE"
@@ -31,9 +31,8 @@ def check(config: Any) -> None:
         raise Declined("FLAGS_enable_pir_in_executor is set")
     if not config.ir_optim():
         raise Declined("it has no passes to run (Config.switch_ir_optim)")
-    for name in config.pass_builder().all_passes():
-        if name == "graph_viz_pass" or not _is_built_in(name):
-            raise Declined(f"the key cannot hold what {name} does")
+    if "graph_viz_pass" in config.pass_builder().all_passes():
+        raise Declined("it has Paddle write files of its own (graph_viz_pass)")
 
 
 def program_of(start: Start, saved: IO[bytes]) -> bytes:
@@ -41,8 +40,8 @@ def program_of(start: Start, saved: IO[bytes]) -> bytes:
         return bytes(program.serialize_to_string())
 
 
-def description_of(start: Start, described: IO[bytes]) -> Any:
-    """What must be equal in a program that was stored and in the same program loaded back."""
+def description_of(start: Start) -> Any:
+    """Returns what must be equal in a program and in the same program loaded back."""
     return [
         (
             [_with_sorted_attributes(block.op(index)) for index in range(block.op_size())],
@@ -75,13 +74,3 @@ def _with_sorted_attributes(op: Any) -> bytes:
 def _blocks(start: Start) -> list[Any]:
     with borrowed(capabilities.core().ProgramDesc, start.program) as program:
         return [program.block(index) for index in range(program.num_blocks())]
-
-
-def _is_built_in(name: str) -> bool:
-    """A job can register a pass from Python, and change it without changing its name."""
-    function = f"TouchPassRegistrar_{name}"
-    try:
-        slots.address_of(f"_Z{len(function)}{function}v")
-    except library.Unavailable:
-        return False
-    return True

@@ -1,4 +1,4 @@
-"""Makes a predictor through cpp/predictor_cache.cpp, and reads what that has seen."""
+"""Makes a predictor through runtime/cpp/predictor_cache.cpp, and reads what that has seen."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ import ctypes
 import os
 from typing import IO, Any, Iterator, Sequence
 
+from paddle_compile_hooks.runtime import system
 from paddle_compile_hooks.runtime.cpp import library
 from paddle_compile_hooks.runtime.wrappers import Function
 
 CALLS = {
+    "is_contiguous": "_ZNK3phi15DenseTensorMeta13is_contiguousEv",
     "onednn_layout": "_ZNK3phi11DenseTensor8mem_descEv",
     "dnnl_memory_desc_query": "dnnl_memory_desc_query",
 }
@@ -19,7 +21,7 @@ _VALUE_OFFSET = object.__basicsize__  # pybind11 keeps the C++ object's address 
 
 
 class Start(ctypes.Structure):
-    """`Start` of cpp/predictor_cache.cpp."""
+    """One call of `create_predictor`. `Start` in the C++ file explains each field."""
 
     _fields_ = (
         ("program_file", ctypes.c_char_p),
@@ -27,27 +29,40 @@ class Start(ctypes.Structure):
         ("stored_file", ctypes.c_char_p),
         ("weights", ctypes.POINTER(ctypes.c_char_p)),
         ("save_to", ctypes.c_char_p),
-        ("describe_to", ctypes.c_char_p),
         ("is_translated", ctypes.c_bool),
+        ("is_trial", ctypes.c_bool),
         ("is_optimised", ctypes.c_bool),
+        ("pass_seconds", ctypes.c_double),
         ("program", ctypes.c_void_p),
         ("scope", ctypes.c_void_p),
         ("loaded_scope", ctypes.c_void_p),
     )
 
     def __init__(
-        self, is_translated: bool, weights: Sequence[str] = (), **files: IO[bytes] | None
+        self, is_translated: bool, is_trial: bool, weights: Sequence[str], **files: IO[bytes]
     ) -> None:
         names = (ctypes.c_char_p * (len(weights) + 1))(*(name.encode() for name in weights))
-        paths = {role: b"/proc/self/fd/%d" % file.fileno() for role, file in files.items() if file}
-        super().__init__(is_translated=is_translated, weights=names, **paths)
+        paths = {role: os.fsencode(system.path_of(file)) for role, file in files.items()}
+        super().__init__(is_translated=is_translated, is_trial=is_trial, weights=names, **paths)
 
-    def run(self, create: Function, config: Any) -> Any:
+    def run(self, create: Function, config: Any) -> Start:
+        layer = library.load()
+        layer.cache_folded_ops.restype = layer.cache_description.restype = ctypes.c_char_p
         try:
-            library.load().cache_begin(ctypes.byref(self))
-            return create(config)
+            layer.cache_begin(ctypes.byref(self))
+            self.predictor = create(config)  # the addresses above last as long as it does
+            self.folded_ops: list[str] = layer.cache_folded_ops().decode().split()
+            self.description: bytes = layer.cache_description()  # of a program in PIR
         finally:
-            library.load().cache_begin(None)
+            layer.cache_begin(None)
+        return self
+
+
+def is_contiguous(tensor: Any) -> bool:
+    """Whether a tensor has no strides of its own. Python can tell that only from a copy."""
+    ask = library.load().cache_is_contiguous
+    ask.restype = ctypes.c_bool
+    return bool(ask(_object_of(tensor)))
 
 
 def is_row_major(tensor: Any) -> bool:
@@ -58,17 +73,8 @@ def is_row_major(tensor: Any) -> bool:
 
 
 @contextlib.contextmanager
-def memory_file(content: bytes = b"") -> Iterator[IO[bytes]]:
-    """A file that Paddle can open, and that needs no disk."""
-    with open(os.memfd_create("paddle-compile-prof"), "r+b") as file:
-        file.write(content)
-        file.seek(0)
-        yield file
-
-
-@contextlib.contextmanager
 def borrowed(kind: Any, address: int) -> Iterator[Any]:
-    """Python's view of a C++ object that a predictor owns, such as its `Scope`."""
+    """Yields Python's view of a C++ object that a predictor owns, such as its `Scope`."""
     view = kind.__new__(kind)
     value = _object_of(view)
     value.value = address

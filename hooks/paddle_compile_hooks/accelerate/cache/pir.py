@@ -21,6 +21,7 @@ REPLACES = {
         "RKNS0_11interpreter15ExecutionConfigE"
     ),
     "translate": "_ZN6paddle31TranslateLegacyProgramToProgramERKNS_9framework11ProgramDescE",
+    "lower_folded": "_ZN6paddle7dialect21PdOpLowerToKernelPassEPN3pir7ProgramEN3phi5PlaceE",
     "run_cached_pass": RUN_PASS,
 }
 
@@ -56,6 +57,7 @@ def calls() -> dict[str, str]:
         "destroy_program": "_ZN3pir7ProgramD1Ev",
         "print_program": "_ZNK3pir7Program5PrintERSo",
         "walk": "_ZN3pir4WalkEPNS_9OperationERKSt8functionIFvS1_EENS_9WalkOrderE",
+        "cache_op_name": "_ZNK3pir9Operation4nameB5cxx11Ev",
         "add_to_scope": f"_ZN6paddle9framework5Scope3VarERK{STRING}",
         "cache_context": "_ZN3pir9IrContext8InstanceEv",
         "register_dialect": (
@@ -70,20 +72,16 @@ def calls() -> dict[str, str]:
     }
 
 
-def check(config: Any) -> None:
-    """Nothing is declined: a predictor of this generation runs its passes whatever it is told."""
-
-
 def program_of(start: Start, saved: IO[bytes]) -> bytes:
     return saved.read()
 
 
-def description_of(start: Start, described: IO[bytes]) -> Any:
-    """What must be equal in a program that was stored and in the same program loaded back."""
-    return _IGNORED.sub(b"", described.read()).replace(b",}", b"}")
+def description_of(start: Start) -> Any:
+    """Returns what must be equal in a program and in the same program loaded back."""
+    return _IGNORED.sub(b"", start.description).replace(b",}", b"}")
 
 
 def weight_names(start: Start, program: bytes) -> set[str]:
-    """Every text in the program. Only those of its weights name a variable that holds numbers."""
+    """Returns every text in the program. Only those of its weights name a tensor with numbers."""
     texts = set(map(json.loads, set(_JSON_STRING.findall(program))))
     return texts - LISTS

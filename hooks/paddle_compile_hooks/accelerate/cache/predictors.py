@@ -9,24 +9,41 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from paddle_compile_hooks.accelerate import comparisons, wiring
-from paddle_compile_hooks.accelerate.cache import Declined, key, last, legacy, model_of, native, pir
+from paddle_compile_hooks.accelerate.cache import (
+    Declined,
+    Unsuitable,
+    key,
+    last,
+    legacy,
+    model_of,
+    native,
+    pir,
+)
 from paddle_compile_hooks.accelerate.cache.admission import Admission
 from paddle_compile_hooks.accelerate.cache.entries import Maker, Optimised
 from paddle_compile_hooks.accelerate.cache.shadows import Shadows
-from paddle_compile_hooks.accelerate.cache.store import Store
-from paddle_compile_hooks.accelerate.replacing import replace, watch
+from paddle_compile_hooks.accelerate.cache.store import Damaged, NotWritten, Store
+from paddle_compile_hooks.accelerate.replacing import replace
 from paddle_compile_hooks.accelerate.verification import StandDown
-from paddle_compile_hooks.runtime import faults
+from paddle_compile_hooks.runtime import faults, system
 from paddle_compile_hooks.runtime.hooks import Hooks
-from paddle_compile_hooks.runtime.patches import Patches, locate
+from paddle_compile_hooks.runtime.patches import MissingTarget, Patches, locate
 from paddle_compile_hooks.runtime.wrappers import Function
-from paddle_compile_hooks.shared import capabilities, records
+from paddle_compile_hooks.shared import cache_outcomes, capabilities, options
 
 NAME = "cache"  # among the comparisons of `--verify`
 
 _CREATE = "paddle.inference:create_predictor"
+_NEVER_CACHED = {
+    "paddle.inference:PredictorPool.__init__": "a PredictorPool",
+    "paddle.base.core:create_paddle_predictor": "a predictor of create_paddle_predictor",
+}
 
 current: Cache | None = None
+
+
+class NotAHit(RuntimeError):
+    """The job requires the cache, and the cache cannot serve one of its predictors."""
 
 
 class _Request(NamedTuple):
@@ -35,6 +52,7 @@ class _Request(NamedTuple):
     maker: Maker
     store: Store
     header: dict[str, Any]
+    refusal_key: str
     # Paddle lets a `Config` serve one predictor. The job's own is the last, and is used first.
     configs: list[Any]
 
@@ -42,15 +60,21 @@ class _Request(NamedTuple):
 class Cache:
     def __init__(self, directory: str, patches: Patches, cpp: bool) -> None:
         self.directory = directory
+        self.is_required = False
         self._admission = Admission(patches, cpp)
         self._shadows: Shadows | None = None
         self._said: set[str] = set()
         if self._admission.objection is None:
             self._connect(patches)
-        original = getattr(*locate(_CREATE))
-        replace(patches, _CREATE, self._create)
-        _follow_early_imports(patches, original, getattr(*locate(_CREATE)))
-        watch(patches, "paddle.inference:PredictorPool.__init__", self._decline_pool)
+        if "paddle.inference" in sys.modules:
+            original = getattr(*locate(_CREATE))
+            replace(patches, _CREATE, self._create)
+            _follow_early_imports(patches, original, getattr(*locate(_CREATE)))
+        else:
+            faults.say(f"not caching: Paddle {capabilities.imported().version} is too old")
+        for target, what in _NEVER_CACHED.items():
+            with contextlib.suppress(MissingTarget):
+                replace(patches, target, self._declining(what))
         patches.set(sys.modules[__name__], "current", self)
 
     def _connect(self, patches: Patches) -> None:
@@ -78,9 +102,11 @@ class Cache:
                 return self._serve(request)
         except Exception as error:
             reason = _reason_of(error)
+        if self.is_required:
+            raise _failure(model, reason)
         # An error of the model's own is raised here, as Paddle words it.
         predictor = create(configs.pop())
-        last.outcome = f"declined: {reason}"
+        last.outcome = cache_outcomes.declined(reason)
         self._say(f"not caching {model}: {reason}")
         return predictor
 
@@ -89,64 +115,76 @@ class Cache:
     ) -> _Request:
         (config,) = configs
         generation, is_translated, settings = self._admission.admit(config)
-        os.makedirs(self.directory, 0o700, exist_ok=True)
-        store = stack.enter_context(contextlib.closing(Store(self.directory)))
-        store.check_trust()
+        store = stack.enter_context(contextlib.closing(Store.for_a_job(self.directory)))
         paths = config.prog_file(), config.params_file()
         model = key.Model(*(stack.enter_context(open(path, "rb")) for path in paths))  # noqa: SIM115
-        parts, version = key.parts_of(model, settings), capabilities.imported().version
+        parts = key.parts_of(settings)
+        refusal_key = key.digest([parts, model.stamp()])  # so that a refusal costs no hashing
+        store.check_not_refused(refusal_key)
+        parts = {**model.hash(), **parts}
+        version = capabilities.imported().version
         header = {"key": key.digest(parts), "parts": parts, "model": name, "paddle": version}
-        # Enough for a hit that fails, Paddle's own, the check of the entry, and a last resort.
-        configs[:0] = [_copy_of(config) for _ in range(3)]
-        return _Request(Maker(create, generation, is_translated, model), store, header, configs)
+        # Enough for a hit that fails, Paddle's own, the trial, and a shadow or a last resort.
+        configs[:0] = [capabilities.core().AnalysisConfig(config) for _ in range(3)]
+        maker = Maker(create, generation, is_translated, model)
+        return _Request(maker, store, header, refusal_key, configs)
 
     def _serve(self, request: _Request) -> Any:
-        maker, store, header, configs = request
         try:
-            with last.working(), store.open_trusted(header["key"]) as entry:
-                cached = maker.load(configs.pop(), entry)
-                entry.mark_as_used()
-        except FileNotFoundError:
-            cause = key.cause_of_miss(header["model"], header["parts"], list(store.headers()))
-            return self._miss(request, cause)
+            with last.working():
+                cached = _load(request)
         except (Declined, PermissionError):
             raise
         except Exception as error:  # whatever is wrong with the entry, a new one replaces it
-            faults.raise_if_the_jobs(error)
-            return self._miss(request, "the entry was damaged")
-        last.outcome = records.CACHE_HIT
-        if self._shadows is None:
-            return cached
-        return self._shadowed(maker.create(configs.pop()), cached, header)
+            cause = _cause_of_miss(request, error)
+        else:
+            last.outcome = cache_outcomes.HIT
+            if self._shadows is None:
+                return cached
+            paddles = request.maker.create(request.configs.pop())
+            self._shadows.add(paddles, cached, lambda: self._discard(request.header))
+            return paddles
+        if self.is_required:
+            raise Declined(cause)
+        return self._miss(request, cause)
 
     def _miss(self, request: _Request, cause: str) -> Any:
-        live = request.maker.optimise(request.configs.pop())
-        last.outcome = f"miss: {cause}"
+        live, refusal = request.maker.optimise(request.configs.pop()), None
         try:
             with last.working():
-                cached = _publish(request, live, cause)
+                _publish(request, live, cause)
         except Exception as error:
-            reason = _reason_of(error)
-            last.outcome += f"; not stored: {reason}"
-            self._say(f"could not store {request.header['model']}: {reason} (a miss: {cause})")
-            return live.predictor
-        return self._shadowed(live.predictor, cached, request.header)
+            refusal = _reason_of(error)
+            _remember(request, error, refusal)
+            self._say(f"not storing {request.header['model']}: {refusal} (a miss: {cause})")
+        last.outcome = cache_outcomes.miss(cause, refusal)
+        if self._shadows is not None and refusal is None:
+            with faults.contained("verifying the cache"):
+                cached = _load(request)
+                self._shadows.add(
+                    live.start.predictor, cached, lambda: self._discard(request.header)
+                )
+        return live.start.predictor
 
-    def _shadowed(self, paddles: Any, cached: Any, header: dict[str, Any]) -> Any:
-        def forget() -> None:
-            self._say(
-                f"the cached {header['model']} differed from Paddle's own, whose answers this job "
-                "has. Run without the cache, and report this."
-            )
-            with contextlib.closing(Store(self.directory)) as store:
-                store.forget(header["key"])
+    def _discard(self, header: dict[str, Any]) -> None:
+        self._say(
+            f"the cached {header['model']} differed from Paddle's own, whose answers this job "
+            "has. Run without the cache, and report this."
+        )
+        with contextlib.closing(Store(self.directory)) as store:
+            store.discard(header["key"])
 
-        if self._shadows is not None:
-            self._shadows.add(paddles, cached, forget)
-        return paddles
+    def _declining(self, what: str) -> Function:
+        reason = "only those of paddle.inference.create_predictor are cached"
 
-    def _decline_pool(self, pool: Any) -> None:
-        self._say("not caching a PredictorPool; make each predictor with create_predictor")
+        def decline(create: Function, *args: Any, **kwargs: Any) -> Any:
+            if current is self:
+                if self.is_required:
+                    raise _failure(what, reason)
+                self._say(f"not caching {what}: {reason}")
+            return create(*args, **kwargs)
+
+        return decline
 
     def _say(self, message: str) -> None:
         if message not in self._said:
@@ -154,40 +192,68 @@ class Cache:
             faults.say(message)
 
 
-def install(directory: str, hooks: Hooks, cpp: bool) -> None:
-    if "paddle.inference" not in sys.modules:
-        faults.say(f"not caching: Paddle {capabilities.imported().version} is too old")
-    elif current is None:
+def install(choice: options.Choice, hooks: Hooks, cpp: bool) -> None:
+    """Turns the cache on. A process has one, so the first folder that is asked for stays."""
+    if current is None and choice.cache:
         with hooks.installing("starting the cache"):
-            Cache(directory, hooks.patches, cpp)
-    elif current.directory != directory:
-        faults.say(f"not caching in {directory}: this job has the cache {current.directory}")
+            Cache(choice.cache, hooks.patches, cpp)
+    if current is not None and current.directory != choice.cache:
+        faults.say(f"not caching in {choice.cache}: this job has the cache {current.directory}")
+    if choice.require_cache:
+        if current is None:
+            raise _failure("this job", "the cache could not be turned on")
+        hooks.patches.set(current, "is_required", True)
 
 
-def _publish(request: _Request, live: Optimised, cause: str) -> Any:
-    """Stores a predictor, and returns the copy that was loaded back to check the entry."""
-    maker, store, header, configs = request
-    weights, blobs = maker.contents(live)
-    with store.draft({**header, **weights, "cause": cause}, blobs) as entry:
-        maker.model.check_unchanged()
+def _load(request: _Request) -> Any:
+    with request.store.open_trusted(request.header["key"]) as entry:
+        predictor = request.maker.load(request.configs.pop(), entry)
+        entry.mark_as_used()
+    return predictor
+
+
+def _cause_of_miss(request: _Request, error: Exception) -> str:
+    if isinstance(error, FileNotFoundError):
+        return key.cause_of_miss(request.header, request.store.headers())
+    if isinstance(error, Damaged):
+        return "the entry was damaged"
+    return f"the entry could not be loaded ({_reason_of(error)})"
+
+
+def _publish(request: _Request, live: Optimised, cause: str) -> None:
+    weights, blobs = request.maker.contents(live)
+    header = {**request.header, **weights, "cause": cause}
+    with request.store.draft(header, blobs):
+        request.maker.check_reads_back(request.configs.pop(), header, live)
+        request.maker.model.check_unchanged()
         if any(counts.differences for counts in comparisons.BY_FIX.values()):
             raise Declined("a fix has differed from Paddle in this job")
-        return maker.load_back(configs.pop(), entry, live)
+
+
+def _remember(request: _Request, error: Exception, reason: str) -> None:
+    """Spares later launches a try that would fail as this one did."""
+    if type(error) is not Declined:  # such a reason lies in this launch alone
+        lacking = error.lacking_room_for if isinstance(error, NotWritten) else 0
+        is_final = isinstance(error, Unsuitable)
+        request.store.refuse(request.refusal_key, request.header, reason, is_final, lacking)
 
 
 def _reason_of(error: Exception) -> str:
     faults.raise_if_the_jobs(error)
-    if isinstance(error, OSError) and error.strerror:
-        return f"the cache's folder cannot be used: {error.strerror}"
     return str(error) if isinstance(error, Declined) else faults.cause_of(error)
 
 
-def _copy_of(config: Any) -> Any:
-    return capabilities.core().AnalysisConfig(config)
+def _failure(what: str, reason: str) -> NotAHit:
+    """Returns the error of `--require-cache`. The command fails even if the job swallows that."""
+    message = f"the cache is required, and {what} is not a hit: {reason}"
+    faults.say(message)
+    if options.ENVIRONMENT_VARIABLE in os.environ:
+        system.fail_at_exit()
+    return NotAHit(message)
 
 
 def _follow_early_imports(patches: Patches, original: Function, ours: Function) -> None:
-    """A script's `from paddle.inference import create_predictor` may have come first."""
+    """Replaces the name that a script's earlier `from paddle.inference import ...` has taken."""
     # Until Paddle's import ends, only its own modules have the function, and under its own name.
     may_be_renamed = not getattr(sys.modules["paddle"].__spec__, "_initializing", False)
     for module in list(sys.modules.values()):

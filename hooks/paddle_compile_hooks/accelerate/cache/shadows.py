@@ -29,11 +29,11 @@ class Shadows:
         patches.set(self._core.PaddleInferPredictor, "run", run)
 
     def add(self, paddles: Any, cached: Any, on_difference: Callable[[], None]) -> None:
-        """The job gets Paddle's own predictor, and so Paddle's answers."""
+        """Runs `cached` beside `paddles`. The job gets the latter, and so Paddle's answers."""
         self._by_predictor[paddles] = _Shadow(cached, on_difference)
 
     def _run_shadow(self, args: Arguments, kwargs: Keywords) -> tuple[Any, _Shadow, Any] | None:
-        """It runs first, since a run may overwrite its inputs."""
+        """Runs the cached predictor. It goes first, since a run may overwrite its inputs."""
         predictor, tensors = args[0], argument(args, kwargs, 1, "inputs")
         shadow = self._by_predictor.pop(predictor, None)
         if shadow is None:

@@ -1,29 +1,35 @@
 """The cache's folder and its entries. It needs no Paddle.
 
 An entry is one file: a line with `MAGIC` and the header's checksum, a line with the header as
-JSON, and then blobs. The header has the size and the checksum of each blob.
+JSON, and then blobs. The header has the size and the checksum of each blob. A draft is an entry
+that is not yet published. A refusal is a header alone, which says why a model was not stored.
 """
 
 from __future__ import annotations
 
 import binascii
-import concurrent.futures
 import contextlib
-import fcntl
 import itertools
 import json
+import math
 import os
 import re
+import shutil
 import stat
+import threading
+import time
 from typing import IO, Any, Callable, Iterable, Iterator, NamedTuple, Sequence, TypeVar
 
 from paddle_compile_hooks.accelerate.cache import Declined
+from paddle_compile_hooks.runtime import system
 
 MAGIC = b"paddle-compile-prof predictor 2"
 LIMIT_VARIABLE, DEFAULT_LIMIT_MB = "PADDLE_COMPILE_PROF_CACHE_MB", 4000
+RETRY_SECONDS = 24 * 3600  # after a failure that may not last
+ENTRY, DRAFT, REFUSAL = "entry", "draft", "refusal"
 
 _SUFFIX = ".paddle-compile-prof"
-_OURS = re.compile(rf"[0-9a-f]{{64}}(?P<draft>\.[0-9a-f]{{16}}\.draft)?{re.escape(_SUFFIX)}")
+_OURS = re.compile(rf"[0-9a-f]{{64}}(\.[0-9a-f]{{16}})?(\.(?P<kind>{DRAFT}|{REFUSAL}))?\{_SUFFIX}")
 _MAX_HEADER_BYTES = 2**26
 _MAX_THREADS = 4
 
@@ -39,11 +45,19 @@ class Untrusted(Declined):
     """Someone else may have written what is there."""
 
 
+class NotWritten(Declined):
+    """An entry could not be written. Where it did not fit, this has its size."""
+
+    def __init__(self, reason: str, lacking_room_for: int = 0) -> None:
+        super().__init__(reason)
+        self.lacking_room_for = lacking_room_for
+
+
 class File(NamedTuple):
     name: str
     size: int
     last_used: float
-    is_draft: bool
+    kind: str
 
 
 class Entry:
@@ -85,89 +99,169 @@ class Store:
         self.path = path
         self._folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
 
+    @classmethod
+    def for_a_job(cls, path: str) -> Store:
+        """Makes the folder if need be, and checks that no one else can have written to it."""
+        try:
+            os.makedirs(path, 0o700, exist_ok=True)
+            store = cls(path)
+        except OSError as error:
+            raise Declined(f"the cache's folder cannot be used: {error.strerror}") from error
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(store.close)
+            store.check_trust()
+            on_failure.pop_all()
+        return store
+
     def close(self) -> None:
         os.close(self._folder)
 
     def check_trust(self) -> None:
         _check_trust(self.path, os.fstat(self._folder))
 
+    def files(self) -> list[File]:
+        """Returns the cache's own files, the least recently used first."""
+        found = []
+        for ours in filter(None, map(_OURS.fullmatch, os.listdir(self._folder))):
+            with contextlib.suppress(FileNotFoundError):
+                status = self._status(ours[0])
+                if stat.S_ISREG(status.st_mode):
+                    kind = ours["kind"] or ENTRY
+                    found.append(File(ours[0], status.st_size, status.st_mtime, kind))
+        return sorted(found, key=lambda file: file.last_used)
+
+    def headers(self) -> Iterator[dict[str, Any]]:
+        """Yields the header of each entry that can be read."""
+        for file in self.files():
+            if file.kind == ENTRY:
+                with contextlib.suppress(OSError, Damaged), self.open(file.name) as entry:
+                    yield entry.header
+
     @contextlib.contextmanager
     def open(self, name: str) -> Iterator[Entry]:
-        """Raises `FileNotFoundError` where there is no such entry."""
         with self._open(name) as file:
             yield Entry(file)
 
     @contextlib.contextmanager
-    def open_trusted(self, key: str) -> Iterator[Entry]:
-        name = key + _SUFFIX
-        path = os.path.join(self.path, name)
-        _check_trust(path, os.stat(name, dir_fd=self._folder, follow_symlinks=False))
+    def open_trusted(self, key: str, kind: str = ENTRY) -> Iterator[Entry]:
+        """Raises `FileNotFoundError` where there is no such entry."""
+        name = _name(key, kind)
+        _check_trust(os.path.join(self.path, name), self._status(name))
         with self.open(name) as entry:
             if entry.header["key"] != key:
                 raise Damaged
             yield entry
 
     @contextlib.contextmanager
-    def draft(self, header: dict[str, Any], blobs: Sequence[memoryview]) -> Iterator[Entry]:
-        """Writes an entry, and publishes it with one rename if the block raises nothing."""
-        line = json.dumps({**header, "blobs": in_parallel(_sum_of, blobs)}).encode() + b"\n"
-        pieces: list[bytes | memoryview] = [_first_line(line), line, *blobs]
-        self._make_room(sum(map(len, pieces)))
-        name = f"{header['key']}.{os.urandom(8).hex()}.draft{_SUFFIX}"
+    def draft(
+        self, header: dict[str, Any], blobs: Sequence[memoryview], kind: str = ENTRY
+    ) -> Iterator[None]:
+        """Writes an entry, and publishes it with one rename if the block raises nothing.
+
+        Only then are others removed to make room, so a failure loses none.
+        """
+        name = _name(f"{header['key']}.{os.urandom(8).hex()}", DRAFT)
         try:
-            with self._open(name, "x+b") as file:
-                fcntl.flock(file, fcntl.LOCK_EX)  # tells others that its writer is alive
+            self._remove_abandoned_drafts()
+            with self._open(name, "xb") as file:
+                system.lock(file)  # tells others that its writer is alive
+                line = json.dumps({**header, "blobs": in_parallel(_sum_of, blobs)}).encode() + b"\n"
+                pieces: list[bytes | memoryview] = [_first_line(line), line, *blobs]
+                self._check_room(sum(map(len, pieces)))
                 file.writelines(pieces)
-                file.seek(0)
-                yield Entry(file)
+                file.flush()
+                yield
                 folders = {"src_dir_fd": self._folder, "dst_dir_fd": self._folder}
-                os.rename(name, header["key"] + _SUFFIX, **folders)
+                os.rename(name, _name(header["key"], kind), **folders)
+        except OSError as error:
+            raise NotWritten(f"it could not be written: {error.strerror or error}") from error
         finally:
             with contextlib.suppress(OSError):
                 self.remove(name)
+        if kind == ENTRY:
+            with contextlib.suppress(OSError):
+                self._evict(but=_name(header["key"]))
 
-    def files(self) -> list[File]:
-        """Ours, the least recently used first."""
-        found = []
-        for name in os.listdir(self._folder):
-            ours = _OURS.fullmatch(name)
-            with contextlib.suppress(FileNotFoundError):
-                status = ours and os.stat(name, dir_fd=self._folder, follow_symlinks=False)
-                if ours and status and stat.S_ISREG(status.st_mode):
-                    found.append(File(name, status.st_size, status.st_mtime, bool(ours["draft"])))
-        return sorted(found, key=lambda file: file.last_used)
+    def refuse(
+        self, key: str, entry: dict[str, Any], reason: str, is_final: bool, lacking_room_for: int
+    ) -> None:
+        """Notes why the entry of this header was not stored, if the folder can be written."""
+        header = {
+            "key": key,
+            "entry": entry["key"],
+            "model": entry["model"],
+            "paddle": entry["paddle"],
+            "reason": reason,
+            "until": None if is_final else time.time() + RETRY_SECONDS,
+            "lacking_room_for": lacking_room_for,
+        }
+        with contextlib.suppress(Declined), self.draft(header, [], REFUSAL):
+            pass
 
-    def headers(self) -> Iterator[dict[str, Any]]:
-        for file in self.files():
-            with contextlib.suppress(OSError, Damaged), self.open(file.name) as entry:
-                yield entry.header
+    def check_not_refused(self, key: str) -> None:
+        """Raises `Declined` where an earlier launch could not store, and this one could not."""
+        with contextlib.suppress(OSError, Damaged), self.open_trusted(key, REFUSAL) as refusal:
+            if self._still_holds(refusal.header):
+                raise Declined(f"an earlier launch found that {refusal.header['reason']}")
+            self.remove(_name(key, REFUSAL))
+
+    def is_being_written(self, file: File) -> bool:
+        with contextlib.suppress(OSError), self._open(file.name) as opened:
+            return system.is_locked(opened)
+        return False
 
     def remove(self, name: str) -> None:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(name, dir_fd=self._folder)
 
-    def forget(self, key: str) -> None:
-        self.remove(key + _SUFFIX)
+    def discard(self, key: str) -> None:
+        self.remove(_name(key))
 
-    def _make_room(self, needed: int) -> None:
-        limit, files = limit_bytes(), self.files()
-        if needed > limit:
-            sizes = f"{needed / 1e6:,.0f} MB, and {LIMIT_VARIABLE} allows {limit / 1e6:,.0f}"
-            raise Declined(f"it takes {sizes}")
+    def _still_holds(self, refusal: dict[str, Any]) -> bool:
+        if refusal["until"] is None:
+            return True
+        if _name(refusal["entry"]) in os.listdir(self._folder):  # another launch has stored it
+            return False
+        has_room_now = 0 < refusal["lacking_room_for"] <= min(limit_bytes(), self._free_bytes())
+        return time.time() < refusal["until"] and not has_room_now
+
+    def _check_room(self, size: int) -> None:
+        rooms = {f"{LIMIT_VARIABLE} allows": limit_bytes(), "the disk has": self._free_bytes()}
+        for what, room in rooms.items():
+            if size > room:
+                raise NotWritten(f"it takes {megabytes(size)}, and {what} {megabytes(room)}", size)
+
+    def _free_bytes(self) -> float:
+        disk = shutil.disk_usage(self.path)
+        return disk.free if disk.total else math.inf  # some file systems do not say
+
+    def _remove_abandoned_drafts(self) -> None:
+        for file in self.files():
+            # A writer locks its draft before it writes, so an empty one may be about to be locked.
+            is_begun = file.size or time.time() > file.last_used + RETRY_SECONDS
+            if file.kind == DRAFT and is_begun and not self.is_being_written(file):
+                self.remove(file.name)
+
+    def _evict(self, but: str) -> None:
+        files = [file for file in self.files() if file.kind != DRAFT]
+        excess = sum(file.size for file in files) - limit_bytes()
         for file in files:
-            if file.is_draft and file.size:  # a writer locks its draft before it writes
-                with contextlib.suppress(OSError), self._open(file.name) as draft:
-                    fcntl.flock(draft, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                    self.remove(file.name)
-        entries = [file for file in files if not file.is_draft]
-        while sum(file.size for file in entries) + needed > limit:
-            self.remove(entries.pop(0).name)
+            if excess > 0 and file.name != but:
+                self.remove(file.name)
+                excess -= file.size
+
+    def _status(self, name: str) -> os.stat_result:
+        return os.stat(name, dir_fd=self._folder, follow_symlinks=False)
 
     def _open(self, name: str, mode: str = "rb") -> IO[bytes]:
         def opener(name: str, flags: int) -> int:
             return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600, dir_fd=self._folder)
 
         return open(name, mode, opener=opener)
+
+
+def megabytes(size: float) -> str:
+    return f"{size / 1e6:,.1f} MB"
 
 
 def limit_bytes() -> float:
@@ -178,14 +272,42 @@ def limit_bytes() -> float:
 
 
 def in_parallel(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
-    """For reading and hashing, which release the GIL."""
-    threads = min(len(os.sched_getaffinity(0)), _MAX_THREADS)
-    with concurrent.futures.ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))
+    """Maps `work` over `items` in threads. It suits work that releases the GIL.
+
+    Once the main thread has returned, `concurrent.futures` takes no work, and Python may refuse a
+    new thread. So the calling thread works too, and alone if it must.
+    """
+    numbered = list(enumerate(items))
+    pending = iter(numbered)  # each thread takes the next from it
+    results: dict[int, _Result] = {}
+    errors: list[BaseException] = []
+
+    def drain() -> None:
+        try:
+            for index, item in pending:
+                if not errors:
+                    results[index] = work(item)
+        except BaseException as error:
+            errors.append(error)
+
+    with contextlib.ExitStack() as helpers:
+        with contextlib.suppress(RuntimeError):
+            for _ in range(min(system.usable_cpus(), _MAX_THREADS, len(numbered)) - 1):
+                helper = threading.Thread(target=drain)
+                helper.start()
+                helpers.callback(helper.join)
+        drain()
+    if errors:
+        raise errors[0]
+    return [results[index] for index, _ in numbered]
+
+
+def _name(key: str, kind: str = ENTRY) -> str:
+    return f"{key}{_SUFFIX}" if kind == ENTRY else f"{key}.{kind}{_SUFFIX}"
 
 
 def _check_trust(path: str, status: os.stat_result) -> None:
-    if status.st_uid not in (0, os.geteuid()):
+    if not system.is_ours_or_roots(status):
         raise Untrusted(f"{path} belongs to another user")
     if not (stat.S_ISDIR(status.st_mode) or stat.S_ISREG(status.st_mode)):
         raise Untrusted(f"{path} is not a plain file")

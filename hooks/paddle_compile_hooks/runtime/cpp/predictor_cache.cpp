@@ -3,23 +3,26 @@
 #include "fixes.h"
 #ifdef HAS_PADDLES_CONTAINERS
 
-#include <fstream>
+#include <algorithm>
+#include <ctime>
 #include <functional>
 #include <map>
+#include <sstream>
 
 #include "onednn.h"
 #include "pir.h"
 
-// One call of `create_predictor`. cache/native.py has the same fields.
+// One call of `create_predictor`. accelerate/cache/native.py has the same fields.
 struct Start {
     const char* program_file;  // the model's two
     const char* weights_file;
     const char* stored_file;     // the optimised program, or null to have Paddle optimise
     const char* const* weights;  // the names of its weights, which Python fills later, and a null
-    const char* save_to;         // each of these two may be null
-    const char* describe_to;
+    const char* save_to;         // where to write the optimised program, or null
     bool is_translated;  // from a legacy program to PIR, with the weights that Paddle loads for it
+    bool is_trial;       // it only shows how the stored program reads back, and so needs no weights
     bool is_optimised;   // this and the rest are for Python to read
+    double pass_seconds;  // of CPU time
     void* program;
     void* scope;
     void* loaded_scope;  // the parent of a translated program's, with the model's own weights
@@ -31,11 +34,25 @@ struct Owned {
     ~Owned() {}
 };
 
+// The start of Paddle's class.
+struct DenseTensor {
+    void* methods;
+    int8_t type;
+    alignas(8) char meta;
+};
+
+// The start of Paddle's `OperatorBase`.
+struct LegacyOp {
+    void* methods;
+    std::string type;
+};
+
 extern "C" {
 Comparisons cache_comparisons;  // counted in Python
 
 Owned (*paddle_load_model)(void* executor, void* scope, const std::string& program,
                            const std::string& weights, bool with_weights);
+Owned (*paddle_create_op)(const void* description);
 Owned (*paddle_apply_passes)(void* manager, Owned& graph);
 void (*paddle_create_variables)(void* executor, void* program, int block, bool persistable, void* scope);
 
@@ -45,6 +62,8 @@ Owned (*paddle_translate)(const void* legacy);
 void (*paddle_construct_program)(void*, void* context);
 void (*paddle_destroy_program)(void*);
 RunPass* paddle_run_cached_pass;
+Owned (*paddle_lower_folded)(void* program, Place);
+std::string (*paddle_cache_op_name)(const Operation*);
 void (*paddle_prepare_executor)(void* executor, void* scope, const void* program, const void* config);
 void (*paddle_write_program)(const void*, const std::string& file, bool overwrite, bool readable,
                              bool trainable, long version);
@@ -58,6 +77,7 @@ void* (*paddle_register_dialect)(void* context, const std::string& name, std::fu
 void* (*paddle_make_onednn_dialect)(void* const& context);
 void* (*paddle_dialect_ids)();
 void (*paddle_add_dialect_id)(void* ids, const std::string& name, const std::string& id);
+bool (*paddle_is_contiguous)(const void* meta);
 const void* const& (*paddle_onednn_layout)(const void* tensor);
 }
 
@@ -77,8 +97,25 @@ thread_local struct {
     void* module;
 } waiting;
 
+// What was seen of one start, for Python to read before the next.
+thread_local struct {
+    bool is_in_passes;
+    std::clock_t passes_began;
+    std::string folded_ops, description;
+} seen;
+
+void begin_passes() {
+    if (!std::exchange(seen.is_in_passes, true)) seen.passes_began = std::clock();
+}
+
+void end_passes() {
+    seen.is_in_passes = false;
+    start->pass_seconds += double(std::clock() - seen.passes_began) / CLOCKS_PER_SEC;
+}
+
 // The printed program rounds its numbers, so the address of each attribute follows it.
-void describe(const void* program, void* module, std::ostream&& out) {
+std::string describe(const void* program, void* module) {
+    std::ostringstream out;
     paddle_print_program(program, out);
     paddle_walk(module, [&out, module](Operation* op) {
         if (op == module) return;
@@ -87,6 +124,9 @@ void describe(const void* program, void* module, std::ostream&& out) {
         }
         out << '\n';
     }, 0);
+    std::string text = out.str();
+    std::replace(text.begin(), text.end(), '\0', ' ');  // Python reads up to the first
+    return text;
 }
 
 // Paddle can write oneDNN's ops. To read them it lacks an id, and their dialect until a pass has run.
@@ -109,6 +149,17 @@ extern "C" {
 void cache_begin(Start* next) {
     start = next;
     waiting = {};
+    seen = {};
+}
+
+const char* cache_folded_ops() { return seen.folded_ops.c_str(); }
+
+const char* cache_description() { return seen.description.c_str(); }
+
+bool cache_is_contiguous(const DenseTensor* tensor) try {
+    return paddle_is_contiguous(&tensor->meta);
+} catch (...) {  // as it does for strides, where their kernels are turned off
+    return false;
 }
 
 bool cache_is_row_major(const void* tensor, const int64_t* sizes, int rank) {
@@ -122,15 +173,36 @@ Owned fixed_load_model(void* executor, void* scope, const std::string& program,
     if (start->stored_file && !start->is_translated) {
         return paddle_load_model(executor, scope, start->stored_file, "", false);
     }
+    with_weights &= !start->is_trial;
     return paddle_load_model(executor, scope, start->program_file, start->weights_file, with_weights);
 }
 
 Owned fixed_apply_passes(void* manager, Owned& graph) {
-    if (start && !start->is_translated) {
-        start->is_optimised = true;
-        if (start->stored_file) return {std::exchange(graph.object, nullptr)};
+    if (!start || start->is_translated) return paddle_apply_passes(manager, graph);
+    start->is_optimised = true;
+    if (start->stored_file) return {std::exchange(graph.object, nullptr)};
+    begin_passes();
+    Owned optimised = paddle_apply_passes(manager, graph);
+    end_passes();
+    return optimised;
+}
+
+// A legacy pass makes an op in order to run it.
+Owned fixed_create_op(const void* description) {
+    Owned op = paddle_create_op(description);
+    if (seen.is_in_passes) seen.folded_ops += static_cast<LegacyOp*>(op.object)->type + ' ';
+    return op;
+}
+
+// A pass of PIR lowers a program in order to run it. A program begins with its module.
+Owned fixed_lower_folded(void* program, Place place) {
+    if (seen.is_in_passes) {
+        void* module = *static_cast<void**>(program);
+        paddle_walk(module, [module](Operation* op) {
+            if (op != module) seen.folded_ops += paddle_cache_op_name(op) + ' ';
+        }, 0);
     }
-    return paddle_apply_passes(manager, graph);
+    return paddle_lower_folded(program, place);
 }
 
 void fixed_create_variables(void* executor, void* program, int block, bool persistable, void* scope) {
@@ -168,6 +240,7 @@ bool fixed_run_cached_pass(Pass* pass, void* op, AnalysisManager analyses, unsig
                            bool verify) {
     const auto run = [&](Pass* it) { return paddle_run_cached_pass(it, op, analyses, level, verify); };
     if (!start || start->is_optimised) return run(pass);
+    begin_passes();
     if (!waiting.pass && pass->name == FETCH_PASS) {
         waiting = {pass, op};
         return true;
@@ -179,9 +252,10 @@ bool fixed_run_cached_pass(Pass* pass, void* op, AnalysisManager analyses, unsig
     if (!start->stored_file && !run(pass)) return false;
     if (op != waiting.module) return true;
 
+    end_passes();
     start->is_optimised = true;
     if (start->save_to) save(start->program, start->save_to);
-    if (start->describe_to) describe(start->program, op, std::ofstream(start->describe_to));
+    if (start->save_to || start->is_trial) seen.description = describe(start->program, op);
     return run(waiting.pass);
 }
 
@@ -194,7 +268,7 @@ void fixed_prepare_executor(void* executor, void* scope, const void* program, co
     paddle_prepare_executor(executor, scope, program, config);
 }
 
-// There is nothing to try here: each entry is loaded back before it is published.
+// There is nothing to try here: each program is loaded back before it is published.
 bool cache_probe() { return true; }
 }
 
