@@ -47,7 +47,7 @@ def build_of(process: Process) -> Build:
     if process.launch is not None:
         build.startup = breakdowns.startup_of(ledger, breakdowns.large_imports(ledger))
     build.imports = imports.tree_of(each for each in ledger.slices if each.is_before_result)
-    build.passes = breakdowns.passes_of(ledger, process.spans)
+    build.passes = breakdowns.passes_of(ledger, process)
     runs = breakdowns.first_compiles(build)
     build.first_runs = [breakdowns.first_run(run, ledger.within([run]), ledger) for run in runs]
     build.ops = graph.final_ops(process)

@@ -12,7 +12,7 @@ from profiler.analysis import analyse, wording
 from profiler.analysis.stacks.call_tree import COMPILE_TIME, PART, call_tree, label
 from profiler.analysis.time.intervals import merged, seconds_in, without
 from profiler.analysis.time.slices import PHASES, Activity
-from profiler.capture.model import Frame, Import, Sample, Span
+from profiler.capture.model import Frame, Import, Predictor, Sample, Span
 from profiler.reports import folded
 
 OWN = Frame("train.py", 7, "prepare")
@@ -231,6 +231,17 @@ def test_a_stage_that_fills_weights_is_not_in_the_table_of_compile_time():
     build = script.analysed()
     assert [(each.name, each.seconds) for each in build.passes] == [("Convert", approx(0.1))]
     assert build.startup.parts["filling weights"] == approx(6)
+
+
+def test_a_pass_that_the_cache_runs_is_not_in_the_table_of_the_jobs():
+    script = launched()
+    with script.span("predictor", "create_predictor", records.PREDICTOR, final=True):
+        for seconds in 1, 2:
+            with script.span("predictor", "graph_to_program_pass", records.PASS):
+                script.work(seconds, RUN)
+    script.process.predictors.append(Predictor(0, "net", cache_work=[(2, 4)]))
+
+    assert [(each.calls, each.seconds) for each in script.analysed().passes] == [(1, approx(1))]
 
 
 @pytest.mark.parametrize("name", ["data", "my data"])

@@ -10,10 +10,10 @@ from paddle_compile_hooks.shared.records import RUN
 from profiler.analysis.model import Build, FirstRun, Pass, Startup
 from profiler.analysis.paddle_facts import CPP_NAMESPACES
 from profiler.analysis.stacks.samples import heaviest, tally
-from profiler.analysis.time.intervals import seconds_in
+from profiler.analysis.time.intervals import cut, merged, seconds_in
 from profiler.analysis.time.ledger import Ledger
 from profiler.analysis.time.slices import PHASES, Activity, Slice
-from profiler.capture.model import Span
+from profiler.capture.model import Process, Span
 
 SMALL_IMPORT_SHARE = 0.02
 MOST_COSTLY = 5
@@ -44,13 +44,18 @@ def startup_of(ledger: Ledger, packages: Collection[str]) -> Startup:
     )
 
 
-def passes_of(ledger: Ledger, spans: Iterable[Span]) -> list[Pass]:
-    """Returns each pass's own compile time, without that of the stages that it calls."""
-    calls = collections.Counter(span.label for span in spans if span.is_cpp)
-    by_name = collections.defaultdict(list)
+def passes_of(ledger: Ledger, process: Process) -> list[Pass]:
+    """Returns each pass's own compile time, without that of the stages that it calls.
+
+    The cache runs some as it checks an entry. Those are its work, and not the job's.
+    """
+    caching = merged(work for predictor in process.predictors for work in predictor.cache_work)
+    stages = (span for span in process.spans if span.is_cpp)
+    jobs = {s.id: s.label for s in stages if not any(cut((s.start, s.end), caching))}
+    calls, by_name = collections.Counter(jobs.values()), collections.defaultdict(list)
     for each in ledger.compiling:
-        if each.stage:
-            by_name[each.stage.label].append(each)
+        if each.span and each.span.id in jobs:
+            by_name[each.span.label].append(each)
     passes = [
         Pass(name, own[0].phase_name, calls[name], seconds_in(own)) for name, own in by_name.items()
     ]
