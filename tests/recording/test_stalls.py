@@ -102,10 +102,10 @@ def linear_cpp_call(graph, x):
         str(graph.main) if PIR else graph.main.desc.serialize_to_string()
 
 
-def unknown_linear_call(graph, x):
-    for size in range(LENGTH):
+def unknown_linear_call(graph, x, ops=6000):
+    for size in range(ops):
         x = graph.ops.tanh(x)
-        due = time.thread_time() + 2 * EACH_OP * size / LENGTH
+        due = time.thread_time() + 2 * SECONDS * size / ops**2
         while time.thread_time() < due:
             pass
 
