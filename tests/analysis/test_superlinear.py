@@ -120,6 +120,15 @@ def test_a_job_that_loses_its_core_ever_more_often_shows_no_trend(seed, is_repor
     assert "superlinear" not in dict(verdicts(script))
 
 
+def test_a_collection_inside_one_op_hides_no_trend():
+    script = Script(0)
+    for size in range(3000):
+        script.op(seconds=0.3 if size == 2500 else 5e-5)
+        script.work(size * 4e-7, BODY)
+
+    assert ("superlinear", BODY) in verdicts(script)
+
+
 def test_layers_that_grow_wider_with_depth_are_only_slow():
     script = growing(0, lambda size: size * 4e-7)
     script.process.ops = [op._replace(shapes=((-1, op.block_size),)) for op in script.process.ops]

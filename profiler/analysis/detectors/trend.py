@@ -71,13 +71,14 @@ def _bin(case: Case, ops: Sequence[Op], samples: Sequence[Slice]) -> Bin:
     start, end = ops[0].start, ops[-1].start
     on_core = cpu_seconds(case.process, start, end) / (end - start) if end > start else 1
     gaps = sorted(max(b.start - a.start - a.build_seconds, 0) for a, b in zip(ops, ops[1:]))
+    builds = sorted(op.build_seconds for op in ops)
     shapes = {shape for op in case.ops_between(start, end) for shape in op.shapes if shape}
     return Bin(
         size=statistics.median(op.block_size for op in ops),
         own=on_core * seconds_in(cut((start, end), samples)) / len(gaps),
         between=on_core * sum(gaps[:-1]) / (len(gaps) - 1),  # the longest may be a pause
-        building=statistics.median(op.build_seconds for op in ops),
-        mean_building=on_core * sum(op.build_seconds for op in ops) / len(ops),
+        building=statistics.median(builds),
+        mean_building=on_core * statistics.mean(builds[:-1]),  # the longest may hold a collection
         elements=max((abs(functools.reduce(operator.mul, each)) for each in shapes), default=0),
     )
 
