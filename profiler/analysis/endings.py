@@ -23,7 +23,7 @@ _SHELLS_SIGNALS = 128  # a shell adds this to the signal that ended its command
 
 
 def ending_of(processes: Sequence[Process]) -> Ending:
-    """The worst one. Of two alike, the one that has a cause."""
+    """Returns the worst of the endings, and of two alike the one that has a cause."""
     leading = [process for process in processes if not process.is_helper] or processes
     return max(map(_ending, leading), key=lambda each: (ENDINGS.index(each.kind), bool(each.cause)))
 

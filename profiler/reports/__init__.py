@@ -66,7 +66,7 @@ def publish(directory: Path, quiet: bool, beside_a_job: bool = True) -> Profile:
 
 
 def write(path: Path, text: str) -> None:
-    """All or nothing: other ranks may be writing the same file, and a browser reading it."""
+    """Writes all or nothing: other ranks may be writing the file, and a browser reading it."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         draft.write_text(text, encoding="utf-8", errors="backslashreplace")
@@ -80,7 +80,7 @@ def write(path: Path, text: str) -> None:
 
 @contextlib.contextmanager
 def _no_garbage_collection() -> Iterator[None]:
-    """Millions of small objects are made and none is garbage, so collecting doubles the time."""
+    """Holds the collector back. It would double the time, though none of it is garbage."""
     was_on = gc.isenabled()
     gc.disable()
     try:

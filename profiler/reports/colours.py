@@ -38,7 +38,7 @@ _PARTS = {
 
 
 def phase_colours(phases: Iterable[str]) -> dict[str, str]:
-    """A colour for each of these phases, in their order."""
+    """Returns a colour for each of these phases, in their order."""
     spare = cycle(_OWN_PHASES)
     return {phase: _PHASES.get(phase) or next(spare) for phase in dict.fromkeys(phases)}
 

@@ -113,7 +113,7 @@ def count_cells(change: Change) -> list[str]:
 
 
 def _cells(change: Change, text: Callable[[float], str]) -> list[str]:
-    """Before, after, and the change in itself and in percent."""
+    """Returns before, after, and the change in itself and in percent."""
     cells = ["-" if value is None else text(value) for value in change]
     if change.difference is None:
         return [*cells, "-", "-"]

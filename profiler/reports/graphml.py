@@ -1,4 +1,4 @@
-"""`graph.graphml`: the op graph, with the attributes of `analysis.graph.op_graph`.
+"""`graph.graphml`: the op graph, with the attributes of `analysis.ops.graph.op_graph`.
 
 The XML is written here because networkx's writer is ten times slower, and refuses tuples, `None`
 and control characters. A tuple becomes a JSON list, and `None` is left out.
@@ -72,7 +72,7 @@ def _nodes(build: Build, prefix: str) -> Iterator[str]:
 
 
 def _names(key: str, names: tuple[str, ...]) -> str:
-    """As `_data`, but several times faster: `json.dumps` sets up an encoder for each list."""
+    """Returns what `_data` would, faster: `json.dumps` sets up an encoder for each list."""
     return f'<data key="{key}">[{escape(", ".join(map(_quoted, names)), quote=False)}]</data>'
 
 

@@ -144,7 +144,7 @@ def _figures(curve: Curve) -> dict[str, Any]:
 
 
 def _colours(curves: Sequence[Curve]) -> list[str]:
-    """Red is kept for a culprit, as in the other pages."""
+    """Returns each curve's colour. Red is kept for a culprit, as in the other pages."""
     colours = [colour if c.site else _REST_COLOUR for c, colour in zip(curves, _COLOURS * 2)]
     return [_STEEPEST_COLOUR, *colours[1:]] if curves[0].growth.is_superlinear else colours
 

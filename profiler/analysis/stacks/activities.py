@@ -59,18 +59,18 @@ def activity_of(stack: Stack) -> Activity:
 
 
 def awaited_in(stack: Stack) -> Awaited | None:
-    """What the stack waits for. Only the calls below the user's last line can tell."""
+    """Returns what the stack waits for. Only the calls below the user's last line can tell."""
     below = below_the_user(stack)
     return next((awaited for awaited, rows in _AWAITED.items() if _fits(rows, below)), None)
 
 
 def may_await_a_client(stack: Stack) -> bool:
-    """Whether nothing in a server's sleeping stack shows that it waits for something else."""
+    """Returns whether a server's sleeping stack shows no other thing that it waits for."""
     return awaited_in(stack) in (None, LOCK) and not is_import(stack)
 
 
 def waits_outside(stack: Iterable[Sequence[object]]) -> bool:
-    """Whether a sampler's stack ends in a call that waits for a host or a file's lock."""
+    """Returns whether a sampler's stack ends in a call that waits for a host or a file's lock."""
     file, _, function = list(stack)[-1]
     short = Origins().place(str(file)).file
     is_outside = any(_fits_frame(_AWAITED[each], short, function) for each in (HOST, FILE_LOCK))
@@ -78,7 +78,7 @@ def waits_outside(stack: Iterable[Sequence[object]]) -> bool:
 
 
 def calls_a_model(stack: Iterable[Sequence[object]]) -> bool:
-    """Whether it is inside a model's call. It also takes the sampler's own frames."""
+    """Returns whether it is inside a model's call. It also takes the sampler's own frames."""
     return _fits(MODEL_CALL, stack)
 
 

@@ -25,12 +25,12 @@ def function_of(frame: Frame) -> tuple[str, str]:
 
 
 def unit_of(frame: Frame) -> Hashable:
-    """What one finding covers: a function, or a single line of a script's top level."""
+    """Returns what one finding covers: a function, or one line of a script's top level."""
     return frame if frame.function == "<module>" else function_of(frame)
 
 
 def tally(weighted: Iterable[tuple[Key, float]]) -> dict[Key, float]:
-    """The total for each key, the largest first."""
+    """Returns the total for each key, the largest first."""
     totals: dict[Key, float] = collections.defaultdict(float)
     for key, weight in weighted:
         totals[key] += weight
@@ -62,7 +62,7 @@ def user_site_in(samples: Iterable[Slice]) -> Frame | None:
 
 
 def is_import(stack: Stack) -> bool:
-    """Importing a library is not compiling. A user's module may build a graph as it is imported."""
+    """Returns whether a library is being imported. A module of the user's is the user's work."""
     for frame in reversed(stack):
         if frame.file.startswith("<frozen importlib"):
             return True
@@ -72,7 +72,7 @@ def is_import(stack: Stack) -> bool:
 
 
 def owners(samples: Sequence[Slice]) -> list[Frame | None]:
-    """For each sample, the frame whose own work it is.
+    """Returns for each sample the frame whose own work it is.
 
     That is the innermost one but for the standard library's and for Paddle's accessors,
     since nobody would change those.
@@ -99,7 +99,7 @@ def owners(samples: Sequence[Slice]) -> list[Frame | None]:
 
 
 def dominant_frame(samples: Sequence[Slice]) -> Frame | None:
-    """The busiest line of the deepest function that holds most of the time.
+    """Returns the busiest line of the deepest function that holds most of the time.
 
     Where the user's code only calls one long step after another, that is in the longest step.
     """
@@ -128,7 +128,7 @@ def dominant_frame(samples: Sequence[Slice]) -> Frame | None:
 
 
 def _is_step(callee: Sequence[Slice], caller: Sequence[Slice], own_seconds: float) -> bool:
-    """Whether a callee ran in one long piece. What a loop calls takes turns with the rest."""
+    """Returns whether a callee ran in one long piece, and not in turns as in a loop."""
     seconds = seconds_in(callee)
     meanwhile = (s for s in caller if callee[0].start <= s.start <= callee[-1].start)
     is_long = seconds >= max(STEP_SHARE * seconds_in(caller), own_seconds)

@@ -30,14 +30,14 @@ def children_of(spans: Iterable[Span]) -> Children:
 
 
 def family(span: Span, children: Children) -> Iterator[Span]:
-    """The span, and then its descendants."""
+    """Yields the span, and then its descendants."""
     yield span
     for child in children[span.id]:
         yield from family(child, children)
 
 
 def builds(process: Process, children: Children) -> list[Piece]:
-    """The times from each op or span until the job next trains. A stall may follow the last op."""
+    """Returns the times from each op or span until the job next trains: a stall may follow it."""
     if process.attached:
         return [(start, end, _phase_of_stack(stack)) for start, end, stack in process.samples]
     events = [
@@ -59,7 +59,7 @@ def builds(process: Process, children: Children) -> list[Piece]:
 
 
 def span_pieces(process: Process, children: Children) -> list[Piece]:
-    """The innermost span of each thread, with its activity where the hooks have timed that.
+    """Returns the innermost span of each thread, with its activity where the hooks have timed that.
 
     Where threads overlap, the last piece counts. That is a run or a stage that compiles, or else
     one that executes; and among equals, the span that began last.
@@ -77,7 +77,7 @@ def span_pieces(process: Process, children: Children) -> list[Piece]:
 
 
 def _timed_in(span: Span, children: Children) -> Iterator[Piece]:
-    """What a stage or an `Executor.run` does.
+    """Yields what a stage or an `Executor.run` does.
 
     The standalone executor builds its instructions inside its first run. Its stages tell when.
     Without them, that run is compile time, minus what the next one took. A startup program's run

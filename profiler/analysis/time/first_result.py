@@ -20,7 +20,7 @@ LONGEST_PAUSE_SECONDS = 20  # between two stages of one answer
 def first_result(
     process: Process, samples: Sequence[Sample], idle: Sequence[Interval]
 ) -> float | None:
-    """The end of a step or a first answer, or else of a backward pass, or of a model's call."""
+    """Returns the end of a step or a first answer, else of a backward pass or a model's call."""
     called = _first_model_call(process, samples)
     seen = merged([*(sample[:2] for sample in samples), *process.pauses])
     results = [process.results[kind] for kind in (STEP, BACKWARD) if kind in process.results]
@@ -38,7 +38,7 @@ def first_result(
 
 
 def next_result_seconds(process: Process, result_at: float | None) -> float | None:
-    """What the second step took, or the second runs of the predictors of the first answer."""
+    """Returns what the second step took, or the second runs of the first answer's predictors."""
     if result_at is None:
         return None
     stages = [
@@ -52,7 +52,7 @@ def next_result_seconds(process: Process, result_at: float | None) -> float | No
 
 
 def _first_answer(process: Process, idle: Sequence[Interval]) -> float | None:
-    """When each predictor that takes part has run, or None if the job ended before that."""
+    """Returns when each predictor that takes part has run, or None if the job ended first."""
     runs = [(p.first_run(process.end), p) for p in process.predictors]
     ordered = sorted(((run, p) for run, p in runs if run), key=lambda pair: pair[0])
     end, models = process.results[PREDICTION][1], set()
@@ -72,7 +72,7 @@ def _first_answer(process: Process, idle: Sequence[Interval]) -> float | None:
 
 
 def _first_model_call(process: Process, samples: Sequence[Sample]) -> float | None:
-    """When it returned. A call in which the job dies, or that only builds ops, gives no result."""
+    """Returns when a model's first call ended, unless the job died in it or only built ops."""
     exports = merged((span.start, span.end) for span in process.spans if span.detail.role == EXPORT)
     calls = without((s[:2] for s in samples if activities.calls_a_model(s.stack)), exports)
     calls += [call[:2] for call in process.traced_calls]

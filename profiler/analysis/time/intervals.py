@@ -16,12 +16,12 @@ def seconds_in(intervals: Iterable[Timed]) -> float:
 
 
 def between(start: float, end: float, items: Sequence[Timed]) -> Sequence[Timed]:
-    """The sorted items that begin in an interval."""
+    """Returns the sorted items that begin in an interval."""
     return items[bisect.bisect(items, (start,)) : bisect.bisect(items, (end,))]
 
 
 def cut(interval: Interval, pieces: Sequence[Timed]) -> Iterator[tuple[float, float, Timed]]:
-    """Where the interval meets each of some sorted, disjoint pieces."""
+    """Yields where the interval meets each of some sorted, disjoint pieces."""
     start, end = interval
     index = max(bisect.bisect(pieces, (start,)) - 1, 0)
     while index < len(pieces) and pieces[index][0] < end:
@@ -42,7 +42,7 @@ def merged(intervals: Iterable[Interval]) -> list[Interval]:
 
 
 def without(intervals: Iterable[Interval], holes: Sequence[Interval]) -> list[Interval]:
-    """The intervals minus some sorted, disjoint holes."""
+    """Returns the intervals minus some sorted, disjoint holes."""
     edges = [float("-inf"), *(edge for hole in holes for edge in hole), float("inf")]
     rest = list(zip(edges[::2], edges[1::2]))
     return [piece[:2] for interval in intervals for piece in cut(interval, rest)]
@@ -82,6 +82,6 @@ class Stopwatch:
         return self.reading(end) - self.reading(start) if self._starts and end > start else 0.0
 
     def instant(self, reading: float) -> tuple[float, int]:
-        """When it showed this reading, and in which of the intervals."""
+        """Returns when it showed this reading, and in which of the intervals."""
         index = min(bisect.bisect(self._readings, reading), len(self._starts)) - 1
         return self._starts[index] + reading - self._readings[index], index
