@@ -10,7 +10,7 @@ COMPILED := hatch_build.py $(wildcard $(addprefix hooks/paddle_compile_hooks/run
 # Modules are compiled when first imported, not when installed, so the result has to be kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: example test test-all test-1.7 test-2.6 test-browser test-paddlex test-pythons lint benchmark
+.PHONY: example test test-all test-1.7 test-2.6 test-browser test-paddlex test-pythons test-trained lint benchmark
 
 # Profiles the example.
 example: .venv/.cpu
@@ -18,19 +18,16 @@ example: .venv/.cpu
 
 # Tests with the newest Paddle.
 test: .venv/.test
-	$(PYTEST) -m "not browser and not paddlex" --numprocesses auto --maxprocesses 4 --dist loadfile $(TEST_OPTIONS)
+	$(PYTEST) -m "not browser and not paddlex and not trained" --numprocesses auto --maxprocesses 4 --dist loadfile $(TEST_OPTIONS)
 
 # Every test, once for each Paddle that it applies to. docs/contributing.md lists what it needs.
-test-all: test test-2.6 test-1.7 test-pythons test-paddlex test-browser
+test-all: test test-2.6 test-1.7 test-pythons test-paddlex test-trained test-browser
 
 test-1.7 test-2.6: test-%: $(NOX)
 	$(NOX) --sessions "tests($*)" -- $(TEST_OPTIONS)
 
-test-pythons: $(NOX)
-	$(NOX) --sessions pythons -- $(TEST_OPTIONS)
-
-test-paddlex: $(NOX)
-	$(NOX) --sessions paddlex -- $(TEST_OPTIONS)
+test-paddlex test-pythons test-trained: test-%: $(NOX)
+	$(NOX) --sessions $* -- $(TEST_OPTIONS)
 
 test-browser: .venv/.test
 	$(PYTEST) -m browser $(TEST_OPTIONS)

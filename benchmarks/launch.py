@@ -1,6 +1,7 @@
 """Measures the wait from the launch to the first prediction, and its peak memory.
 
-`resnet152` needs only Paddle. `ocr-mobile` and `ocr-server` need PaddleOCR 3. `openvino` needs
+`resnet152` needs only Paddle. `ocr-mobile` and `ocr-server` need PaddleOCR 3. `paddleocr` and
+`rapidocr` run trained models, and need the environment of `make test-trained`. `openvino` needs
 that package and Paddle 2.6, which exports the same ResNet for it.
 """
 
@@ -20,7 +21,7 @@ from ranges import from_to
 
 HERE = Path(__file__).resolve().parent
 COMMAND = [str(Path(sys.executable).with_name("paddle-compile-prof")), "--fix", "--no-profile"]
-MODELS = "resnet152", "ocr-mobile", "ocr-server", "openvino"
+MODELS = "resnet152", "paddleocr", "rapidocr", "ocr-mobile", "ocr-server", "openvino"
 WAYS = "Bare", "`--fix`", "First launch with a cache", "Second launch", "Floor"
 
 

@@ -1,0 +1,1 @@
+from jobs.conftest import jobs  # noqa: F401
