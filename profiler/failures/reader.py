@@ -39,6 +39,7 @@ _NAME_OF_AN_ID = re.compile(
 )
 _GDB_PLACE = re.compile(r"\)\s+at (\S{1,300}):(\d{1,7})")
 _NO_WORDS_YET = re.compile(r"[\s-]*(?:Error: )?")
+_ENDS_IN_A_STRING_OR_COMMENT = re.compile(r"""(?:[^"'#]|"[^"]*"|'[^']*')*("[^"]*|'[^']*|#.*)""")
 _WRAPPER_OPS = ("pd_kernel.", "run_program")
 
 _LOCATION = re.compile(r"\(?\bat\s[\[(]?([^\s\[\]()]{1,300}\.(?:cc|cu|cpp|h|hpp)):(\d{1,7})[\])]")
@@ -56,10 +57,15 @@ class FailureReader:
         self._failure = Failure(rank)
         self._message: str | None = None  # while more of it may follow
         self._stack: Record | None = None  # the heading of the stack being read
+        self._source = ""  # what has followed the last record, if that was a Python frame
         self._opens_warning = False  # the last record was a warning's stamp, and no more
 
     def read(self, record: Record) -> None:
         kind, mark, tail = record
+        if self._is_in_source(record):
+            self._source = f"{self._source}{mark[0]}{tail}"[-MAX_RECORD_CHARS:]
+            return
+        self._source = tail if kind is Kind.PYTHON_FRAME else ""
         if kind is Kind.GLOG and mark["level"] != "F":
             self._read_other_thread(tail)
         elif self._is_in_message(kind):
@@ -91,6 +97,17 @@ class FailureReader:
             self._read_numbered_frames(rest)
         elif len(self._message) < MAX_RECORD_CHARS:
             self._message += line_end + rest if self._message.strip() else rest
+
+    def _is_in_source(self, record: Record) -> bool:
+        """Whether a mark is only words in a frame's line of source, which is never quoted."""
+        if record.kind not in (Kind.EXCEPTION, Kind.MESSAGE, Kind.SYMPTOM):
+            return False
+        _, line_end, line = self._source.rpartition("\n")
+        # Where the line ends are lost, the end of a comment cannot be told.
+        found = _ENDS_IN_A_STRING_OR_COMMENT.fullmatch(line if line_end else line.replace("#", ""))
+        if not found or record.mark[0].startswith("\n"):
+            return False
+        return found[1][0] == "#" or found[1][0] in record.tail.partition("\n")[0]
 
     def _is_in_message(self, kind: Kind) -> bool:
         """Whether a mark is only words of the message being read."""

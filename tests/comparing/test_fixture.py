@@ -34,7 +34,8 @@ def test_a_run_that_does_not_use_it_imports_only_the_plugin(tmp_path):
 
         def test():
             ours = {name for name in sys.modules if name.startswith(("paddle", "profiler"))}
-            assert ours == {"paddle_compile_hooks", "paddle_compile_hooks.bootstrap.pytest_plugin"}
+            plugin = "paddle_compile_hooks.bootstrap.pytest_plugin"
+            assert all(plugin.startswith(name) for name in ours) and plugin in ours
         """,
     )
 

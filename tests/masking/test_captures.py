@@ -12,6 +12,7 @@ from paddle_compile_hooks.runtime import faults
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.origins import Origins
 from profiler import capture, cli
+from profiler.explain import explain
 from profiler.sidecar.loops import RunningLoop
 from profiler.sidecar.writer import MAX_LINE_LENGTH, Writer
 from support import ROOT
@@ -182,3 +183,21 @@ def test_explain_quotes_no_secret(error, options, tmp_path, capfd):
 
     printed = capfd.readouterr().out
     assert "answer" in printed and "FAKE" not in printed
+
+
+@pytest.mark.parametrize(
+    ("source", "line_end"),
+    [
+        ("check(\"KeyError: FAKE\", 'Check failed: FAKE')", "\n"),
+        ("check(\"KeyError: FAKE\", 'Check failed: FAKE')", " "),
+        ("check()  # or ValueError: FAKE", "\n"),
+    ],
+)
+def test_explain_takes_no_line_of_source_for_a_message(source, line_end):
+    lines = ["Traceback (most recent call last):", '  File "a.py", line 1, in f', f"    {source}"]
+
+    explanation = explain([line_end.join([*lines, "OSError: it's gone"])])
+
+    assert explanation.other_error.innermost == "OSError: it's gone"
+    assert explanation.other_error.user_site.file == "a.py"
+    assert "FAKE" not in repr(explanation)
