@@ -190,6 +190,7 @@ def test_explain_quotes_no_secret(error, options, tmp_path, capfd):
     [
         ("check(\"KeyError: FAKE\", 'Check failed: FAKE')", "\n"),
         ("check(\"KeyError: FAKE\", 'Check failed: FAKE')", " "),
+        ('start()  # first    check("KeyError: FAKE")', " "),
         ("check()  # or ValueError: FAKE", "\n"),
     ],
 )
