@@ -48,16 +48,18 @@ def thread_id() -> int:
 
 
 def thread_scheduling() -> tuple[int, int]:
-    """Returns the nanoseconds that this thread has run or been ready to, and in how many pieces.
+    """Returns the nanoseconds that this thread has run or been ready to, and how often it slept.
 
     Both are zero where the kernel does not count them.
     """
     try:
         with open("/proc/thread-self/schedstat", "rb", buffering=0) as file:
-            running, ready, pieces = map(int, file.read(100).split())
-    except (OSError, ValueError):
+            running, ready, _ = map(int, file.read(100).split())
+        with open("/proc/thread-self/status", "rb", buffering=0) as file:
+            sleeps = int(file.read(8192).partition(b"\nvoluntary_ctxt_switches:")[2].split()[0])
+    except (OSError, ValueError, IndexError):
         return 0, 0
-    return running + ready, pieces
+    return running + ready, sleeps
 
 
 def start_unseen_thread(work: Callable[[], None]) -> None:
