@@ -69,6 +69,41 @@ def test_a_script_may_still_profile_itself(jobs):
     assert jobs.report()["ops"]["total"] >= 3
 
 
+@pytest.mark.paddle("2.6", "3")
+@pytest.mark.parametrize("asked", [("--fix",), ("--cache", "kept")], ids=["fix", "cache"])
+def test_it_loads_no_recorder_and_patches_only_what_was_asked_for(jobs, asked):
+    script = """
+        import json, traceback
+        ours = [name for name in sys.modules if name.startswith("paddle_compile_hooks.")]
+        home = traceback.extract_stack.__code__.co_filename
+        print(json.dumps([ours, home == traceback.__file__]))
+    """
+    loaded, has_pythons_stack = json.loads(
+        jobs.tool(*asked, "--no-profile", jobs.script(script)).stdout
+    )
+
+    def any_of(part):
+        return any(name.startswith(f"paddle_compile_hooks.{part}") for name in loaded)
+
+    assert not any_of("record") and not any_of("shared.records")
+    assert any_of("accelerate.cache") == has_pythons_stack == ("--cache" in asked)
+    assert any_of("accelerate.fixes") == ("--fix" in asked)
+
+
+def test_a_python_that_never_imports_paddle_is_left_with_no_patch(jobs):
+    script = """
+        import gc, importlib.machinery, os, sys, traceback, json.tool, email.parser
+        modules = gc, importlib._bootstrap, os, sys, traceback
+        owners = *modules, importlib.machinery.SourceFileLoader
+        homes = {getattr(each, "__module__", "") for o in owners for each in vars(o).values()}
+        print([home for home in homes if "paddle" in str(home)], gc.get_threshold(), gc.callbacks)
+    """
+    script = jobs.script(script, prelude=False)
+    done = jobs.tool(*PRODUCTION, "--cache", "kept", sys.executable, script)
+
+    assert done.stdout == jobs.python(script).stdout != ""
+
+
 def test_a_signal_ends_the_job_as_it_ends_a_bare_one(jobs):
     script = jobs.script("import sys; print('up', flush=True); sys.stdin.read()", prelude=False)
     process = jobs.start_tool(*PRODUCTION, script)
