@@ -187,7 +187,7 @@ def test_paths_and_source_that_are_not_ascii(jobs, locale, utf8_mode, name):
         subprocess.run(["localedef", "-i", "zh_CN", "-f", "GBK", jobs.folder / locale], check=True)
     source = (jobs.folder / jobs.script("build(); stall()")).read_text()
     with open(folder + f"/{name}.py".encode(encoding), "w", encoding="utf-8") as file:
-        file.write(source.replace("other is op", "other is op  # 很慢"))
+        file.write(source.replace("other", "很慢"))
     settings = {"LC_ALL": locale, "LOCPATH": str(jobs.folder), "PYTHONUTF8": utf8_mode}
     environment = {**jobs.environment, **settings, "PYTHONCOERCECLOCALE": "0"}
     command = [COMMAND, "-o", out, f"{name}.py".encode(encoding)]
