@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple, Sequence, Tuple
+from typing import Callable, NamedTuple, Sequence, Tuple
 
 from paddle_compile_hooks.shared import records
 
@@ -15,6 +15,7 @@ Import = records.Import
 Loop = records.Loop
 Predictor = records.Predictor
 Probe = records.Probe
+Raised = records.Raised
 Rescan = records.Rescan
 Steps = records.Steps
 TracedCall = records.TracedCall
@@ -43,6 +44,7 @@ class Frame(NamedTuple):
 
 
 Stack = Tuple[Frame, ...]  # outermost first
+Locate = Callable[[str, int, str], Frame]  # of a path, a line and a function
 
 
 class Sample(NamedTuple):
@@ -130,6 +132,9 @@ class Process:
     ending: str = records.FINISHED
     error: str | None = None  # the type of the exception that ended it
     exit: records.Exit | None = None  # of the command's job, of which it may be only a part
+    errors: list[Raised] = field(default_factory=list)  # its own, and those of its helpers
+    stopped_after: str | None = None  # where `--stop-after` has ended it
+    ran_out_of_memory: bool = False
     is_helper: bool = False
     launch: float | None = None  # before 0, as a rule
     end: float = 0.0
@@ -164,6 +169,7 @@ class Process:
     comparisons: dict[str, records.Comparisons] = field(default_factory=dict)  # by fix
     totals: dict[str, float] = field(default_factory=dict)  # of what was past the limits
     notes: list[str] = field(default_factory=list)  # what is missing, and why
+    locate: Locate = field(default=Frame, repr=False, compare=False)
 
     @property
     def setups(self) -> list[tuple[float, float, str]]:

@@ -25,6 +25,10 @@ _BULKY = {
     *(records.Ops, records.Tensor, records.Attributes, records.Rewired, records.Detail),
     *(records.Samples, records.WorkerSamples, records.Frame, records.Stack),
 }
+_LATER_FILES = (
+    records.CPP_FILE, records.SIDECAR_FILE, records.STEPS_FILE, records.ERRORS_FILE,
+    records.EXIT_FILE,
+)  # fmt: skip
 # Each of these replaces the earlier record that has the same first field.
 _REPLACING = records.Hazard, records.Predictor, records.Rescan, records.Unrolled
 
@@ -38,7 +42,7 @@ def read_process(folder: Path) -> Process:
     reader.read(RecordFile(folder / records.JOB_FILE))
     if reader.header is None:
         raise NotStarted
-    for name in (records.CPP_FILE, records.SIDECAR_FILE, records.STEPS_FILE, records.EXIT_FILE):
+    for name in _LATER_FILES:
         if (folder / name).exists():
             reader.read(RecordFile(folder / name, format=reader.header.format))
     process = reader.finish()
@@ -57,7 +61,7 @@ class _Reader:
 
     def __init__(self, name: str, symbols: SymbolTable) -> None:
         self.header: records.Process | None = None
-        self._process = process = Process(name)
+        self._process = process = Process(name, locate=symbols.located)
         self._symbols = symbols
         self._origin = 0
         self._stages_lost_at: float | None = None
@@ -74,6 +78,7 @@ class _Reader:
             records.ChildDied: process.dead_children,
             records.Import: process.imports,
             records.Probe: process.probes,
+            records.Raised: process.errors,
             records.TracedCall: process.traced_calls,
         }
         self._replaced: dict[type, dict[object, Any]] = {kind: {} for kind in _REPLACING}
@@ -143,6 +148,7 @@ class _Reader:
         process.hazards, process.predictors = latest[records.Hazard], latest[records.Predictor]
         if process.ending != records.FINISHED or not process.complete:
             process.predictions += _unfinished_predictions(process)
+            process.predictors += _unfinished_predictors(process)
         return process
 
     def mask_sources(self, cwd: str) -> None:
@@ -331,6 +337,12 @@ class _Reader:
         process.end, process.totals, process.complete = end.time, end.totals, True
         process.ending, process.error = end.ending, end.error
 
+    def _on_out_of_memory(self, record: records.OutOfMemory) -> None:
+        self._process.ran_out_of_memory = True
+
+    def _on_stopped(self, stopped: records.Stopped) -> None:
+        self._process.stopped_after = stopped.after
+
     def _on_exit(self, record: records.Exit) -> None:
         self._process.exit = record
 
@@ -364,6 +376,15 @@ def _unfinished_predictions(process: Process) -> list[tuple[float, float]]:
     """The first runs in which the job has ended."""
     starts = (p.run_start for p in process.predictors if not p.first_runs)
     return [(start, process.end) for start in starts if start is not None]
+
+
+def _unfinished_predictors(process: Process) -> list[records.Predictor]:
+    """Returns those in whose making the job has ended."""
+    return [
+        records.Predictor(span.id, span.detail.subject, None, span.site, (span.start, span.end))
+        for span in process.spans
+        if span.detail.role == records.PREDICTOR and not span.finished
+    ]
 
 
 def _adopt_stages(spans: list[Span]) -> None:

@@ -31,6 +31,7 @@ JOB_FILE = "job.jsonl"
 SIDECAR_FILE = "sidecar.jsonl"
 CPP_FILE = "cpp.jsonl"  # only `begin` and `finish`, written by cpp/timing.cpp
 EXIT_FILE = "exit.jsonl"  # only `exit`, written by the command
+ERRORS_FILE = "errors.jsonl"  # only `raised`, written by the process and by its helpers
 STEPS_FILE = "steps.jsonl"
 WRITE_FAILED_FILE = "write-failed"
 
@@ -433,6 +434,28 @@ class End(NamedTuple):
     error: Optional[str] = None  # the type of the exception that ended it
 
 
+class Stopped(NamedTuple):
+    """The script was ended by `--stop-after`."""
+
+    after: str
+
+
+class Raised(NamedTuple):
+    """An exception that has ended the process, or one of its helpers."""
+
+    time: Time
+    pid: int
+    exception: str  # its type
+    traceback: str  # as Python prints it, masked; of each line of source only the names called
+    site: Optional[SpelledSite]
+
+
+class OutOfMemory(NamedTuple):
+    """The kernel has killed a process for lack of memory, just as this one vanished."""
+
+    time: Time
+
+
 class Exit(NamedTuple):
     pid: int  # of the process that the command has started
     status: int  # negative for a signal
@@ -551,6 +574,7 @@ _TYPES = (
     *(Prelude, Result, Collections, Unrolled, Blocked, TracedCall, Pause, Cell, Exit, Attributes),
     *(Namesake, Comparisons, StagesLost, VariableDigest, Predictor, Import, Compiled, Inputs),
     *(Steps, WorkerSamples, ChildDied, PredictorRuns, FixRefused),
+    *(Raised, OutOfMemory, Stopped),
 )
 KINDS: Dict[Any, str] = {t: re.sub(r"\B([A-Z])", r"-\1", t.__name__).lower() for t in _TYPES}
 AS_OBJECTS = (Process, Paddle, Hazard)  # written with the names of their fields
