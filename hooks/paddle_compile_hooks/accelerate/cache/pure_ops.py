@@ -18,24 +18,28 @@ _PURE_IN_PIR = """
     split split_with_num unbind unstack slice strided_slice flip roll pad pad3d tril triu diag
     diagonal diag_embed gather gather_nd index_select index_sample take_along_axis put_along_axis
     scatter scatter_nd_add index_put masked_select masked_fill set_value set_value_with_tensor where
-    nonzero embedding pixel_shuffle unfold
+    nonzero embedding pixel_shuffle pixel_unshuffle unfold broadcast_tensors reverse crop fill
+    range_v2 tril_indices triu_indices assign_out onednn_to_paddle_layout
 
     add add_n subtract multiply divide floor_divide remainder elementwise_pow maximum minimum scale
     increment pow square sqrt rsqrt reciprocal exp expm1 log log2 log10 log1p abs sign floor ceil
-    round trunc clip sin cos tan asin acos atan atan2 sinh cosh tanh erf
+    round trunc clip sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf
+    lerp logit fmax fmin real imag complex as_real as_complex
     equal not_equal less_than less_equal greater_than greater_equal isnan isinf isfinite
     logical_and logical_or logical_xor logical_not bitwise_and bitwise_or bitwise_xor bitwise_not
     sum mean prod max min all any argmax argmin argsort topk cumsum cumprod logsumexp p_norm norm
+    amax amin frobenius_norm squared_l2_norm searchsorted
 
     relu relu6 leaky_relu prelu elu gelu silu swish mish softplus sigmoid hardsigmoid hardswish
     softmax log_softmax matmul bmm addmm einsum inverse fc fused_matmul layer_norm group_norm pool2d
     conv2d depthwise_conv2d conv2d_transpose fused_conv2d fused_elementwise_add
     fused_elementwise_sub fused_elementwise_mul fused_elementwise_div fused_transpose
     nearest_interp linear_interp bilinear_interp bicubic_interp trilinear_interp grid_sample
+    affine_grid linear_v2 dot mv kron selu hardtanh instance_norm rms_norm conv3d pool3d
 """
 # Those that a legacy program has under another name.
 _PURE_IN_LEGACY = """
-    fill_constant fill_any_like fill_zeros_like fill_constant_batch_size_like range one_hot_v2 size
+    fill_constant fill_any_like fill_constant_batch_size_like range one_hot_v2 size
     reshape2 squeeze2 unsqueeze2 flatten2 flatten_contiguous_range transpose2 expand_v2 expand_as_v2
     tril_triu diag_v2 where_index lookup_table lookup_table_v2 isnan_v2 isinf_v2 isfinite_v2
     elementwise_add elementwise_sub elementwise_mul elementwise_div elementwise_floordiv
