@@ -138,9 +138,9 @@ def apply_fixes(
 
 def load_ipython_extension(shell: Any) -> None:
     """What `%load_ext profiler` calls. It adds `%%compile_prof`."""
-    from profiler.magic import compile_prof
+    from profiler import magic
 
-    shell.register_magic_function(compile_prof, "cell")
+    magic.register(shell)
 
 
 def _finish_recording(error: BaseException | None = None) -> Result | None:

@@ -197,3 +197,14 @@ def test_the_magic_keeps_the_last_value_and_explains_its_options(run):
     assert "--no-cpp" in run.printed
     for options in ("--fox", "-o 'out", "-o /dev/null"):
         run(f"%%compile_prof {options}\n1", raises="UsageError")
+
+
+def test_a_cell_may_await_on_the_kernels_own_loop(run):
+    run("%load_ext profiler\nimport asyncio\nloop = asyncio.get_running_loop()")
+    run("ready = loop.create_future()\nloop.call_later(0.1, ready.set_result, 'it\\'s 41');")
+
+    report, value = run("%%compile_prof\nanswer = await ready\nawait asyncio.sleep(0, answer)")
+
+    assert "text/html" in report and value["text/plain"] == '"it\'s 41"'
+    assert run("answer") == [value]
+    assert run("%%compile_prof\nawait asyncio.sleep(0)\n1 / 0", raises="ZeroDivisionError")
