@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import contextlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, ContextManager, Iterator, Sequence
 
 from profiler.errors import ProfilerError
 from profiler.result import Result
@@ -99,13 +99,11 @@ def profile(output: str | Path | None = None, **options: Any) -> Iterator[Result
     _finish_recording()
 
 
-@contextlib.contextmanager
-def phase(name: str) -> Iterator[None]:
+def phase(name: str) -> ContextManager[None]:
     """Names a phase of your own. It does nothing while nothing is being profiled."""
     from paddle_compile_hooks.record import session
 
-    with session.current.phase(str(name)) if session.current else contextlib.nullcontext():
-        yield
+    return session.phase(str(name))
 
 
 def load(directory: str | Path) -> Result:

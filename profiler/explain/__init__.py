@@ -102,6 +102,8 @@ class _Rank:
                 self._timelines.read(self._name, record)
 
     def _add(self, failure: Failure) -> None:
+        if failure.signal:
+            failure.predictor_pass = self.progress.failed_in_pass
         self.errors.add(failure, is_covered=self._crashes.add(failure))
         if failure.stack or failure.native:
             self.has_failed = True

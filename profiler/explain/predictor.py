@@ -84,10 +84,14 @@ class PredictorStart:
                 self._charge(self.current, seconds, self._since_stamp)
         self._since_stamp, self._builds_engine = 0, False
 
-    def findings(self) -> Iterator[Finding]:
-        # Without glog's lines, nothing follows the last pass of a healthy start.
+    @property
+    def unfinished(self) -> str | None:
+        """The running pass. Without glog's lines, nothing follows the last of a healthy start."""
         is_last = self.current == _LAST_ANALYSIS or (self.current == _LAST_PIR and not self._stamp)
-        unfinished = None if is_last else self.current
+        return None if is_last else self.current
+
+    def findings(self) -> Iterator[Finding]:
+        unfinished = self.unfinished
         slow = [name for name, spent in self._spent.items() if spent.seconds >= OTHER_PAUSE_SECONDS]
         for name in dict.fromkeys([*slow, *filter(None, [unfinished])]):
             spent = self._spent[name] if name in slow else None

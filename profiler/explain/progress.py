@@ -10,7 +10,7 @@ from profiler.analysis.wording import counted, duration
 from profiler.explain.clock import clock, seconds_between
 from profiler.explain.predictor import PredictorStart
 from profiler.failures import stages
-from profiler.failures.marks import Kind, Record
+from profiler.failures.marks import MILESTONES, Kind, Record
 
 MOVED_ON_LINES = 8  # more than a reporter writes under a pasted log
 
@@ -33,6 +33,7 @@ _PEER_ADVICE = (
 class Progress:
     def __init__(self) -> None:
         self.went_on = False  # to a step or a pass, since the last failure
+        self.failed_in_pass: str | None = None
         self._stage: str | None = None
         self._predictor = PredictorStart()
         self._peers = _PeerWait()
@@ -71,9 +72,12 @@ class Progress:
         self._stage, self.went_on = self.stage, False
         self._peers.end()
         if self._predictor.current:
+            self.failed_in_pass = self._predictor.unfinished
             self._predictor.end()
 
     def _read_milestone(self, kind: Kind, mark: Match[str]) -> None:
+        if kind in MILESTONES:
+            self.failed_in_pass = None
         if kind is Kind.PASS:
             self._predictor.begin_pass(mark["name"], is_pir="PIR" in mark[0])
         elif kind is Kind.ENGINE:

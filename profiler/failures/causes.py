@@ -15,6 +15,7 @@ from profiler.failures.known import (
     NO_DATA,
     PREDICTOR_CALL,
     KnownFailure,
+    without_pass,
 )
 
 LOOKUP = re.compile(
@@ -23,13 +24,13 @@ LOOKUP = re.compile(
 
 _NO_HALF_KERNEL = r"(not have|no) kernel for.{0,80}float16.{0,80}CPUPlace|key \(CPU.{0,80}float16"
 _BY_MESSAGE = {
-    GPU_FAULT: "The log does not show the cause, and a GPU reports a fault later than the op that "
-    "made it. Likely causes: short-batch, if it needs several GPUs and comes at an epoch's end "
-    "(check whether 0 < samples % batch size < GPUs, and drop the last batch); id-range, if it "
+    GPU_FAULT: "The error does not show the cause, and a GPU reports a fault later than the op "
+    "that made it. Likely causes: short-batch, if it needs several GPUs and comes at an epoch's "
+    "end (check whether 0 < samples % batch size < GPUs, and drop the last batch); id-range, if it "
     "depends on the data and comes on one GPU too (check the smallest and largest id of each "
     "feed). CUDA_LAUNCH_BLOCKING=1 makes the right op fail.",
     rf"tensor shall not be nullptr|meta data must be valid|{NO_DATA}": "The op got a tensor that "
-    "holds no data, and the log does not show why. Likely causes: short-batch, if earlier steps "
+    "holds no data, and the error does not show why. Likely causes: short-batch, if earlier steps "
     "ran (look for a feed with no rows); or, at the first step, an input that was not fed or a "
     "startup program that was not run.",
     _NO_HALF_KERNEL: "The op has no float16 kernel for the CPU. Use float32, or run it on a GPU.",
@@ -219,10 +220,12 @@ def what_to_try(failure: Failure) -> str:
             return text
     if failure.sent_by_itself and any(name.endswith("kill") for name in failure.functions):
         return "No op failed: the process sent itself this signal. Look for a call of os.kill."
+    if failure.predictor_pass and failure.signal != "SIGTERM":
+        return without_pass(failure.predictor_pass)
     if failure.signal in _BY_SIGNAL:
         return _BY_SIGNAL[failure.signal]
     if not failure.message:
-        return "The log does not give the cause. Run with GLOG_v=3 to see the last op that ran."
+        return "That does not give the cause. Run with GLOG_v=3 to see the last op that ran."
     if failure.op:
         return f"Check the shapes, types and values that reach {failure.op} against the message."
     return "No known cause matches. Read the message and the C++ line that raised it."

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Iterable, NamedTuple
 
 from paddle_compile_hooks.shared import origins
 from profiler.analysis.findings import HAZARD, Finding
@@ -18,7 +18,8 @@ from profiler.failures.known import GPU_FAULT, RANK_FAILED
 from profiler.failures.quoting import shortened
 
 MAX_FAILURES = 100  # distinct ones; the first are the causes of the rest
-_FIX_FIRST = "Fix this error first: the other problems in the log may only follow from it."
+ERROR = "error"  # the rule for one of no known kind
+_FIX_FIRST = "Fix this error first: any other finding may only follow from it."
 
 # After a failure, what a launcher raises, or the cleanup at exit, is not the real error.
 _AFTERMATH = re.compile(r"CalledProcessError|fastdeploy/(?:entrypoints|engine)/| _exitfunc|__del__")
@@ -81,7 +82,7 @@ class Crashes:
         """Makes a finding of an error of no known kind, if only weaker ones would be shown."""
         crashes = self._crashes.values()
         if (crashes or has_stalls) and all(crash.is_weak for crash in crashes):
-            cause = causes.Cause("error", f"The job raised {error.exception}", "", _FIX_FIRST)
+            cause = causes.Cause(ERROR, f"The job raised {error.exception}", "", _FIX_FIRST)
             self._crashes[()] = _Crash(error, cause, 1, {error.rank: None})
 
     def failed_ops(self) -> set[str | None]:
@@ -97,6 +98,16 @@ class Crashes:
             for crash in crashes
             if not any(_follows(crash, other) for other in crashes)
         ]
+
+
+def first_cause(failures: Iterable[Failure]) -> Finding | None:
+    """Returns the finding for the failures that have ended one process."""
+    crashes, errors = Crashes(), OtherErrors()
+    for failure in failures:
+        errors.add(failure, is_covered=crashes.add(failure))
+    if errors.failure:
+        crashes.lead_with(errors.failure, has_stalls=True)
+    return next(iter(crashes.findings()), None)
 
 
 def _is_paddles(failure: Failure) -> bool:
@@ -183,7 +194,7 @@ def _finding(crash: _Crash, effects: list[Failure]) -> Finding:
         kind=HAZARD,
         rule=crash.rule,
         title=cause.title if cause else _title(crash),
-        evidence="\n".join(filter(None, evidence)) or "The log gives no more than that.",
+        evidence="\n".join(filter(None, evidence)) or "No more than that is known.",
         advice=cause.advice if cause else causes.what_to_try(failure),
         culprit=culprit,
         user_site=next(iter(users or later), None),
@@ -208,7 +219,7 @@ def _quotation(failure: Failure) -> str:
     if not failure.message:
         return f"The signal was {failure.signal}." if failure.signal else ""
     message = failure.message + (f" [{failure.hint}]" if failure.hint else "")
-    return f'The log says: "{shortened(message)}"'
+    return f'The error says: "{shortened(message)}"'
 
 
 def _whereabouts(failure: Failure) -> str:

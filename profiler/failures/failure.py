@@ -29,6 +29,7 @@ class Failure:
     named_op: str | None = None
     called_op: str | None = None  # the op that the last Python line called
     signal: str | None = None
+    predictor_pass: str | None = None  # that was running when the signal came
     sent_by_itself: bool = False
     in_debugger: bool = False
     huge_numbers: list[int] = field(default_factory=list)  # that the debugger printed
@@ -57,6 +58,7 @@ class Failure:
         """Where it happened, a line for each clue, for patterns to search."""
         lines = [f"{frame.file} {frame.function}" for frame in self.run_by]
         lines += [f"in C++ {function}" for function in self.native]
+        lines += [f"in the pass {self.predictor_pass}"] if self.predictor_pass else []
         lines.append(self.last_source)
         if self.is_converted:
             lines.append("In transformed code")
@@ -84,7 +86,7 @@ class Failure:
 
     @property
     def place(self) -> str | None:
-        return self.op or next(iter(self.functions), None)
+        return self.predictor_pass or self.op or next(iter(self.functions), None)
 
     @property
     def stack(self) -> list[Frame]:

@@ -39,9 +39,8 @@ _PLUMBING = re.compile(
 )
 
 
-def python_frame(path: str, line: int, function: str | None) -> Frame:
+def python_frame(path: str, line: int, function: str) -> Frame:
     path = path.replace("\\", "/")
-    function = function or "<module>"  # Markdown takes that name for a tag, and hides it
     place = origins.Origins().place(f"/{path}")
     if place.origin != origins.USER:
         return Frame(place.file, line, function, place.origin)

@@ -57,6 +57,20 @@ _IN_ONE_PROCESS = (
     "Run with `num_workers=0` (in Paddle 1.x, `use_multiprocess=False`) to read the data in the "
     "job's own process."
 )
+MEMORY_ADVICE = (
+    "Use a smaller input or batch. For images, limit the longer side: PaddleOCR takes "
+    "`text_det_limit_type='max'` with `text_det_limit_side_len=960`. Also check the "
+    "container's memory limit, and other jobs on the machine."
+)
+
+
+def without_pass(name: str) -> str:
+    """Returns the advice for a predictor's pass that crashes."""
+    return (
+        f'Leave that pass out: call `config.delete_pass("{name}")` before `create_predictor`, or '
+        "use another release of Paddle. Predictions may then be slower."
+    )
+
 
 KNOWN_FAILURES = (
     KnownFailure(
@@ -109,9 +123,7 @@ KNOWN_FAILURES = (
     KnownFailure(
         "cpu-memory",
         ("The CPU's memory ran out when Paddle asked for {bytes}", "The CPU's memory ran out"),
-        "Use a smaller input or batch. For images, limit the longer side: PaddleOCR takes "
-        "`text_det_limit_type='max'` with `text_det_limit_side_len=960`. Also check the "
-        "container's memory limit, and other jobs on the machine.",
+        MEMORY_ADVICE,
         phrases=("Fail to alloc memory of",),
         wordings=("std::bad_alloc",),
         facts=(r"memory of (?P<bytes>\d+) size",),
@@ -346,6 +358,14 @@ KNOWN_FAILURES = (
         wordings=(NO_DATA, r"Tensor's dimension is out of bound"),
         under=(PREDICTOR_CALL, _THREAD),
         evidence=("A thread or a web server made the call, and a predictor is not safe to share.",),
+    ),
+    KnownFailure(
+        "crash",
+        ("The process got SIGILL in self_attention_fuse_pass",),
+        without_pass("self_attention_fuse_pass"),
+        wordings=("SIGILL",),
+        under=("SelfAttentionFusePass|self_attention_fuse_pass",),
+        evidence=("Paddle 2.6 does this on a CPU without AVX-512.",),
     ),
     KnownFailure(
         "zlib-clash",

@@ -9,9 +9,10 @@ from __future__ import annotations
 import re
 from typing import Callable, ClassVar, NamedTuple, TypeVar
 
+from profiler.capture.model import Locate
 from profiler.failures import frames
 from profiler.failures.failure import Failure
-from profiler.failures.marks import MAX_RECORD_CHARS, MILESTONES, Kind, Record
+from profiler.failures.marks import MAX_RECORD_CHARS, MILESTONES, Kind, Record, Scanner
 from profiler.failures.quoting import quotable
 
 MAX_FRAMES = 200
@@ -49,10 +50,23 @@ _CHINESE = re.compile(r"[\u3000-\u9fff\uff00-\uffef]")
 _HEADING = re.compile(r"(?:\s|-{4,})*(?:Error: )?")
 
 
+def read_failures(text: str, locate: Locate) -> list[Failure]:
+    """Returns the failures in one traceback. There is always one, which may be empty."""
+    failures: list[Failure] = []
+    scanner, reader = Scanner(), FailureReader("", failures.append, locate)
+    for record in (*scanner.feed(text), *scanner.finish()):
+        reader.read(record)
+    reader.finish()
+    return failures
+
+
 class FailureReader:
     """Calls `report` with each failure, once the records show that it is complete."""
 
-    def __init__(self, rank: str, report: Callable[[Failure], None]) -> None:
+    def __init__(
+        self, rank: str, report: Callable[[Failure], None], locate: Locate = frames.python_frame
+    ) -> None:
+        self._locate = locate
         self._report = report
         self._failure = Failure(rank)
         self._message: str | None = None  # while more of it may follow
@@ -197,7 +211,8 @@ class FailureReader:
             return
         self._begin_if_complete()
         failure = self._failure
-        frame = frames.python_frame(fields["file"], int(line), fields.get("function"))
+        function = fields.get("function") or "<module>"  # Markdown hides that name, as a tag
+        frame = self._locate(fields["file"], int(line), function)
         self._push(failure.built_by if self._in_stack(Kind.BUILD_STACK) else failure.run_by, frame)
         if not self._in_stack(Kind.BUILD_STACK):
             failure.last_source = record.tail[:MAX_SOURCE_CHARS]

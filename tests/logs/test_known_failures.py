@@ -118,6 +118,7 @@ CASES = [
     ("shared-predictor", "likely", raised(NO_DATA, "predictor.run()", THREAD + ' File "b.py", line 2, in f\n out.copy_to_cpu()\n')),
     ("shared-predictor", "likely", f' File "site-packages/flask/app.py", line 9, in wsgi_app\n File "b.py", line 2, in f\n predictor.run()\n{NO_DATA}'),
     ("zlib-clash", "likely", signal_in("deflateReset")),
+    ("crash", "self_attention_fuse_pass", signal_in("paddle::framework::ir::SelfAttentionFusePass::ApplyImpl").replace("Segmentation fault", "Illegal instruction").replace("SIGSEGV", "SIGILL")),
     ("peer-unreachable", "node2:81", raised(f"ValueError: (InvalidArgument) Network node2:81 cannot be connected.{AT}")),
     ("to-static", "raised TypeError", 'TypeError: In transformed code:\n File "net.py", line 3, in forward\n  f(x)\n\n    TypeError: no len'),
     ("to-static", "raised AssertionError", 'AssertionError: In transformed code:\n File "net.py", line 3, in forward\n  assert x\n\n    AssertionError\n'),
@@ -246,3 +247,12 @@ def test_the_failed_workers_log_is_named_beside_another_ranks_error(findings_in)
     )
     assert "other workers' logs" in error.advice
     assert "Its log is out/workerlog.3." in worker.evidence
+
+
+def test_a_signal_in_a_predictors_pass_is_cured_by_leaving_that_out(findings_in):
+    log = "--- Running IR pass [fc_fuse_pass]\nSegmentation fault (core dumped)\n"
+    first = findings_in(log)[0]
+    assert first.title == "The process got SIGSEGV in fc_fuse_pass"
+    assert 'delete_pass("fc_fuse_pass")' in first.advice
+    after_the_last = log.replace("fc_fuse_pass", "inplace_pass")
+    assert findings_in(after_the_last)[0].title == "The process got SIGSEGV"

@@ -6,10 +6,14 @@ import contextlib
 import ctypes
 import gc
 import os
+import re
 import sys
+import traceback
+from time import monotonic_ns as clock
 from types import BuiltinFunctionType
-from typing import Any, Callable, Optional
+from typing import Any, Callable, Match, Optional
 
+from paddle_compile_hooks.record.user_sites import CallSite, user_site_in
 from paddle_compile_hooks.runtime import system
 from paddle_compile_hooks.runtime.patches import Patches
 from paddle_compile_hooks.runtime.wrappers import (
@@ -21,8 +25,18 @@ from paddle_compile_hooks.runtime.wrappers import (
     leave_traceback,
 )
 from paddle_compile_hooks.shared import records
+from paddle_compile_hooks.shared.masking import masked
 
 PART = "following the job's exit"
+
+MAX_TRACEBACK_CHARS = 12_000
+MAX_ERRORS_BYTES = 2_000_000  # a pool may replace its dying workers without end
+
+_CALL = r"[\w.]+\("
+_FRAME_AND_SOURCE = re.compile(
+    r'^(?P<frame>(?P<indent>[ |]*)File ".*", line \d+.*\n)(?P<source>(?:(?P=indent) .*\n?)+)',
+    re.MULTILINE,
+)
 
 Undo = Optional[Callable[[], None]]
 
@@ -41,6 +55,39 @@ def ending_of(error: BaseException | None) -> tuple[str, str | None]:
         return records.FINISHED, None
     is_ctrl_c = isinstance(error, KeyboardInterrupt)
     return records.INTERRUPTED if is_ctrl_c else records.FAILED, type(error).__name__
+
+
+def note_error(folder: str, error: BaseException | None) -> None:
+    """Writes down the exception that has ended this process, unless it was Ctrl-C or an exit."""
+    if isinstance(error, SystemExit) and ending_of(error)[0] == records.FAILED:
+        error = error.__context__  # as in `except Exception: sys.exit(1)`
+    file = os.path.join(folder, records.ERRORS_FILE)
+    is_full = os.path.exists(file) and os.path.getsize(file) > MAX_ERRORS_BYTES
+    if not isinstance(error, Exception) or is_full:
+        return
+    text = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+    text = _FRAME_AND_SOURCE.sub(_with_only_calls, text.expandtabs())
+    frames = traceback.walk_tb(error.__traceback__)
+    stack = [CallSite(f.f_code.co_filename, line, f.f_code.co_name) for f, line in frames]
+    site = user_site_in(stack[::-1])
+    name, kept = type(error).__name__, masked(text)[-MAX_TRACEBACK_CHARS:]
+    records.append(file, [records.Raised(clock(), os.getpid(), name, kept, site)])
+
+
+def _with_only_calls(found: Match[str]) -> str:
+    """Keeps only the names that a frame's source calls, since its strings may be secrets."""
+    code = re.sub(r"""['"#].*""", "", found["source"].lstrip().partition("\n")[0])
+    return f"{found['frame']}{found['indent']}  {' '.join(re.findall(_CALL, code))}\n"
+
+
+def watch_worker_errors(patches: Patches, listener: Callable[[BaseException | None], None]) -> None:
+    """Hands on the exception that ends a worker, as `multiprocessing` prints and drops it."""
+
+    def printing(args: Arguments, kwargs: Keywords) -> None:
+        if sys._getframe(2).f_globals.get("__name__") == "multiprocessing.process":
+            listener(sys.exc_info()[1])
+
+    patches.set(traceback, "print_exc", around(traceback.print_exc, PART, printing))
 
 
 def watch_abrupt_exits(patches: Patches, leaving: Callable[[SystemExit | None], Undo]) -> None:

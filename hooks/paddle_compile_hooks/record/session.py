@@ -30,7 +30,7 @@ from paddle_compile_hooks.runtime.hooks import Hooks
 from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
 from paddle_compile_hooks.runtime.op_stacks import hide_our_frames
 from paddle_compile_hooks.shared import capabilities, records
-from paddle_compile_hooks.shared.options import Options, is_worker, rank
+from paddle_compile_hooks.shared.options import Options, is_worker, parent_of_worker, rank
 from paddle_compile_hooks.shared.origins import Origins
 from paddle_compile_hooks.shared.output_folder import claim
 from paddle_compile_hooks.shared.version import VERSION
@@ -46,6 +46,18 @@ if TYPE_CHECKING:
 
 
 current: Session | None = None
+
+
+@contextlib.contextmanager
+def phase(name: str) -> Iterator[None]:
+    """Makes a span of a block, if something is being recorded."""
+    recorder = current and current.recorder
+    span = recorder and recorder.begin(name, name, records.Detail(records.OWN_PHASE))
+    try:
+        yield
+    finally:
+        if recorder and span:
+            recorder.finish(span, records.Detail())
 
 
 class Session:
@@ -77,14 +89,14 @@ class Session:
         self._hooks.patches.add(system.after_fork(self._after_fork))
         with self._hooks.installing(exits.PART):
             exits.watch_abrupt_exits(self._hooks.patches, self._leaving)
+            exits.watch_worker_errors(self._hooks.patches, self._stop_worker)
             exits.watch_system_exit(self._hooks.patches)
         fixes.install_early(options.fixes, self._hooks)
         imports.when_paddle_is_ready(self._install)
 
     def is_a_helper(self) -> bool:
         """Whether a process that is being recorded has started this one, and not as a rank."""
-        parent = glob.escape(self._folder_of(os.getppid()))
-        return is_worker() or (rank() is None and bool(glob.glob(f"{parent}*")))
+        return is_worker() or (rank() is None and self._parents_folder() is not None)
 
     def open(self) -> None:
         """Starts the capture and the sidecar. A helper process waits until it builds something."""
@@ -133,6 +145,7 @@ class Session:
         if current is not self:
             return
         current = None
+        self._note_error(error)
         end = clock()
         with faults.contained("ending the capture"):
             self.recorder.stop_building()
@@ -148,22 +161,27 @@ class Session:
         with faults.contained("restoring Paddle"):
             self._hooks.close()
 
-    @contextlib.contextmanager
-    def phase(self, name: str) -> Iterator[None]:
-        span = self.recorder.begin(name, name, records.Detail(records.OWN_PHASE))
-        try:
-            yield
-        finally:
-            if span is not None:
-                self.recorder.finish(span, records.Detail())
-
     def _folder_of(self, pid: int) -> str:
         """How the name of its capture begins."""
         captures = os.path.join(self.options.directory, records.CAPTURE_FOLDER)
         return os.path.join(captures, f"{platform.node()}-{pid}-")
 
-    def _stop_worker(self) -> None:
-        self.stop(sys.exc_info()[1])
+    def _stop_worker(self, error: BaseException | None = None) -> None:
+        self.stop(error or sys.exc_info()[1])
+
+    def _note_error(self, error: BaseException | None) -> None:
+        """Tells of a helper's error in its parent's capture, since it may have none of its own."""
+        if error is not None:
+            with faults.contained("noting the job's error"):
+                is_helper = self._is_forked or self.is_a_helper()
+                folder = (is_helper and self._parents_folder()) or self.folder
+                if folder:
+                    exits.note_error(folder, error)
+
+    def _parents_folder(self) -> str | None:
+        """Returns the capture of the process that has started this one, if it has any."""
+        parent = parent_of_worker() or os.getppid()
+        return next(iter(glob.glob(glob.escape(self._folder_of(parent)) + "*")), None)
 
     def _stop_for_good(self) -> None:
         """Ends the capture of a script that `--stop-after` is about to end with no `atexit`."""

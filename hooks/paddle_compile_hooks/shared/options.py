@@ -77,3 +77,9 @@ def is_worker() -> bool:
     """Whether `multiprocessing` has started this process."""
     process = sys.modules.get("multiprocessing.process")
     return process is not None and process.current_process().name != "MainProcess"
+
+
+def parent_of_worker() -> int | None:
+    """Returns the pid of the process that has asked for this worker, as through a fork server."""
+    process = sys.modules.get("multiprocessing.process")
+    return process.current_process()._parent_pid if process else None

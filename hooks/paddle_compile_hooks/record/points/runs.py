@@ -169,6 +169,7 @@ class Runs:
             os._exit(0)
         self._stopping = True
         faults.say(f"stopping the script here (--stop-after {self._stop_after})")
+        self._recorder.emit(records.Stopped(str(self._stop_after)))
         self._recorder.stop_building()
         raise SystemExit(0)
 
