@@ -136,6 +136,7 @@ class Process:
     stopped_after: str | None = None  # where `--stop-after` has ended it
     ran_out_of_memory: bool = False
     is_helper: bool = False
+    origin: float = 0.0  # the host's monotonic clock at its time 0
     launch: float | None = None  # before 0, as a rule
     end: float = 0.0
     preludes: list[tuple[float, float, str]] = field(default_factory=list)

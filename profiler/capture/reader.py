@@ -185,7 +185,7 @@ class _Reader:
         process, self.header = self._process, header
         process.pid, process.host, process.rank = header.pid, header.host, header.rank
         process.argv, process.attached = list(header.argv), header.attached
-        process.launch = header.launch
+        process.origin, process.launch = header.start / 1e9, header.launch
         process.versions = {"paddle-compile-prof": header.version}
         if header.python:
             process.versions["python"] = header.python
