@@ -14,7 +14,7 @@ from profiler.analysis.stacks.samples import function_of, tally, without_our_fra
 from profiler.analysis.time import compiling, imports
 from profiler.analysis.time.first_result import first_result, next_result_seconds
 from profiler.analysis.time.intervals import Piece, merged, overlay, without
-from profiler.analysis.time.slices import COLLECTOR, Activity, Phase, Slice
+from profiler.analysis.time.slices import COLLECTOR, WORKER, Activity, Phase, Slice
 from profiler.analysis.time.waits import waits_among, with_workers
 from profiler.capture.model import CPP, Frame, Process, Sample, Span, Stack
 
@@ -163,7 +163,7 @@ class _Stacks:
         stage = span and self._stages.get(span.id)
         key = id(sampled), stage and stage.id, is_collecting
         if key not in self._known:
-            stack = self._under(stage, sampled) if stage else sampled
+            stack = self._under(stage, sampled) if stage and WORKER not in sampled else sampled
             stack += (COLLECTOR,) if stack and is_collecting else ()
             self._known[key] = self._shared.setdefault(stack, stack)
         return self._known[key]

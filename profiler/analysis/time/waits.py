@@ -6,8 +6,8 @@ import bisect
 import itertools
 from typing import Iterator, Sequence
 
-from paddle_compile_hooks.shared.origins import LIBRARY, USER
-from paddle_compile_hooks.shared.records import A_CLIENT
+from paddle_compile_hooks.shared.origins import LIBRARY, PADDLE, USER
+from paddle_compile_hooks.shared.records import A_CLIENT, PASS, STAGE
 from profiler.analysis.stacks import activities
 from profiler.analysis.stacks.samples import innermost, is_import, tally, without_our_frames
 from profiler.analysis.time.intervals import Interval, Piece, cut, merged, overlay, without
@@ -30,7 +30,7 @@ def with_workers(samples: list[Sample], process: Process) -> list[Sample]:
     stacks: dict[tuple[Stack, Stack], Stack] = {}
     joined = []
     for start, end, stack, worker in overlay(samples, workers):
-        if stack and worker and _may_wait_for_a_worker(stack, worker[1], process):
+        if stack and worker and _may_wait_for_a_worker(stack, worker[0], worker[1], process):
             if (stack, worker[0]) not in stacks:
                 stacks[stack, worker[0]] = (*stack, WORKER, *_own_part(worker[0]))
             stack = stacks[stack, worker[0]]
@@ -42,9 +42,9 @@ def with_workers(samples: list[Sample], process: Process) -> list[Sample]:
 def waits_among(samples: Sequence[Sample], process: Process) -> Iterator[Piece]:
     """Yields the time of each stack that mostly sleeps, as `WAITING` or `IDLE`.
 
-    A stage in C++ or a prediction is never a wait, and nor is an import's reading from a disk.
+    A stage that only compiles is never a wait, nor is a prediction or an import's reading.
     """
-    stages = [(span.start, span.end) for span in process.spans if span.is_cpp]
+    stages = [(span.start, span.end) for span in process.spans if span.detail.role in (PASS, STAGE)]
     timed = merged([*stages, *process.predictions])
     on_disk = merged(each[:2] for each in process.blocked if each.on_disk)
     importing = (sample[:2] for sample in samples if on_disk and is_import(sample.stack))
@@ -86,13 +86,19 @@ def _mostly_in(intervals: Sequence[Interval], samples: Sequence[Sample]) -> set[
     return {stack for stack, time in tally(parts).items() if time >= ASLEEP_SHARE * whole[stack]}
 
 
-def _may_wait_for_a_worker(stack: Stack, is_working: bool, process: Process) -> bool:
+def _may_wait_for_a_worker(stack: Stack, worker: Stack, is_working: bool, process: Process) -> bool:
     """Returns False for a thread that only waits for a host or the GIL while another works."""
     if activities.awaited_in(stack) in (activities.LOCK, activities.LOADER, activities.CHILD):
         return True
+    if activities.activity_of(worker) is Activity.DATA and _runs_a_program(stack):
+        return True  # the program's `read` op waits for the reader's thread
     line = innermost(stack, USER, LIBRARY)
     text = process.sources.get(line.file, {}).get(line.line, "") if line else ""
     return is_working and line == stack[-1] and "sleep(" in text
+
+
+def _runs_a_program(stack: Stack) -> bool:
+    return any(frame.file.endswith("/executor.py") and frame.origin == PADDLE for frame in stack)
 
 
 def _own_part(stack: Stack) -> Stack:
