@@ -4,7 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 
-from paddle_compile_hooks.shared.records import KILLED, MAX_OPS, MAX_PREDICTORS, MAX_RUNS, MAX_SPANS
+from paddle_compile_hooks.shared.records import (
+    FAILED,
+    KILLED,
+    MAX_OPS,
+    MAX_PREDICTORS,
+    MAX_RUNS,
+    MAX_SPANS,
+)
 from profiler.analysis import wording
 from profiler.analysis.detectors.case import Case
 from profiler.analysis.detectors.detection import findings_of
@@ -24,10 +31,7 @@ NEARBY_LINES_ACROSS_RANKS = 20  # each blames the costliest line of a stall, whi
 
 
 def profile_of(processes: list[Process]) -> Profile:
-    # A launcher imports Paddle and does nothing with it.
-    builders = [
-        p for p in processes if p.ops or p.spans or p.hazards or p.results or p.rank is not None
-    ]
+    builders = list(filter(_has_a_story, processes))
     builders = builders or [max(processes, key=lambda process: process.end)]
     builds = [build_of(p) for p in sorted(builders, key=lambda p: (p.rank is None, p.rank or 0))]
     notes = [note for process in processes for note in process.notes]
@@ -38,6 +42,14 @@ def profile_of(processes: list[Process]) -> Profile:
     return Profile(
         builds, _merged(builds), list(dict.fromkeys(notes)), complete, ending_of(processes)
     )
+
+
+def _has_a_story(process: Process) -> bool:
+    """Whether it is more than a launcher, or than a worker whose error its parent tells of."""
+    if process.is_helper and process.ending == FAILED and not process.results:
+        return False
+    did = process.ops or process.spans or process.hazards or process.results or process.errors
+    return bool(did) or process.rank is not None
 
 
 def build_of(process: Process) -> Build:
