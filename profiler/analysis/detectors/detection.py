@@ -23,8 +23,8 @@ MAX_SOURCE_LINES = 16
 
 def findings_of(case: Case) -> list[Finding]:
     """Returns the findings of one process: hazards first, and then the costliest."""
-    claims = list(map(_as_finding, case.process.hazards))
-    claims += [case.claim(finding) for detect in all_detectors() for finding in detect(case)]
+    claims = [case.claim(finding) for detect in all_detectors() for finding in detect(case)]
+    claims += map(_as_finding, case.process.hazards)  # after what has ended the job
     stalls = _joined(claims, _prove_one_stall)
     advised = [with_advice(_in_context(each, case), case.process) for each in stalls]
     return sorted(_joined(advised, _is_rest_of_known_stall), key=rank_of)
