@@ -51,16 +51,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from profiler.compare.scaling import MIN_SIZES, Failure, checked_sizes
-    from profiler.reports.scale import run_folder
 
     sizes = checked_sizes(args.sizes)
     commands = _commands(args, sizes)
-    options = job.options_of(args, quiet=True)
+    options = _without_cache(job.options_of(args, quiet=True))
     target = args.predict or DEFAULT_REACH * sizes[-1]
     folder = output.prepare(args.output)
-    for stale in (folder / JSON_FILE, folder / HTML_FILE):  # they would pass for this run's
-        if stale.is_file():
-            stale.unlink()
 
     _warn_if_busy()
     runs: dict[int, list[Profile]] = {}
@@ -69,9 +65,7 @@ def run(args: argparse.Namespace) -> int:
         for done, (size, command) in enumerate(commands.items()):
             _show_progress(sizes, done, round_number)
             try:
-                runs[size] = _one_more(
-                    runs.get(size, []), command, folder / run_folder(size), options
-                )
+                runs[size] = _one_more(runs, size, command, folder, options)
             except ProfilerError as error:
                 if len(runs) >= MIN_SIZES:
                     # Beyond a size that has never run, an estimate is made only if asked for.
@@ -86,20 +80,42 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+def _without_cache(options: Options) -> Options:
+    if options.fixes.cache:
+        faults.say("--cache is left out: a hit compiles nothing, and would tell nothing of growth")
+    return options._replace(fixes=options.fixes._replace(cache=None, require_cache=False))
+
+
 def _one_more(
-    runs: list[Profile], command: Sequence[str], folder: Path, options: Options
+    runs: Mapping[int, list[Profile]],
+    size: int,
+    command: Sequence[str],
+    out: Path,
+    options: Options,
 ) -> list[Profile]:
-    """Adds a run of a size. The fastest comes first, and its capture is the one that is kept."""
-    if not runs:
+    """The runs of a size, with one more. The fastest comes first, and its capture is kept.
+
+    What an earlier command has left in `out` stays as it is until a first run has worked.
+    """
+    from profiler.reports.scale import run_folder
+
+    folder, earlier = out / run_folder(size), runs.get(size, [])
+    pages = [page for page in (out / JSON_FILE, out / HTML_FILE) if page.is_file()]
+    if not earlier and not pages:
         return [_capture(command, folder, options)]
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+    with tempfile.TemporaryDirectory(dir=out) as scratch:
         again = _capture(command, Path(scratch), options)
-        if again.slowest.compile_seconds >= runs[0].slowest.compile_seconds:
-            return [*runs, again]
+        if earlier and again.slowest.compile_seconds >= earlier[0].slowest.compile_seconds:
+            return [*earlier, again]
+        if not earlier:
+            directory.prepare(folder)
         shutil.rmtree(folder / CAPTURE_FOLDER)
         for path in Path(scratch).iterdir():
             path.replace(folder / path.name)
-    return [again, *runs]
+    for page in pages:  # it would pass for this command's
+        (out / directory.EARLIER_FOLDER).mkdir(exist_ok=True)
+        page.replace(out / directory.EARLIER_FOLDER / page.name)
+    return [again, *earlier]
 
 
 def _size(text: str) -> int:

@@ -6,27 +6,32 @@ import collections
 import itertools
 import math
 from dataclasses import dataclass
-from typing import Hashable, Mapping, NamedTuple, Sequence, TypeVar
+from typing import Callable, Hashable, Mapping, NamedTuple, Sequence, TypeVar
 
+from paddle_compile_hooks.shared.options import STOP_POINTS
 from paddle_compile_hooks.shared.records import FINISHED
 from profiler.analysis.findings import HAZARD, Finding
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.time.breakdowns import large_imports, startup_of
 from profiler.analysis.time.intervals import seconds_in
-from profiler.analysis.time.slices import Slice
-from profiler.analysis.wording import differing_fixes, duration, how_it_ended
-from profiler.capture.model import Frame, Stack
+from profiler.analysis.time.slices import Activity, Slice
+from profiler.analysis.wording import differing_fixes, duration, how_it_ended, model_name
+from profiler.capture.model import Frame, Predictor, Stack
 from profiler.compare import sites
 from profiler.compare.growth import SAMPLE_SECONDS
 from profiler.compare.programs import Sameness, sameness
 from profiler.compare.sites import Site, code_of
 
 Key = TypeVar("Key")
+Item = TypeVar("Item")
 
 # Two runs of one script differ by about this much.
 NOISE_SHARE = 0.1
 NOISE_SECONDS = 0.05
 NOISE_DEVIATIONS = 3  # of a count of samples
+
+_STOPS = (*STOP_POINTS, None)  # the earliest first
+_IMPORTING = Activity.IMPORTING, Activity.BYTECODE
 
 
 class Change(NamedTuple):
@@ -61,13 +66,30 @@ class FindingChange(NamedTuple):
     status: str  # "gone", "new", "remains", or "unknown" where a run may not have got that far
     before: Finding | None
     after: Finding | None
-    seconds: Change  # in the code that it blames, also in a run where that is no finding
+    seconds: Change  # as each report gives it, or else of the same work
 
     @property
     def latest(self) -> Finding:
         finding = self.after or self.before
         assert finding is not None
         return finding
+
+
+class PredictorChange(NamedTuple):
+    """One predictor in both runs. It is None in a run that did not make it."""
+
+    before: Predictor | None
+    after: Predictor | None
+
+    @property
+    def latest(self) -> Predictor:
+        predictor = self.after or self.before
+        assert predictor is not None
+        return predictor
+
+    @property
+    def making(self) -> Change:
+        return Change(*(each and each.create_seconds for each in self))
 
 
 @dataclass
@@ -82,19 +104,17 @@ class Comparison:
     passes: dict[str, Change]  # these three: the largest change first
     sites: dict[Site, Change]
     op_types: dict[str, Change]  # only those whose count changed
+    predictors: list[PredictorChange]
     findings: list[FindingChange]
     program: Sameness
     notes: list[str]
 
     @property
     def cut_short(self) -> list[str]:
-        """A sentence for each run that has not finished, and whose times are so only a part."""
-        runs = {"before": self.before.ending, "after": self.after.ending}
-        return [
-            f"The run {name} {how_it_ended(ending)}."
-            for name, ending in runs.items()
-            if ending.kind != FINISHED
-        ]
+        """A sentence for each run that did not get as far as the other, or did not finish."""
+        runs = {"before": (self.before, self.after), "after": (self.after, self.before)}
+        ends = {name: _why_cut_short(*pair) for name, pair in runs.items()}
+        return [f"The run {name} {end}." for name, end in ends.items() if end]
 
 
 def compare(before: Profile, after: Profile) -> Comparison:
@@ -113,6 +133,7 @@ def compare(before: Profile, after: Profile) -> Comparison:
         passes=_ranked(_paired(*map(_pass_seconds, builds))),
         sites=_ranked(_paired(*splits)),
         op_types=_ranked({type: change for type, change in op_types.items() if change.difference}),
+        predictors=_matched_predictors(old.process.predictors, new.process.predictors),
         findings=_matched(before, after),
         program=sameness(before, after),
         notes=_notes(before, after),
@@ -185,49 +206,96 @@ def _ranked(changes: dict[Key, Change]) -> dict[Key, Change]:
     return dict(sorted(changes.items(), key=lambda item: -abs(item[1].difference or 0)))
 
 
+def _why_cut_short(run: Profile, other: Profile) -> str | None:
+    """Why a run's times are only a part of what the other's are, if they are."""
+    if run.ending.kind != FINISHED:
+        return how_it_ended(run.ending)
+    stop, others_stop = (each.slowest.process.stopped_after for each in (run, other))
+    if _STOPS.index(stop) < _STOPS.index(others_stop):
+        return f"was ended by --stop-after {stop}"
+    has_no_result = run.slowest.startup and _launch_seconds(run.slowest) is None
+    return "ended before any result" if has_no_result and _launch_seconds(other.slowest) else None
+
+
+def _pairs(
+    before: Sequence[Item], after: Sequence[Item], *tests: Callable[[Item, Item], object]
+) -> list[tuple[Item | None, Item | None]]:
+    """Pairs items by each test in turn, the strictest first. Those left over stand alone."""
+    partners: dict[int, Item] = {}
+    unpaired = list(after)
+    for test, (index, old) in itertools.product(tests, enumerate(before)):
+        found = next((at for at, new in enumerate(unpaired) if test(old, new)), None)
+        if found is not None and index not in partners:
+            partners[index] = unpaired.pop(found)
+    paired = [(old, partners.get(index)) for index, old in enumerate(before)]
+    return [*paired, *((None, new) for new in unpaired)]
+
+
+def _matched_predictors(
+    before: Sequence[Predictor], after: Sequence[Predictor]
+) -> list[PredictorChange]:
+    """Pairs predictors by their models, which may be in another folder in the other run."""
+    pairs = _pairs(
+        before, after, lambda a, b: a.model == b.model, lambda a, b: model_name(a) == model_name(b)
+    )
+    return [PredictorChange(*pair) for pair in pairs]
+
+
 def _matched(before: Profile, after: Profile) -> list[FindingChange]:
-    """Pairs findings by function, since an edit moves lines and evidence may differ."""
-    sides: dict[object, tuple[list[Finding], list[Finding]]] = {}
-    for side, profile in enumerate((before, after)):
-        for finding in profile.findings:
-            place = _blamed_code(finding)
-            key = place, finding.rule if finding.kind == HAZARD or not place else None
-            sides.setdefault(key, ([], []))[side].append(finding)
-    pairs = (pair for both in sides.values() for pair in itertools.zip_longest(*both))
+    """Pairs findings by function and by the work that they claim, since an edit moves lines."""
+    code = {id(each): _blamed_code(each) for each in (*before.findings, *after.findings)}
+    work = {id(f): set(map(_kind_of_work, f.slices)) for f in (*before.findings, *after.findings)}
+
+    def is_alike(old: Finding, new: Finding) -> bool:
+        return code[id(old)] == code[id(new)] and old.rule == new.rule
+
+    def shares_work(old: Finding, new: Finding) -> bool:
+        return code[id(old)] == code[id(new)] and not work[id(old)].isdisjoint(work[id(new)])
+
+    pairs = _pairs(
+        before.findings,
+        after.findings,
+        lambda old, new: is_alike(old, new) and old.title == new.title,
+        lambda old, new: is_alike(old, new) and (shares_work(old, new) or old.rule),
+        lambda old, new: shares_work(old, new) and code[id(old)],  # the evidence may differ
+    )
     return [_finding_change(old, new, before, after) for old, new in pairs]
 
 
 def _blamed_code(finding: Finding) -> Frame | None:
-    """The culprit's function. None where the culprit is just the line that was busiest."""
-    culprit = finding.culprit
-    if culprit is None or finding.place:
+    """The culprit's function. None where that is just the busiest line, or the one that imports."""
+    is_import = any(each.activity in _IMPORTING for each in finding.slices[:1])
+    if finding.culprit is None or finding.place or is_import:
         return None
-    return code_of(culprit)
+    return code_of(finding.culprit)
+
+
+def _kind_of_work(each: Slice) -> Hashable:
+    if each.stage:
+        return each.stage.label, each.is_compile_time
+    return each.phase, each.activity, each.subject, each.span and each.span.label
 
 
 def _finding_change(
     old: Finding | None, new: Finding | None, before: Profile, after: Profile
 ) -> FindingChange:
     """What became of a finding. Its seconds decide, since it comes and goes with its share."""
-    findings = [finding for finding in (old, new) if finding]
-    like = _seconds_on_same_work(findings, before), _seconds_on_same_work(findings, after)
-    seconds = Change(*(own.seconds if own and s is None else s for own, s in zip((old, new), like)))
-    status, lacking = ("gone", after) if old else ("new", before)
-    rise = seconds.difference
-    has_moved = rise is None or (seconds.exceeds_noise and (rise > 0) == (old is None))
     if old and new:
-        status = "remains"
-    elif lacking.ending.kind != FINISHED:
-        status = "unknown"
-    elif not has_moved and findings[0].kind != HAZARD:
-        status = "remains"
-    return FindingChange(status, old, new, seconds)
+        return FindingChange("remains", old, new, Change(old.seconds, new.seconds))
+    finding, having, lacking = (old, before, after) if old else (new, after, before)
+    assert finding is not None
+    found, unfound = finding.seconds, _seconds_on_same_work(finding, lacking)
+    seconds = Change(found, unfound) if old else Change(unfound, found)
+    has_moved = found is None or unfound is None or (seconds.exceeds_noise and found > unfound)
+    status = ("gone" if old else "new") if has_moved or finding.kind == HAZARD else "remains"
+    return FindingChange(
+        "unknown" if _why_cut_short(lacking, having) else status, old, new, seconds
+    )
 
 
-def _seconds_on_same_work(findings: Sequence[Finding], profile: Profile) -> float | None:
-    """The most that a process of this run spent on the work that findings of one culprit claim."""
-    claimed = [each for finding in findings for each in finding.slices]
-    culprit = _blamed_code(findings[0])
+def _seconds_on_same_work(finding: Finding, profile: Profile) -> float | None:
+    """The most that a process of another run spent on the work that the finding claims."""
+    claimed, culprit = finding.slices, _blamed_code(finding)
     if all(each.stage for each in claimed):
         builds = [build for build in profile.builds if claimed and _pass_seconds(build) is not None]
     else:
@@ -235,11 +303,9 @@ def _seconds_on_same_work(findings: Sequence[Finding], profile: Profile) -> floa
     calls: dict[int, Stack] = {}  # by a stack's id
 
     def work_of(each: Slice) -> Hashable:
-        if each.stage:
-            return each.stage.label, each.is_compile_time
         if id(each.stack) not in calls:
             calls[id(each.stack)] = _call_from(culprit, each.stack) if culprit else ()
-        return each.phase, each.activity, each.span and each.span.label, calls[id(each.stack)]
+        return _kind_of_work(each), () if each.stage else calls[id(each.stack)]
 
     work = set(map(work_of, claimed))
     spent = (seconds_in(s for s in build.ledger.slices if work_of(s) in work) for build in builds)

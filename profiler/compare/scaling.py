@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from operator import attrgetter, methodcaller
 from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
 
+from paddle_compile_hooks.shared import cache_outcomes
 from profiler.analysis.detectors import advice
 from profiler.analysis.detectors.stages import stage_finding
 from profiler.analysis.findings import SUPERLINEAR, Finding
@@ -155,6 +156,8 @@ def verdict(scaling: Scaling) -> str:
     if scaling.failure:
         size, cause = scaling.failure
         sentences.append(f"A run at size {size:,} failed ({cause}), and is not in the estimate.")
+    if any(p.cache == cache_outcomes.HIT for b in scaling.builds for p in b.process.predictors):
+        sentences.append("The job loaded a predictor from its cache, which is not compiling it.")
     sentences.append(_conclusion(scaling))
     fixable = [curve for curve in scaling.curves if curve.fix]
     if fixable:
@@ -171,17 +174,20 @@ def _conclusion(scaling: Scaling) -> str:
         f"({span(total)})"
     )
     steep = next((curve for curve in scaling.curves if curve.growth.is_superlinear), None)
-    if len(leaders) > 1:
+    if leaders:
         seconds = duration(sum(curve.predicted.value for curve in leaders))
-        sentence += f", {seconds} of it in {listed(_names(leaders))}, which these runs cannot rank"
+        places = listed(_names(leaders)) if leaders[1:] else leaders[0].label
+        sentence += f", {seconds} of it in {places}"
+        sentence += ", which these runs cannot rank" if leaders[1:] else ""
+        rest = scaling.curves[-1]
+        if rest.predicted.value > leaders[0].predicted.value:
+            sentence += f" and {duration(rest.predicted.value)} in {rest.name}"
     if steep is None:
         return f"{sentence}; these runs show nothing to be superlinear."
     grows = f"grows as n^{steep.growth.exponent.value:.1f}"
-    if len(leaders) <= 1:
-        return (
-            f"{sentence}, {duration(steep.predicted.value)} of it in {steep.label}, which {grows}."
-        )
-    if all(curve.growth.is_superlinear for curve in leaders):
+    if sentence.endswith(steep.label):
+        return f"{sentence}, which {grows}."
+    if leaders and all(curve.growth.is_superlinear for curve in leaders):
         return f"{sentence}; each is superlinear."
     return f"{sentence}; {steep.label} {grows}."
 

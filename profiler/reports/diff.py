@@ -5,9 +5,17 @@ from __future__ import annotations
 import json
 from typing import Any, Callable, Iterator, Mapping
 
+from paddle_compile_hooks.shared import cache_outcomes
 from profiler.analysis.findings import frame_json
-from profiler.analysis.wording import duration
-from profiler.compare.comparison import NOISE_SECONDS, Change, Comparison, FindingChange, verdict
+from profiler.analysis.wording import duration, model_name
+from profiler.compare.comparison import (
+    NOISE_SECONDS,
+    Change,
+    Comparison,
+    FindingChange,
+    PredictorChange,
+    verdict,
+)
 from profiler.compare.programs import COMPARED, Sameness
 from profiler.compare.sites import Site
 from profiler.reports.colours import phase_colours, startup_colours
@@ -31,12 +39,14 @@ def digest(comparison: Comparison, names: tuple[str, str]) -> Digest:
     sites = {str(site): change for site, change in _changed_sites(comparison).items()}
     ops = {**_first(comparison.op_types, PRINTED_ROWS), "all": comparison.ops}
     findings = [(_finding_label(f), *time_cells(f.seconds)) for f in comparison.findings]
+    predictors = [(_predictor_label(p), *time_cells(p.making)) for p in comparison.predictors]
     return Digest(
         " → ".join(names),
         verdict(comparison),
         [
             _listing("Phase", times, time_cells),
             _listing("Part of the launch", launch, time_cells),
+            Listing(("Making a predictor", *_HEADINGS), predictors[:MAX_ROWS]),
             _listing("C++ that changed most", _first(passes, PRINTED_ROWS), time_cells),
             _listing("Sites that changed most", _first(sites, PRINTED_ROWS), time_cells),
             _listing("Ops", ops if any(comparison.ops) else {}, count_cells),
@@ -56,6 +66,14 @@ def as_json(comparison: Comparison) -> str:
         "endings": {"before": comparison.before.ending.kind, "after": comparison.after.ending.kind},
         "startup_seconds": _figures(comparison.launch_seconds),
         "startup_parts": _all_figures(comparison.launch_parts),
+        "predictors": [
+            {
+                "model": change.latest.model,
+                "cache": {side: each and each.cache for side, each in change._asdict().items()},
+                "create_seconds": _figures(change.making),
+            }
+            for change in comparison.predictors
+        ],
         "phases": _all_figures(comparison.phases),
         "passes": _all_figures(comparison.passes),
         "sites": [
@@ -90,6 +108,7 @@ def as_html(comparison: Comparison, names: tuple[str, str]) -> str:
         program=_program(comparison.program),
         fixes=list(_fixes(comparison)),
         sites=_first(_changed_sites(comparison), MAX_ROWS),
+        predictors=comparison.predictors[:MAX_ROWS],
         tints=startup_colours(comparison.launch_parts),
         colours=phase_colours(comparison.phases),
         time_cells=time_cells,
@@ -150,6 +169,12 @@ def _all_figures(changes: Mapping[str, Change]) -> dict[str, dict[str, float | N
 
 def _finding_label(change: FindingChange) -> str:
     return f"{change.status}: {change.latest.title} ({change.latest.kind})"
+
+
+def _predictor_label(change: PredictorChange) -> str:
+    before, after = (each.cache if each else "not made" for each in change)
+    is_off = before == after == cache_outcomes.OFF
+    return model_name(change.latest) + ("" if is_off else f" (cache: {before} → {after})")
 
 
 def _program(program: Sameness) -> str:

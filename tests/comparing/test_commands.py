@@ -1,13 +1,14 @@
 """`scale` and `diff` as a user runs them."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from profiler import cli
+from profiler import ProfilerError, cli
 from profiler.cli import scale
 
 MODEL = str(Path(__file__).with_name("model.py"))
@@ -141,3 +142,37 @@ def test_a_run_that_gives_nothing_to_fit(source, message, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
     assert done.returncode == 2
     assert done.stderr.endswith(f"at size 2, the script {message}\n")
+
+
+@pytest.mark.paddle("3")
+def test_a_mistyped_job_leaves_the_earlier_results_alone(scaled, tmp_path):
+    def contents():
+        return {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
+
+    out = shutil.copytree(scaled[0], tmp_path / "out")
+    earlier, command = contents(), [COMMAND, "scale", "--sizes", "200,800,900", "-o", out]
+
+    subprocess.run([*command, sys.executable, "mistyped.py", "{n}"], capture_output=True)
+    assert contents() == earlier
+
+    subprocess.run([*command, scaled[0].with_name("job.py"), "--size={n}"], capture_output=True)
+    assert not (out / "scale.html").exists(), "it would pass for that of the new runs"
+    assert (out / "earlier/scale.html").read_bytes() == earlier[out / "scale.html"]
+    assert [len(list(out.glob(f"size-200/{each}/*"))) for each in ("capture", "earlier")] == [1, 1]
+
+
+@pytest.mark.paddle("3")
+def test_scale_does_not_predict_from_hits(tmp_path, monkeypatch, capfd):
+    given = []
+
+    def capture(command, folder, options):
+        given.append(options.fixes)
+        raise ProfilerError("enough")
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(scale, "_capture", capture)
+
+    cli.main(["scale", "--sizes", "2,4,8", "--fix", "--cache", "cache", MODEL, "{n}"])
+
+    assert [(each.all, each.cache) for each in given] == [(True, None)]
+    assert "--cache is left out" in capfd.readouterr().err

@@ -5,9 +5,10 @@ import json
 
 import pytest
 
-from captures import Script
+from captures import MAIN, Script
 from comparing.made_up_runs import EXECUTOR, analysed, failed, first_run, run
-from profiler.capture.model import Frame, Span
+from paddle_compile_hooks.shared import records
+from profiler.capture.model import Frame, Import, Predictor, Span
 from profiler.compare.comparison import compare, verdict
 from profiler.compare.programs import sameness
 from profiler.reports import diff
@@ -217,3 +218,83 @@ def test_a_first_run_is_one_finding_whichever_of_its_lines_was_busiest():
     after.findings[0] = dataclasses.replace(after.findings[0], culprit=EXECUTOR)
     [change] = compare(before, after).findings
     assert (change.status, change.seconds) == ("remains", pytest.approx((9, 3.1), abs=0.05))
+
+
+def launch(*steps):
+    """A really analysed launch. A step is a package and seconds, or seconds of own work."""
+    script = Script()
+    script.process.launch = script.now
+    for *package, seconds in steps:
+        start = script.now
+        script.work(seconds, *([] if package else [MAIN._replace(line=30)]))
+        script.process.imports += [Import(name, start, script.now, MAIN) for name in package]
+    script.ops(10)
+    return script
+
+
+def with_a_step(script):
+    script.run()
+    script.process.results[records.STEP] = script.now - 0.001, script.now
+    return analysed(script)
+
+
+def test_a_finding_has_the_times_of_the_two_reports_whatever_its_rank():
+    before = with_a_step(launch(("paddle", 2), ("paddleocr", 4), [11]))
+    after = with_a_step(launch(("paddle", 2), ("paddleocr", 3.6), [2]))
+
+    changes = compare(before, after).findings
+
+    assert all(c.before.rule == c.after.rule for c in changes if c.before and c.after)
+    (importing,) = (change for change in changes if change.latest.rule == "import")
+    assert importing.seconds == pytest.approx((4, 3.6), abs=0.02)
+
+
+def test_an_import_that_is_no_finding_any_more_has_only_its_own_time():
+    before, after = (with_a_step(launch(("paddle", 2), ("yaml", each))) for each in (4, 0.1))
+    (change,) = (c for c in compare(before, after).findings if c.latest.rule == "import")
+    assert (change.status, change.seconds) == ("gone", pytest.approx((4, 0.1), abs=0.02))
+
+
+def test_each_model_has_a_row_with_what_the_cache_did():
+    cold, warm = run(1), run(1)
+    cold.slowest.process.predictors = [
+        Predictor(0, "/a/det/m.json", making=(0, 2), cache="miss: <no> entry"),
+        Predictor(1, "/a/rec/m.json", making=(2, 5), cache="miss: no entry"),
+    ]
+    warm.slowest.process.predictors = [
+        Predictor(0, "/b/rec/m.json", making=(0, 0.5), cache="hit"),
+        Predictor(1, "/b/cls/m.json", making=(1, 2), cache="hit"),
+    ]
+
+    rows = summary(cold, warm)["predictors"]
+
+    assert [(*row["cache"].values(), row["create_seconds"]["change"]) for row in rows] == [
+        ("miss: <no> entry", None, None),
+        ("miss: no entry", "hit", -2.5),
+        (None, "hit", None),
+    ]
+    comparison, names = compare(cold, warm), ("a", "b")
+    assert "rec/m.json (cache: miss: no entry → hit)" in str(diff.digest(comparison, names))
+    assert "miss: &lt;no&gt; entry" in diff.as_html(comparison, names)
+
+
+@pytest.mark.parametrize(
+    ("stops", "said"),
+    [
+        ((None, "build"), "The run after was ended by --stop-after build. So the times cannot"),
+        (("build", "first-step"), "The run before was ended by --stop-after build. So the"),
+        (("build", "build"), "Compile time fell"),
+    ],
+)
+def test_a_run_that_was_stopped_earlier_is_no_gain(stops, said):
+    runs = run(10, stall=9), run(5)
+    for each, stop in zip(runs, stops):
+        each.slowest.process.stopped_after = stop
+    assert verdict(compare(*runs)).startswith(said)
+
+
+def test_a_run_with_no_result_is_no_gain_on_one_that_had_one():
+    whole, part = analysed(first_run({"BuildScope": 4})), analysed(launch())
+    comparison = compare(whole, part)
+    assert verdict(comparison).startswith("The run after ended before any result.")
+    assert [change.status for change in comparison.findings] == ["unknown"]

@@ -7,7 +7,7 @@ import pytest
 from captures import Script, loop
 from comparing import made_up_runs
 from comparing.made_up_runs import EXECUTOR, INNER, SCAN, analysed, clip_seconds, nested, run
-from profiler.capture.model import Rescan
+from profiler.capture.model import Predictor, Rescan
 from profiler.compare.scaling import scaling_of, verdict
 from profiler.reports import scale
 from reports.made_up import CLIP, MODEL, RUN
@@ -173,3 +173,17 @@ def test_each_stage_is_a_site_with_its_own_advice(unit):
 def test_a_job_that_builds_no_ops_is_not_told_that_their_number_stays():
     runs = {n: analysed(made_up_runs.first_run({"ReadModule": n}, ops=0)) for n in (2, 4, 8)}
     assert scaling_of(runs, 24).notes == []
+
+
+@pytest.mark.parametrize("quadratic", [0, 0.006])
+def test_the_headline_names_the_costliest_site_though_it_is_linear(quadratic):
+    runs = {n: run(n, stall=quadratic * n**2, executor=1.5 * n) for n in SIZES}
+    said = verdict(scaling_of(runs, 100))
+    assert "of it in Executor.run (paddle/fluid/executor.py:770);" in said
+    assert (f"{CLIP.function} (" in said) == bool(quadratic)
+
+
+def test_the_headline_warns_of_a_hit_in_a_cache_of_the_jobs_own():
+    runs = {n: run(n) for n in SIZES}
+    runs[SIZES[0]].slowest.process.predictors = [Predictor(0, "m.json", cache="hit")]
+    assert verdict(scaling_of(runs, 100)).startswith("The job loaded a predictor from its cache")
