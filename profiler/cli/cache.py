@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import time
 
+from paddle_compile_hooks.accelerate.cache import Declined
 from paddle_compile_hooks.accelerate.cache.store import (
     DRAFT,
     ENTRY,
@@ -13,7 +13,6 @@ from paddle_compile_hooks.accelerate.cache.store import (
     Damaged,
     File,
     Store,
-    Untrusted,
     megabytes,
 )
 from paddle_compile_hooks.runtime import faults
@@ -35,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     try:
-        with contextlib.closing(Store(args.directory)) as store:
+        with Store(args.directory) as store:
             if args.clear:
                 _clear(store)
             else:
@@ -64,7 +63,7 @@ def _list(store: Store) -> None:
     print(f"{_total(files)}.")
     try:
         store.check_trust()
-    except Untrusted as reason:
+    except Declined as reason:
         faults.say(f"your jobs will not use this cache: {one_line(str(reason))}")
 
 

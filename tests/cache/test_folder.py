@@ -143,7 +143,9 @@ def test_a_failed_write_loses_no_entry_and_is_tried_again_a_day_later(
 
         assert bits == bare(large) and "not stored" in outcome and "File too large" in line
         assert cache.start(model)[1] == "hit" and len(cache.entries()) == 1
-        assert cache.start(large)[1].startswith("declined: an earlier launch found that it could")
+        assert cache.start(large)[1].startswith(
+            "declined: an earlier launch did not store it: File"
+        )
 
         monkeypatch.setattr(time, "time", lambda now=time.time: now() + store.RETRY_SECONDS)
         assert [cache.start(large)[1] for _ in range(2)] == [FIRST, "hit"]
@@ -292,6 +294,8 @@ def test_an_entry_over_the_limit_evicts_nothing(cache, model, capfd, monkeypatch
     cache.start(model, lambda config: config.disable_gpu())
 
     assert reason in said(capfd)[0] and len(cache.entries()) == 1
+    monkeypatch.delenv(store.LIMIT_VARIABLE)
+    assert cache.start(model, lambda config: config.disable_gpu())[1] == "miss: the Config changed"
 
 
 def test_the_command_lists_each_entry_with_its_cause_and_clears_only_those(jobs, cache, model):

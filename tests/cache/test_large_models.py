@@ -82,6 +82,6 @@ def test_a_model_whose_hit_would_be_slower_is_not_stored_nor_hashed_again(
     monkeypatch.delattr(key.Model, "hash")
     paddle.inference.create_predictor(served.config_of(table))
 
-    assert cache.outcome.startswith("declined: an earlier launch found that a hit would not pay")
+    assert cache.outcome.startswith("declined: an earlier launch did not store it: a hit would not")
     listed = jobs.tool("cache", cache.folder).stdout
     assert "not stored: a hit would not pay" in listed and "0 entries, 1 refusal" in listed

@@ -17,11 +17,17 @@ def answer_of(launch):
     return seen["first_answer"], seen["answers"]
 
 
-@pytest.mark.parametrize(("toolkit", "predictors"), [("paddleocr", 2), ("rapidocr", 3)])
-def test_the_fixes_a_miss_and_a_hit_give_the_bits_of_a_bare_launch(jobs, toolkit, predictors):
+def exported(jobs, toolkit):
+    """Returns the job that reads a page through that toolkit."""
     jobs.environment["PADDLE_PDX_CACHE_HOME"] = str(jobs.folder / "paddlex")
     assert jobs.python(EXPORT, toolkit, "models").returncode == 0
-    job, cache = (SERVE, toolkit, "models"), ("--fix", "--cache", "cache")
+    return SERVE, toolkit, "models"
+
+
+@pytest.mark.paddle("3.2")
+@pytest.mark.parametrize(("toolkit", "predictors"), [("paddleocr", 2), ("rapidocr", 3)])
+def test_the_fixes_a_miss_and_a_hit_give_the_bits_of_a_bare_launch(jobs, toolkit, predictors):
+    job, cache = exported(jobs, toolkit), ("--fix", "--cache", "cache")
 
     bare = answer_of(jobs.python(*job))
     fixed = answer_of(jobs.tool("--no-profile", "--fix", *job))

@@ -80,9 +80,8 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def cause_of_miss(wanted: dict[str, Any], headers: Iterable[dict[str, Any]]) -> str:
+def cause_of_miss(model: str, parts: dict[str, str], headers: Iterable[dict[str, Any]]) -> str:
     """Names what differs from the nearest entry of the same file, or of a copy of it."""
-    model, parts = wanted["model"], wanted["parts"]
 
     def differing(other: dict[str, str]) -> list[str]:
         return [part for part in {**parts, **other} if parts.get(part) != other.get(part)]

@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+from functools import partial
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 from paddle_compile_hooks.accelerate import comparisons, wiring
 from paddle_compile_hooks.accelerate.cache import (
@@ -22,7 +23,7 @@ from paddle_compile_hooks.accelerate.cache import (
 from paddle_compile_hooks.accelerate.cache.admission import Admission
 from paddle_compile_hooks.accelerate.cache.entries import Maker, Optimised
 from paddle_compile_hooks.accelerate.cache.shadows import Shadows
-from paddle_compile_hooks.accelerate.cache.store import Damaged, NotWritten, Store
+from paddle_compile_hooks.accelerate.cache.store import Damaged, Store
 from paddle_compile_hooks.accelerate.replacing import replace
 from paddle_compile_hooks.accelerate.verification import StandDown
 from paddle_compile_hooks.runtime import faults, system
@@ -46,15 +47,57 @@ class NotAHit(RuntimeError):
     """The job requires the cache, and the cache cannot serve one of its predictors."""
 
 
-class _Request(NamedTuple):
+class _Request:
     """One call of `create_predictor` that the cache can serve."""
 
-    maker: Maker
-    store: Store
-    header: dict[str, Any]
-    refusal_key: str
-    # Paddle lets a `Config` serve one predictor. The job's own is the last, and is used first.
-    configs: list[Any]
+    def __init__(
+        self, maker: Maker, store: Store, name: str, settings: Any, configs: list[Any]
+    ) -> None:
+        self.maker, self._store, self._configs = maker, store, configs
+        parts = key.parts_of(settings)
+        self._refusal_key = key.digest([parts, maker.model.stamp()])  # it takes no hashing
+        store.check_not_refused(self._refusal_key)
+        self._parts = {**maker.model.hash(), **parts}
+        self.key = key.digest(self._parts)
+        self._label = {"model": name, "paddle": capabilities.imported().version}
+        # Paddle lets a `Config` serve one predictor, so the job's own goes first and copies follow:
+        # for a miss after a hit that failed, for the trial, and for a shadow or a last resort.
+        configs[:0] = [capabilities.core().AnalysisConfig(configs[0]) for _ in range(3)]
+
+    def next_config(self) -> Any:
+        return self._configs.pop()
+
+    def load(self) -> Any:
+        with last.working(), self._store.open_trusted(self.key) as entry:
+            predictor = self.maker.load(self.next_config(), entry)
+            entry.mark_as_used()
+        return predictor
+
+    def cause_of_miss(self, error: Exception) -> str:
+        if isinstance(error, FileNotFoundError):
+            return key.cause_of_miss(self._label["model"], self._parts, self._store.headers())
+        if isinstance(error, Damaged):
+            return "the entry was damaged"
+        return f"the entry could not be loaded ({_reason_of(error)})"
+
+    def store(self, live: Optimised, cause: str) -> str | None:
+        """Returns why the predictor was not stored, or None if it was."""
+        try:
+            weights, blobs = self.maker.contents(live)
+            header = {"key": self.key, "parts": self._parts, "cause": cause, **self._label}
+            with self._store.draft({**header, **weights}, blobs):
+                self.maker.check_reads_back(self.next_config(), weights, live)
+                self.maker.model.check_unchanged()
+                if any(counts.differences for counts in comparisons.BY_FIX.values()):
+                    raise Declined("a fix has differed from Paddle in this job")
+        except Exception as error:
+            reason = _reason_of(error)
+            if type(error) is not Declined:  # such a reason lies in this launch alone
+                facts = {"entry": self.key, "size": self.maker.model.size, "reason": reason}
+                refusal = {"key": self._refusal_key, **self._label, **facts}
+                self._store.refuse(refusal, is_final=isinstance(error, Unsuitable))
+            return reason
+        return None
 
 
 class Cache:
@@ -99,7 +142,7 @@ class Cache:
             with contextlib.ExitStack() as stack:
                 with last.working():
                     request = self._request(create, configs, model, stack)
-                return self._serve(request)
+                return self._serve(request, model)
         except Exception as error:
             reason = _reason_of(error)
         if self.is_required:
@@ -115,64 +158,55 @@ class Cache:
     ) -> _Request:
         (config,) = configs
         generation, is_translated, settings = self._admission.admit(config)
-        store = stack.enter_context(contextlib.closing(Store.for_a_job(self.directory)))
+        try:
+            os.makedirs(self.directory, 0o700, exist_ok=True)
+            store = stack.enter_context(Store(self.directory))
+        except OSError as error:
+            raise Declined(f"the cache's folder cannot be used: {error.strerror}") from error
+        store.check_trust()
         paths = config.prog_file(), config.params_file()
         model = key.Model(*(stack.enter_context(open(path, "rb")) for path in paths))  # noqa: SIM115
-        parts = key.parts_of(settings)
-        refusal_key = key.digest([parts, model.stamp()])  # so that a refusal costs no hashing
-        store.check_not_refused(refusal_key)
-        parts = {**model.hash(), **parts}
-        version = capabilities.imported().version
-        header = {"key": key.digest(parts), "parts": parts, "model": name, "paddle": version}
-        # Enough for a hit that fails, Paddle's own, the trial, and a shadow or a last resort.
-        configs[:0] = [capabilities.core().AnalysisConfig(config) for _ in range(3)]
         maker = Maker(create, generation, is_translated, model)
-        return _Request(maker, store, header, refusal_key, configs)
+        return _Request(maker, store, name, settings, configs)
 
-    def _serve(self, request: _Request) -> Any:
+    def _serve(self, request: _Request, model: str) -> Any:
         try:
-            with last.working():
-                cached = _load(request)
+            cached = request.load()
         except (Declined, PermissionError):
             raise
         except Exception as error:  # whatever is wrong with the entry, a new one replaces it
-            cause = _cause_of_miss(request, error)
+            cause = request.cause_of_miss(error)
         else:
             last.outcome = cache_outcomes.HIT
             if self._shadows is None:
                 return cached
-            paddles = request.maker.create(request.configs.pop())
-            self._shadows.add(paddles, cached, lambda: self._discard(request.header))
+            paddles = request.maker.create(request.next_config())
+            self._shadows.add(paddles, cached, partial(self._discard, model, request.key))
             return paddles
         if self.is_required:
             raise Declined(cause)
-        return self._miss(request, cause)
+        return self._miss(request, model, cause)
 
-    def _miss(self, request: _Request, cause: str) -> Any:
-        live, refusal = request.maker.optimise(request.configs.pop()), None
-        try:
-            with last.working():
-                _publish(request, live, cause)
-        except Exception as error:
-            refusal = _reason_of(error)
-            _remember(request, error, refusal)
-            self._say(f"not storing {request.header['model']}: {refusal} (a miss: {cause})")
+    def _miss(self, request: _Request, model: str, cause: str) -> Any:
+        live = request.maker.optimise(request.next_config())
+        with last.working():
+            refusal = request.store(live, cause)
         last.outcome = cache_outcomes.miss(cause, refusal)
-        if self._shadows is not None and refusal is None:
+        if refusal:
+            self._say(f"not storing {model}: {refusal} (a miss: {cause})")
+        elif self._shadows is not None:
             with faults.contained("verifying the cache"):
-                cached = _load(request)
-                self._shadows.add(
-                    live.start.predictor, cached, lambda: self._discard(request.header)
-                )
+                discard = partial(self._discard, model, request.key)
+                self._shadows.add(live.start.predictor, request.load(), discard)
         return live.start.predictor
 
-    def _discard(self, header: dict[str, Any]) -> None:
+    def _discard(self, model: str, entry_key: str) -> None:
         self._say(
-            f"the cached {header['model']} differed from Paddle's own, whose answers this job "
-            "has. Run without the cache, and report this."
+            f"the cached {model} differed from Paddle's own, whose answers this job has. "
+            "Run without the cache, and report this."
         )
-        with contextlib.closing(Store(self.directory)) as store:
-            store.discard(header["key"])
+        with Store(self.directory) as store:
+            store.discard(entry_key)
 
     def _declining(self, what: str) -> Function:
         reason = "only those of paddle.inference.create_predictor are cached"
@@ -205,41 +239,10 @@ def install(choice: options.Choice, hooks: Hooks, cpp: bool) -> None:
         hooks.patches.set(current, "is_required", True)
 
 
-def _load(request: _Request) -> Any:
-    with request.store.open_trusted(request.header["key"]) as entry:
-        predictor = request.maker.load(request.configs.pop(), entry)
-        entry.mark_as_used()
-    return predictor
-
-
-def _cause_of_miss(request: _Request, error: Exception) -> str:
-    if isinstance(error, FileNotFoundError):
-        return key.cause_of_miss(request.header, request.store.headers())
-    if isinstance(error, Damaged):
-        return "the entry was damaged"
-    return f"the entry could not be loaded ({_reason_of(error)})"
-
-
-def _publish(request: _Request, live: Optimised, cause: str) -> None:
-    weights, blobs = request.maker.contents(live)
-    header = {**request.header, **weights, "cause": cause}
-    with request.store.draft(header, blobs):
-        request.maker.check_reads_back(request.configs.pop(), header, live)
-        request.maker.model.check_unchanged()
-        if any(counts.differences for counts in comparisons.BY_FIX.values()):
-            raise Declined("a fix has differed from Paddle in this job")
-
-
-def _remember(request: _Request, error: Exception, reason: str) -> None:
-    """Spares later launches a try that would fail as this one did."""
-    if type(error) is not Declined:  # such a reason lies in this launch alone
-        lacking = error.lacking_room_for if isinstance(error, NotWritten) else 0
-        is_final = isinstance(error, Unsuitable)
-        request.store.refuse(request.refusal_key, request.header, reason, is_final, lacking)
-
-
 def _reason_of(error: Exception) -> str:
     faults.raise_if_the_jobs(error)
+    if isinstance(error, OSError):
+        return error.strerror or str(error)
     return str(error) if isinstance(error, Declined) else faults.cause_of(error)
 
 

@@ -41,18 +41,6 @@ class Damaged(Exception):
     """An entry is not as it was written, or is of another format."""
 
 
-class Untrusted(Declined):
-    """Someone else may have written what is there."""
-
-
-class NotWritten(Declined):
-    """An entry could not be written. Where it did not fit, this has its size."""
-
-    def __init__(self, reason: str, lacking_room_for: int = 0) -> None:
-        super().__init__(reason)
-        self.lacking_room_for = lacking_room_for
-
-
 class File(NamedTuple):
     name: str
     size: int
@@ -99,24 +87,14 @@ class Store:
         self.path = path
         self._folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
 
-    @classmethod
-    def for_a_job(cls, path: str) -> Store:
-        """Makes the folder if need be, and checks that no one else can have written to it."""
-        try:
-            os.makedirs(path, 0o700, exist_ok=True)
-            store = cls(path)
-        except OSError as error:
-            raise Declined(f"the cache's folder cannot be used: {error.strerror}") from error
-        with contextlib.ExitStack() as on_failure:
-            on_failure.callback(store.close)
-            store.check_trust()
-            on_failure.pop_all()
-        return store
+    def __enter__(self) -> Store:
+        return self
 
-    def close(self) -> None:
+    def __exit__(self, *error: object) -> None:
         os.close(self._folder)
 
     def check_trust(self) -> None:
+        """Raises `Declined` if someone else may have written to the folder."""
         _check_trust(self.path, os.fstat(self._folder))
 
     def files(self) -> list[File]:
@@ -167,14 +145,14 @@ class Store:
                 system.lock(file)  # tells others that its writer is alive
                 line = json.dumps({**header, "blobs": in_parallel(_sum_of, blobs)}).encode() + b"\n"
                 pieces: list[bytes | memoryview] = [_first_line(line), line, *blobs]
-                self._check_room(sum(map(len, pieces)))
+                size, (room, cause) = sum(map(len, pieces)), self._room()
+                if size > room:
+                    raise OSError(f"it takes {megabytes(size)}, and {cause} {megabytes(room)}")
                 file.writelines(pieces)
                 file.flush()
                 yield
                 folders = {"src_dir_fd": self._folder, "dst_dir_fd": self._folder}
                 os.rename(name, _name(header["key"], kind), **folders)
-        except OSError as error:
-            raise NotWritten(f"it could not be written: {error.strerror or error}") from error
         finally:
             with contextlib.suppress(OSError):
                 self.remove(name)
@@ -182,27 +160,19 @@ class Store:
             with contextlib.suppress(OSError):
                 self._evict(but=_name(header["key"]))
 
-    def refuse(
-        self, key: str, entry: dict[str, Any], reason: str, is_final: bool, lacking_room_for: int
-    ) -> None:
-        """Notes why the entry of this header was not stored, if the folder can be written."""
-        header = {
-            "key": key,
-            "entry": entry["key"],
-            "model": entry["model"],
-            "paddle": entry["paddle"],
-            "reason": reason,
-            "until": None if is_final else time.time() + RETRY_SECONDS,
-            "lacking_room_for": lacking_room_for,
-        }
-        with contextlib.suppress(Declined), self.draft(header, [], REFUSAL):
-            pass
+    def refuse(self, header: dict[str, Any], is_final: bool) -> None:
+        """Notes why a model was not stored, if the folder can be written."""
+        until = None if is_final else time.time() + RETRY_SECONDS
+        with contextlib.suppress(Declined, OSError):
+            header = {**header, "until": until, "room": self._room()[0]}
+            with self.draft(header, [], REFUSAL):
+                pass
 
     def check_not_refused(self, key: str) -> None:
         """Raises `Declined` where an earlier launch could not store, and this one could not."""
         with contextlib.suppress(OSError, Damaged), self.open_trusted(key, REFUSAL) as refusal:
             if self._still_holds(refusal.header):
-                raise Declined(f"an earlier launch found that {refusal.header['reason']}")
+                raise Declined(f"an earlier launch did not store it: {refusal.header['reason']}")
             self.remove(_name(key, REFUSAL))
 
     def is_being_written(self, file: File) -> bool:
@@ -222,18 +192,14 @@ class Store:
             return True
         if _name(refusal["entry"]) in os.listdir(self._folder):  # another launch has stored it
             return False
-        has_room_now = 0 < refusal["lacking_room_for"] <= min(limit_bytes(), self._free_bytes())
-        return time.time() < refusal["until"] and not has_room_now
+        has_gained_room = self._room()[0] > max(refusal["room"], refusal["size"])
+        return time.time() < refusal["until"] and not has_gained_room
 
-    def _check_room(self, size: int) -> None:
-        rooms = {f"{LIMIT_VARIABLE} allows": limit_bytes(), "the disk has": self._free_bytes()}
-        for what, room in rooms.items():
-            if size > room:
-                raise NotWritten(f"it takes {megabytes(size)}, and {what} {megabytes(room)}", size)
-
-    def _free_bytes(self) -> float:
+    def _room(self) -> tuple[float, str]:
+        """Returns the size of the largest entry that would fit, and what sets it."""
         disk = shutil.disk_usage(self.path)
-        return disk.free if disk.total else math.inf  # some file systems do not say
+        free = disk.free if disk.total else math.inf  # some file systems do not say
+        return min((limit_bytes(), f"{LIMIT_VARIABLE} allows"), (free, "the disk has"))
 
     def _remove_abandoned_drafts(self) -> None:
         for file in self.files():
@@ -308,11 +274,11 @@ def _name(key: str, kind: str = ENTRY) -> str:
 
 def _check_trust(path: str, status: os.stat_result) -> None:
     if not system.is_ours_or_roots(status):
-        raise Untrusted(f"{path} belongs to another user")
+        raise Declined(f"{path} belongs to another user")
     if not (stat.S_ISDIR(status.st_mode) or stat.S_ISREG(status.st_mode)):
-        raise Untrusted(f"{path} is not a plain file")
+        raise Declined(f"{path} is not a plain file")
     if status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
-        raise Untrusted(f"others can write to {path}; `chmod go-w` ends that")
+        raise Declined(f"others can write to {path}; `chmod go-w` ends that")
 
 
 def _first_line(header: bytes) -> bytes:
