@@ -73,9 +73,6 @@ PREDICTION = "prediction"  # other predictors may follow it, on the way to the f
 # What a sleeping thread's system call waits for. A client may also come by the standard input.
 A_CLIENT, A_HOST, A_FILE_LOCK, A_PIPE = "client", "host", "file lock", "pipe"
 
-# What the cache did for a predictor. Any other text says why there was no hit.
-CACHE_HIT, CACHE_OFF = "hit", "off"
-
 # How a job ends, from the best to the worst.
 ENDINGS = FINISHED, RUNNING, INTERRUPTED, KILLED, FAILED = (
     "finished", "running", "interrupted", "killed", "failed",
@@ -229,6 +226,8 @@ class Steps(NamedTuple):
     second: Optional[Duration]  # how long that took
     last_end: Time
     is_counting: bool  # or else more may have followed
+    median: Optional[Duration] = None  # of the first hundred after the first
+    longest: Sequence[Interval] = ()  # the twenty longest of a second or more
 
     @property
     def mean(self) -> Duration:
