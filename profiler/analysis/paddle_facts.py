@@ -56,6 +56,8 @@ EXECUTOR_STAGE = "BuildInstruction"  # it runs once for each executor
 EXECUTOR_CACHE_SIZE = 8
 
 PLUMBING_OP = re.compile(r"builtin\.|pd_op\.(data|full_int_array)$")  # a graph's inputs and outputs
+CONSTANT_OP = "assign_value"  # in the type of an op that holds an array as an attribute
+READING_OP = "read"  # it takes a batch from the queue that a reader's thread fills
 PARAMETER_OP = re.compile("parameter")
 VALUE_NAME = re.compile(r'(?:^|,)(?:parameter_)?name:"([^"]*)"')  # among a PIR op's attributes
 

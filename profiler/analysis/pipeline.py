@@ -15,6 +15,7 @@ from paddle_compile_hooks.shared.records import (
 from profiler.analysis import wording
 from profiler.analysis.detectors.case import Case
 from profiler.analysis.detectors.detection import findings_of
+from profiler.analysis.detectors.processes import relate
 from profiler.analysis.endings import ending_of
 from profiler.analysis.findings import HAZARD, Finding, rank_of
 from profiler.analysis.model import Build, Profile
@@ -34,6 +35,7 @@ def profile_of(processes: list[Process]) -> Profile:
     builders = list(filter(_has_a_story, processes))
     builders = builders or [max(processes, key=lambda process: process.end)]
     builds = [build_of(p) for p in sorted(builders, key=lambda p: (p.rank is None, p.rank or 0))]
+    relate(builds)
     notes = [note for process in processes for note in process.notes]
     for build in builds:
         prefix = f"{build.label}: " if len(builds) > 1 else ""

@@ -13,6 +13,8 @@ from profiler.analysis.stacks.samples import heaviest, tally
 from profiler.analysis.time.slices import Slice
 from profiler.capture.model import CPP, Frame, Process
 
+MIN_OPS = 50  # a cost for each op cannot add up to much in fewer
+
 SCAN_ADVICE = (
     "Scan once before the loop, keep what is needed in a dict or set, and look it up from there."
 )
@@ -119,6 +121,15 @@ def _stall_in(samples: Sequence[Slice], process: Process) -> Stall | None:
         if seconds > sum(stacks.values()) / 2:
             return stall
     return None
+
+
+def executor_advice(ops: int | None) -> str:
+    """Returns what shortens the executor's compiling of a program with so many ops."""
+    return UNKNOWN_ADVICE if are_few(ops) else EXECUTOR_ADVICE
+
+
+def are_few(ops: int | None) -> bool:
+    return ops is not None and ops < MIN_OPS
 
 
 def remedy_for(process: Process, *subjects: str) -> str:

@@ -10,15 +10,26 @@ from typing import Callable
 from paddle_compile_hooks.shared.known_stalls import BY_NAME as STALLS_BY_NAME
 from paddle_compile_hooks.shared.origins import USER
 from profiler.analysis import detectors, wording
-from profiler.analysis.detectors.advice import with_advice
+from profiler.analysis.detectors.advice import enclosing_lines, with_advice
 from profiler.analysis.detectors.case import PRECEDENCES, Case, Detector
-from profiler.analysis.findings import HAZARD, SLOW, SUPERLINEAR, Finding, SourceLine, rank_of
+from profiler.analysis.findings import (
+    HAZARD,
+    REPEATED_WORK,
+    SLOW,
+    SUPERLINEAR,
+    Finding,
+    SourceLine,
+    rank_of,
+)
 from profiler.analysis.ops.groups import series_key
 from profiler.analysis.stacks.samples import function_of, heaviest, innermost, tally
+from profiler.analysis.time.intervals import seconds_in
+from profiler.analysis.time.slices import Slice
 from profiler.capture.model import Frame, Hazard, Stack
 
 NEARBY_LINES = 5
 MAX_SOURCE_LINES = 16
+REPEATED_SHARE = 2 / 3  # of a finding that comes of a loop; the rest is its first iteration
 
 
 def findings_of(case: Case) -> list[Finding]:
@@ -27,7 +38,8 @@ def findings_of(case: Case) -> list[Finding]:
     claims += map(_as_finding, case.process.hazards)  # after what has ended the job
     stalls = _joined(claims, _prove_one_stall)
     advised = [with_advice(_in_context(each, case), case.process) for each in stalls]
-    return sorted(_joined(advised, _is_rest_of_known_stall), key=rank_of)
+    ranked = sorted(_joined(advised, _is_rest_of_known_stall), key=rank_of)
+    return sorted(_one_for_each_loop(ranked), key=rank_of)
 
 
 def all_detectors() -> list[Detector]:
@@ -68,6 +80,35 @@ def _is_rest_of_known_stall(first: Finding, second: Finding) -> bool:
     return second.kind == SLOW and second.rule in STALLS_BY_NAME and first.rule == second.rule
 
 
+def _one_for_each_loop(findings: list[Finding]) -> list[Finding]:
+    """Joins to each finding of work that the user's line repeats all that comes of the repeats."""
+    kept = dict(enumerate(findings))
+    for index, loop in enumerate(findings):
+        is_users = loop.kind == REPEATED_WORK and loop.culprit and loop.culprit.origin == USER
+        if index not in kept or not is_users:
+            continue
+        others = {i: _in_repeats(each, loop) for i, each in kept.items() if i != index}
+        parts = [(kept.pop(i).title, slices) for i, slices in others.items() if slices]
+        if parts:
+            costs = (f"{title} ({wording.duration(seconds_in(slices))})" for title, slices in parts)
+            whole = loop.with_slices([*loop.slices, *(s for _, slices in parts for s in slices)])
+            evidence = f"{loop.evidence} These come of the same repeats: {'; '.join(costs)}."
+            kept[index] = dataclasses.replace(whole, evidence=evidence)
+    return list(kept.values())
+
+
+def _in_repeats(finding: Finding, loop: Finding) -> list[Slice]:
+    """Returns the finding's compile time in the loop's repeats, if that is most of its time."""
+    if finding.kind == REPEATED_WORK:  # one with another cure is another cause
+        is_alike = (finding.user_site, finding.advice) == (loop.user_site, loop.advice)
+        return list(finding.slices) if is_alike else []
+    if finding.kind != SLOW or not finding.is_compiling:
+        return []
+    later = (each for each in finding.slices if each.start >= loop.slices[0].start)
+    slices = [each for each in later if loop.user_site in each.stack]
+    return slices if seconds_in(slices) >= REPEATED_SHARE * seconds_in(finding.slices) else []
+
+
 def _in_context(finding: Finding, case: Case) -> Finding:
     """Adds the phase, the user's line, the path to the culprit, its source, and the last op."""
     culprit, samples = finding.culprit, finding.slices
@@ -77,6 +118,8 @@ def _in_context(finding: Finding, case: Case) -> Finding:
     path = next(iter(paths), ())
     on_path = innermost((*path, culprit), USER) if culprit and samples else None
     user_site = finding.user_site or on_path
+    if culprit and user_site == culprit and _is_in_a_small_function(culprit, case):
+        user_site = innermost(path[:-1], USER) or culprit
     phase = heaviest((each.phase_name, each.seconds) for each in samples)
     if user_site is not None and user_site in path:
         path = path[path.index(user_site) :]
@@ -88,6 +131,17 @@ def _in_context(finding: Finding, case: Case) -> Finding:
         source=_source(case, culprit, finding.cited, stacks) if culprit else (),
         last_op=_last_op(case, samples[len(samples) // 2].start) if samples else None,
     )
+
+
+def _is_in_a_small_function(frame: Frame, case: Case) -> bool:
+    """Whether at most two lines of its function come before the frame's line, and one after."""
+    source = case.process.sources.get(frame.file, {})
+    *_, first = (frame.line, *enclosing_lines(frame.line, source))
+    head = source.get(first, "")
+    if not head.lstrip().startswith("def ") or first < frame.line - 3:
+        return False
+    later = (n for n in (frame.line + 2, frame.line + 3) if source.get(n, "").strip())
+    return not any(first in enclosing_lines(line, source) for line in later)
 
 
 def _path(stack: Stack, culprit: Frame) -> Stack:

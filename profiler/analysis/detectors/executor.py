@@ -8,7 +8,7 @@ from typing import Iterator, NamedTuple
 from paddle_compile_hooks.shared.records import LAZY_EXECUTOR
 from profiler.analysis import wording
 from profiler.analysis.detectors import thresholds
-from profiler.analysis.detectors.advice import EXECUTOR_ADVICE
+from profiler.analysis.detectors.advice import executor_advice
 from profiler.analysis.detectors.case import Case, Precedence, detector
 from profiler.analysis.detectors.thresholds import RECURRING_REPEATS
 from profiler.analysis.findings import REPEATED_WORK, SLOW, Finding, Plot
@@ -169,5 +169,5 @@ def detect_slow_first_runs(case: Case) -> Iterator[Finding]:
             culprit=dominant_frame(slices) or run.site,
             user_site=run.site,
             evidence="; ".join(facts) + ".",
-            advice=EXECUTOR_ADVICE + hint,
+            advice=executor_advice(run.ops) + hint,
         )

@@ -8,7 +8,12 @@ from paddle_compile_hooks.shared.origins import NATIVE
 from paddle_compile_hooks.shared.records import STAGE_THAT_EXECUTES
 from profiler.analysis import wording
 from profiler.analysis.detectors import thresholds
-from profiler.analysis.detectors.advice import EXECUTOR_ADVICE, SCALE_ADVICE, with_known_stall
+from profiler.analysis.detectors.advice import (
+    SCALE_ADVICE,
+    are_few,
+    executor_advice,
+    with_known_stall,
+)
 from profiler.analysis.detectors.case import Case, Precedence, detector
 from profiler.analysis.detectors.predictors import start_advice, with_cache_advice
 from profiler.analysis.findings import SLOW, Finding
@@ -16,8 +21,6 @@ from profiler.analysis.paddle_facts import EXECUTOR_STAGE
 from profiler.analysis.stacks.samples import grouped, heaviest, tally
 from profiler.analysis.time.slices import Phase, Slice
 from profiler.capture.model import CPP, Frame, Process, Span
-
-MIN_OPS = 50  # each known stall in C++ is a cost for each op, and fewer cannot add up to much
 
 _OCCASIONS = {Phase.EXECUTOR: "before a first run", Phase.PREDICTOR: "as the predictor starts"}
 
@@ -48,6 +51,8 @@ def stage_finding(stage: Frame, slices: Sequence[Slice], process: Process) -> Fi
         facts.append(
             "It also executes each op once; an estimate of that is left out, if there is one."
         )
+    ops = _ops_handled(longest, process)
+    advice = executor_advice(ops) if phase is Phase.EXECUTOR else SCALE_ADVICE
     finding = Finding(
         kind=SLOW,
         rule="first-run" if phase is Phase.EXECUTOR else None,
@@ -57,12 +62,12 @@ def stage_finding(stage: Frame, slices: Sequence[Slice], process: Process) -> Fi
         culprit=stage,
         user_site=longest.site,
         evidence=" ".join(facts),
-        advice=_advice(stage.function, phase, slices, process),
+        advice=start_advice(slices, process, stage.function)
+        if phase is Phase.PREDICTOR
+        else advice,
     )
-    ops = _ops_handled(longest, process)
-    if ops is not None and ops < MIN_OPS:
-        return finding
-    return with_known_stall(finding, process, is_proved=False)
+    # Each known stall in C++ is a cost for each op.
+    return finding if are_few(ops) else with_known_stall(finding, process, is_proved=False)
 
 
 def _executors_started(stage: Span) -> int:
@@ -75,9 +80,3 @@ def _ops_handled(stage: Span, process: Process) -> int | None:
     while span.detail.ops is None and span.parent in by_id:
         span = by_id[span.parent]
     return _executors_started(stage) or span.detail.ops
-
-
-def _advice(name: str, phase: Phase, slices: Sequence[Slice], process: Process) -> str:
-    if phase is Phase.PREDICTOR:
-        return start_advice(slices, process, name)
-    return EXECUTOR_ADVICE if phase is Phase.EXECUTOR else SCALE_ADVICE

@@ -14,7 +14,13 @@ from profiler.analysis.detectors.case import Case, Precedence, detector
 from profiler.analysis.detectors.thresholds import Threshold
 from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.stacks.activities import awaited_in
-from profiler.analysis.stacks.samples import heaviest, innermost, unit_of, user_site_in
+from profiler.analysis.stacks.samples import (
+    dominant_frame,
+    heaviest,
+    innermost,
+    unit_of,
+    user_site_in,
+)
 from profiler.analysis.time.intervals import cut, merged, seconds_in
 from profiler.analysis.time.slices import Activity, Slice
 from profiler.capture.model import Frame, Predictor, Process
@@ -106,12 +112,16 @@ def detect_own_work(case: Case) -> Iterator[Finding]:
         slices = [each for _, each in lines]
         culprit = heaviest((line, each.seconds) for line, each in lines)
         if culprit and case.matters(slices, OWN_WORK):
+            evidence = f"Nothing was compiled in this time. It counts as “{activity.value}”."
+            callee = dominant_frame(slices)
+            if callee is not None and callee.origin != USER:
+                evidence += f" Its largest part is in {callee}."
             yield Finding(
                 kind=SLOW,
                 title=f"{wording.name_of(culprit)} takes long before the first result",
                 slices=slices,
                 culprit=culprit,
-                evidence=f"Nothing was compiled in this time. It counts as “{activity.value}”.",
+                evidence=evidence,
                 advice=_own_work_advice(culprit, slices, case.process),
             )
 

@@ -26,6 +26,11 @@ RETRACE_ADVICE = (
     "change as tensors, not as Python numbers or objects."
 )
 
+EACH_OBJECT_ADVICE = (
+    "SOT cannot use one object's translation for another. Pass `full_graph=True` where each is "
+    "given to to_static, which builds its graph with no translating."
+)
+
 BREAK_ADVICE = (
     "Move that line out of the traced function, or write it with tensor ops. Or pass "
     "`full_graph=True` to to_static, which builds one graph and keeps such branches in it."
@@ -95,6 +100,32 @@ def detect_retraces(case: Case) -> Iterator[Finding]:
             evidence=f"{wording.counted(len(again), 'cache miss', 'es')}. {change}",
             advice=RETRACE_ADVICE,
             plot=Plot.of_costs("cache miss", costs),
+        )
+
+
+@detector(Precedence.NEEDLESS)
+def detect_translations_for_each_object(case: Case) -> Iterator[Finding]:
+    """Finds one method that SOT translates for many objects, as where each layer is decorated."""
+    frames = (s for s in case.process.spans if s.detail.by_sot and not s.detail.follows_break)
+    for spans in grouped(frames, lambda span: span.detail.where).values():
+        _, *again = (same[0] for same in grouped(spans, lambda span: span.detail.cache).values())
+        slices = case.within(again)
+        if len(again) < thresholds.RECURRING_REPEATS or not case.matters(slices, thresholds.STEP):
+            continue
+        costs, site = case.costs(again), heaviest((span.site, 1) for span in again)
+        yield Finding(
+            kind=REPEATED_WORK,
+            rule=RECOMPILE_RULE,
+            title=f"SOT translated {spans[0].detail.subject} for each of {len(again) + 1} objects",
+            slices=slices,
+            count=len(again),
+            culprit=site,
+            evidence=(
+                f"The code is the same, at {spans[0].detail.where}. Each object after the first "
+                f"took {wording.duration(sum(costs) / len(again))}."
+            ),
+            advice=EACH_OBJECT_ADVICE,
+            plot=Plot.of_costs("object", costs, first=2),
         )
 
 

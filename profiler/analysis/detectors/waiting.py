@@ -11,12 +11,13 @@ from profiler.analysis import wording
 from profiler.analysis.detectors import thresholds
 from profiler.analysis.detectors.case import Case, Precedence, detector
 from profiler.analysis.findings import SLOW, Finding
+from profiler.analysis.paddle_facts import READING_OP
 from profiler.analysis.stacks import activities
 from profiler.analysis.stacks.activities import Awaited
 from profiler.analysis.stacks.samples import grouped, heaviest, innermost
 from profiler.analysis.time.first_result import LAST_SAMPLES_SECONDS
 from profiler.analysis.time.intervals import cut, merged, seconds_in
-from profiler.analysis.time.slices import WORKER, Activity, Slice
+from profiler.analysis.time.slices import WORKER, Activity, Phase, Slice
 from profiler.capture.model import ChildDied, Frame, Process, Stack
 
 FOLLOWED_SHARE = 0.3  # of a wait; a child is sampled only from a moment after the wait begins
@@ -32,6 +33,11 @@ LOADER_ADVICE = f"{WORKER_ADVICE} More workers do not help: one worker makes the
 DEAD_CHILD_ADVICE = (
     "Read that process's own output or log for the cause. Make this loop check that the child is "
     "alive, so that the job fails and does not hang."
+)
+
+READER = Awaited(
+    "its reader's thread",
+    "The program's `read` op waits for the generator that feeds it. See what that waits for.",
 )
 
 _BY_KIND = {
@@ -58,7 +64,8 @@ def _finding(line: Frame, samples: Sequence[Slice], process: Process) -> Finding
         (_line_being_imported(_without_worker(each.stack)), each.seconds) for each in samples
     )
     user_site = heaviest((innermost(_without_worker(s.stack), USER), s.seconds) for s in samples)
-    who = wording.name_of(user_site if user_site and line.function.startswith("_") else line)
+    is_inner = line.function.startswith("_") or awaited == READER
+    who = wording.name_of(user_site if user_site and is_inner else line)
     who = f"Importing {activities.package_of(module)}" if module else who
     title = f"{who} waits" + (f" for {awaited.what}" if awaited else "")
     title += f" ({which})" if which else ""
@@ -116,6 +123,8 @@ def _awaited(samples: Sequence[Slice], process: Process) -> tuple[Awaited | None
     awaited = heaviest(
         (activities.awaited_in(_without_worker(s.stack)), s.seconds) for s in samples
     )
+    if awaited is None and _is_reading(samples, process):
+        return READER, None
     if awaited == activities.PEERS:
         spans = (span for span in process.spans if span.detail.role == records.AWAITING_PEERS)
         met = (span for span in spans if any(cut((span.start, span.end), times)))
@@ -127,6 +136,12 @@ def _awaited(samples: Sequence[Slice], process: Process) -> tuple[Awaited | None
     kind, name = heaviest(((b.kind, b.name), seconds) for b, seconds in sleeps) or (None, None)
     seen = _BY_KIND.get(kind or "")
     return (seen, name) if seen and awaited in (None, seen) else (awaited, None)
+
+
+def _is_reading(samples: Sequence[Slice], process: Process) -> bool:
+    """Whether the wait is inside a step of a job that takes its batches from a reader."""
+    phase = heaviest((each.phase, each.seconds) for each in samples)
+    return phase is Phase.EXECUTOR and any(op.type == READING_OP for op in process.ops)
 
 
 def _dead_child(
