@@ -26,11 +26,14 @@ for _ in range(613):
 ops = list(paddle.static.default_main_program().global_block().ops)
 """
 STALL = """
-watcher = NestWatcher()
-while not watcher.has_seen():
-    for op in ops:
-        for other in ops:
-            other is op, sum(range(20))  # so that a scan outlasts a probe's reading of it
+watcher = CaptureWatcher()
+for op in ops:
+    if watcher.has_seen(1, ops=len(ops)):
+        break
+    for other in ops:
+        due = time.monotonic() + 0.05 / len(ops)
+        while time.monotonic() < due:
+            other is op
 """
 
 
@@ -68,7 +71,7 @@ def run(tmp_path):
         assert reply["content"].get("ename") == raises, reply["content"]
         return shown
 
-    run_cell("import profiler\nfrom sampling import NestWatcher")
+    run_cell("import profiler, time\nfrom sampling import CaptureWatcher")
     yield run_cell
     client.stop_channels()
     manager.shutdown_kernel(now=True)
@@ -103,7 +106,7 @@ def test_a_stall_in_a_cell_is_proved_and_shown_as_the_cell(run, tmp_path):
 
     first = report(tmp_path)["findings"][0]
     assert first["kind"] == "superlinear"
-    assert (first["culprit"]["file"], first["culprit"]["line"]) == ("Cell In[5]", 3)
+    assert (first["culprit"]["file"], first["culprit"]["line"]) == ("Cell In[5]", 2)
     assert "for other in ops" in (tmp_path / "out" / "report.html").read_text()
     assert not any("secret" in file.read_text() for file in tmp_path.glob("out/capture/*/*"))
 
