@@ -8,7 +8,7 @@ import linecache
 import os
 import re
 from pathlib import Path
-from typing import Counter, Iterable, Iterator
+from typing import Counter, Iterable
 
 from paddle_compile_hooks.shared import masking, origins, records
 from profiler.analysis.detectors.advice import enclosing_lines
@@ -34,7 +34,8 @@ class Writer:
         self._pending: list[records.Record] = []
         self._symbols = records.Symbols(self.emit)
         self._graph = _GraphNames(folder)
-        self._digests = _Digests()
+        self._salt = os.urandom(16).hex()
+        self._salted: dict[str, str] = {}  # by the plain digest, while that is no name's
         self._saved: dict[str, set[int]] = collections.defaultdict(set)
         self._masked_in: dict[str, set[tuple[str, int]]] = collections.defaultdict(set)
         self._shown: set[records.Location] = set()  # the frames whose source is saved
@@ -72,13 +73,14 @@ class Writer:
         )
 
     def flush(self) -> None:
-        if self._masked_in or self._digests.unmatched:
+        if self._masked_in or self._salted:
             self._graph.catch_up()
         # A line is often saved before the ops that it names are built.
         for name in self._masked_in.keys() & self._graph.names:
             for file, line in self._masked_in.pop(name):
                 self._emit_source(file, {line: self._masked(file, line)})
-        self._pending += self._digests.matches(self._graph)
+        for plain in self._salted.keys() & self._graph.digests:
+            self.emit(records.VariableDigest(self._salted.pop(plain), plain))
         pending, self._pending = self._pending, []
         if pending:
             records.append(self._path, pending)
@@ -126,7 +128,12 @@ class Writer:
         if site not in self._shown:
             self._show(site)
         row = records.Loop(frame, loop.last_line, *loop[4:])
-        return row._replace(name_digest=row.name_digest and self._digests.salted(row.name_digest))
+        plain = row.name_digest
+        if plain is None or plain in self._graph.digests:
+            return row
+        # With a salt no string can be guessed. The analysis asks only whether it is a variable's.
+        self._salted[plain] = digest_of(self._salt + plain)
+        return row._replace(name_digest=self._salted[plain])
 
     def _save_namesakes(self, file: str, line: int) -> None:
         if file not in self._unsaved_namesakes:
@@ -142,54 +149,24 @@ class Writer:
 
 
 class _GraphNames:
-    """The names in the graph so far, which the capture holds anyway."""
+    """The types of the ops so far and their variables' names, which the capture holds anyway."""
 
     def __init__(self, folder: Path) -> None:
         others = set(records.KINDS) - {records.Ops, records.Attributes}
         self._job = RecordFile(folder / records.JOB_FILE, skipped=others)
-        self.names: set[str] = set()  # of variables, and of the ops' types
-        self._undigested: set[str] = set()
-        self._digests: set[str] = set()
-
-    def digests(self) -> set[str]:
-        """The digests of the variables' names."""
-        self._digests.update(map(digest_of, self._undigested))
-        self._undigested.clear()
-        return self._digests
+        self.names: set[str] = set()
+        self.digests: set[str] = set()
 
     def catch_up(self) -> None:
+        found: set[str] = set()
         for record in self._job.read():
             if isinstance(record, records.Attributes):
-                self.names.update(_NAME_ATTRIBUTE.findall(record.text))
+                found.update(_NAME_ATTRIBUTE.findall(record.text))
             for op in record.rows if isinstance(record, records.Ops) else ():
                 variables = (*op.inputs, *op.outputs) if op.block >= 0 else ()
-                self.names.update((op.type, op.type.rpartition(".")[2]), variables)
-                self._undigested.update(variables)
-
-
-class _Digests:
-    """Salts the digests of the strings that the job loops over, so that none can be guessed.
-
-    The analysis asks of a digest only whether it is a variable's name. So for those alone the plain
-    digest is written too, once an op has used the name.
-    """
-
-    def __init__(self) -> None:
-        self._salt = os.urandom(16).hex()
-        self.unmatched: set[str] = set()
-        self._salted: dict[str, str] = {}
-
-    def salted(self, digest: str) -> str:
-        if digest not in self._salted:
-            self._salted[digest] = digest_of(self._salt + digest)
-            self.unmatched.add(digest)
-        return self._salted[digest]
-
-    def matches(self, graph: _GraphNames) -> Iterator[records.VariableDigest]:
-        """The digests that have turned out to be those of variables, since the last call."""
-        matched = self.unmatched & graph.digests() if self.unmatched else set()
-        self.unmatched -= matched
-        return (records.VariableDigest(self._salted[each], each) for each in matched)
+                found.update((op.type, op.type.rpartition(".")[2]), variables)
+        self.digests.update(map(digest_of, found - self.names))
+        self.names |= found
 
 
 @functools.lru_cache(maxsize=None)
