@@ -13,7 +13,7 @@ from paddle_compile_hooks.shared.records import (
     RUNNING,
     Comparisons,
 )
-from profiler.analysis.findings import HAZARD, REPEATED_WORK, SUPERLINEAR
+from profiler.analysis.findings import HAZARD, REPEATED_WORK, SUPERLINEAR, Finding
 from profiler.analysis.model import Build, Ending, GraphBreak, Profile, Startup, Tracing
 from profiler.analysis.time.slices import Activity
 from profiler.capture.model import Frame, Predictor, Process
@@ -124,29 +124,31 @@ def how_it_ended(ending: Ending) -> str:
 def verdict(profile: Profile) -> str:
     """Returns the whole report in one sentence, between any warnings and a word on `--fix`."""
     sentences, kind = differing_fixes(profile.comparisons), profile.ending.kind
+    build, first = profile.slowest, next(iter(profile.findings), None)
     all_clear = "No stall" if sentences else "Nothing to fix"
     if kind != FINISHED:
         sentences.append(f"The job {how_it_ended(profile.ending)}.")
         all_clear = "No stall so far" if kind == RUNNING else "No stall before that"
-    sentences.append(_conclusion(profile, all_clear))
-    if profile.slowest.process.fixes_applied:
-        sentences.append(_word_on_fixes(profile))
+        if build.ledger.result_at is not None:  # what came after it was not watched closely
+            all_clear = "No stall in its start"
+    if first is None:
+        sentences.append(_without_findings(build, all_clear))
+    else:
+        sentences.append(_lead(first, build.compile_seconds))
+    if build.process.fixes_applied:
+        sentences.append(_word_on_fixes(build.process, first))
     return " ".join(sentences)
 
 
-def _word_on_fixes(profile: Profile) -> str:
+def _word_on_fixes(process: Process, first: Finding | None) -> str:
     """Returns a sentence on `--fix`. A finding is what remains only if no fix was missing."""
-    process, first = profile.slowest.process, next(iter(profile.findings), None)
     if any(not each.differences for each in process.comparisons.values()):
         return "The run had --fix and --verify, under which Paddle's own code runs too."
     missing = _missing_fixes(process, first.stall if first else None)
     if missing:
         return f"The run had --fix, but not {missing}."
-    return (
-        "That is what remains with --fix."
-        if first and first.kind != HAZARD
-        else "The run had --fix."
-    )
+    remains = first is not None and first.kind != HAZARD
+    return "That is what remains with --fix." if remains else "The run had --fix."
 
 
 def _missing_fixes(process: Process, stall: str | None) -> str | None:
@@ -185,57 +187,40 @@ def fixes_applied(process: Process) -> str:
     )
 
 
-def _place_of(frame: Frame) -> str:
+def _place_of(finding: Finding) -> str:
+    frame = finding.culprit
+    if frame is None:
+        return f"the {finding.phase} phase"
     return frame.place if frame.function == "<module>" else f"{frame.function} ({frame.place})"
 
 
-def _without_a_graph(build: Build, all_clear: str) -> str:
-    if build.startup and build.startup.has_result:
-        answered = f"the first result came after {duration(build.startup.seconds)}"
-        return _no_single_cause(build) or f"{all_clear}: {answered}, and no graph was built."
-    return (
-        _no_single_cause(build) or f"{all_clear}: no graph was built, and no model gave a result."
-    )
+def _without_findings(build: Build, all_clear: str) -> str:
+    startup, total = build.startup, build.compile_seconds
+    # A predictor or a loaded model compiles without building an op.
+    did = f"{counted(len(build.ops), 'op')} compiled in" if build.ops else "compiling took"
+    built = f"{did} {duration(total)}"
+    if total >= 1 and not build.samples:
+        return f"{built.capitalize()}; without stack samples a stall cannot be ruled out."
+    if startup and build.startup_seconds >= LONG_START_SECONDS and not build.is_without_a_model:
+        largest = max(startup.parts.keys() - {Activity.IDLE.value}, key=startup.parts.__getitem__)
+        return (
+            f"No single cause stands out in a start of {duration(build.startup_seconds)}. Its "
+            f"largest part is “{largest}”, at {duration(startup.parts[largest])}."
+        )
+    if build.ops or total:
+        return f"{all_clear}: {built}."
+    if startup and startup.has_result:
+        answered = f"the first result came after {duration(startup.seconds)}"
+        return f"{all_clear}: {answered}, and no graph was built."
+    return f"{all_clear}: no graph was built, and no model gave a result."
 
 
-def _no_single_cause(build: Build) -> str | None:
-    """Returns the verdict on a long start in which no cause is large enough for a finding."""
-    if (
-        build.startup is None
-        or build.is_without_a_model
-        or build.startup_seconds < LONG_START_SECONDS
-    ):
-        return None
-    parts = {
-        name: time for name, time in build.startup.parts.items() if name != Activity.IDLE.value
-    }
-    largest = max(parts, key=parts.__getitem__)
-    return (
-        f"No single cause stands out in a start of {duration(build.startup_seconds)}. Its largest "
-        f"part is “{largest}”, at {duration(parts[largest])}."
-    )
-
-
-def _conclusion(profile: Profile, all_clear: str) -> str:
-    build = profile.slowest
-    total = build.compile_seconds
-    if not profile.findings:
-        if not build.ops and not total:
-            return _without_a_graph(build, all_clear)
-        # A predictor or a loaded model compiles without building an op.
-        did = f"{counted(len(build.ops), 'op')} compiled in" if build.ops else "compiling took"
-        built = f"{did} {duration(total)}"
-        if total >= 1 and not build.samples:
-            return f"{built.capitalize()}; without stack samples a stall cannot be ruled out."
-        return _no_single_cause(build) or f"{all_clear}: {built}."
-    first = profile.findings[0]
+def _lead(first: Finding, compile_seconds: float) -> str:
     if first.kind == HAZARD or first.seconds is None:
         return f"{first.title}."
     if not first.is_compiling or first.leads_with_title:
         return f"{first.title}: {duration(first.seconds)}."
-    where = first.place or (
-        _place_of(first.culprit) if first.culprit else f"the {first.phase} phase"
-    )
+    where = first.place or _place_of(first)
     cause = first.cause or _CAUSES_OF_KINDS.get(first.kind)
     went = f"went to {cause} in {where}" if cause else f"went to {where}"
-    return f"{duration(first.seconds)} of {duration(total)} of compile time {went}."
+    return f"{duration(first.seconds)} of {duration(compile_seconds)} of compile time {went}."

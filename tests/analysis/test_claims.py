@@ -3,7 +3,7 @@
 import pytest
 
 from analysis.test_launch import change, make, run
-from analysis.test_startup import CONVERT, launched
+from analysis.test_startup import CONVERT, launched, step
 from captures import Script, paddle_frame
 from paddle_compile_hooks.shared import records
 from profiler.analysis import analyse, wording
@@ -170,3 +170,11 @@ def test_the_cache_is_advised_only_for_optimising_that_outweighs_the_reading(
 
     assert findings
     assert [each.culprit.function for each in findings if "--cache" in each.advice] == advised
+
+
+def test_a_job_that_is_killed_after_its_first_result_is_cleared_only_of_its_start():
+    script = launched()
+    step(script)
+    script.process.ending = records.KILLED
+
+    assert "No stall in its start" in wording.verdict(analyse([script.ended()]))

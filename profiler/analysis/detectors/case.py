@@ -9,9 +9,10 @@ from typing import Callable, Iterable, Iterator, Sequence
 from profiler.analysis.detectors.thresholds import RECURRING, RECURRING_REPEATS, REPEATED, Threshold
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import Build
+from profiler.analysis.stacks.samples import grouped, heaviest, unit_of
 from profiler.analysis.time.intervals import Interval, between, seconds_in
 from profiler.analysis.time.slices import Activity, Slice
-from profiler.capture.model import Op, Span
+from profiler.capture.model import Frame, Op, Span
 
 
 class Case:
@@ -58,6 +59,17 @@ class Case:
 
     def matters(self, slices: Iterable[Slice], threshold: Threshold) -> bool:
         return seconds_in(slices) >= self.least(threshold)
+
+    def by_function(
+        self, blamed: Iterable[tuple[Frame | None, Slice]], threshold: Threshold
+    ) -> Iterator[tuple[Frame, list[Slice]]]:
+        """Groups slices by the function of their line. Yields the busiest of each that matters."""
+        lines = ((line, each) for line, each in blamed if line is not None)
+        for group in grouped(lines, lambda pair: unit_of(pair[0])).values():
+            culprit = heaviest((line, each.seconds) for line, each in group)
+            slices = sorted(each for _, each in group)
+            if culprit and self.matters(slices, threshold):
+                yield culprit, slices
 
     def repeats_matter(self, slices: Iterable[Slice], repeats: int) -> bool:
         return self.matters(slices, RECURRING if repeats >= RECURRING_REPEATS else REPEATED)

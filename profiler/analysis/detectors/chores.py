@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
 from typing import Iterator
 
@@ -29,7 +28,7 @@ from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.stacks.samples import grouped, heaviest, innermost, tally, user_site_in
 from profiler.analysis.time.intervals import cut, merged
 from profiler.analysis.time.slices import Activity, Phase, Slice
-from profiler.capture.model import Frame, Process, Stack
+from profiler.capture.model import Frame, Stack
 
 PARSING = Threshold(0.15, 0.015, of_start=True)  # low, since the cure costs nothing
 COLLECTING = Threshold(0.5, 0.15)
@@ -55,27 +54,19 @@ def detect_yaml_parsing(case: Case) -> Iterator[Finding]:
     for is_paddlexs, slices in grouped(parsing, lambda each: is_in_paddlex([each])).items():
         if not case.matters(slices, PARSING):
             continue
+        fix = YAML_STALL.name
+        without_fix = "" if can_apply(fix, case.process) else READ_ONCE_ADVICE
         finding = Finding(
             kind=SLOW,
-            title="The job parses YAML in pure Python",
+            rule=fix if is_paddlexs else None,
+            title=f"{'PaddleX' if is_paddlexs else 'The job'} parses YAML in pure Python",
             slices=slices,
             culprit=heaviest((_yaml_caller(each.stack), each.seconds) for each in slices),
             user_site=user_site_in(slices),
-            evidence="The samples are in PyYAML's own parser.",
-            advice=LIBYAML_ADVICE,
+            evidence=YAML_STALL.cause if is_paddlexs else "The samples are in PyYAML's own parser.",
+            advice=without_fix if is_paddlexs else LIBYAML_ADVICE,
         )
-        yield _as_paddlexs_parsing(finding, case.process) if is_paddlexs else finding
-
-
-def _as_paddlexs_parsing(finding: Finding, process: Process) -> Finding:
-    finding = dataclasses.replace(
-        finding,
-        rule=YAML_STALL.name,
-        title="PaddleX parses YAML in pure Python",
-        evidence=YAML_STALL.cause,
-        advice="" if can_apply(YAML_STALL.name, process) else READ_ONCE_ADVICE,
-    )
-    return with_fix(finding, YAML_STALL.name, FIX_ADVICE, process)
+        yield with_fix(finding, fix, FIX_ADVICE, case.process) if is_paddlexs else finding
 
 
 def _yaml_caller(stack: Stack) -> Frame | None:

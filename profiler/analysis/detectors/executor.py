@@ -52,24 +52,9 @@ UNKNOWN = Reason(
 
 @detector(Precedence.NEEDLESS)
 def detect_recompiles(case: Case) -> Iterator[Finding]:
-    for (site, reason), runs in _recompiles(case).items():
-        yield from _recompile_findings(case, site, reason, runs)
-
-
-@detector(Precedence.NEEDLESS)
-def detect_equal_programs(case: Case) -> Iterator[Finding]:
-    """Finds new programs that equal an earlier one. The cache does not compare their ops."""
-    steps = (run for run in first_compiles(case.build) if run.detail.step)
-    outlined = (run for run in steps if run.detail.outline is not None)
-    for (site, _), runs in grouped(outlined, lambda run: (run.site, run.detail.outline)).items():
-        if len(runs) > RECURRING_REPEATS:  # a few may be an ensemble, each with its own weights
-            yield from _recompile_findings(case, site, EQUAL_PROGRAMS, runs[1:])
-
-
-def _recompile_findings(
-    case: Case, site: Frame | None, reason: Reason, runs: list[Span]
-) -> Iterator[Finding]:
-    if case.repeats_matter(case.within(runs), len(runs)):
+    for (site, reason), runs in [*_recompiles(case).items(), *_equal_programs(case)]:
+        if not case.repeats_matter(case.within(runs), len(runs)):
+            continue
         costs = case.costs(runs)
         misses = wording.counted(len(runs), "cache miss", "es")
         each = wording.duration(sum(costs) / len(runs))
@@ -87,6 +72,15 @@ def _recompile_findings(
         )
 
 
+def _equal_programs(case: Case) -> Iterator[tuple[tuple[Frame | None, Reason], list[Span]]]:
+    """Yields new programs that equal an earlier one. The cache does not compare their ops."""
+    steps = (run for run in first_compiles(case.build) if run.detail.step)
+    outlined = (run for run in steps if run.detail.outline is not None)
+    for (site, _), runs in grouped(outlined, lambda run: (run.site, run.detail.outline)).items():
+        if len(runs) > RECURRING_REPEATS:  # a few may be an ensemble, each with its own weights
+            yield (site, EQUAL_PROGRAMS), runs[1:]
+
+
 def _recompiles(case: Case) -> dict[tuple[Frame | None, Reason], list[Span]]:
     runs = compiled_runs(case.build)
     lists = collections.defaultdict(set)
@@ -101,11 +95,8 @@ def _recompiles(case: Case) -> dict[tuple[Frame | None, Reason], list[Span]]:
         if before is not None:
             count = len(lists[run.detail.executor])
             # A few fetch lists, each compiled once, are what the cache is for.
-            if (
-                key in compiled
-                or count > EXECUTOR_CACHE_SIZE
-                or run.detail.ops != before.detail.ops
-            ):
+            has_grown = run.detail.ops != before.detail.ops
+            if key in compiled or count > EXECUTOR_CACHE_SIZE or has_grown:
                 found[run.site, _reason(case, before, run, count, caches)].append(run)
         by_program[run.detail.program] = run
         compiled.add(key)

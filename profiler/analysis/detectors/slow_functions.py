@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import itertools
 from typing import Iterator, Sequence
 
@@ -20,7 +19,6 @@ from profiler.analysis.stacks.samples import (
     heaviest,
     innermost,
     tally,
-    unit_of,
 )
 from profiler.analysis.time.intervals import cut, merged, seconds_in
 from profiler.analysis.time.slices import Activity, Phase, Slice
@@ -31,9 +29,7 @@ SMALL_PIECES = Threshold(0.5, 0.08)
 MIN_PIECES = 10
 
 OWN_ADVICE = "This is the script's own work. Cache it, or move it out of the build."
-
 CALL_LESS_ADVICE = "Call it once and keep the result, or call it less often."
-
 UNSAMPLED_ADVICE = (
     "Profile the job again. If the samples are missing again, add `--sampler pyinstrument`."
 )
@@ -42,11 +38,7 @@ UNSAMPLED_ADVICE = (
 @detector(Precedence.SAMPLED)
 def detect_between_ops(case: Case) -> Iterator[Finding]:
     """Finds a function in whose time no op was built."""
-    for group in grouped(_between_ops(case), lambda pair: unit_of(pair[0])).values():
-        samples = sorted(sample for _, sample in group)
-        culprit = heaviest((frame, sample.seconds) for frame, sample in group)
-        if culprit is None or not case.matters(samples, GAP):
-            continue
+    for culprit, samples in case.by_function(_between_ops(case), GAP):
         yield Finding(
             kind=SLOW,
             title=f"{wording.name_of(culprit)} takes a long time",
@@ -71,12 +63,9 @@ def _gap_evidence(case: Case, samples: list[Slice]) -> str:
 
 def _between_ops(case: Case) -> Iterator[tuple[Frame, Slice]]:
     op_sites = {op.site for op in case.build.ops}
-    gaps = collections.defaultdict(list)
-    for sample in case.samples:
-        is_timed = sample.phase in (Phase.EXECUTOR, Phase.PREDICTOR) and not case.process.attached
-        if not (sample.stage or is_timed):
-            gaps[case.ops_before(sample.start), sample.phase].append(sample)
-    for samples in gaps.values():
+    timed = () if case.process.attached else (Phase.EXECUTOR, Phase.PREDICTOR)
+    untimed = (each for each in case.samples if not each.stage and each.phase not in timed)
+    for samples in grouped(untimed, lambda s: (case.ops_before(s.start), s.phase)).values():
         if seconds_in(samples) >= LONG_GAP_SECONDS:
             yield from _in_long_gap(samples)
             continue
@@ -120,8 +109,8 @@ def detect_small_pieces(case: Case) -> Iterator[Finding]:
         samples = [sample for sample in samples if callee not in callees[sample.stack]]
         pieces = len(merged(sample[:2] for sample in inside))
         if pieces >= MIN_PIECES:
-            frames = [(callees[sample.stack][callee], sample) for sample in inside]
-            yield _small_pieces_finding(frames, pieces)
+            lines = [(callees[each.stack][callee], each) for each in inside]
+            yield _small_pieces_finding(lines, pieces)
 
 
 def _helpers_in(stack: Stack) -> dict[object, Frame]:

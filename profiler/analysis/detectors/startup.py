@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import itertools
 import re
 from typing import Iterator, Sequence
@@ -18,7 +17,6 @@ from profiler.analysis.stacks.samples import (
     dominant_frame,
     heaviest,
     innermost,
-    unit_of,
     user_site_in,
 )
 from profiler.analysis.time.intervals import cut, merged, seconds_in
@@ -103,15 +101,10 @@ def _busiest_predictor(process: Process, slices: Sequence[Slice]) -> Predictor |
 def detect_own_work(case: Case) -> Iterator[Finding]:
     if case.build.is_without_a_model:
         return
-    by_function = collections.defaultdict(list)
-    for each in case.unclaimed:
-        line = innermost(each.stack, USER) if each.activity in OWN_WORK_ADVICE else None
-        if line is not None and each.is_before_result:
-            by_function[unit_of(line), each.activity].append((line, each))
-    for (_, activity), lines in by_function.items():
-        slices = [each for _, each in lines]
-        culprit = heaviest((line, each.seconds) for line, each in lines)
-        if culprit and case.matters(slices, OWN_WORK):
+    for activity in OWN_WORK_ADVICE:
+        early = (s for s in case.unclaimed if s.activity is activity and s.is_before_result)
+        blamed = ((innermost(each.stack, USER), each) for each in early)
+        for culprit, slices in case.by_function(blamed, OWN_WORK):
             evidence = f"Nothing was compiled in this time. It counts as “{activity.value}”."
             callee = dominant_frame(slices)
             if callee is not None and callee.origin != USER:

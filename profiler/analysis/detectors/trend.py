@@ -16,7 +16,7 @@ from profiler.analysis.detectors import thresholds
 from profiler.analysis.detectors.advice import SCALE_ADVICE
 from profiler.analysis.detectors.case import Case, Precedence, detector
 from profiler.analysis.findings import SLOW, SUPERLINEAR, Finding, Plot
-from profiler.analysis.stacks.samples import grouped, heaviest, owners, unit_of
+from profiler.analysis.stacks.samples import grouped, heaviest, owners
 from profiler.analysis.time.intervals import cut, seconds_in
 from profiler.analysis.time.slices import Slice
 from profiler.analysis.time.waits import cpu_seconds
@@ -47,15 +47,11 @@ class Bin(NamedTuple):
 
 @detector(Precedence.SUPERLINEAR + 2)
 def detect(case: Case) -> Iterator[Finding]:
-    owned = (pair for pair in zip(owners(case.samples), case.samples) if pair[0])
-    for group in grouped(
-        owned, lambda pair: (pair[0] and unit_of(pair[0]), pair[1].phase)
-    ).values():
-        samples = [sample for _, sample in group]
-        bins = _bins(case, samples) if case.matters(samples, thresholds.STALL) else []
-        culprit = heaviest((owner, sample.seconds) for owner, sample in group)
-        if culprit and bins and _time_between_ops_rises(bins) and _is_the_cause(bins):
-            yield _finding(culprit, bins, samples)
+    for owned in grouped(zip(owners(case.samples), case.samples), lambda p: p[1].phase).values():
+        for culprit, samples in case.by_function(owned, thresholds.STALL):
+            bins = _bins(case, samples)
+            if bins and _time_between_ops_rises(bins) and _is_the_cause(bins):
+                yield _finding(culprit, bins, samples)
 
 
 def _bins(case: Case, samples: Sequence[Slice]) -> list[Bin]:

@@ -51,19 +51,17 @@ _BY_KIND = {
 def detect(case: Case) -> Iterator[Finding]:
     waits = (s for s in case.unclaimed if s.activity is Activity.WAITING)
     watched = (each for each in waits if each.is_before_result or each.phase)
-    for line, slices in grouped(
-        watched, lambda s: innermost(_without_worker(s.stack), USER, PADDLE)
-    ).items():
+    by_line = grouped(watched, lambda each: innermost(_without_worker(each.stack), USER, PADDLE))
+    for line, slices in by_line.items():
         if line is not None and case.matters(slices, thresholds.DELAY):
             yield _finding(line, slices, case.process)
 
 
 def _finding(line: Frame, samples: Sequence[Slice], process: Process) -> Finding:
-    awaited, which = _awaited(samples, process)
-    module = heaviest(
-        (_line_being_imported(_without_worker(each.stack)), each.seconds) for each in samples
-    )
-    user_site = heaviest((innermost(_without_worker(s.stack), USER), s.seconds) for s in samples)
+    own = [each._replace(stack=_without_worker(each.stack)) for each in samples]
+    awaited, which = _awaited(own, process)
+    module = heaviest((_line_being_imported(each.stack), each.seconds) for each in own)
+    user_site = heaviest((innermost(each.stack, USER), each.seconds) for each in own)
     is_inner = line.function.startswith("_") or awaited == READER
     who = wording.name_of(user_site if user_site and is_inner else line)
     who = f"Importing {activities.package_of(module)}" if module else who
@@ -120,9 +118,7 @@ def _awaited(samples: Sequence[Slice], process: Process) -> tuple[Awaited | None
     times = merged(sample[:2] for sample in samples)
     sleeps = [(b, seconds_in(cut(b[:2], times))) for b in process.blocked]
     sleeps = [(sleep, seconds) for sleep, seconds in sleeps if seconds]
-    awaited = heaviest(
-        (activities.awaited_in(_without_worker(s.stack)), s.seconds) for s in samples
-    )
+    awaited = heaviest((activities.awaited_in(each.stack), each.seconds) for each in samples)
     if awaited is None and _is_reading(samples, process):
         return READER, None
     if awaited == activities.PEERS:
