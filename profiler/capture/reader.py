@@ -6,16 +6,21 @@ import collections
 import functools
 import itertools
 import math
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, Callable, Iterable, Union
+from typing import Any, Callable, Iterable, List, Mapping, Union
 
 from paddle_compile_hooks.shared import masking, origins, records
 from profiler.capture.liveness import is_running
-from profiler.capture.model import Op, Process, Sample, Span
+from profiler.capture.model import Frame, Op, Process, Sample, Span
 from profiler.capture.record_file import FIRST_MASKED_FORMAT, RecordFile
 from profiler.capture.source_masking import masked_excerpts
 from profiler.capture.symbols import SymbolTable, recorded_namesakes
 
+Kept = Mapping[type, List[Any]]  # the records of each type, in order
+
+_HANDLERS = {kind: "_on_" + name.replace("-", "_") for kind, name in records.KINDS.items()}
+_START = attrgetter("start")
 _EAGER = records.Detail(records.EAGER)
 _EAGER_SPAN = Span(
     records.EAGER_SPAN, None, 0, "to_static", "dynamic mode", 0, 0, None, True, _EAGER
@@ -29,8 +34,6 @@ _LATER_FILES = (
     records.CPP_FILE, records.SIDECAR_FILE, records.STEPS_FILE, records.ERRORS_FILE,
     records.EXIT_FILE,
 )  # fmt: skip
-# Each of these replaces the earlier record that has the same first field.
-_REPLACING = records.Hazard, records.Predictor, records.Rescan, records.Unrolled
 
 
 class NotStarted(Exception):
@@ -46,8 +49,7 @@ def read_process(folder: Path) -> Process:
         if (folder / name).exists():
             reader.read(RecordFile(folder / name, format=reader.header.format))
     process = reader.finish()
-    if reader.header.format < FIRST_MASKED_FORMAT:
-        reader.mask_sources(reader.header.cwd)
+    process.sources = reader.sources(reader.header)
     if not process.complete:
         process.ending = records.RUNNING if is_running(folder) else records.KILLED
     process.cpp_is_timed = (folder / records.CPP_FILE).exists()
@@ -57,31 +59,20 @@ def read_process(folder: Path) -> Process:
 
 
 class _Reader:
-    """Keeps a record whole, or hands it to the method of its kind, such as `_on_warm_run`."""
+    """Keeps records until the end. One that refers to others has a method, such as `_on_ops`."""
 
     def __init__(self, name: str, symbols: SymbolTable) -> None:
         self.header: records.Process | None = None
-        self._process = process = Process(name, locate=symbols.located)
+        self._process = Process(name, locate=symbols.located)
         self._symbols = symbols
         self._origin = 0
-        self._stages_lost_at: float | None = None
         self._spans: dict[int, Span] = {}
         self._op_spans: dict[int | None, Span | None] = {None: None, _EAGER_SPAN.id: _EAGER_SPAN}
         self._tensors: dict[int | None, tuple[Any, Any]] = {None: (None, None)}
         self._attributes: dict[int | None, str | None] = {None: None}
         self._programs: dict[int, int] = {}
         self._value_names: dict[int, str] = {}
-        self._dropped: set[int] = set()
-        self._files_of_paddle: set[str] = set()
-        self._appended: dict[type, list[Any]] = {
-            records.Blocked: process.blocked,
-            records.ChildDied: process.dead_children,
-            records.Import: process.imports,
-            records.Probe: process.probes,
-            records.Raised: process.errors,
-            records.TracedCall: process.traced_calls,
-        }
-        self._replaced: dict[type, dict[object, Any]] = {kind: {} for kind in _REPLACING}
+        self._kept: dict[type, list[Any]] = collections.defaultdict(list)
         self._resolvers: dict[object, Callable[[Any], Any]] = {
             records.Time: self._time,
             records.Duration: lambda nanoseconds: nanoseconds / 1e9,
@@ -96,8 +87,10 @@ class _Reader:
                 raise file.damaged()
             if isinstance(record, records.Process):
                 self._origin = record.start
+            kind = type(record)
+            handle = getattr(self, _HANDLERS[kind], self._kept[kind].append)
             try:
-                self._add(self._resolved(type(record), record))
+                handle(self._resolved(kind, record))
             except (ValueError, TypeError, LookupError, AttributeError) as error:
                 raise file.damaged() from error
 
@@ -115,57 +108,50 @@ class _Reader:
             return tuple(map(self._resolved, itertools.cycle(annotation.__args__), value))
         return value
 
-    def _add(self, record: Any) -> None:
-        kind = type(record)
-        if kind in self._appended:
-            self._appended[kind].append(record)
-        elif kind in self._replaced:
-            self._replaced[kind][record[0]] = record
-        else:
-            getattr(self, "_on_" + records.KINDS[kind].replace("-", "_"))(record)
-
     def finish(self) -> Process:
         process = self._process
         process.samples.sort()
-        process.ops = sorted(
-            (op for op in process.ops if op.id not in self._dropped), key=lambda op: op.start
-        )
+        dropped = {each.op for each in self._kept[records.Dropped]}
+        process.ops = sorted((op for op in process.ops if op.id not in dropped), key=_START)
         if not process.complete:
             ends = [sample.end for sample in process.samples[-1:]]
             ends += [op.start + op.build_seconds for op in process.ops[-1:]]
             process.end = max(process.end, *ends, 0)
-        process.spans = sorted(self._spans.values(), key=lambda span: span.start)
-        for span in process.spans:
-            if not span.finished:
-                span.end = max(process.end, span.start)
-        _adopt_stages(process.spans)
-        self._end_open_stages()
-        stood_down = {each.fix for each in process.comparisons.values() if each.differences}
-        for names in (process.fixes_applied, process.fixes_available):
-            names[:] = [name for name in dict.fromkeys(names) if name not in stood_down]
-        latest = {kind: list(kept.values()) for kind, kept in self._replaced.items()}
-        process.rescans, process.unrolled = latest[records.Rescan], latest[records.Unrolled]
-        process.hazards, process.predictors = latest[records.Hazard], latest[records.Predictor]
-        if process.ending != records.FINISHED or not process.complete:
-            process.predictions += _unfinished_predictions(process)
-            process.predictors += _unfinished_predictors(process)
+        self._finish_spans()
+        _add_events(process, self._kept)
+        _add_fixes(process, self._kept)
+        _add_predictors(process, self._kept)
         return process
 
-    def mask_sources(self, cwd: str) -> None:
-        sources, is_harmless = (
-            self._process.sources,
-            functools.partial(masking.is_harmless, cwd=cwd),
-        )
-        for file in sources.keys() - self._files_of_paddle:
-            sources[file] = masked_excerpts(sources[file], is_harmless)
+    def sources(self, header: records.Process) -> dict[str, dict[int, str]]:
+        """The saved lines of each file. An older capture's are masked as today's were."""
+        files: dict[Frame, dict[int, str]] = collections.defaultdict(dict)
+        for source in self._kept[records.Source]:
+            files[self._symbols.located(source.file, 0, "")].update(source.lines)
+        is_harmless = functools.partial(masking.is_harmless, cwd=header.cwd)
+        for place, lines in files.items():
+            if header.format < FIRST_MASKED_FORMAT and place.origin != origins.PADDLE:
+                lines.update(masked_excerpts(lines, is_harmless))
+        return {place.file: lines for place, lines in files.items()}
+
+    def _finish_spans(self) -> None:
+        spans = self._process.spans = sorted(self._spans.values(), key=_START)
+        for span in spans:
+            if not span.finished:
+                span.end = max(self._process.end, span.start)
+        for run in self._kept[records.WarmRun]:
+            if run.span in self._spans:  # it may be the parent's, after a fork
+                self._spans[run.span].warm_seconds = run.spent
+        _adopt_stages(spans)
+        self._end_open_stages()
 
     def _end_open_stages(self) -> None:
         """Ends each stage whose own end was not written, where the capture shows that it ended."""
         stages = [span for span in self._process.spans if span.is_cpp]
         for stage in (stage for stage in stages if not stage.finished):
             parent = None if stage.parent is None else self._spans[stage.parent]
-            if self._stages_lost_at is not None:
-                end = self._stages_lost_at
+            if self._kept[records.StagesLost]:
+                end = self._kept[records.StagesLost][-1].time
             elif parent is not None and parent.finished:
                 end = parent.end
             elif self._process.complete and self._process.ending == records.FINISHED:
@@ -249,12 +235,6 @@ class _Reader:
         names.update(zip(op.outputs, written))
         return read, written
 
-    def _on_dropped(self, dropped: records.Dropped) -> None:
-        self._dropped.add(dropped.op)
-
-    def _on_rewired(self, rewired: records.Rewired) -> None:
-        self._process.rewired[rewired.block] = [(op, ins, outs) for op, ins, outs in rewired.ops]
-
     def _on_begin(self, begin: records.Begin) -> None:
         caller = self._symbols.frame(begin.detail.caller)
         self._spans[begin.span] = self._op_spans[begin.span] = Span(
@@ -268,86 +248,20 @@ class _Reader:
         span.detail = span.detail._replace(**finish.detail.stated())
         span.broke_at = self._symbols.frame(finish.detail.broke_at)
 
-    def _on_warm_run(self, run: records.WarmRun) -> None:
-        if run.span in self._spans:  # it may be the parent's, after a fork
-            self._spans[run.span].warm_seconds = run.spent
-
-    def _on_prelude(self, piece: records.Prelude) -> None:
-        self._process.preludes.append((piece.start, piece.end, piece.name))
-
-    def _on_result(self, result: records.Result) -> None:
-        self._process.results.setdefault(result.kind, (result.start, result.end))
-        if result.kind == records.PREDICTION:
-            self._process.predictions.append((result.start, result.end))
-
-    def _on_compiled(self, compiled: records.Compiled) -> None:
-        self._process.compiled += [(start, end, compiled.folder) for start, end in compiled.times]
-
-    def _on_inputs(self, inputs: records.Inputs) -> None:
-        self._process.input_shapes = inputs.shapes
-
-    def _on_steps(self, steps: records.Steps) -> None:
-        self._process.steps = steps
-
-    def _on_predictor_runs(self, record: records.PredictorRuns) -> None:
-        predictors = self._replaced[records.Predictor]
-        for number, runs in record.counts:
-            if number in predictors and runs > predictors[number].runs:
-                predictors[number] = predictors[number]._replace(runs=runs)
-
     def _on_worker_samples(self, samples: records.WorkerSamples) -> None:
         self._process.workers += [(each, samples.is_working) for each in self._samples(samples[0])]
-
-    def _on_pause(self, pause: records.Pause) -> None:
-        pauses = self._process.pauses
-        is_paused = bool(pauses) and pauses[-1][1] == math.inf
-        if pause.begins and not is_paused:
-            pauses.append((pause.time, math.inf))
-        elif is_paused and not pause.begins:
-            pauses[-1] = pauses[-1][0], pause.time
 
     def _on_cell(self, cell: records.Cell) -> None:
         self._symbols.add_cell(cell)
 
-    def _on_collections(self, collections: records.Collections) -> None:
-        self._process.collections += collections.times
-
-    def _on_fix(self, fix: records.Fix) -> None:
-        self._process.fixes_applied.append(fix.name)
-
-    def _on_fix_refused(self, fix: records.FixRefused) -> None:
-        self._process.fixes_refused[fix.name] = fix.reason
-
-    def _on_comparisons(self, comparisons: records.Comparisons) -> None:
-        self._process.comparisons[comparisons.fix] = comparisons
-
-    def _on_stages_lost(self, lost: records.StagesLost) -> None:
-        self._stages_lost_at = lost.time
-
-    def _on_note(self, note: records.Note) -> None:
-        self._process.notes.append(note.text)
-
-    def _on_thread(self, record: records.Record) -> None:
-        """Keeps nothing. The sidecar reads these, and the symbol table has had the namesakes."""
-
-    _on_progress = _on_namesake = _on_thread
+    def _on_source(self, source: records.Source) -> None:
+        lines: Any = {int(number): text for number, text in source.lines.items()}
+        self._kept[records.Source].append(source._replace(lines=lines))
 
     def _on_end(self, end: records.End) -> None:
         process = self._process
         process.end, process.totals, process.complete = end.time, end.totals, True
         process.ending, process.error = end.ending, end.error
-
-    def _on_out_of_memory(self, record: records.OutOfMemory) -> None:
-        self._process.ran_out_of_memory = True
-
-    def _on_stopped(self, stopped: records.Stopped) -> None:
-        self._process.stopped_after = stopped.after
-
-    def _on_exit(self, record: records.Exit) -> None:
-        self._process.exit = record
-
-    def _on_sampler(self, sampler: records.Sampler) -> None:
-        self._process.sampler, self._process.native = sampler
 
     def _on_samples(self, samples: records.Samples) -> None:
         self._process.samples += self._samples(samples.stretches)
@@ -359,28 +273,64 @@ class _Reader:
             for start, end, stack in stretches
         ]
 
-    def _on_memory(self, memory: records.Memory) -> None:
-        self._process.memory.append((memory.time, memory.resident))
-        if memory.waited is not None:
-            self._process.waiting.append((memory.time, memory.waited))
 
-    def _on_source(self, source: records.Source) -> None:
-        place = self._symbols.located(source.file, 0, "")
-        if place.origin == origins.PADDLE:
-            self._files_of_paddle.add(place.file)
-        known = self._process.sources.setdefault(place.file, {})
-        known.update((int(number), text) for number, text in source.lines.items())
+def _latest(written: Iterable[Any]) -> list[Any]:
+    """The last of each group of records that have the same first field."""
+    return list({record[0]: record for record in written}.values())
 
 
-def _unfinished_predictions(process: Process) -> list[tuple[float, float]]:
-    """The first runs in which the job has ended."""
-    starts = (p.run_start for p in process.predictors if not p.first_runs)
-    return [(start, process.end) for start in starts if start is not None]
+def _add_events(process: Process, kept: Kept) -> None:
+    process.blocked = kept[records.Blocked]
+    process.dead_children = kept[records.ChildDied]
+    process.errors = kept[records.Raised]
+    process.imports = kept[records.Import]
+    process.probes = kept[records.Probe]
+    process.traced_calls = kept[records.TracedCall]
+    process.hazards = _latest(kept[records.Hazard])
+    process.rescans = _latest(kept[records.Rescan])
+    process.unrolled = _latest(kept[records.Unrolled])
+    process.exit = next(reversed(kept[records.Exit]), None)
+    process.steps = next(reversed(kept[records.Steps]), None)
+    process.sampler, process.native = next(reversed(kept[records.Sampler]), (None, False))
+    process.input_shapes = next((each.shapes for each in reversed(kept[records.Inputs])), ())
+    process.stopped_after = next((each.after for each in kept[records.Stopped]), None)
+    process.ran_out_of_memory = bool(kept[records.OutOfMemory])
+    process.notes = [note.text for note in kept[records.Note]]
+    process.rewired = dict(kept[records.Rewired])
+    process.preludes = [(start, end, name) for name, start, end in kept[records.Prelude]]
+    process.compiled = [(*t, folder) for folder, times in kept[records.Compiled] for t in times]
+    process.collections = [time for each in kept[records.Collections] for time in each.times]
+    process.memory = [(each.time, each.resident) for each in kept[records.Memory]]
+    process.waiting = [(m.time, m.waited) for m in kept[records.Memory] if m.waited is not None]
+    for result in kept[records.Result]:
+        process.results.setdefault(result.kind, result[1:])
+    changes = [next(same) for _, same in itertools.groupby(kept[records.Pause], lambda p: p.begins)]
+    ends = [*(change.time for change in changes[1:]), math.inf]
+    process.pauses = [(change.time, end) for change, end in zip(changes, ends) if change.begins]
 
 
-def _unfinished_predictors(process: Process) -> list[records.Predictor]:
-    """Returns those in whose making the job has ended."""
-    return [
+def _add_fixes(process: Process, kept: Kept) -> None:
+    process.comparisons = {each.fix: each for each in kept[records.Comparisons]}
+    process.fixes_refused = dict(kept[records.FixRefused])
+    process.fixes_applied = [fix.name for fix in kept[records.Fix]]
+    stood_down = {each.fix for each in process.comparisons.values() if each.differences}
+    for names in (process.fixes_applied, process.fixes_available):
+        names[:] = [name for name in dict.fromkeys(names) if name not in stood_down]
+
+
+def _add_predictors(process: Process, kept: Kept) -> None:
+    runs = dict(pair for each in kept[records.PredictorRuns] for pair in each.counts)
+    process.predictors = [
+        each._replace(runs=max(each.runs, runs.get(each.id, 0)))
+        for each in _latest(kept[records.Predictor])
+    ]
+    process.predictions = [r[1:] for r in kept[records.Result] if r.kind == records.PREDICTION]
+    if process.ending == records.FINISHED and process.complete:
+        return
+    # The job may have ended in a predictor's first run, or in its making.
+    starts = (each.run_start for each in process.predictors if not each.first_runs)
+    process.predictions += [(start, process.end) for start in starts if start is not None]
+    process.predictors += [
         records.Predictor(span.id, span.detail.subject, None, span.site, (span.start, span.end))
         for span in process.spans
         if span.detail.role == records.PREDICTOR and not span.finished

@@ -567,14 +567,8 @@ class Note(NamedTuple):
 Record = NamedTuple
 Emit = Callable[[Record], None]
 
-_TYPES = (
-    *(Process, Paddle, Fix, Thread, Progress, Begin, Finish, WarmRun, Block, Tensor, Ops, Dropped),
-    *(Rewired, Rescan, Hazard, End, Frame, Stack, Sampler, Samples, Probe, Memory, Source, Note),
-    *(Prelude, Result, Collections, Unrolled, Blocked, TracedCall, Pause, Cell, Exit, Attributes),
-    *(Namesake, Comparisons, StagesLost, VariableDigest, Predictor, Import, Compiled, Inputs),
-    *(Steps, WorkerSamples, ChildDied, PredictorRuns, FixRefused),
-    *(Raised, OutOfMemory, Stopped),
-)
+_PARTS = Detail, Op, Loop  # of other records
+_TYPES = [each for each in globals().values() if hasattr(each, "_fields") and each not in _PARTS]
 KINDS: Dict[Any, str] = {t: re.sub(r"\B([A-Z])", r"-\1", t.__name__).lower() for t in _TYPES}
 AS_OBJECTS = (Process, Paddle, Hazard)  # written with the names of their fields
 
