@@ -14,14 +14,11 @@ if TYPE_CHECKING:
 
 def read(directory: str | Path) -> list[Process]:
     """Every process of the capture in `directory`, whether it has ended, died or still runs."""
-    from profiler.capture.reader import NotStarted, read_process  # the job need not wait for it
+    from profiler.capture.reader import read_process  # the job need not wait for it
 
-    processes, empty = [], []
-    for folder in process_folders(Path(directory)):
-        try:
-            processes.append(read_process(folder))
-        except NotStarted:
-            empty.append(folder.name)
+    found = {folder.name: read_process(folder) for folder in process_folders(Path(directory))}
+    processes = [process for process in found.values() if process]
+    empty = [name for name, process in found.items() if not process]
     if not processes:
         cause = "its capture ends before its first record" if empty else "it holds no capture"
         raise ProfilerError(f"cannot read {directory}: {cause}")

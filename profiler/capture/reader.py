@@ -36,15 +36,12 @@ _LATER_FILES = (
 )  # fmt: skip
 
 
-class NotStarted(Exception):
-    """The process's file ends before its first record does."""
-
-
-def read_process(folder: Path) -> Process:
+def read_process(folder: Path) -> Process | None:
+    """The process, or None where its file ends before its first record does."""
     reader = _Reader(folder.name, SymbolTable(recorded_namesakes(folder)))
     reader.read(RecordFile(folder / records.JOB_FILE))
     if reader.header is None:
-        raise NotStarted
+        return None
     for name in _LATER_FILES:
         if (folder / name).exists():
             reader.read(RecordFile(folder / name, format=reader.header.format))

@@ -105,18 +105,14 @@ def by_function(builds: Sequence[Build]) -> list[dict[Site, float]]:
     executor = _executor_site(builds)
     splits = []
     for build in builds:
-        stacks = tally((sample.stack, sample.seconds) for sample in _outside_executor(build))
+        # The hooks have timed the executor, so it needs no samples.
+        stacks = tally((s.stack, s.seconds) for s in build.samples if s.phase is not Phase.EXECUTOR)
         located = ((locate(stack), seconds) for stack, seconds in stacks.items())
         split = tally((Site(frame), seconds) for frame, seconds in located if frame)
         if executor:
             split[executor] = seconds_in(_in_executor(build))
         splits.append(split)
     return splits
-
-
-def _outside_executor(build: Build) -> list[Slice]:
-    """The samples outside the executor, which the hooks have timed."""
-    return [sample for sample in build.samples if sample.phase is not Phase.EXECUTOR]
 
 
 def _in_executor(build: Build) -> list[Slice]:
