@@ -45,7 +45,7 @@ class Job:
 
     def uninstall(self):
         if self.watch is not None:
-            self.watch.close()
+            self.watch.flush()
             self.hooks.close()
 
     @property

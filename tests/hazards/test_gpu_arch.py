@@ -16,8 +16,8 @@ def square(job, dtype):
     x = job.data(dtype, [4, 4], dtype)
     out = job.ops.matmul(x, x)
     op = job.program.global_block().ops[-1]
-    if (op.name() if is_release("3") else op.type) in job.watch.op_types:
-        job.watch.on_op(op)
+    if (op.name() if is_release("3") else op.type) in job.watch.gpu.op_types:
+        job.watch.gpu.check_new_op(op)
     return out
 
 

@@ -34,7 +34,7 @@ def test_it_is_printed_once_and_counted(job, ids, capfd):
     job.start()
     for _ in range(5):
         job.step({"ids": column(10)}, out)
-    job.watch.close()
+    job.watch.flush()
     assert [record["count"] for record in job.emitted] == [1, 2, 4, 5]
     assert capfd.readouterr().err.count("hazard id-range") == 1
 

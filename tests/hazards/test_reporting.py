@@ -1,17 +1,16 @@
 from paddle_compile_hooks.record.hazards.reporting import MOST_HAZARDS_OF_A_RULE, Alert, Reporter
 
 
-def hazard():
-    return Alert("The feed \x1b[2J is bad", "Evidence.", "Advice.", None)
+def alert(rule="rule", subject="x"):
+    return Alert(rule, subject, "The feed \x1b[2J is bad", "Evidence.", "Advice.", None)
 
 
 def test_a_hazard_on_every_step_is_written_only_now_and_then():
     emitted = []
     reporter = Reporter(emitted.append)
     for _ in range(100):
-        reporter.report("rule", "x", hazard)
-    reporter.close()
-    reporter.report("rule", "late", hazard)
+        reporter.report(alert())
+    reporter.flush()
     assert [record.count for record in emitted] == [1, 2, 4, 8, 16, 32, 64, 100]
 
 
@@ -19,11 +18,11 @@ def test_endless_subjects_do_not_crowd_out_another_rule():
     emitted = []
     reporter = Reporter(emitted.append)
     for subject in range(100):
-        reporter.report("noisy", str(subject), hazard)
-    reporter.report("quiet", "x", hazard)
+        reporter.report(alert("noisy", str(subject)))
+    reporter.report(alert("quiet"))
     assert [record.rule for record in emitted] == ["noisy"] * MOST_HAZARDS_OF_A_RULE + ["quiet"]
 
 
 def test_control_codes_do_not_reach_the_terminal(capfd):
-    Reporter([].append).report("rule", "x", hazard)
+    Reporter([].append).report(alert())
     assert "The feed \\x1b[2J is bad" in capfd.readouterr().err

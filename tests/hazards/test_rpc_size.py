@@ -126,7 +126,7 @@ def test_a_low_threshold_that_no_feed_settled_is_only_noted(
     transpile_samples_of(job, per_sample)
     if is_fed:
         feed(np.zeros(per_sample, "int64"))
-    job.watch.close()
+    job.watch.flush()
     assert job.hazards == []
     assert ["A batch of 51 reaches" in note for note in notes] == [True] * is_noted
 
@@ -138,5 +138,5 @@ def test_a_data_set_is_judged_by_its_batch_size(job, monkeypatch, batch_size, is
     dataset = job.static.DatasetFactory().create_dataset()
     dataset.set_batch_size(batch_size)
     job.executor.train_from_dataset(job.program, dataset)
-    job.watch.close()
+    job.watch.flush()
     assert [hazard["rule"] for hazard in job.hazards] == ["rpc-size"] * is_over

@@ -69,7 +69,7 @@ def test_with_no_worker_a_large_block_is_only_noted(job, minimize):
     notes = []
     job.hooks.note = notes.append
     minimize(job.static.nn.fc(job.data("x", [-1, WIDTH]), 20_000), servers=1)
-    job.watch.close()
+    job.watch.flush()
     assert job.hazards == []
     assert ["no worker was started" in note for note in notes] == [True]
 

@@ -32,7 +32,8 @@ def test_undo_puts_back_paddles_own_functions(job):
 
 
 def test_a_wrapper_that_outlives_the_watch_is_inert(job, out):
-    job.watch.close()
+    job.executor.run = job.executor.run
+    job.uninstall()
     job.step(BAD, out)
     assert job.emitted == []
 

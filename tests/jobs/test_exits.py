@@ -163,8 +163,8 @@ def test_a_hazard_has_its_last_count_after_an_exec(jobs):
         from paddle_compile_hooks.record import session
         from paddle_compile_hooks.record.hazards.reporting import Alert
         for _ in range(3):  # it is written at each doubling
-            describe = lambda: Alert("title", "evidence", "advice", None, None)
-            session.current._watch._reporter.report("short-batch", "x", describe)
+            alert = Alert("short-batch", "x", "title", "evidence", "advice")
+            session.current._watch.reporter.report(alert)
         os.execvp("true", ["true"])
     """
     jobs.profile(jobs.script(script))

@@ -150,7 +150,7 @@ class Session:
         with faults.contained("ending the capture"):
             self.recorder.stop_building()
             if self._watch is not None:
-                self._watch.close()
+                self._watch.flush()
             if self._notebook is not None:
                 self._notebook.close()
             if self._timing is not None:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import itertools
+import re
 from time import monotonic_ns as clock
 from typing import Any, Callable, Iterator
 
@@ -22,7 +25,7 @@ class Hooks:
         self.on_close: list[Callable[[], None]] = []
 
     def add(self, target: str, wrap: Wrap, expected: bool = True) -> None:
-        """A target that this release should have, and lacks, is named in a note."""
+        """Wraps a target once its module is imported. An expected one that is missing is noted."""
 
         def patch(module: object = None) -> None:
             with self.installing(f"hooking {target}", expected):
@@ -33,14 +36,29 @@ class Hooks:
         else:
             patch()
 
-    def watch(self, target: str, enter: Enter, leave: Leave | None = None) -> None:
-        """Adds `wrappers.around` to a target that only some releases have."""
+    def watch(self, targets: str, enter: Enter, leave: Leave | None = None) -> None:
+        """Adds `wrappers.around` to those of the targets that this release has.
+
+        Braces stand for each of the alternatives in them, as in a shell.
+        """
 
         def enter_if_active(args: Arguments, kwargs: Keywords) -> Any:
             return enter(args, kwargs) if self.active else None
 
-        part = f"watching {target}"
-        self.add(target, lambda original: around(original, part, enter_if_active, leave), False)
+        alternatives = (part.split(",") for part in re.split("[{}]", targets))
+        for target in map("".join, itertools.product(*alternatives)):
+            part = f"watching {target}"
+            wrap = functools.partial(around, part=part, enter=enter_if_active, leave=leave)
+            self.add(target, wrap, expected=False)
+
+    def after(self, targets: str, listener: Callable[[Arguments, Keywords, Any], object]) -> None:
+        """Gives `listener` the arguments and the result of each call that has returned."""
+
+        def leave(call: tuple[Arguments, Keywords], result: Any, error: object) -> None:
+            if error is None:
+                listener(*call, result)
+
+        self.watch(targets, lambda *call: call, leave)
 
     def until(self, target: str, is_done: Callable[[int], bool]) -> None:
         """Asks after each call of a method, given when that began, until the answer is yes.

@@ -55,11 +55,6 @@ def argument(args: Arguments, kwargs: Keywords, index: int, name: str) -> Any:
     return args[index] if len(args) > index else kwargs.get(name)
 
 
-def first_argument(args: Arguments, kwargs: Keywords) -> Any:
-    """The `enter` of a method whose `leave` needs only `self`."""
-    return args[0]
-
-
 def leave_traceback() -> None:
     """Takes the caller's frame out of the exception that it is about to `raise` again."""
     kind, error, traceback = sys.exc_info()

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any, Dict, Hashable, Iterable, NamedTuple
+from typing import Any, Dict, Hashable, Iterable, NamedTuple, Sequence
 
-from paddle_compile_hooks.record.hazards.graphs import Op, Var
+from paddle_compile_hooks.record.graphs import Op, Var, in_both_irs
 
-Feed = Dict[str, Any]
+Feed = Dict[Any, Any]  # arrays or tensors, by name
+
+
+def parts_of(feed: Any) -> Sequence[Feed] | None:
+    """Returns a feed's part for each device, or the feed alone. None for what is no feed."""
+    parts = feed if isinstance(feed, (list, tuple)) else [feed]
+    return parts if all(isinstance(part, dict) for part in parts) else None
 
 
 def shape_of(value: Any) -> tuple[int, ...]:
-    """Copies nothing. Of a list, only the length is told."""
+    """Returns the shape without copying anything. Of a list, only the length is told."""
     shape = getattr(value, "shape", None)
     if shape is None:
         return (len(value),) if isinstance(value, (list, tuple)) else ()
@@ -21,17 +27,14 @@ def has_no_rows(value: Any) -> bool:
     return shape_of(value)[:1] == (0,)
 
 
-def samples_in(value: Any) -> int | None:
-    """What a batch is split by: the sequences of a LoD tensor, otherwise the rows."""
+def samples_in(value: Any) -> int:
+    """Returns what a batch is split by: the sequences of a LoD tensor, otherwise the rows."""
     offsets = value.lod() if hasattr(value, "lod") else None
-    if offsets:
-        return len(offsets[0]) - 1
-    shape = shape_of(value)
-    return shape[0] if shape else None
+    return len(offsets[0]) - 1 if offsets else next(iter(shape_of(value)), 0)
 
 
 def numbers_in(value: Any) -> Any:
-    """The values as an array, which may be the caller's own; None where there are none."""
+    """Returns the values as an array, which may be the caller's own, or None if there are none."""
     if not hasattr(value, "flat"):
         import numpy
 
@@ -44,20 +47,14 @@ def numbers_in(value: Any) -> Any:
     return value if value.size and value.dtype.kind in "iuf" else None
 
 
-def _in_both_irs(names: str) -> frozenset[str]:
-    """With the `2` of the legacy ops that replaced an older one."""
-    forms = ("{}", "{}2", "pd_op.{}")
-    return frozenset(form.format(name) for name in names.split() for form in forms)
-
-
-_CASTS = _in_both_irs("cast")
-_COPIES = _in_both_irs("assign share_data memcpy lod_reset c_identity")
-_REARRANGERS = _in_both_irs(
+_CASTS = in_both_irs("cast")
+_COPIES = in_both_irs("assign share_data memcpy lod_reset c_identity")
+_REARRANGERS = in_both_irs(
     "reshape squeeze unsqueeze flatten flatten_contiguous_range transpose sequence_reshape "
     "concat stack flip reverse roll expand expand_v2 tile"
 )
-_SLICES = _in_both_irs("slice")
-_SPLITS = _in_both_irs("split split_with_num")
+_SLICES = in_both_irs("slice")
+_SPLITS = in_both_irs("split split_with_num")
 
 
 class Cut(NamedTuple):
@@ -77,7 +74,7 @@ class Source(NamedTuple):
     casts: tuple[str, ...] = ()
 
     def read(self, feed: Feed) -> Any:
-        """The ids as an array, or None where there are none."""
+        """Returns the ids as an array, or None where there are none."""
         value = feed.get(self.feed)
         ids = None if value is None else numbers_in(value)
         if ids is None:
@@ -92,15 +89,15 @@ class Source(NamedTuple):
 
 
 def sources_of(ids: Var) -> list[Source]:
-    """The feeds whose values all reach `ids`. What the graph computes is left out."""
+    """Returns the feeds whose values all reach `ids`. What the graph computes is left out."""
     found = []
     seen: set[Hashable] = set()
     pending = [(ids, Source(""))]
     while pending:
         var, path = pending.pop()
-        if (var.key, path) in seen or var.may_be_overwritten:
+        if (var.key(), path) in seen or var.may_be_overwritten():
             continue
-        seen.add((var.key, path))
+        seen.add((var.key(), path))
         op = var.producer()
         if op is None:
             if var.name is not None:
@@ -113,7 +110,7 @@ def sources_of(ids: Var) -> list[Source]:
 
 
 def _through(op: Op, output: Var, path: Source) -> Source | None:
-    """The path with the op put in front, or None where the op does not keep the values."""
+    """Returns the path with the op put in front, or None where the op changes the values."""
     if op.type in _COPIES:
         return path
     if op.type in _CASTS and output.dtype in ("int32", "int64"):
@@ -144,7 +141,7 @@ def _split_cuts(op: Op, output: Var) -> tuple[Cut, ...] | None:
     axis = int(axis) % len(output.shape)
     parts = op.outputs()
     widths = [part.shape[axis] for part in parts]
-    index = [part.key for part in parts].index(output.key)
+    index = [part.key() for part in parts].index(output.key())
     if min(widths[: index + 1]) < 0:
         return None
     start = sum(widths[:index])
@@ -152,14 +149,14 @@ def _split_cuts(op: Op, output: Var) -> tuple[Cut, ...] | None:
 
 
 def inputs_behind(variables: Iterable[Var]) -> list[Var]:
-    """The feeds and parameters from which the variables are computed."""
+    """Returns the feeds and parameters from which the variables are computed."""
     found = []
     seen: set[Hashable] = set()
     pending = list(variables)
     while pending:
         var = pending.pop()
-        if var.key not in seen:
-            seen.add(var.key)
+        if var.key() not in seen:
+            seen.add(var.key())
             op = var.producer()
             if op is not None:
                 pending += op.all_inputs()

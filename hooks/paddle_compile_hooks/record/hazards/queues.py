@@ -12,30 +12,23 @@ import threading
 import weakref
 from typing import Any, Callable
 
-from paddle_compile_hooks.record import user_sites
+from paddle_compile_hooks.record.graphs import ops_of
 from paddle_compile_hooks.record.hazards.feeds import Feed
-from paddle_compile_hooks.record.hazards.graphs import graph_of, size_of
-from paddle_compile_hooks.record.hazards.loaders import Epochs
+from paddle_compile_hooks.record.hazards.loaders import Loaders
 from paddle_compile_hooks.record.hazards.plans import Plan
-from paddle_compile_hooks.record.hazards.reporting import Reporter
-from paddle_compile_hooks.record.hazards.rpc_size import RpcSize
+from paddle_compile_hooks.record.user_sites import user_site
 from paddle_compile_hooks.runtime.hooks import Hooks
 from paddle_compile_hooks.runtime.wrappers import Arguments, Keywords, around
 
-_QUEUES = [
-    f"{order}{tensor}BlockingQueue"
-    for order in ("", "OrderedMultiDevice")
-    for tensor in ("LoDTensor", "DenseTensor")
-]
+_QUEUES = "paddle.base.core:{,OrderedMultiDevice}{LoD,Dense}TensorBlockingQueue"
 
 
 class _Pass:
     """One pass of a started loader. Its thread calls `put`, and the steps call `take`."""
 
-    def __init__(self, names: list[str], plan: Plan, is_first: bool, empty_before: int) -> None:
-        self.is_first = is_first  # a later pass may find a stream dry
-        self.started_at = user_sites.user_site()
-        self.empty_before = empty_before
+    def __init__(self, names: list[str], plan: Plan) -> None:
+        self.started_at = user_site()
+        self.if_empty: Callable[[], None] | None = None
         self.queued = self.taken = 0
         self._names = names
         self._plan = plan  # of the program that the loader was made in
@@ -53,13 +46,13 @@ class _Pass:
             self.queued += 1
 
     def has_sound(self, batches: int) -> bool:
-        """Whether that many are in the queue, and nothing in it is suspect."""
+        """Tells whether that many are in the queue, and nothing in it is suspect."""
         return self.queued >= self.taken + batches and not self._suspects
 
     def take(self, plan: Plan, program: Any, scope: Any) -> None:
-        sizes = plan.prepare(program, scope, self._names)
+        check = plan.check_of_queued(program, scope, self._names, self.started_at)
         with self._lock:
-            self._check = lambda batch: plan.check_queued(batch, sizes, self.started_at)
+            self._check = check
             self.taken += plan.devices
             self._check_taken()
 
@@ -73,24 +66,22 @@ class _Pass:
 
 
 class Queues:
-    def __init__(self, reporter: Reporter, rpc: RpcSize, epochs: Epochs) -> None:
-        self._reporter = reporter
-        self._rpc = rpc
-        self._epochs = epochs
+    """Follows the pass that each started loader is in."""
+
+    def __init__(self, hooks: Hooks, loaders: Loaders, new_plan: Callable[[Any], Plan]) -> None:
+        self._hooks = hooks
+        self._loaders = loaders
+        self._new_plan = new_plan
         self._by_queue: weakref.WeakKeyDictionary[Any, _Pass] = weakref.WeakKeyDictionary()
         self._by_reader: weakref.WeakValueDictionary[Any, _Pass] = weakref.WeakValueDictionary()
-        self._begun: weakref.WeakSet[Any] = weakref.WeakSet()
-
-    def install(self, hooks: Hooks) -> None:
         hooks.watch("paddle.base.reader:GeneratorLoader.start", self._start_loader)
         hooks.watch("paddle.base.reader:GeneratorLoader.reset", self._reset_loader)
-        hooks.watch("paddle.base.layers.io:_py_reader", lambda *_: hooks, self._watch_py_reader)
-        for queue in _QUEUES:
-            hooks.watch(f"paddle.base.core:{queue}.push", self._put)
-            hooks.watch(f"paddle.base.core:{queue}.close", self._check_end)
+        hooks.after("paddle.base.layers.io:_py_reader", self._watch_py_reader)
+        hooks.watch(f"{_QUEUES}.push", self._put)
+        hooks.watch(f"{_QUEUES}.close", self._check_end)
 
     def take_if_sound(self, plan: Plan) -> bool:
-        """The quick way for a step to take its batches. Where it fails, nothing is taken."""
+        """Lets a step take its batches the quick way. Where that fails, nothing is taken."""
         passes = self._passes_of(plan)
         for each in passes:
             if not each.has_sound(plan.devices):
@@ -108,48 +99,32 @@ class Queues:
         return list(filter(None, map(self._by_reader.get, plan.readers)))
 
     def _start_loader(self, args: Arguments, kwargs: Keywords) -> None:
-        loader = args[0]
-        if not loader.iterable:
-            self._start(loader.queue, loader._reader)
+        if not args[0].iterable:
+            self._start(args[0].queue, args[0]._reader)
 
     def _reset_loader(self, args: Arguments, kwargs: Keywords) -> None:
-        loader = args[0]
-        if not loader.iterable:
-            self._reset(loader.queue)
+        if not args[0].iterable:
+            self._by_queue.pop(args[0].queue, None)
 
-    def _watch_py_reader(self, hooks: Hooks, reader: Any, error: BaseException | None) -> None:
-        def start(args: Arguments, kwargs: Keywords) -> None:
-            if hooks.active:
-                self._start(reader.queue, reader)
-
-        if error is None:
-            part = "the hazard check of py_reader"
-            reader.start = around(reader.start, part, start)
-            reader.reset = around(reader.reset, part, lambda *_: self._reset(reader.queue))
+    def _watch_py_reader(self, args: Arguments, kwargs: Keywords, reader: Any) -> None:
+        part = "the hazard check of py_reader"
+        reader.start = around(reader.start, part, lambda *_: self._start(reader.queue, reader))
+        reader.reset = around(reader.reset, part, lambda *_: self._by_queue.pop(reader.queue, None))
 
     def _start(self, queue: Any, reader: Any) -> None:
         program = reader.block.program
-        for op in graph_of(program).ops(["read"]):
+        for op in ops_of(program, ["read"]) if self._hooks.active else ():
             if [var.name for var in op.inputs("Reader")] == [reader.name]:
-                names = [str(var.name) for var in op.outputs()]
-                plan = Plan(self._reporter, self._rpc, program, size_of(program))
-                begun = _Pass(names, plan, queue not in self._begun, self._epochs.empty)
-                self._begun.add(queue)
+                begun = _Pass([str(var.name) for var in op.outputs()], self._new_plan(program))
+                begun.if_empty = self._loaders.first_pass(queue, begun.started_at)
                 self._by_queue[queue] = self._by_reader[reader.name] = begun
 
-    def _reset(self, queue: Any) -> None:
-        self._by_queue.pop(queue, None)
-
     def _put(self, args: Arguments, kwargs: Keywords) -> None:
-        queue, tensors = args
-        current = self._by_queue.get(queue)
+        current = self._by_queue.get(args[0])
         if current is not None:
-            current.put(tensors)
+            current.put(args[1])
 
     def _check_end(self, args: Arguments, kwargs: Keywords) -> None:
-        (queue,) = args
-        current = self._by_queue.get(queue)
-        if current is None or current.queued or not current.is_first:
-            return
-        if self._epochs.empty == current.empty_before:
-            self._epochs.report_no_batch(current.started_at)
+        current = self._by_queue.get(args[0])
+        if current is not None and current.if_empty and not current.queued:
+            current.if_empty()

@@ -5,88 +5,78 @@ from __future__ import annotations
 import threading
 from typing import Callable, NamedTuple
 
-from paddle_compile_hooks.record import user_sites
-from paddle_compile_hooks.record.user_sites import CallSite
+from paddle_compile_hooks.record.user_sites import CallSite, user_site
 from paddle_compile_hooks.runtime import faults
-from paddle_compile_hooks.shared import records
-
-Emit = Callable[[records.Hazard], None]
+from paddle_compile_hooks.shared.records import Hazard
 
 # A job that makes up new names for ever must not fill the disk or the terminal.
 MOST_HAZARDS_OF_A_RULE = 20
 
 
 class Alert(NamedTuple):
-    """`culprit` built the op. `user_site` ran it, and is by default the line that runs now."""
+    """What a check has found. Those of one rule and subject are one hazard."""
 
+    rule: str
+    subject: str
     title: str
     evidence: str
     advice: str
-    culprit: CallSite | None
-    user_site: CallSite | None = None
-
-
-def counted(number: int, noun: str) -> str:
-    """`1 sample`, `1,024 samples`."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    culprit: CallSite | None = None  # the line that built the op
 
 
 class Reporter:
-    """Takes hazards from any thread."""
+    """Takes alerts from any thread."""
 
-    def __init__(self, emit: Emit) -> None:
+    def __init__(self, emit: Callable[[Hazard], None]) -> None:
         self._emit = emit
-        self._records: dict[str, dict[str, records.Hazard]] = {}
+        self._hazards: dict[str, dict[str, Hazard]] = {}  # by rule and subject
         self._emitted_counts: dict[str, int] = {}
         self._lock = threading.RLock()
-        self._closed = False
 
-    def report(
-        self, rule: str, subject: str, describe: Callable[[], Alert], count: int | None = None
-    ) -> None:
-        """Adds one to the hazard's count, or raises it to `count`. Describes it only once."""
+    def report(self, alert: Alert, count: int = 0, fed_at: CallSite | None = None) -> None:
+        """Adds one to the hazard's count, or raises it to `count`.
+
+        `fed_at` is the line that led to it, where that is not the line that runs now.
+        """
+        rule, subject, title, evidence, advice, culprit = alert
         with self._lock:
-            known = self._records.setdefault(rule, {})
-            record = known.get(subject)
-            if self._closed or (record is None and not self.would_announce(rule, subject)):
-                return
-            if record is None:
-                title, evidence, advice, culprit, user_site = describe()
-                sites = culprit, user_site or user_sites.user_site()
-                record = records.Hazard(
-                    f"{rule}:{subject}", rule, title, evidence, advice, 0, *sites
-                )
-                _announce(record)
-            total = record.count + 1 if count is None else max(record.count, count)
-            record = known[subject] = record._replace(count=total)
-            if total >= 2 * self._emitted_counts.get(record.key, 0):
-                self._write(record)
+            known = self._hazards.setdefault(rule, {})
+            if self.is_new(rule, subject):
+                key, site = f"{rule}:{subject}", fed_at or user_site()
+                known[subject] = Hazard(key, rule, title, evidence, advice, 0, culprit, site)
+                _announce(known[subject])
+            if subject in known:
+                total = max(known[subject].count, count or known[subject].count + 1)
+                hazard = known[subject] = known[subject]._replace(count=total)
+                if total >= 2 * self._emitted_counts.get(hazard.key, 0):
+                    self._write(hazard)
 
-    def would_announce(self, rule: str, subject: str) -> bool:
-        """Whether this would be a new hazard, and not one more of a known one or one too many."""
-        known = self._records.get(rule, {})
+    def is_new(self, rule: str, subject: str) -> bool:
+        """Tells whether this would be announced: it is neither known nor one too many."""
+        known = self._hazards.get(rule, {})
         return subject not in known and len(known) < MOST_HAZARDS_OF_A_RULE
 
     def has_reported(self, rule: str, ending: str = "") -> bool:
-        """Whether the rule has a hazard whose subject ends so."""
+        """Tells whether the rule has a hazard whose subject ends so."""
         with self._lock:
-            return any(subject.endswith(ending) for subject in self._records.get(rule, {}))
-
-    def close(self) -> None:
-        self._closed = True
-        self.flush()
+            return any(subject.endswith(ending) for subject in self._hazards.get(rule, {}))
 
     def flush(self) -> None:
         """Emits the counts as they stand."""
         with self._lock:
-            for known in self._records.values():
-                for record in known.values():
-                    if record.count != self._emitted_counts.get(record.key):
-                        self._write(record)
+            for known in self._hazards.values():
+                for hazard in known.values():
+                    if hazard.count != self._emitted_counts.get(hazard.key):
+                        self._write(hazard)
 
-    def _write(self, record: records.Hazard) -> None:
-        self._emitted_counts[record.key] = record.count
-        self._emit(record)
+    def _write(self, hazard: Hazard) -> None:
+        self._emitted_counts[hazard.key] = hazard.count
+        self._emit(hazard)
+
+
+def counted(number: int, noun: str) -> str:
+    """Returns `1 sample` or `1,024 samples`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def say(text: str) -> None:
@@ -94,10 +84,10 @@ def say(text: str) -> None:
     faults.say("".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text))
 
 
-def _announce(record: records.Hazard) -> None:
-    lines = [f"hazard {record.rule}: {record.title}.", record.evidence]
-    if record.culprit:
-        lines.append("Built at {}:{} in {}".format(*record.culprit))
-    if record.user_site and record.user_site != record.culprit:
-        lines.append("Reached from {}:{} in {}".format(*record.user_site))
-    say("\n    ".join([*lines, record.advice]))
+def _announce(hazard: Hazard) -> None:
+    lines = [f"hazard {hazard.rule}: {hazard.title}.", hazard.evidence]
+    if hazard.culprit:
+        lines.append("Built at {}:{} in {}".format(*hazard.culprit))
+    if hazard.user_site and hazard.user_site != hazard.culprit:
+        lines.append("Reached from {}:{} in {}".format(*hazard.user_site))
+    say("\n    ".join([*lines, hazard.advice]))

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import ctypes
-import functools
 import sys
 import weakref
 from typing import Any, Iterator, NamedTuple, Sequence
 
+from paddle_compile_hooks.record.graphs import ops_of
 from paddle_compile_hooks.record.hazards import transfers
 from paddle_compile_hooks.record.hazards.feeds import Feed
-from paddle_compile_hooks.record.hazards.graphs import Graph, graph_of
 from paddle_compile_hooks.record.hazards.reporting import Alert, Reporter, counted, say
 from paddle_compile_hooks.record.hazards.transfers import DenseBlock, SparseSend
-from paddle_compile_hooks.record.user_sites import CallSite
 from paddle_compile_hooks.runtime.hooks import Hooks
-from paddle_compile_hooks.runtime.wrappers import Arguments, Keywords, argument, first_argument
+from paddle_compile_hooks.runtime.wrappers import Arguments, Keywords, argument
 from paddle_compile_hooks.shared import capabilities
 
 RULE = "rpc-size"
@@ -23,14 +21,10 @@ RULE = "rpc-size"
 # Where no feed is ever seen, a threshold is noted only if a usual batch would reach it.
 USUAL_BATCH = 512
 
-_TRANSPILERS = (
-    "paddle.distributed.transpiler.distribute_transpiler",
-    "paddle.base.transpiler.distribute_transpiler",
+_TRANSPILE = (
+    "paddle.{distributed,base}.transpiler.distribute_transpiler:DistributeTranspiler.transpile"
 )
-_FLEET = [
-    f"paddle.distributed.fleet.meta_optimizers.{name}"
-    for name in ("ps_optimizer", "parameter_server_optimizer")
-]
+_FLEET = "paddle.distributed.fleet.meta_optimizers.{ps,parameter_server}_optimizer"
 # Each may set brpc's limit anew, and sends nothing large before it returns.
 _WORKER_STARTS = (
     "paddle.base.core:DistFleetWrapper.init_worker",
@@ -71,68 +65,66 @@ def _started_brpc() -> Transport:
 class RpcSize:
     """Judges nothing until the limit is known, which for brpc is once a worker has started."""
 
-    def __init__(self, reporter: Reporter) -> None:
+    def __init__(self, hooks: Hooks, reporter: Reporter) -> None:
         self._reporter = reporter
-        self._uses_brpc = capabilities.imported().sends_over_brpc
-        self._transport = UNSTARTED if self._uses_brpc else GRPC
+        uses_brpc = capabilities.imported().sends_over_brpc
+        self._transport = UNSTARTED if uses_brpc else GRPC
         self._awaiting_worker: weakref.WeakSet[Any] = weakref.WeakSet()  # programs
         self._largest_unjudged = 0
         self._awaiting_feed: dict[str, SparseSend] = {}
         self._fleet_servers: int | None = None
         self._stated: set[str] = set()
-
-    def install(self, hooks: Hooks) -> None:
-        transpile = "DistributeTranspiler.transpile"
-        for module in _TRANSPILERS:
-            hooks.watch(f"{module}:{transpile}", first_argument, self._after_transpile)
-        minimize = "ParameterServerOptimizer.minimize_impl"
-        for module in _FLEET:
-            hooks.watch(f"{module}:{minimize}", _optimizer_and_loss, self._after_minimize)
-        for target in _WORKER_STARTS if self._uses_brpc else ():
-            hooks.watch(target, first_argument, self._after_worker_start)
+        hooks.after(_TRANSPILE, lambda args, *_: self.check_program(args[0].origin_program))
+        hooks.after(f"{_FLEET}:ParameterServerOptimizer.minimize_impl", self._after_minimize)
+        for target in _WORKER_STARTS if uses_brpc else ():
+            hooks.after(target, self._after_worker_start)
 
     def check_program(self, program: Any) -> list[SparseSend]:
         """Reports what the shapes settle, and returns the sends that only a feed can settle."""
-        graph, unsettled = graph_of(program), []
-        for op in graph.ops(("send", "recv")):
+        unsettled = []
+        for op in ops_of(program, ("send", "recv")):
             for block in transfers.dense_blocks(op, self._fleet_servers):
                 if self._transport is UNSTARTED:
                     self._awaiting_worker.add(program)
                     self._largest_unjudged = max(self._largest_unjudged, block.size)
                 elif block.size >= self._transport.limit:
-                    describe = functools.partial(self._describe_dense, graph, block)
-                    self._reporter.report(RULE, block.parameter or block.name, describe, count=1)
+                    self._reporter.report(self._describe_dense(program, block), count=1)
             send = transfers.sparse_send(op)
             if send is not None and self._needs_feed(send):
                 unsettled.append(send)
         if self._fleet_servers:
-            lookups = graph.ops(["distributed_lookup_table"])
+            lookups = ops_of(program, ["distributed_lookup_table"])
             unsettled += [transfers.fleet_lookup(op, self._fleet_servers) for op in lookups]
         if self._transport is not UNSTARTED:
             self._state_threshold(unsettled)
         return unsettled
 
-    def may_overflow(self, send: SparseSend, parts: Sequence[Feed]) -> bool:
-        """Whether the ids would be too many if all went to one server."""
-        return bool(self._too_many_ids(send, parts))
+    def too_many_ids(self, send: SparseSend, parts: Sequence[Feed]) -> list[Any]:
+        """Returns the fed arrays, or none where one message can hold all their ids."""
+        read = (source.read(part) for source in send.sources for part in parts)
+        arrays = [ids for ids in read if ids is not None]
+        if arrays:
+            self._awaiting_feed.pop(send.name, None)
+        size = sum(ids.size for ids in arrays) * send.row_size
+        return arrays if size >= self._transport.limit else []
 
-    def check_feed(self, send: SparseSend, parts: Sequence[Feed], fed_at: CallSite | None) -> None:
-        """The gradients of all devices are gathered before they are sent."""
-        arrays = self._too_many_ids(send, parts)
-        rows = _most_rows_for_a_server(send, arrays) if arrays else 0
-        if rows * send.row_size >= self._transport.limit:
-            cause = f"This batch puts at least {rows:,} rows into one message"
-            hazard = self._describe_sparse(send, rows, cause)._replace(user_site=fed_at)
-            self._reporter.report(RULE, send.name, lambda: hazard)
+    def check_feed(self, sends: list[SparseSend], parts: Sequence[Feed]) -> Iterator[Alert]:
+        """Checks all parts as one, since the devices' gradients are gathered to be sent."""
+        for send in sends:
+            arrays = self.too_many_ids(send, parts)
+            rows = _most_rows_for_a_server(send, arrays) if arrays else 0
+            if rows * send.row_size >= self._transport.limit:
+                cause = f"This batch puts at least {rows:,} rows into one message"
+                yield self._describe_sparse(send, rows, cause)
 
     def check_batch_size(self, send: SparseSend, samples: int) -> None:
-        """For batches that C++ reads, so that no feed will be seen."""
+        """Checks batches that C++ reads, so that no feed will be seen."""
         if send.ids_per_sample is not None and not send.is_merged:
             self._awaiting_feed.pop(send.name, None)
             self._check_ids(send, samples * send.ids_per_sample)
 
     def open_questions(self) -> Iterator[str]:
-        """Notes on what came near a limit, and was never settled."""
+        """Yields notes on what came near a limit, and was never settled."""
         default = capabilities.BRPC_DEFAULT_LIMIT_BYTES
         if self._transport is UNSTARTED and self._largest_unjudged >= default:
             yield (
@@ -146,30 +138,14 @@ class RpcSize:
                 threshold = self._threshold_text(send).rstrip(".")
                 yield f"{RULE} was not checked, since no feed was seen: {threshold}"
 
-    def _after_transpile(self, transpiler: Any, result: Any, error: BaseException | None) -> None:
-        if error is None:
-            self.check_program(transpiler.origin_program)
+    def _after_minimize(self, args: Arguments, kwargs: Keywords, result: Any) -> None:
+        self._fleet_servers = args[0].role_maker._server_num()
+        self.check_program(argument(args, kwargs, 1, "loss").block.program)
 
-    def _after_minimize(self, state: Any, result: Any, error: BaseException | None) -> None:
-        optimizer, loss = state
-        if error is None:
-            self._fleet_servers = optimizer.role_maker._server_num()
-            self.check_program(loss.block.program)
-
-    def _after_worker_start(self, worker: Any, result: Any, error: BaseException | None) -> None:
-        if error is None:
-            self._transport = _started_brpc()
-            for program in list(self._awaiting_worker):
-                self.check_program(program)
-
-    def _too_many_ids(self, send: SparseSend, parts: Sequence[Feed]) -> list[Any]:
-        """The fed arrays, or none where one message can hold all their ids."""
-        read = (source.read(part) for source in send.sources for part in parts)
-        arrays = [ids for ids in read if ids is not None]
-        if arrays:
-            self._awaiting_feed.pop(send.name, None)
-        size = sum(ids.size for ids in arrays) * send.row_size
-        return arrays if size >= self._transport.limit else []
+    def _after_worker_start(self, args: Arguments, kwargs: Keywords, result: Any) -> None:
+        self._transport = _started_brpc()
+        for program in list(self._awaiting_worker):
+            self.check_program(program)
 
     def _needs_feed(self, send: SparseSend) -> bool:
         if send.is_merged:
@@ -187,17 +163,13 @@ class RpcSize:
         cause = f"The {ids:,} ids of a batch make {rows:,} rows"
         if send.servers > 1:
             cause += f" or more for one of the {send.servers} servers"
-        hazard = self._describe_sparse(send, rows, cause)
-        self._reporter.report(RULE, send.name, lambda: hazard, count=1)
+        self._reporter.report(self._describe_sparse(send, rows, cause), count=1)
         return True
 
     def _state_threshold(self, sends: list[SparseSend]) -> None:
-        """One line for each program, of the gradient that comes nearest to the limit."""
-        new = [
-            send
-            for send in sends
-            if send.declared_ids is None and not send.is_merged and send.name not in self._stated
-        ]
+        """Prints one line for each program, of the gradient that comes nearest to the limit."""
+        by_feed = (send for send in sends if send.declared_ids is None and not send.is_merged)
+        new = [send for send in by_feed if send.name not in self._stated]
         if not new:
             return
         self._stated.update(send.name for send in new)
@@ -227,6 +199,8 @@ class RpcSize:
         size = rows * send.row_size
         each = "distinct id" if send.is_merged else "id, repeats included"
         return Alert(
+            RULE,
+            send.name,
             title=f"The sparse block {send.name!r} is too large to send",
             evidence=f"It holds a row of {send.row_size:,} bytes for each {each}. {cause}: "
             f"{size:,} bytes. {self._transport.text}",
@@ -235,20 +209,18 @@ class RpcSize:
             culprit=send.site,
         )
 
-    def _describe_dense(self, graph: Graph, block: DenseBlock) -> Alert:
+    def _describe_dense(self, program: Any, block: DenseBlock) -> Alert:
         servers = block.whole_size // self._transport.limit + 1
         return Alert(
+            RULE,
+            block.parameter or block.name,
             title=f"The dense block {block.name!r} is too large to {block.direction}",
             evidence=f"It has {block.size:,} bytes, of {block.whole_size:,} that are divided "
             f"among {counted(block.servers, 'server')}. {self._transport.text}",
             advice=f"Split it over {max(servers, 2)} or more servers, or make it smaller. If it is "
             f"an embedding's table, {self._transport.sparse_layer} leaves it on the servers.",
-            culprit=transfers.first_use(graph, block.parameter),
+            culprit=transfers.first_use(program, block.parameter),
         )
-
-
-def _optimizer_and_loss(args: Arguments, kwargs: Keywords) -> Any:
-    return args[0], argument(args, kwargs, 1, "loss")
 
 
 def _most_rows_for_a_server(send: SparseSend, arrays: list[Any]) -> int:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 import operator
-from typing import Iterable, Iterator, NamedTuple
+from typing import Any, Iterable, Iterator, NamedTuple
 
+from paddle_compile_hooks.record.graphs import Op, Var, ops_of
 from paddle_compile_hooks.record.hazards.feeds import Source, sources_of
-from paddle_compile_hooks.record.hazards.graphs import Graph, Op, Var
 from paddle_compile_hooks.record.user_sites import CallSite
 
 _ITEM_BYTES = {"float16": 2, "bfloat16": 2, "float32": 4, "int32": 4, "float64": 8, "int64": 8}
@@ -34,12 +34,12 @@ class SparseSend(NamedTuple):
     name: str
     row_size: int
     servers: int
-    sections: tuple[int, ...]  # the rows that each server holds; empty where ids are hashed
-    is_merged: bool
-    declared_ids: int | None
-    ids_per_sample: int | None
-    sources: tuple[Source, ...]
+    sources: list[Source]
     site: CallSite | None
+    sections: tuple[int, ...] = ()  # the rows that each server holds; empty where ids are hashed
+    is_merged: bool = True
+    declared_ids: int | None = None
+    ids_per_sample: int | None = None
 
 
 def product(numbers: Iterable[int]) -> int:
@@ -47,12 +47,12 @@ def product(numbers: Iterable[int]) -> int:
 
 
 def _bytes(var: Var, shape: tuple[int, ...]) -> int:
-    """0 where the size is not known."""
+    """Returns the size of a tensor of that shape, or 0 where it is not known."""
     return product(max(dim, 0) for dim in shape) * _ITEM_BYTES.get(var.dtype or "", 0)
 
 
 def dense_blocks(op: Op, fleet_servers: int | None) -> Iterator[DenseBlock]:
-    """Of a `send` or `recv` op. Fleet's ops do not say how many servers share a table."""
+    """Yields those of a `send` or `recv` op. Fleet's do not say how many servers there are."""
     is_send = op.type == "send"
     direction = "send" if is_send else "receive"
     dense = [var for var in (op.inputs("X") if is_send else op.outputs()) if not var.is_sparse]
@@ -79,7 +79,7 @@ def dense_blocks(op: Op, fleet_servers: int | None) -> Iterator[DenseBlock]:
 
 
 def sparse_send(op: Op) -> SparseSend | None:
-    """None where the op sends no sparse gradient, or one whose rows cannot be traced to ids."""
+    """Returns the sparse gradient that the op sends, if its rows can be traced to ids."""
     blocks = op.inputs("X")
     if op.type != "send" or not blocks or not blocks[0].is_sparse or not op.attribute("epmap"):
         return None
@@ -104,29 +104,20 @@ def sparse_send(op: Op) -> SparseSend | None:
         is_merged=is_merged or bool(op.attribute("send_varnames")),
         declared_ids=sum(product(var.shape) for var in ids) if is_declared else None,
         ids_per_sample=sum(product(var.shape[1:]) for var in ids) if is_regular else None,
-        sources=tuple(source for var in ids for source in sources_of(var)),
+        sources=[source for var in ids for source in sources_of(var)],
         site=lookups[0].site(),
     )
 
 
 def fleet_lookup(op: Op, servers: int) -> SparseSend:
-    """Fleet pulls, and later pushes, one row for each distinct id of a hash table."""
+    """Returns what Fleet pulls, and later pushes: a row for each distinct id of a hash table."""
     (table,) = op.inputs("W")
-    return SparseSend(
-        name=str(table.name),
-        row_size=_bytes(table, table.shape[1:]),
-        servers=servers,
-        sections=(),
-        is_merged=True,
-        declared_ids=None,
-        ids_per_sample=None,
-        sources=tuple(source for var in op.inputs("Ids") for source in sources_of(var)),
-        site=op.site(),
-    )
+    sources = [source for var in op.inputs("Ids") for source in sources_of(var)]
+    return SparseSend(str(table.name), _bytes(table, table.shape[1:]), servers, sources, op.site())
 
 
 def _lookups_behind(gradient: Var) -> tuple[list[Op], bool]:
-    """The lookup gradients whose rows it holds, and whether rows of one id were merged."""
+    """Returns the lookup gradients whose rows it holds, and whether equal ids were merged."""
     lookups, is_merged, pending = [], False, [gradient]
     while pending:
         op = pending.pop().producer()
@@ -140,9 +131,9 @@ def _lookups_behind(gradient: Var) -> tuple[list[Op], bool]:
     return lookups, is_merged
 
 
-def first_use(graph: Graph, parameter: str) -> CallSite | None:
-    """The user's line that built the first op to read the parameter."""
-    for op in graph.ops():
+def first_use(program: Any, parameter: str) -> CallSite | None:
+    """Returns the user's line that built the first op to read the parameter."""
+    for op in ops_of(program):
         if any(var.name == parameter for var in op.all_inputs()):
             return op.site()
     return None

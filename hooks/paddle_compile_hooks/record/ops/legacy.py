@@ -15,9 +15,8 @@ import weakref
 from time import monotonic_ns as clock
 from typing import Any
 
+from paddle_compile_hooks.record.graphs import TENSOR_KINDS, dtype_name
 from paddle_compile_hooks.record.hazards import Watch
-from paddle_compile_hooks.record.hazards.graphs.legacy import TENSOR_KINDS
-from paddle_compile_hooks.record.hazards.graphs.model import dtype_name
 from paddle_compile_hooks.record.ops.scopes import Scopes
 from paddle_compile_hooks.record.recorder import Recorder
 from paddle_compile_hooks.runtime import faults
@@ -140,8 +139,8 @@ class LegacyOps:
                        *context, scope, desc.input_arg_names(), outputs, tensors,
                        recorder.attributes(attributes_of(desc)))
         )  # fmt: skip
-        if self._watch is not None and kind in self._watch.op_types:
-            self._watch.on_op(op)
+        if self._watch is not None and kind in self._watch.gpu.op_types:
+            self._watch.gpu.check_new_op(op)
 
     def _notes(self, block: Any) -> _BlockNotes:
         notes = self._blocks.get(block)

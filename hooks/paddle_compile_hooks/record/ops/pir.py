@@ -267,8 +267,8 @@ class PirReader:
             records.Op(number, kind, start, spent, inferring, block_number, size, site, span,
                        scope, inputs, outputs, tensors, attributes)
         )  # fmt: skip
-        if self._watch is not None and kind in self._watch.op_types:
-            self._watch.on_op(op)
+        if self._watch is not None and kind in self._watch.gpu.op_types:
+            self._watch.gpu.check_new_op(op)
 
     def _form(self, op: Any, printed: str, results: Sequence[Any]) -> Form:
         recorder = self._recorder

@@ -8,7 +8,7 @@ from time import monotonic_ns as clock
 from types import CodeType
 from typing import Any, Callable
 
-from paddle_compile_hooks.record.hazards.graphs import size_of
+from paddle_compile_hooks.record.graphs import size_of
 from paddle_compile_hooks.record.recorder import Recorder
 from paddle_compile_hooks.record.user_sites import site_of
 from paddle_compile_hooks.runtime import faults

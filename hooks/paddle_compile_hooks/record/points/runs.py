@@ -9,7 +9,7 @@ import weakref
 from time import monotonic_ns as clock
 from typing import Any, Callable
 
-from paddle_compile_hooks.record.hazards.graphs import size_of
+from paddle_compile_hooks.record.graphs import size_of
 from paddle_compile_hooks.record.ops.legacy import attributes_of
 from paddle_compile_hooks.record.points.results import note_shapes
 from paddle_compile_hooks.record.recorder import OpenSpan, Recorder
