@@ -191,11 +191,6 @@ def masked(text: str) -> str:
     return "".join([*pieces, text[done:]])
 
 
-def masked_value(value: str, secrecy: Secrecy = Secrecy.NONE) -> str:
-    """A whole value, of a name of this secrecy."""
-    return value if is_harmless(value) and not is_secret(value, secrecy) else MASK
-
-
 def masked_arguments(arguments: Iterable[object], cwd: str = "") -> list[str]:
     """The words of a command: the options' names, and only the values known to be harmless."""
     shown, option = [], ""
@@ -221,12 +216,10 @@ class Guards:
 
     def masked(self, guard: str) -> str:
         def replace(found: Match[str]) -> str:
-            return found[1] + masked_value(found[2]) + found[3] if found[1] else found[0]
+            is_kept = not found[1] or is_harmless(found[2])
+            return found[0] if is_kept else found[1] + MASK + found[3]
 
-        return self.told_apart(_STRING_IN_A_GUARD.sub(replace, masked(guard)), guard)
-
-    def told_apart(self, shown: str, guard: str) -> str:
-        """`shown`, which is the guard with its secrets masked, and which of its values it has."""
+        shown = _STRING_IN_A_GUARD.sub(replace, masked(guard))
         if shown == guard:
             return shown
         numbers = self._numbers.setdefault(shown, {})

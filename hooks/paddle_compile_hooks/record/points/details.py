@@ -5,7 +5,6 @@ Each takes the call's arguments.
 
 from __future__ import annotations
 
-import itertools
 import sys
 from typing import Any
 
@@ -13,7 +12,7 @@ from paddle_compile_hooks.accelerate.cache import model_of
 from paddle_compile_hooks.record.points.sot import MAX_TEXT, follows_break
 from paddle_compile_hooks.runtime.wrappers import Arguments
 from paddle_compile_hooks.shared.hook_table import plain_name
-from paddle_compile_hooks.shared.masking import Guards, Secrecy, masked, masked_value, secrecy_of
+from paddle_compile_hooks.shared.masking import Guards, masked
 from paddle_compile_hooks.shared.records import (
     AWAITING_PEERS,
     CONVERSION,
@@ -60,15 +59,12 @@ def converted_function(args: Arguments) -> Detail:
 
 def traced_function(args: Arguments) -> Detail:
     cache, key = args[:2]
-    names = itertools.chain(key.function_spec.args_name, itertools.repeat(""))
-    inputs = [
-        *zip(names, key.input_args_with_spec),
-        *dict(key.input_kwargs_with_spec or {}).items(),
-    ]
+    inputs = [*key.input_args_with_spec, *dict(key.input_kwargs_with_spec or {}).values()]
+    guards = (f"argument {number} is {_input(each)}" for number, each in enumerate(inputs, 1))
     return _about(TRACE, key.function_spec.dygraph_function)._replace(
         cache=id(cache),
         cached=len(cache._caches),
-        guards=[_guard(number, *each) for number, each in enumerate(inputs, 1)],
+        guards=list(map(_guards.masked, guards)),
     )
 
 
@@ -104,28 +100,13 @@ def _where(code: Any) -> str:
     return f"{code.co_filename}:{code.co_firstlineno}"
 
 
-def _guard(number: int, name: str, value: Any) -> str:
-    secrecies = max(secrecy_of(name), Secrecy.IF_RANDOM), None
-    shown, whole = (f"argument {number} is {_input(value, each)}" for each in secrecies)
-    return _guards.told_apart(shown, whole)
-
-
-def _input(value: Any, secrecy: Secrecy | None) -> str:
-    """Describes an argument, masked unless `secrecy` is None. Never calls the user's `__repr__`."""
+def _input(value: Any) -> str:
+    """Describes an argument. It never calls the user's `__repr__`."""
     if type(value).__name__.endswith("InputSpec"):
         return f"a {str(value.dtype).rpartition('.')[2]} tensor of shape {list(value.shape)}"
     if type(value) in (list, tuple, dict):
-        items = value.items() if type(value) is dict else zip(itertools.repeat(""), value)
-        shown = (_input(item, _secrecy_under(key, secrecy)) for key, item in items)
-        return f"[{', '.join(shown)}]"[:MAX_TEXT]
-    if secrecy and type(value) is str:
-        return repr(masked_value(value, secrecy))[:MAX_TEXT]
-    if secrecy is Secrecy.ALWAYS and type(value) is int:
-        return masked_value(str(value), secrecy)
+        items = value.values() if type(value) is dict else value
+        return f"[{', '.join(map(_input, items))}]"[:MAX_TEXT]
     if value is None or type(value) in (bool, int, float, str):
         return repr(value)[:MAX_TEXT]
     return f"the {type(value).__name__} at {id(value):#x}"
-
-
-def _secrecy_under(key: object, outer: Secrecy | None) -> Secrecy | None:
-    return max(secrecy_of(key), outer) if outer and type(key) is str else outer
