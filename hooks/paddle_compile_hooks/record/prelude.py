@@ -14,7 +14,7 @@ from paddle_compile_hooks.record import notebook
 from paddle_compile_hooks.runtime.import_callbacks import ImportWatcher
 from paddle_compile_hooks.runtime.system import process_start
 from paddle_compile_hooks.shared import records
-from paddle_compile_hooks.shared.options import Options, is_worker, rank
+from paddle_compile_hooks.shared.options import Options, rank
 
 SHORTEST_COMMAND = 50_000_000  # nanoseconds; the kernel has a process's start only in ticks
 
@@ -82,4 +82,4 @@ class Prelude:
 def _is_first_of_command(options: Options) -> bool:
     """Whether the user has waited for this process since the launch. Ranks start together."""
     captures = Path(options.directory, records.CAPTURE_FOLDER)
-    return not is_worker() and (rank() is not None or not any(captures.glob("*")))
+    return rank() is not None or not any(captures.glob("*"))
