@@ -1,9 +1,13 @@
-"""PP-OCRv4's trained models read a page through each toolkit, with its default settings."""
+"""PP-OCRv4's trained models read a page through each toolkit, with its default settings.
+
+Paddle 3.2 runs both. On 3.3 and on 2.6 one of them fails, with no profiler too.
+"""
 
 import json
 
 import pytest
 
+from paddle_compile_hooks.runtime import system
 from support import ROOT
 
 pytestmark = pytest.mark.trained
@@ -38,3 +42,25 @@ def test_the_fixes_a_miss_and_a_hit_give_the_bits_of_a_bare_launch(jobs, toolkit
     assert [text for text, _, _ in bare[0]] == ["Platform 9", "Departs 17:45"]
     assert fixed == miss == hit == bare
     assert outcomes == ["miss: there was no entry of this model"] * predictors
+
+
+def first_finding(jobs, toolkit):
+    assert jobs.profile(*exported(jobs, toolkit)).returncode != 0
+    finding = jobs.report()["findings"][0]
+    return finding["rule"], json.dumps(finding)
+
+
+@pytest.mark.paddle("3.3")
+def test_the_detectors_error_in_onednn_leads_the_report(jobs):
+    rule, text = first_finding(jobs, "paddleocr")
+
+    assert rule == "onednn" and "PP-OCRv4_mobile_det" in text and "enable_mkldnn=False" in text
+
+
+@pytest.mark.paddle("2.6")
+@pytest.mark.skipif("avx512f" in system.describe_cpus(), reason="this CPU has the instruction")
+def test_the_recognisers_illegal_instruction_leads_the_report(jobs):
+    _, text = first_finding(jobs, "rapidocr")
+
+    assert "self_attention_fuse_pass" in text and "PP-OCRv4_mobile_rec" in text
+    assert "delete_pass" in text
