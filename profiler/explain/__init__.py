@@ -11,7 +11,8 @@ from dataclasses import replace
 from typing import Iterable, NamedTuple
 
 from profiler.analysis.findings import Finding, rank_of
-from profiler.explain.building import Timeline, Timelines, find_stalls, merged_over_ranks
+from profiler.analysis.stacks.samples import grouped
+from profiler.explain.building import Timeline, follow
 from profiler.explain.gaps import Gaps
 from profiler.explain.progress import Progress
 from profiler.explain.text import plain_blocks, split_ranks
@@ -31,19 +32,17 @@ class Explanation(NamedTuple):
 
 def explain(chunks: Iterable[str]) -> Explanation:
     """Reads the log once, in memory that does not grow with it."""
-    crashes, timelines, gaps = Crashes(), Timelines(), Gaps()
+    crashes, gaps = Crashes(), Gaps()
     ranks: dict[str, _Rank] = {}
     for name, text in split_ranks(map(gaps.read, plain_blocks(chunks))):
         if name not in ranks:
-            ranks[name] = _Rank(name, crashes, timelines)
-        ranks[name].feed(text)
+            ranks[name] = _Rank(name, crashes)
+        ranks[name].scanner.feed(text)
     for rank in ranks.values():
-        rank.finish()
+        rank.scanner.finish()
+        rank.reader.finish()
 
-    threads = timelines.finish()
-    stalls = find_stalls(threads, crashes.failed_ops())
-    stalls += [(wait, name) for name, rank in ranks.items() for wait in rank.progress.findings()]
-    slow = merged_over_ranks(stalls)
+    slow = _stalls(ranks, crashes.failed_ops())
     slow += gaps.findings(slow)
     error = next(filter(None, (rank.fatal_error for rank in ranks.values())), None)
     if error:
@@ -52,6 +51,7 @@ def explain(chunks: Iterable[str]) -> Explanation:
     if len(ranks.keys() - {""}) < 2:  # a lone rank's name tells nothing
         findings = [replace(finding, processes=()) for finding in findings]
 
+    threads = [each for rank in ranks.values() for each in rank.threads.values() if each.ops]
     timeline = max(threads, key=lambda thread: thread.ops, default=None)
     failed_first = sorted(ranks.values(), key=lambda rank: not rank.has_failed)
     stage = next(filter(None, (rank.stage for rank in failed_first)), None)
@@ -61,16 +61,30 @@ def explain(chunks: Iterable[str]) -> Explanation:
     return Explanation(sorted(findings, key=rank_of), timeline, stage, other_error)
 
 
+def _stalls(ranks: dict[str, _Rank], failed_ops: set[str | None]) -> list[Finding]:
+    """Returns one finding for each stall that ranks share, with the slowest rank's figures."""
+    stalls = []
+    for name, rank in ranks.items():
+        pauses = [stall for thread in rank.threads.values() for stall in thread.finish(failed_ops)]
+        stalls += [(stall, name) for stall in pauses + rank.progress.findings()]
+    stalls.sort(key=lambda pair: rank_of(pair[0]))
+    alike = grouped(stalls, lambda pair: (pair[0].rule, pair[0].last_op, pair[0].culprit))
+    return [
+        replace(group[0][0], processes=tuple(dict.fromkeys(name for _, name in group if name)))
+        for group in alike.values()
+    ]
+
+
 class _Rank:
     """Hands one rank's records to all that read them."""
 
-    def __init__(self, name: str, crashes: Crashes, timelines: Timelines) -> None:
+    def __init__(self, name: str, crashes: Crashes) -> None:
         self.progress = Progress()
         self.errors = OtherErrors()
         self.has_failed = False
-        self._name, self._crashes, self._timelines = name, crashes, timelines
-        self._scanner = Scanner()
-        self._reader = FailureReader(name, self._add)
+        self.threads: dict[str, Timeline] = {}
+        self.scanner, self.reader = Scanner(self._read), FailureReader(name, self._add)
+        self._crashes = crashes
         self._failed_in: str | None = None
 
     @property
@@ -87,19 +101,11 @@ class _Rank:
         error = self.errors.failure if self.has_failed and not self.progress.went_on else None
         return error if error and error.exception != "KeyboardInterrupt" else None
 
-    def feed(self, text: str) -> None:
-        self._read(self._scanner.feed(text))
-
-    def finish(self) -> None:
-        self._read(self._scanner.finish())
-        self._reader.finish()
-
-    def _read(self, records: Iterable[Record]) -> None:
-        for record in records:
-            self._reader.read(record)
-            self.progress.read(record)
-            if record.kind is Kind.GLOG:
-                self._timelines.read(self._name, record)
+    def _read(self, record: Record) -> None:
+        self.reader.read(record)
+        self.progress.read(record)
+        if record.kind is Kind.GLOG:
+            follow(self.threads, record)
 
     def _add(self, failure: Failure) -> None:
         if failure.signal:

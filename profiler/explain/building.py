@@ -13,7 +13,7 @@ from profiler.analysis.detectors.advice import FIX_ADVICE
 from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.wording import counted, duration
 from profiler.capture.model import Frame
-from profiler.explain.clock import clock, seconds_between
+from profiler.explain.gaps import seconds_between
 from profiler.failures.failure import snake_case
 from profiler.failures.marks import Record
 
@@ -61,10 +61,9 @@ class Gap(NamedTuple):
 
 
 class Timeline:
-    """One thread's build."""
+    """The ops that one thread builds."""
 
-    def __init__(self, rank: str, stamp: Match[str]) -> None:
-        self.rank = rank
+    def __init__(self, stamp: Match[str]) -> None:
         self.ops = 0
         self.seconds = 0.0  # from the first op to the last
         self.types: Counter[str] = Counter()
@@ -72,14 +71,12 @@ class Timeline:
         self.gaps: list[Gap] = []
         self.last: Series | None = None  # None once the program runs
         self._recent: deque[str] = deque(maxlen=len(_CLIP_SCALE_OPS))
-        self._stamp = clock(stamp)
+        self._stamp = stamp
         self._elapsed = 0.0
         self._silence = 0.0  # the longest since the last op
 
     def read(self, stamp: Match[str], line: Match[str] | None) -> None:
-        now = clock(stamp)
-        step = seconds_between(self._stamp, now)
-        self._stamp = now
+        step, self._stamp = seconds_between(self._stamp, stamp), stamp
         self._elapsed += step
         self._silence = max(self._silence, step)
         if line is None:
@@ -92,11 +89,20 @@ class Timeline:
         else:
             self._add_operands(line["inputs"], line["output"])
 
-    def finish(self) -> None:
-        if self.last:
-            self._keep_series(self.last)
-            if self.last.clips:
-                self._keep_gap(self.last)
+    def finish(self, failed_ops: Collection[str | None]) -> Iterator[Finding]:
+        """Ends the last series, and yields the stalls."""
+        last = self.last
+        if last:
+            self._keep_series(last)
+            if last.clips:
+                self._keep_gap(last)
+        for seconds, after in self.gaps:
+            if after.clips and seconds >= CLIP_PAUSE_SECONDS:
+                yield _clip_rescan(after, seconds)
+            elif seconds >= OTHER_PAUSE_SECONDS:
+                yield _pause(after, seconds)
+        if last and last.clips and last.op not in failed_ops:
+            yield _clip_rescan(last, None)
 
     def _add_op(self, op: str) -> None:
         self.ops += 1
@@ -145,53 +151,13 @@ class Timeline:
             self.gaps = sorted([*self.gaps, gap], key=lambda g: -g.seconds)[:KEPT]
 
 
-class Timelines:
-    """Sorts glog lines by thread. A thread is followed from its first op."""
-
-    def __init__(self) -> None:
-        self._threads: dict[tuple[str, str], Timeline] = {}
-
-    def read(self, rank: str, record: Record) -> None:
-        key = rank, record.mark["thread"]
-        line = _LINE.match(record.tail)
-        if line and key not in self._threads and len(self._threads) < MAX_THREADS:
-            self._threads[key] = Timeline(rank, record.mark)
-        if key in self._threads:
-            self._threads[key].read(record.mark, line)
-
-    def finish(self) -> list[Timeline]:
-        for timeline in self._threads.values():
-            timeline.finish()
-        return [timeline for timeline in self._threads.values() if timeline.ops]
-
-
-def find_stalls(
-    timelines: list[Timeline], failed_ops: Collection[str | None]
-) -> list[tuple[Finding, str]]:
-    """The log's stalls, each with its rank."""
-    return [(stall, t.rank) for t in timelines for stall in _stalls(t, failed_ops)]
-
-
-def merged_over_ranks(stalls: list[tuple[Finding, str]]) -> list[Finding]:
-    """One finding for each stall that ranks share, with the slowest rank's figures."""
-    findings: dict[tuple[object, ...], Finding] = {}
-    for stall, rank in sorted(stalls, key=lambda item: -(item[0].seconds or 0)):
-        key = stall.rule, stall.last_op, stall.culprit
-        known = findings.setdefault(key, stall)
-        if rank and rank not in known.processes:
-            findings[key] = replace(known, processes=(*known.processes, rank))
-    return list(findings.values())
-
-
-def _stalls(timeline: Timeline, failed_ops: Collection[str | None]) -> Iterator[Finding]:
-    for gap in timeline.gaps:
-        if gap.after.clips and gap.seconds >= CLIP_PAUSE_SECONDS:
-            yield _clip_rescan(gap.after, round(gap.seconds, 6))
-        elif gap.seconds >= OTHER_PAUSE_SECONDS:
-            yield _pause(gap)
-    last = timeline.last
-    if last and last.clips and last.op not in failed_ops:
-        yield _clip_rescan(last, None)
+def follow(threads: dict[str, Timeline], record: Record) -> None:
+    """Gives a glog line to its thread's timeline, which begins with the first op."""
+    thread, line = record.mark["thread"], _LINE.match(record.tail)
+    if line and thread not in threads and len(threads) < MAX_THREADS:
+        threads[thread] = Timeline(record.mark)
+    if thread in threads:
+        threads[thread].read(record.mark, line)
 
 
 def _parameters(series: Series) -> str:
@@ -227,17 +193,16 @@ def _clip_rescan(series: Series, seconds: float | None) -> Finding:
     )
 
 
-def _pause(gap: Gap) -> Finding:
-    series = gap.after
+def _pause(series: Series, seconds: float) -> Finding:
     output = f", which made {series.last_output}" if series.last_output else ""
     return Finding(
         kind=SLOW,
-        title=f"No op was built for {duration(gap.seconds)} after {series.op}",
+        title=f"No op was built for {duration(seconds)} after {series.op}",
         evidence=(
             f"The log is silent after {counted(series.length, f'{series.op} op')}{output}, and "
             "then the build continues. The log does not show what ran in that time."
         ),
         advice="Run the job as `paddle-compile-prof script.py` to see the line that took the time.",
-        seconds=round(gap.seconds, 6),
+        seconds=seconds,
         last_op=series.op,
     )

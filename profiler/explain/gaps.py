@@ -1,14 +1,14 @@
-"""Finds the longest gap between time stamps in a job's start, and the waits that a log names."""
+"""Reads time stamps: the longest gap in a job's start, and the waits that a log names."""
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import Match, NamedTuple
 
 from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.wording import duration
-from profiler.explain.clock import STAMP, clock, seconds_between
-from profiler.failures.quoting import quotable, shortened
+from profiler.failures.failure import quotable, shortened
 
 LONG_SECONDS = 30.0
 MAX_SECONDS = 12 * 3600  # more lies between two runs
@@ -93,7 +93,7 @@ class Gaps:
         self._gaps: dict[str, _Gap] = {}  # the longest before each wording of a line
         self._again: dict[str, float] = {}  # and the longest of the others
         self._last: Match[str] | None = None
-        self._latest: dict[object, tuple[str, float]] = {}  # for each format of time stamp
+        self._latest: dict[object, Match[str]] = {}  # for each format of time stamp
         self._is_starting = True
         self._doing: tuple[KnownWait, str] | None = None  # and the line that says so
         self._waits: dict[KnownWait, tuple[float, str]] = {}
@@ -136,12 +136,11 @@ class Gaps:
         last, self._last = self._last, stamp
         if not last or last["time"][:8] == stamp["time"][:8]:
             return
-        before, now = clock(last), clock(stamp)
         # Buffers and launchers print old lines late, so time counts from the latest one seen.
-        if not seconds_between(before, self._latest.get(_format(last), before)):
-            self._latest[_format(last)] = before
-        latest = self._latest.get(_format(stamp), before)
-        seconds = round(min(seconds_between(before, now), seconds_between(latest, now)), 6)
+        if not seconds_between(last, self._latest.get(_format(last), last)):
+            self._latest[_format(last)] = last
+        latest = self._latest.get(_format(stamp), last)
+        seconds = min(seconds_between(last, stamp), seconds_between(latest, stamp))
         most = MAX_SECONDS if _format(last) == _format(stamp) else MAX_SECONDS_ACROSS_LOGGERS
         is_whole_run = "Pod completed" in stamp.string  # the launcher is silent while it runs
         if USUAL_SHARE * LONG_SECONDS <= seconds <= most and not is_whole_run:
@@ -190,3 +189,33 @@ def _format(stamp: Match[str]) -> object:
 
 def _quoted(line: str) -> str:
     return f'"{shortened(quotable(line))}"'
+
+
+_MONTHS = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
+# A date near the start of a line, or a time with no date at its very start.
+STAMP = re.compile(
+    rf"(?:.{{0,40}}?(?<!\d)(?P<year>20\d\d[-/.]?)?(?P<month>[01]\d|{_MONTHS})(?P<joint>[-/. ]?)"
+    r"(?P<day>[ 0-3]\d)(?:/20\d\d)?[ T_-]{1,8}|\[?)(?P<time>\d\d:\d\d:\d\d(?:[.,]\d{1,9})?)"
+)
+_DAYS_BEFORE_MONTH = (0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334)
+
+
+def seconds_between(before: Match[str], after: Match[str]) -> float:
+    """Returns the time between two stamps, which have no year, or 0 if it runs backwards."""
+    days = 0
+    if before.group("month", "day") != after.group("month", "day"):
+        days = (_day_of_year(after) - _day_of_year(before)) % 365
+        days += _day_of_year(before) == 60 and before["day"] == "29"  # as 1 March is the 60th too
+    seconds = days * 86400 + _time_of_day(after["time"]) - _time_of_day(before["time"])
+    return max(round(seconds, 6), 0.0) if days < 180 else 0.0
+
+
+def _day_of_year(stamp: Match[str]) -> int:
+    month = stamp["month"] or "01"
+    index = int(month) - 1 if month.isdigit() else _MONTHS.split("|").index(month)
+    return _DAYS_BEFORE_MONTH[index % 12] + int(stamp["day"] or 1)
+
+
+@functools.lru_cache(maxsize=16)  # each stamp ends one interval, and begins the next
+def _time_of_day(time: str) -> float:
+    return int(time[:2]) * 3600 + int(time[3:5]) * 60 + float(time[6:].replace(",", "."))

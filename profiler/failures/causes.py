@@ -62,8 +62,7 @@ class Cause(NamedTuple):
 
 def settled_cause(failure: Failure) -> Cause | None:
     """The failure's cause, if it is known. Those that take no arithmetic are rows of a table."""
-    detectors = _rpc_size, _gpu_arch, _id_range, _known_by_wording
-    return next(filter(None, (detect(failure) for detect in detectors)), None)
+    return _rpc_size(failure) or _gpu_arch(failure) or _id_range(failure) or _by_wording(failure)
 
 
 def negative_values(failure: Failure) -> str:
@@ -79,7 +78,7 @@ def _captured(text: str, *patterns: str) -> str | None:
     return next((match[1] for match in matches if match), None)
 
 
-def _known_by_wording(failure: Failure) -> Cause | None:
+def _by_wording(failure: Failure) -> Cause | None:
     wording, trail = failure.wording, failure.trail
     for known in KNOWN_FAILURES:
         is_said = any(re.search(pattern, wording) for pattern in known.wordings)

@@ -13,9 +13,8 @@ from paddle_compile_hooks.shared import origins
 from profiler.analysis.findings import HAZARD, Finding
 from profiler.capture.model import Frame
 from profiler.failures import causes
-from profiler.failures.failure import Failure, user_frames
+from profiler.failures.failure import Failure, shortened, user_frames
 from profiler.failures.known import GPU_FAULT, RANK_FAILED
-from profiler.failures.quoting import shortened
 
 MAX_FAILURES = 100  # distinct ones; the first are the causes of the rest
 ERROR = "error"  # the rule for one of no known kind

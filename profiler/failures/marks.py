@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import re
 from enum import Enum, auto
-from typing import Iterator, Match, NamedTuple, Pattern
+from typing import Callable, Match, NamedTuple, Pattern
 
 from profiler.failures.known import BAD_TARGET, KNOWN_FAILURES
 
 MAX_MARK_CHARS = 1000  # every pattern keeps within this, which keeps the time linear
-
 MAX_RECORD_CHARS = 16_000  # a C++ stack is one record
 
 _SCAN_AT_CHARS = 2 * MAX_RECORD_CHARS
@@ -23,7 +22,6 @@ class Kind(Enum):
     GLOG = auto()
     OP = auto()
     MESSAGE = auto()  # Paddle's own words follow
-    ASSERTION = auto()  # printed by a GPU kernel
     EXCEPTION = auto()  # anyone's words follow
     SYMPTOM = auto()  # a phrase that tells a cause even when it is all that was pasted
     HUGE_NUMBER = auto()
@@ -50,14 +48,9 @@ class Kind(Enum):
 MILESTONES = frozenset(kind for kind in Kind if kind.value >= Kind.PASS.value)
 
 
-class _Mark(NamedTuple):
-    kind: Kind
-    needle: str  # text without it is not searched
-    pattern: Pattern[str]
-
-
-def _mark(kind: Kind, needle: str, pattern: str | None = None) -> _Mark:
-    return _Mark(kind, needle, re.compile(pattern or re.escape(needle)))
+def _mark(kind: Kind, needle: str, pattern: str | None = None) -> tuple[Kind, str, Pattern[str]]:
+    """Returns a row of `_MARKS`. Text without the needle is not searched for the pattern."""
+    return kind, needle, re.compile(pattern or re.escape(needle))
 
 
 _ERROR_TYPE = (
@@ -114,8 +107,8 @@ _MARKS = (
         "terminated with signal",
         r"terminated with signal \d{1,2}, (?P<signal>[A-Za-z ]{1,40})",
     ),
-    _mark(
-        Kind.ASSERTION,
+    _mark(  # printed by a GPU kernel
+        Kind.MESSAGE,
         " Assertion",
         r"(?:Error|Exception): (?P<file>\S{1,300}):(?P<line>\d{1,7}) (?=Assertion)",
     ),
@@ -220,21 +213,21 @@ class Record(NamedTuple):
 
 
 class Scanner:
-    """Yields the same records however the text is cut into pieces."""
+    """Calls `read` with the same records however the text is cut into pieces."""
 
-    def __init__(self) -> None:
-        self._held = ""
+    def __init__(self, read: Callable[[Record], None]) -> None:
+        self._read, self._held = read, ""
 
-    def feed(self, text: str) -> Iterator[Record]:
+    def feed(self, text: str) -> None:
         self._held += text
         if len(self._held) >= _SCAN_AT_CHARS:
             # A record that starts before this has its whole tail, and the mark that ends it.
-            yield from self._scan(len(self._held) - MAX_RECORD_CHARS - 2 * MAX_MARK_CHARS)
+            self._scan(len(self._held) - MAX_RECORD_CHARS - 2 * MAX_MARK_CHARS)
 
-    def finish(self) -> Iterator[Record]:
-        return self._scan(len(self._held))
+    def finish(self) -> None:
+        self._scan(len(self._held))
 
-    def _scan(self, limit: int) -> Iterator[Record]:
+    def _scan(self, limit: int) -> None:
         text = self._held
         marks = _marks_in(text)
         ends = [mark.start() for _, mark in marks[1:]] + [len(text)]
@@ -244,5 +237,5 @@ class Scanner:
                 break
             start = mark.end()
             resume = max(limit, start)
-            yield Record(kind, mark, text[start : min(end, start + MAX_RECORD_CHARS)])
+            self._read(Record(kind, mark, text[start : min(end, start + MAX_RECORD_CHARS)]))
         self._held = text[resume:]

@@ -7,13 +7,18 @@ is a set of slots, and the next one begins with a record that can only be its st
 from __future__ import annotations
 
 import re
-from typing import Callable, ClassVar, NamedTuple, TypeVar
+from typing import Callable, TypeVar
 
 from profiler.capture.model import Locate
-from profiler.failures import frames
-from profiler.failures.failure import Failure
+from profiler.failures.failure import (
+    Failure,
+    function_name,
+    native_file,
+    numbered_functions,
+    python_frame,
+    quotable,
+)
 from profiler.failures.marks import MAX_RECORD_CHARS, MILESTONES, Kind, Record, Scanner
-from profiler.failures.quoting import quotable
 
 MAX_FRAMES = 200
 MAX_SOURCE_CHARS = 600  # a notebook shows the lines around it too
@@ -53,18 +58,22 @@ _HEADING = re.compile(r"(?:\s|-{4,})*(?:Error: )?")
 def read_failures(text: str, locate: Locate) -> list[Failure]:
     """Returns the failures in one traceback. There is always one, which may be empty."""
     failures: list[Failure] = []
-    scanner, reader = Scanner(), FailureReader("", failures.append, locate)
-    for record in (*scanner.feed(text), *scanner.finish()):
-        reader.read(record)
+    reader = FailureReader("", failures.append, locate)
+    scanner = Scanner(reader.read)
+    scanner.feed(text)
+    scanner.finish()
     reader.finish()
     return failures
 
 
 class FailureReader:
-    """Calls `report` with each failure, once the records show that it is complete."""
+    """Calls `report` with each failure, once the records show that it is complete.
+
+    A record goes to the method of its kind, such as `_on_signal`.
+    """
 
     def __init__(
-        self, rank: str, report: Callable[[Failure], None], locate: Locate = frames.python_frame
+        self, rank: str, report: Callable[[Failure], None], locate: Locate = python_frame
     ) -> None:
         self._locate = locate
         self._report = report
@@ -80,15 +89,13 @@ class FailureReader:
             self._source = f"{self._source}{mark[0]}{tail}"[-MAX_RECORD_CHARS:]
             return
         self._source = tail if kind is Kind.PYTHON_FRAME else ""
-        if kind is Kind.GLOG and mark["level"] != "F":
-            self._read_other_thread(tail)
-        elif self._is_in_message(kind):
+        if self._is_in_message(kind):
             self._message = f"{self._message}{mark[0]}{tail}"
-        elif kind in MILESTONES:
+        elif kind in MILESTONES or (kind is Kind.GLOG and mark["level"] != "F"):
             self._read_other_thread(tail)
         else:
             self._end_message()
-            self._HANDLERS[kind](self, record)
+            getattr(self, f"_on_{kind.name.lower()}")(record)
         self._opens_warning = kind is Kind.GLOG and mark["level"] == "W" and not tail.strip(" ")
 
     def finish(self) -> None:
@@ -138,44 +145,52 @@ class FailureReader:
             return False
         return from_paddle or "\n" not in message  # only Paddle's own run over several lines
 
-    def _begin_message(self, record: Record) -> None:
+    def _on_message(self, record: Record) -> None:
         kind, mark, tail = record
         self._begin_if_complete()
         self._failure.from_paddle |= kind not in (Kind.EXCEPTION, Kind.SYMPTOM)
-        if kind in (Kind.GLOG, Kind.ASSERTION):
-            self._failure.location = frames.native_file(mark["file"]), int(mark["line"])
+        if "file" in mark.re.groupindex:
+            self._failure.location = native_file(mark["file"]), int(mark["line"])
             self._failure.forget_traceback()  # an earlier exception's: C++ prints none
         if kind is Kind.SYMPTOM:
             self._failure.is_warning = self._opens_warning
         self._message = mark[0] + tail if kind is Kind.SYMPTOM else tail
 
-    def _read_exception(self, record: Record) -> None:
-        self._begin_message(record)
+    def _on_exception(self, record: Record) -> None:
+        self._on_message(record)
         self._failure.exception = record.mark[record.mark.lastgroup or 0]
         if record.mark.lastgroup == "bare":
             self._message = None
             self.finish()
 
-    def _read_chain(self, record: Record) -> None:
+    def _on_chain(self, record: Record) -> None:
         self.finish()
         self._failure.is_chained = True
 
     def _end_message(self) -> None:
-        if self._message is not None:
-            failure = self._failure
-            raw = self._message.lstrip() if failure.from_paddle else self._message
-            failure.message, failure.hint, location = _parsed_message(raw)
-            failure.location = location or failure.location
-            self._message = None
+        """Splits off the hint and the C++ line that raised. With no such line, one line counts."""
+        if self._message is None:
+            return
+        failure = self._failure
+        raw = self._message.lstrip() if failure.from_paddle else self._message
+        place, self._message = _LOCATION.search(raw), None
+        if place:
+            failure.location = native_file(place[1]), int(place[2])
+        # Where a paste has lost its line ends, Chinese is the reporter's words.
+        end = place or _LINE_END.search(raw) or _CHINESE.search(raw)
+        body = _HEADING.sub("", raw[: end.start()] if end else raw, count=1)
+        text, *hints = _HINT.split(body, maxsplit=1)
+        failure.message = quotable(text).rstrip(",")
+        failure.hint = quotable("".join(hints)).rstrip("]")
 
-    def _read_op(self, record: Record) -> None:
+    def _on_op(self, record: Record) -> None:
         if not record.mark[0].startswith("["):  # only that form follows the message
             self._begin_if_complete()
         op = record.mark["op"]
         if not self._failure.named_op and not op.startswith(_WRAPPER_OPS):
             self._failure.named_op = op.rpartition(".")[2]
 
-    def _read_signal(self, record: Record) -> None:
+    def _on_signal(self, record: Record) -> None:
         signal = _SIGNALS.get(record.mark["signal"], record.mark["signal"])
         failure = self._failure
         stack_is_anothers = record.kind is Kind.SIGNAL_THEN_STACK and failure.native
@@ -185,7 +200,7 @@ class FailureReader:
         self._failure.signal = signal
         self._failure.sent_by_itself |= bool(_OWN_SIGNAL.search(record.tail[:200]))
 
-    def _begin_stack(self, record: Record) -> None:
+    def _on_run_stack(self, record: Record) -> None:
         if record.kind is not Kind.NATIVE_STACK or record.mark[0].startswith("C++"):
             self._begin_if_complete()
         self._stack = record
@@ -204,7 +219,7 @@ class FailureReader:
         stack.insert(len(stack) if innermost_first else 0, frame)
         del stack[MAX_FRAMES:]
 
-    def _read_python_frame(self, record: Record) -> None:
+    def _on_python_frame(self, record: Record) -> None:
         fields, arrow = record.mark.groupdict(), _ARROW.search(record.tail)
         line = fields.get("line") or (arrow and arrow[1])
         if not line:
@@ -221,72 +236,32 @@ class FailureReader:
 
     def _read_numbered_frames(self, text: str) -> None:
         if self._in_stack(Kind.NATIVE_STACK):
-            for function in frames.numbered_functions(text):
+            for function in numbered_functions(text):
                 self._push(self._failure.native, function)
 
-    def _read_native_frame(self, record: Record) -> None:
+    def _on_native_frame(self, record: Record) -> None:
         self._stack = None
         if len(self._failure.native) < MAX_FRAMES:
-            self._failure.native.append(frames.function_name(record.tail))
+            self._failure.native.append(function_name(record.tail))
 
-    def _read_debugger(self, record: Record) -> None:
+    def _on_debugger(self, record: Record) -> None:
         self._failure.in_debugger = True
         if record.mark.lastgroup == "frame":
-            self._read_native_frame(record)
+            self._on_native_frame(record)
             place = _GDB_PLACE.search(record.tail)
             if place and not self._failure.location and self._failure.functions:
-                self._failure.location = frames.native_file(place[1]), int(place[2])
+                self._failure.location = native_file(place[1]), int(place[2])
 
-    def _read_huge_number(self, record: Record) -> None:
+    def _on_huge_number(self, record: Record) -> None:
         """Keeps one that may be an id. A debugger shows many others, such as `npos`."""
         failure, name = self._failure, record.mark["name"]
         may_be_an_id = failure.in_debugger and (not name or _NAME_OF_AN_ID.search(name))
         if may_be_an_id and len(failure.huge_numbers) < MAX_FRAMES:
             failure.huge_numbers.append(int(record.mark["number"]))
 
-    def _read_capability(self, record: Record) -> None:
+    def _on_capability(self, record: Record) -> None:
         self._failure.capability = f"{record.mark['major']}.{record.mark['minor']}"
 
-    _HANDLERS: ClassVar[dict[Kind, Callable[[FailureReader, Record], None]]] = {
-        Kind.GLOG: _begin_message,
-        Kind.MESSAGE: _begin_message,
-        Kind.ASSERTION: _begin_message,
-        Kind.EXCEPTION: _read_exception,
-        Kind.CHAIN: _read_chain,
-        Kind.SYMPTOM: _begin_message,
-        Kind.OP: _read_op,
-        Kind.SIGNAL: _read_signal,
-        Kind.SIGNAL_THEN_STACK: _read_signal,
-        Kind.RUN_STACK: _begin_stack,
-        Kind.BUILD_STACK: _begin_stack,
-        Kind.NATIVE_STACK: _begin_stack,
-        Kind.PYTHON_FRAME: _read_python_frame,
-        Kind.NATIVE_FRAME: _read_native_frame,
-        Kind.DEBUGGER: _read_debugger,
-        Kind.HUGE_NUMBER: _read_huge_number,
-        Kind.CAPABILITY: _read_capability,
-    }
-
-
-class _Message(NamedTuple):
-    text: str
-    hint: str
-    location: tuple[str, int] | None
-
-
-def _parsed_message(raw: str) -> _Message:
-    """Splits off the hint and the C++ line that raised it. With no such line, one line counts."""
-    place = _LOCATION.search(raw)
-    body = raw[: place.start()] if place else _first_line(raw)
-    text, *hints = _HINT.split(_HEADING.sub("", body, count=1), maxsplit=1)
-    return _Message(
-        quotable(text).rstrip(","),
-        quotable("".join(hints)).rstrip("]"),
-        (frames.native_file(place[1]), int(place[2])) if place else None,
-    )
-
-
-def _first_line(raw: str) -> str:
-    """The text up to a line end. Where a paste has lost those, Chinese is the reporter's words."""
-    end = _LINE_END.search(raw) or _CHINESE.search(raw)
-    return raw[: end.start()] if end else raw
+    _on_glog = _on_symptom = _on_message
+    _on_signal_then_stack = _on_signal
+    _on_build_stack = _on_native_stack = _on_run_stack

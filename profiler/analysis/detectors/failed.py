@@ -18,9 +18,8 @@ from profiler.analysis.time.slices import WORKER, Activity, Slice
 from profiler.capture.model import Predictor, Process, Raised, Span
 from profiler.failures import stages
 from profiler.failures.crashes import ERROR, first_cause
-from profiler.failures.failure import Failure
+from profiler.failures.failure import Failure, quotable
 from profiler.failures.known import MEMORY_ADVICE
-from profiler.failures.quoting import quotable
 from profiler.failures.reader import read_failures
 
 MAX_WORKER_ERRORS = 3  # of different kinds
