@@ -26,7 +26,6 @@ class ForIter(NamedTuple):
 class Step(NamedTuple):
     """An instruction."""
 
-    offset: int
     operation: str
     line: int
     jumps_back: bool
@@ -64,7 +63,7 @@ _OLD_EFFECTS = {
 
 
 def steps_of(code: CodeType) -> list[Step]:
-    """Returns all of the code's instructions, in order."""
+    """Returns the instruction at every second byte. From 3.11 one may take up several places."""
     instructions = list(dis.get_instructions(code))
     starts = dict(dis.findlinestarts(code))
     lines = [code.co_firstlineno]
@@ -73,20 +72,13 @@ def steps_of(code: CodeType) -> list[Step]:
     del lines[0]
     has_loops = any(instruction.opname in _LOOP_HEADS for instruction in instructions)
     stacks = _stacks(code, instructions, lines) if has_loops else {}
-    return [
-        Step(
-            each.offset,
-            each.opname,
-            line,
-            jumps_back=each.opcode in _JUMPS and each.argval <= each.offset,
-            loops=_loops_on(stacks.get(each.offset, ())),
-        )
-        for each, line in zip(instructions, lines)
-    ]
-
-
-def _loops_on(stack: _Stack) -> tuple[ForIter, ...]:
-    return tuple(entry for entry in stack if isinstance(entry, ForIter))
+    steps: list[Step] = []
+    for each, line in zip(instructions, lines):
+        loops = tuple(entry for entry in stacks.get(each.offset, ()) if isinstance(entry, ForIter))
+        jumps_back = each.opcode in _JUMPS and each.argval <= each.offset
+        steps += steps[-1:] * (each.offset // 2 - len(steps))
+        steps.append(Step(each.opname, line, jumps_back, loops))
+    return steps + steps[-1:] * (len(code.co_code) // 2 - len(steps))
 
 
 def _stacks(

@@ -19,8 +19,8 @@ from profiler.sidecar.loops.objects import (
     require,
     word_at,
 )
-from profiler.sidecar.loops.sources import Function, Place, Signature, find_function
-from profiler.sidecar.loops.syntax import Name, Scan, While, arguments_of, name_of
+from profiler.sidecar.loops.sources import Function, Signature, find_function
+from profiler.sidecar.loops.syntax import Loop, Name, Scan, While, arguments_of, name_of
 
 _DEEPEST = 2000
 _MOST_CODES = 10_000
@@ -48,10 +48,10 @@ class Call(NamedTuple):
 
 
 class Frame(NamedTuple):
-    """A frame's instruction, variables and value stack, all from one read."""
+    """A frame's running loops, variables and value stack, all from one read."""
 
     function: Function
-    place: Place
+    loops: tuple[Loop, ...]
     data: bytes
 
     def slot(self, index: int) -> int:
@@ -100,7 +100,7 @@ class Frames:
         slots = function.stack_start + function.code.co_stacksize
         data = self._objects.read(call.address, layouts.FRAME_SLOTS + slots * WORD)
         require(word_at(data, layouts.FRAME_CODE) == call.code.address)
-        return Frame(function, function.place(_offset(data, call.code.address)), data)
+        return Frame(function, function.loops_at(_offset(data, call.code.address)), data)
 
     def _headers(self, thread_state: int) -> list[tuple[int, bytes]]:
         """Follows the links between frames. It does no more, so the stack has no time to change."""
@@ -163,12 +163,12 @@ class Frames:
         smaller = [number for number in numbers if number < (length or 0)]
         return Progress(length, max(smaller, default=None), item)
 
-    def of_scans(self, frame: Frame, scans: tuple[Scan, ...]) -> Progress:
+    def of_scan(self, frame: Frame, scan: Scan) -> Progress:
         """Measures the largest of the containers that one line walks."""
         walked = []
-        for scan in scans:
-            value = self._value(frame, scan.container)
-            if value and (not scan.sequences_only or self._objects.is_sequence(value)):
+        for walk in scan.walks:
+            value = self._value(frame, walk.container)
+            if value and (not walk.sequences_only or self._objects.is_sequence(value)):
                 walked.append(value)
         return self._largest(walked)
 

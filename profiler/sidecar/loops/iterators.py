@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Callable, Sequence
+from typing import Sequence
 
 from profiler.sidecar.loops.frames import Frame, Frames
 from profiler.sidecar.loops.layouts import ITEMS, VERSION
@@ -15,11 +15,20 @@ from profiler.sidecar.loops.objects import (
     most_telling,
     require,
 )
-from profiler.sidecar.loops.sources import Iteration
+from profiler.sidecar.loops.syntax import For
 
 _INT = Item("int", builtin=True)
 _MOST_ITERATORS = 200  # in one stack
 _LARGEST_ORDERED_DICT = 20_000  # that is searched for the position
+
+# By the name of its type, the fields of an iterator that hold what is to be read.
+_WRAPPED = {"enumerate": 1, "filter": 1, "chain": 1}  # of a chain, only the part being walked
+_IN_STEP = {"zip": 1, "map": 0}  # a tuple of iterators
+_DICTS = [
+    f"dict_{way}{part}iterator" for way in ("", "reverse") for part in ("key", "value", "item")
+]
+_LEFT = {"set_iterator": 3, **dict.fromkeys(_DICTS, 4)}  # how many items are still to come
+_ITEMS_AT_A_TIME = {"combinations": 3, "combinations_with_replacement": 3, "permutations": 4}
 
 
 class Iterators:
@@ -33,9 +42,9 @@ class Iterators:
         self._frames = frames
         self._seen: set[int] = set()
 
-    def of_loop(self, frame: Frame, loop: Iteration) -> Progress:
+    def of_loop(self, frame: Frame, loop: For) -> Progress:
         iterator = frame.stacked(loop.slot)
-        start = loop.syntax.range_start if VERSION >= (3, 12) else None
+        start = loop.range_start if VERSION >= (3, 12) else None
         first = self._frames.evaluate(frame, start) if start else None
         length, position, item, paired_with = self._decode(iterator, first)
         if length is None:
@@ -44,7 +53,7 @@ class Iterators:
         if (position or 0) > length:  # the list was shortened, or is no longer the same one
             return UNKNOWN
         if item is None and position != 0:
-            item = self._frames.item(frame, loop.syntax.variables)
+            item = self._frames.item(frame, loop.variables)
         return Progress(length, position, item, paired_with)
 
     def _decode(self, iterator: int, first: int | None = None) -> Progress:
@@ -54,12 +63,42 @@ class Iterators:
         if iterator in self._seen or len(self._seen) > _MOST_ITERATORS:
             return UNKNOWN
         self._seen.add(iterator)
-        if kind.builtin_name == "range_iterator":
+        name = kind.builtin_name
+        if name in ("list_iterator", "tuple_iterator"):
+            return self._sequence(iterator, step=1)
+        if name in ("list_reverseiterator", "reversed"):
+            return self._sequence(iterator, step=-1)
+        if name == "range_iterator":
             return self._range(iterator, first)
-        if kind.builtin_name == "enumerate":
-            return self._decode(self._objects.fields(iterator, 2)[1], first)
-        decoder = _DECODERS.get(kind.builtin_name)
-        return decoder(self, iterator) if decoder else UNKNOWN
+        if name in _WRAPPED:
+            wrapped = self._field(iterator, _WRAPPED[name])
+            return self._decode(wrapped, first) if wrapped else UNKNOWN
+        if name in _IN_STEP:
+            return self._together(self._field(iterator, _IN_STEP[name]))
+        if name in _LEFT:
+            _, length, *_, left = self._objects.fields(iterator, _LEFT[name] + 1)
+            return Progress(length, length - left)
+        if name in ("_deque_iterator", "_deque_reverse_iterator"):
+            _, _, deque, _, left = self._objects.fields(iterator, 5)
+            length = self._field(deque, 0)
+            return Progress(length, length - left)
+        if name == "odict_iterator":
+            return self._ordered_dict(iterator)
+        if name == "product":
+            pools, indices = self._objects.fields(iterator, 2)
+            return self._nested(self._members(pools), indices)
+        if name in _ITEMS_AT_A_TIME:
+            pool, indices, *_, count = self._objects.fields(iterator, _ITEMS_AT_A_TIME[name] + 1)
+            return self._nested([pool] * min(count, 2), indices)
+        return self._generator(iterator) if name == "generator" else UNKNOWN
+
+    def _field(self, address: int, index: int) -> int:
+        return self._objects.fields(address, index + 1)[index]
+
+    def _members(self, of_tuple: int) -> Sequence[int]:
+        count, _ = self._objects.element(of_tuple, 0)
+        require(0 < count < _MOST_ITERATORS)
+        return self._objects.words(of_tuple + ITEMS, count)
 
     def _range(self, iterator: int, first: int | None) -> Progress:
         if VERSION < (3, 12):
@@ -73,37 +112,17 @@ class Iterators:
             length = position + left
         return Progress(length, position, _INT) if length < LONGEST else Progress(item=_INT)
 
-    def _forward(self, iterator: int) -> Progress:
+    def _sequence(self, iterator: int, step: int) -> Progress:
         upcoming, sequence = self._objects.fields(iterator, 2)
-        length, current = self._objects.element(sequence, max(upcoming - 1, 0))
-        item = self._objects.item(current)
-        later, same_sequence = self._objects.fields(iterator, 2)
-        # A freed list's address goes to the very next list that is made.
-        is_same_walk = same_sequence == sequence and later >= upcoming
-        return Progress(length, upcoming, item) if is_same_walk else UNKNOWN
-
-    def _backward(self, iterator: int) -> Progress:
-        upcoming, sequence = self._objects.fields(iterator, 2)
-        if not self._objects.is_sequence(sequence):
+        if step < 0 and not self._objects.is_sequence(sequence):
             return UNKNOWN
-        length, current = self._objects.element(sequence, upcoming + 1)
+        length, current = self._objects.element(sequence, max(upcoming - step, 0))
         item = self._objects.item(current)
         later, same_sequence = self._objects.fields(iterator, 2)
-        is_same_walk = same_sequence == sequence and later <= upcoming < length
-        return Progress(length, length - 1 - upcoming, item) if is_same_walk else UNKNOWN
-
-    def _dict(self, iterator: int) -> Progress:
-        _, length, _, _, left = self._objects.fields(iterator, 5)
-        return Progress(length, length - left)
-
-    def _set(self, iterator: int) -> Progress:
-        _, length, _, left = self._objects.fields(iterator, 4)
-        return Progress(length, length - left)
-
-    def _deque(self, iterator: int) -> Progress:
-        _, _, deque, _, left = self._objects.fields(iterator, 5)
-        (length,) = self._objects.fields(deque, 1)
-        return Progress(length, length - left)
+        position = upcoming if step > 0 else length - 1 - upcoming
+        # A freed list's address goes to the very next list that is made.
+        is_same_walk = same_sequence == sequence and (later - upcoming) * step >= 0
+        return Progress(length, position, item) if is_same_walk and position >= 0 else UNKNOWN
 
     def _ordered_dict(self, iterator: int) -> Progress:
         """Finds the place of the next key, which can be done if no entry was moved or deleted."""
@@ -117,48 +136,18 @@ class Iterators:
             return Progress(length)
         return Progress(length, length - 1 - index if is_reversed else index)
 
-    def _zip(self, iterator: int) -> Progress:
-        return self._together(self._objects.fields(iterator, 2)[1])
-
-    def _map(self, iterator: int) -> Progress:
-        return self._together(self._objects.fields(iterator, 1)[0])
-
-    def _filter(self, iterator: int) -> Progress:
-        return self._decode(self._objects.fields(iterator, 2)[1])
-
     def _together(self, iterators: int) -> Progress:
         """Reads a tuple of iterators that stop with the shortest."""
-        count, _ = self._objects.element(iterators, 0)
-        require(0 < count < _MOST_ITERATORS)
-        parts = list(map(self._decode, self._objects.words(iterators + ITEMS, count)))
-        if count == 1:
+        parts = list(map(self._decode, self._members(iterators)))
+        if len(parts) == 1:
             return parts[0]
         lengths = [p.length for p in parts if p.length is not None and p.paired_with is None]
-        if len(lengths) < count:
+        if len(lengths) < len(parts):
             return UNKNOWN
         items = [part.item for part in parts]
         return Progress(
             min(lengths), parts[0].position, most_telling(items) if all(items) else None
         )
-
-    def _chain(self, iterator: int) -> Progress:
-        """Reads the part of a chain that is being walked. The others are not known."""
-        _, active = self._objects.fields(iterator, 2)
-        return self._decode(active) if active else UNKNOWN
-
-    def _product(self, iterator: int) -> Progress:
-        pools, indices = self._objects.fields(iterator, 2)
-        count, _ = self._objects.element(pools, 0)
-        require(count < _MOST_ITERATORS)
-        return self._nested(self._objects.words(pools + ITEMS, count), indices)
-
-    def _combinations(self, iterator: int) -> Progress:
-        pool, indices, _, count = self._objects.fields(iterator, 4)
-        return self._nested([pool] * min(count, 2), indices)
-
-    def _permutations(self, iterator: int) -> Progress:
-        pool, indices, _, _, count = self._objects.fields(iterator, 5)
-        return self._nested([pool] * min(count, 2), indices)
 
     def _nested(self, pools: Sequence[int], indices: int) -> Progress:
         """Reads an iterator that stands for one loop over each pool, and gives the two longest."""
@@ -178,35 +167,8 @@ class Iterators:
         if call.code.function is None:
             return UNKNOWN
         frame = self._frames.read(call)
-        loops = frame.place.loops
-        if len(loops) != 1 or not isinstance(loops[0], Iteration):
+        loops = frame.loops
+        if len(loops) != 1 or not isinstance(loops[0], For):
             return UNKNOWN
         self._frames.confirm(call.code)
         return self.of_loop(frame, loops[0])
-
-
-_DECODERS: dict[str | None, Callable[[Iterators, int], Progress]] = {
-    "list_iterator": Iterators._forward,
-    "tuple_iterator": Iterators._forward,
-    "list_reverseiterator": Iterators._backward,
-    "reversed": Iterators._backward,
-    "dict_keyiterator": Iterators._dict,
-    "dict_valueiterator": Iterators._dict,
-    "dict_itemiterator": Iterators._dict,
-    "dict_reversekeyiterator": Iterators._dict,
-    "dict_reversevalueiterator": Iterators._dict,
-    "dict_reverseitemiterator": Iterators._dict,
-    "odict_iterator": Iterators._ordered_dict,
-    "set_iterator": Iterators._set,
-    "_deque_iterator": Iterators._deque,
-    "_deque_reverse_iterator": Iterators._deque,
-    "zip": Iterators._zip,
-    "map": Iterators._map,
-    "filter": Iterators._filter,
-    "chain": Iterators._chain,
-    "product": Iterators._product,
-    "combinations": Iterators._combinations,
-    "combinations_with_replacement": Iterators._combinations,
-    "permutations": Iterators._permutations,
-    "generator": Iterators._generator,
-}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import bisect
 import collections
 import dis
 import inspect
@@ -12,30 +11,23 @@ import linecache
 import os
 import sys
 import warnings
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from importlib.machinery import SourceFileLoader
 from importlib.util import decode_source
 from types import CodeType
-from typing import Iterable, Iterator, NamedTuple, Tuple
+from typing import Iterator, NamedTuple, Tuple, TypeVar
 
 from paddle_compile_hooks.shared.records import Namesake
+from profiler.analysis.stacks.samples import grouped
 from profiler.capture.symbols import COMPREHENSIONS
+from profiler.sidecar.loops import syntax
 from profiler.sidecar.loops.bytecode import ForIter, Step, steps_of
 from profiler.sidecar.loops.layouts import VERSION
-from profiler.sidecar.loops.syntax import (
-    SCANNING_OPERATIONS,
-    SCOPES,
-    For,
-    Outline,
-    Scan,
-    While,
-    outline_of,
-)
+from profiler.sidecar.loops.syntax import For, Loop, Scan, Walk, While
 
 Nesting = Tuple[CodeType, ...]  # a code object, after those that hold it
-
-_BAD_SOURCE = (OSError, ImportError, EOFError, SyntaxError, ValueError, RecursionError)
+Parsed = TypeVar("Parsed", For, While, Walk)
 
 
 class Signature(NamedTuple):
@@ -51,23 +43,6 @@ class Signature(NamedTuple):
         table = code.co_linetable if sys.version_info >= (3, 10) else code.co_lnotab
         instructions = len(code.co_code) if VERSION >= (3, 11) else code.co_code
         return cls(code.co_name, code.co_firstlineno, table, instructions)
-
-
-class Iteration(NamedTuple):
-    """A `for` loop, in the source and on the value stack."""
-
-    line: int
-    last_line: int
-    slot: int
-    syntax: For
-
-
-class Place(NamedTuple):
-    """What is going on at one instruction."""
-
-    line: int
-    loops: tuple[Iteration | While, ...]  # outermost first
-    scans: tuple[Scan, ...]
 
 
 class Function:
@@ -86,64 +61,57 @@ class Function:
         self._statement = statements[-1] if statements else None  # its `def` or `class`
         self._is_expression = len(nesting) > 1 and code is not self._statement
         self._lines = lines
-        self._size = len(code.co_code)
         self._steps = steps_of(code)
-        self._offsets = [step.offset for step in self._steps]
         self._has_loops = any(step.loops or step.jumps_back for step in self._steps)
-        self._outline: Outline | None = None
-        self._places: dict[tuple[int, bool], Place] = {}
+        self._parsed: list[For | While | Walk] | None = None
+        self._loops: dict[tuple[int, bool], tuple[Loop, ...]] = {}
 
-    def place(self, offset: int, innermost: bool = False) -> Place:
-        """Returns what goes on at an instruction. Only the innermost frame can be in a scan."""
-        if not 0 <= offset < self._size:  # the frame is only just being set up
-            return Place(self.code.co_firstlineno, (), ())
+    def loops_at(self, offset: int, innermost: bool = False) -> tuple[Loop, ...]:
+        """Returns the loops at an instruction, outermost first. Only the innermost frame scans."""
+        if not 0 <= offset < 2 * len(self._steps):  # the frame is only just being set up
+            return ()
         key = offset, innermost
-        if key not in self._places:
-            step = self._steps[bisect.bisect(self._offsets, offset) - 1]
-            scanning = innermost and step.operation.startswith(SCANNING_OPERATIONS)
-            loops = self._loops(step) if self._has_loops else ()
-            self._places[key] = Place(step.line, loops, self._scans(step) if scanning else ())
-        return self._places[key]
+        if key not in self._loops:
+            step = self._steps[offset // 2]
+            around = self._around(step) if self._has_loops else []
+            self._loops[key] = (*around, *(self._scan_at(step) if innermost else ()))
+        return self._loops[key]
 
-    def _loops(self, step: Step) -> tuple[Iteration | While, ...]:
-        whiles = [] if self._is_expression else self._parsed().whiles
-        loops: list[Iteration | While] = [w for w in whiles if w.line <= step.line <= w.last_line]
-        loops += map(self._iteration, step.loops)
-        return tuple(sorted(loops, key=lambda loop: loop.line))
+    def _around(self, step: Step) -> list[For | While]:
+        whiles = [] if self._is_expression else self._on_line(While, step.line)
+        return sorted([*whiles, *map(self._for, step.loops)], key=lambda loop: loop.line)
 
-    def _iteration(self, head: ForIter) -> Iteration:
-        matches = [
-            each
-            for each in self._parsed().fors
-            if each.line <= head.line <= each.header_end and head.variable in each.variables[:1]
+    def _for(self, head: ForIter) -> For:
+        """Returns the loop of the source to which this instruction belongs."""
+        heads = (each for each in self._on_line(For, head.line) if head.line <= each.header_end)
+        matches = [each for each in heads if head.variable in each.variables[:1]]
+        loop = matches[-1] if matches else For(head.line, head.line, head.line, (), None)
+        return loop._replace(slot=head.slot, range_start=None if matches[1:] else loop.range_start)
+
+    def _scan_at(self, step: Step) -> list[Scan]:
+        if not step.operation.startswith(syntax.SCANNING_OPERATIONS):
+            return []
+        walks = [
+            w for w in self._on_line(Walk, step.line) if step.operation.startswith(w.operations)
         ]
-        syntax = matches[-1] if matches else For(head.line, head.line, head.line, (), None)
-        if len(matches) > 1:
-            syntax = syntax._replace(range_start=None)
-        return Iteration(syntax.line, syntax.last_line, head.slot, syntax)
+        return [Scan(step.line, step.line, tuple(walks))] if walks else []
 
-    def _scans(self, step: Step) -> tuple[Scan, ...]:
-        return tuple(
-            scan
-            for scan in self._parsed().scans
-            if scan.line <= step.line <= scan.last_line
-            and step.operation.startswith(scan.operations)
-        )
-
-    def _parsed(self) -> Outline:
-        if self._outline is None:
-            try:
-                self._outline = outline_of(_parse_body(self._statement, self._lines))
-            except _BAD_SOURCE:
-                self._outline = outline_of([])
-        return self._outline
+    def _on_line(self, kind: type[Parsed], line: int) -> list[Parsed]:
+        if self._parsed is None:
+            self._parsed = []
+            with _unless_bad_source():
+                self._parsed = list(syntax.loops_in(_parse_body(self._statement, self._lines)))
+        return [p for p in self._parsed if isinstance(p, kind) and p.line <= line <= p.last_line]
 
 
 def find_function(file: str, signature: Signature) -> Function | None:
     """Finds a function of the job, unless its source is missing or is not what the job runs."""
     lines, nestings = _current(file)
-    for nesting in nestings.get(signature.first_line, ()):
-        if Signature.of(nesting[-1]) == signature:
+    for nesting in nestings:
+        if (
+            nesting[-1].co_firstlineno == signature.first_line
+            and Signature.of(nesting[-1]) == signature
+        ):
             return Function(nesting, lines)
     return None
 
@@ -153,16 +121,13 @@ def namesakes_in(path: str, file: str) -> list[Namesake]:
 
     `file` is how the job names the file at `path`.
     """
-    _, by_line = _current(path)
-    by_name: dict[str, list[Nesting]] = collections.defaultdict(list)
-    for line in sorted(by_line):
-        for nesting in by_line[line]:
-            by_name[nesting[-1].co_name].append(nesting)
+    in_order = sorted(_current(path)[1], key=lambda nesting: nesting[-1].co_firstlineno)
     found = []
     seen: collections.Counter[str] = collections.Counter()
-    for name, nestings in by_name.items():
+    for name, nestings in grouped(in_order, lambda nesting: nesting[-1].co_name).items():
         for nesting in nestings if len(nestings) > 1 and name not in COMPREHENSIONS else ():
-            code, qualified = nesting[-1], _qualified_name(nesting)
+            names = (each.co_name for each in nesting[1:] if each.co_name not in COMPREHENSIONS)
+            code, qualified = nesting[-1], ".".join(names)
             seen[qualified] += 1
             if seen[qualified] > 1:  # a property's setter, or one of several lambdas
                 qualified += f" ({seen[qualified]})"
@@ -170,24 +135,29 @@ def namesakes_in(path: str, file: str) -> list[Namesake]:
     return found
 
 
-def _qualified_name(nesting: Nesting) -> str:
-    return ".".join(code.co_name for code in nesting[1:] if code.co_name not in COMPREHENSIONS)
-
-
 def _last_line(code: CodeType) -> int:
     inner = [_last_line(each) for each in code.co_consts if isinstance(each, CodeType)]
     return max([code.co_firstlineno, *inner, *(line or 0 for _, line in dis.findlinestarts(code))])
 
 
-def _current(file: str) -> tuple[list[str], dict[int, list[Nesting]]]:
+def _current(file: str) -> tuple[list[str], list[Nesting]]:
     """Loads a file or a cell. It is empty where the source is missing or does not compile."""
-    with suppress(*_BAD_SOURCE):
+    with _unless_bad_source():
         if os.path.isfile(file):
             status = os.stat(file)
             return _load(file, (status.st_mtime_ns, status.st_size))
         if file in linecache.cache:
             return _load_cell(file, "".join(linecache.getlines(file)))
-    return [], {}
+    return [], []
+
+
+@contextmanager
+def _unless_bad_source() -> Iterator[None]:
+    """Ends the block where source cannot be read or compiled. Warnings are left to the job."""
+    errors = OSError, ImportError, EOFError, SyntaxError, ValueError, RecursionError
+    with suppress(*errors), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
 
 
 class _ReadOnlyLoader(SourceFileLoader):
@@ -198,34 +168,21 @@ class _ReadOnlyLoader(SourceFileLoader):
 
 
 @lru_cache(maxsize=256)
-def _load(file: str, _revision: object) -> tuple[list[str], dict[int, list[Nesting]]]:
-    """Returns a file's lines, and its code objects by their first line."""
+def _load(file: str, _revision: object) -> tuple[list[str], list[Nesting]]:
+    """Returns a file's lines, and its code objects."""
     loader = _ReadOnlyLoader("job", file)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        module = loader.get_code("job")
-    return _indexed(decode_source(loader.get_data(file)), filter(None, [module]))
+    module, text = loader.get_code("job"), decode_source(loader.get_data(file))
+    return io.StringIO(text).readlines(), list(_nestings((module,))) if module else []
 
 
 @lru_cache(maxsize=256)
-def _load_cell(file: str, text: str) -> tuple[list[str], dict[int, list[Nesting]]]:
+def _load_cell(file: str, text: str) -> tuple[list[str], list[Nesting]]:
     """Compiles a cell one statement at a time, as IPython does, and whole, as our magic does."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        tree = ast.parse(text)
-        bodies = [tree.body, *([statement] for statement in tree.body)]
-        modules = []
-        for body in bodies:
-            tree.body = body
-            modules.append(compile(tree, file, "exec", dont_inherit=True))
-    return _indexed(text, modules)
-
-
-def _indexed(text: str, modules: Iterable[CodeType]) -> tuple[list[str], dict[int, list[Nesting]]]:
-    nestings: dict[int, list[Nesting]] = {}
-    for module in modules:
-        for nesting in _nestings((module,)):
-            nestings.setdefault(nesting[-1].co_firstlineno, []).append(nesting)
+    tree = ast.parse(text)
+    nestings: list[Nesting] = []
+    for body in [tree.body, *([statement] for statement in tree.body)]:
+        tree.body = body
+        nestings.extend(_nestings((compile(tree, file, "exec", dont_inherit=True),)))
     return io.StringIO(text).readlines(), nestings
 
 
@@ -238,12 +195,10 @@ def _nestings(nesting: Nesting) -> Iterator[Nesting]:
 
 def _parse_body(statement: CodeType | None, lines: list[str]) -> list[ast.stmt]:
     """Parses one `def` or `class` alone, as all of a large file takes a tenth of a second."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        if statement is None:
-            return ast.parse("".join(lines)).body
-        before = statement.co_firstlineno - 1
-        block = "".join(inspect.getblock(lines[before:]))
-        opening = "if True:" if block[:1].isspace() else ""
-        tree = ast.parse(opening + "\n" * before + block)
-    return next((node.body for node in ast.walk(tree) if isinstance(node, SCOPES)), [])
+    if statement is None:
+        return ast.parse("".join(lines)).body
+    before = statement.co_firstlineno - 1
+    block = "".join(inspect.getblock(lines[before:]))
+    opening = "if True:" if block[:1].isspace() else ""
+    tree = ast.parse(opening + "\n" * before + block)
+    return next((node.body for node in ast.walk(tree) if isinstance(node, syntax.SCOPES)), [])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from typing import Iterator, NamedTuple, Tuple
+from typing import Iterator, NamedTuple, Tuple, Union
 
 Name = Tuple[str, ...]  # `block.ops` is ("block", "ops")
 
@@ -27,6 +27,7 @@ class For(NamedTuple):
     header_end: int  # the last line that its FOR_ITER may be said to be on
     variables: tuple[str, ...]
     range_start: ast.expr | None  # the first value, if it runs over a `range(...)`
+    slot: int = 0  # of its iterator on the value stack, which only the bytecode tells
 
 
 class While(NamedTuple):
@@ -35,7 +36,7 @@ class While(NamedTuple):
     names: tuple[Name, ...]  # in its condition
 
 
-class Scan(NamedTuple):
+class Walk(NamedTuple):
     """An expression that walks a container inside C."""
 
     line: int
@@ -45,29 +46,34 @@ class Scan(NamedTuple):
     sequences_only: bool  # a set or a dict would answer at once
 
 
-class Outline(NamedTuple):
-    """The loops of one function, class body or module."""
+class Scan(NamedTuple):
+    """The walks that one instruction may be in."""
 
-    fors: list[For]
-    whiles: list[While]
-    scans: list[Scan]
+    line: int
+    last_line: int
+    walks: tuple[Walk, ...]
 
 
-def outline_of(body: list[ast.stmt]) -> Outline:
-    outline = Outline([], [], [])
-    for node in _own_nodes(body):
+Loop = Union[For, While, Scan]
+
+
+def loops_in(body: list[ast.stmt]) -> Iterator[For | While | Walk]:
+    """Yields the loops of one function, class body or module."""
+    pending: list[ast.AST] = list(body)
+    while pending:
+        node = pending.pop()
+        pending += () if isinstance(node, SCOPES) else ast.iter_child_nodes(node)
         if isinstance(node, ast.For):
-            last_line = _last_line(node.body[-1])
-            outline.fors.append(_for(node, node.lineno, last_line, _last_line(node.iter), node))
+            yield _for(node, node.lineno, _last_line(node.body[-1]), _last_line(node.iter), node)
         elif isinstance(node, _COMPREHENSIONS):
             end = _last_line(node)
-            outline.fors.extend(_for(each, node.lineno, end, end, node) for each in node.generators)
+            yield from (_for(each, node.lineno, end, end, node) for each in node.generators)
         elif isinstance(node, ast.While):
-            names = tuple(_names_in(node.test))
-            outline.whiles.append(While(node.lineno, _last_line(node.body[-1]), names))
+            yield While(node.lineno, _last_line(node.body[-1]), tuple(_names_in(node.test)))
         elif isinstance(node, ast.expr):
-            outline.scans.extend(_scans(node))
-    return outline
+            for container, operations, only in _walked_by(node):
+                if name_of(container):
+                    yield Walk(node.lineno, _last_line(node), name_of(container), operations, only)
 
 
 def name_of(node: ast.AST) -> Name:
@@ -81,15 +87,6 @@ def name_of(node: ast.AST) -> Name:
 def arguments_of(node: ast.AST, function: str) -> list[ast.expr]:
     """Returns the arguments, if this is a call of that function."""
     return node.args if isinstance(node, ast.Call) and name_of(node.func) == (function,) else []
-
-
-def _own_nodes(body: list[ast.stmt]) -> Iterator[ast.AST]:
-    pending: list[ast.AST] = list(body)
-    while pending:
-        node = pending.pop()
-        if not isinstance(node, SCOPES):
-            yield node
-            pending.extend(ast.iter_child_nodes(node))
 
 
 def _last_line(node: ast.AST) -> int:
@@ -137,14 +134,6 @@ def _names_in(node: ast.AST) -> Iterator[Name]:
     else:
         for child in children:
             yield from _names_in(child)
-
-
-def _scans(node: ast.expr) -> Iterator[Scan]:
-    for container, operations, sequences_only in _walked_by(node):
-        if name_of(container):
-            yield Scan(
-                node.lineno, _last_line(node), name_of(container), operations, sequences_only
-            )
 
 
 def _walked_by(node: ast.expr) -> Iterator[tuple[ast.expr, tuple[str, ...], bool]]:
