@@ -1,4 +1,7 @@
-"""One module for each command, each with `SUMMARY`, `configure(parser)` and `run(args)`."""
+"""One module for each command, each with `configure(parser)` and `run(args)`.
+
+Only the one that is asked for is imported, so that a launch waits for no other.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,6 @@ import argparse
 import importlib
 import os
 import sys
-from types import ModuleType
 from typing import NoReturn, Sequence
 
 from paddle_compile_hooks.shared.version import VERSION
@@ -16,32 +18,37 @@ PROGRAM = "paddle-compile-prof"
 BAD_INPUT_STATUS = 2
 INTERRUPTED_STATUS, BROKEN_PIPE_STATUS = 130, 141  # as a shell reports these two
 
-COMMANDS = ("run", "report", "attach", "scale", "diff", "explain", "cache")
+COMMANDS = {
+    "run": "Runs a script or any command, and finds what keeps its Paddle job from a first result.",
+    "report": "Makes the reports again from a capture, also of a running or killed job.",
+    "attach": "Diagnoses a job that is hanging now and was started without this tool.",
+    "scale": "Runs a script at small sizes, and predicts where a large one spends its time.",
+    "diff": "Compares two captures: times, findings, and whether the program is the same.",
+    "explain": "Explains a stall or a crash from its log. It needs no Paddle.",
+    "cache": "Lists the optimised predictors in a cache's folder, or removes them.",
+}
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise ProfilerError(f"{message} (see {self.prog} --help)")
 
-    def format_help(self) -> str:
-        if self.prog == PROGRAM:  # only now, since it imports every command
-            self.epilog = _other_commands()
-        return super().format_help()
-
 
 def main(arguments: Sequence[str]) -> int:
     name = arguments[0] if arguments and arguments[0] in COMMANDS else None
-    command = _module(name or "run")
     parser = _Parser(
         prog=f"{PROGRAM} {name}" if name else PROGRAM,
-        description=command.SUMMARY,
+        description=COMMANDS[name or "run"],
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,  # an abbreviation would stop working when an option is added
     )
-    command.configure(parser)
     if name is None:
+        rows = (f"  {other:<9}{summary}" for other, summary in COMMANDS.items() if other != "run")
+        parser.epilog = "\n".join(["other commands:", *rows])
         parser.add_argument("--version", action="version", version=f"{PROGRAM} {VERSION}")
     try:
+        command = importlib.import_module(f"{__name__}.{name or 'run'}")
+        command.configure(parser)
         args, unknown = parser.parse_known_args(arguments[1:] if name else arguments)
         if unknown:
             parser.error(f"unrecognized arguments: {without_secrets(unknown)}")
@@ -69,13 +76,3 @@ def _complain(error: ProfilerError) -> None:
     from profiler.reports.escaping import one_line
 
     faults.say(one_line(str(error)))
-
-
-def _module(name: str) -> ModuleType:
-    """Imports a command's module, so that a launch waits for no other."""
-    return importlib.import_module(f"{__name__}.{name}")
-
-
-def _other_commands() -> str:
-    rows = [f"  {name:<9}{_module(name).SUMMARY}" for name in COMMANDS if name != "run"]
-    return "\n".join(["other commands:", *rows])

@@ -7,8 +7,7 @@ import argparse
 from paddle_compile_hooks.runtime import faults
 from profiler import directory, reports, system
 from profiler.errors import ProfilerError
-
-SUMMARY = "Diagnoses a job that is hanging now and was started without this tool."
+from profiler.sidecar import attaching
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,8 +17,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from profiler.sidecar import attaching
-
     system.check_support()
     process = system.Process(args.pid)
     if not process.is_alive():

@@ -20,8 +20,6 @@ from paddle_compile_hooks.shared.masking import masked
 from profiler.errors import ProfilerError
 from profiler.reports.escaping import one_line
 
-SUMMARY = "Lists the optimised predictors in a cache's folder, or removes them."
-
 _PLURALS = {ENTRY: "entries", DRAFT: "drafts", REFUSAL: "refusals"}
 
 

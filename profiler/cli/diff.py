@@ -8,8 +8,6 @@ from pathlib import Path
 from profiler import reports
 from profiler.cli import output
 
-SUMMARY = "Compares two captures: times, findings, and whether the program is the same."
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("before", metavar="BEFORE", help="the folder of one run")

@@ -7,17 +7,18 @@ import io
 import json
 import os
 import sys
-from typing import TYPE_CHECKING, Any, Iterator
+from typing import Iterator
 
+from rich.progress import Progress
+from rich.table import Table
+
+from profiler.analysis.findings import frame_json
+from profiler.analysis.wording import counted, duration
 from profiler.errors import ProfilerError
-
-if TYPE_CHECKING:
-    from rich.table import Table
-
-    from profiler.explain import Explanation
-    from profiler.explain.building import Timeline
-
-SUMMARY = "explain a stall or a crash from its log; needs no Paddle"
+from profiler.explain import Explanation, explain
+from profiler.explain.building import Timeline
+from profiler.explain.text import read_text
+from profiler.reports.terminal import as_text, make_console, print_findings, print_plainly
 
 _NO_CAUSE = "Nothing recognised: this log has no known failure or stall, and no long gap."
 _PROFILE_IT = "To see where the time goes, run the job as `paddle-compile-prof script.py`."
@@ -30,13 +31,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from profiler.explain import explain
-
     explanation = explain(_read(args.log))
-    if args.json:
-        print(json.dumps(_to_json(explanation), indent=2))
-    else:
+    if not args.json:
         _print(explanation)
+        return 0
+    error = explanation.other_error
+    summary = {
+        "findings": [finding.to_json() for finding in explanation.findings],
+        "stage": explanation.stage,
+        "other_error": error and {**error._asdict(), "user_site": frame_json(error.user_site)},
+    }
+    print(json.dumps(summary, indent=2))
     return 0
 
 
@@ -51,11 +56,6 @@ def _read(path: str) -> Iterator[str]:
 
 
 def _with_progress(file: io.BufferedReader, name: str) -> Iterator[str]:
-    from rich.progress import Progress
-
-    from profiler.explain.text import read_text
-    from profiler.reports.terminal import make_console
-
     console, is_pasted = make_console(sys.stderr), file.isatty()
     if is_pasted:
         print("Paste the log, then press Ctrl-D.", file=sys.stderr)
@@ -71,20 +71,7 @@ def _with_progress(file: io.BufferedReader, name: str) -> Iterator[str]:
             progress.update(task, completed=file.tell() if size else 0)
 
 
-def _to_json(explanation: Explanation) -> dict[str, Any]:
-    from profiler.analysis.findings import frame_json
-
-    error = explanation.other_error
-    return {
-        "findings": [finding.to_json() for finding in explanation.findings],
-        "stage": explanation.stage,
-        "other_error": error and {**error._asdict(), "user_site": frame_json(error.user_site)},
-    }
-
-
 def _print(explanation: Explanation) -> None:
-    from profiler.reports.terminal import as_text, make_console, print_findings, print_plainly
-
     console = make_console(sys.stdout)
     if explanation.timeline:
         console.print("\n".join(_summary(explanation.timeline)))
@@ -100,10 +87,6 @@ def _print(explanation: Explanation) -> None:
 
 
 def _last_facts(explanation: Explanation) -> Table:
-    from rich.table import Table
-
-    from profiler.reports.terminal import as_text
-
     error = explanation.other_error
     facts = {
         "Innermost error": error and error.innermost,
@@ -121,8 +104,6 @@ def _last_facts(explanation: Explanation) -> Table:
 
 
 def _summary(timeline: Timeline) -> Iterator[str]:
-    from profiler.analysis.wording import counted, duration
-
     yield f"The log shows {counted(timeline.ops, 'op')} built in {duration(timeline.seconds)}."
     rows = {
         "Most common": [f"{op} × {n:,}" for op, n in timeline.types.most_common(3)],

@@ -5,14 +5,13 @@ from __future__ import annotations
 import argparse
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Mapping
+from typing import Mapping
 
 from paddle_compile_hooks.shared.records import CAPTURE_FOLDER
 from profiler import directory, reports
+from profiler.reports.digest import Digest
 from profiler.reports.escaping import one_line
-
-if TYPE_CHECKING:
-    from profiler.reports.digest import Digest
+from profiler.reports.terminal import make_console
 
 
 def add_option(parser: argparse.ArgumentParser) -> None:
@@ -31,8 +30,6 @@ def prepare(given: str | None) -> Path:
 
 
 def publish(digest: Digest, files: Mapping[Path, str]) -> None:
-    from profiler.reports.terminal import make_console
-
     for path, text in files.items():
         reports.write(path, text)
     console = make_console(sys.stdout)

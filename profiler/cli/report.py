@@ -8,8 +8,6 @@ from pathlib import Path
 from profiler import reports
 from profiler.cli import fail_on
 
-SUMMARY = "Makes the reports again from a capture, also of a running or killed job."
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("directory", metavar="DIR", type=Path)

@@ -13,8 +13,6 @@ from profiler import system
 from profiler.cli import fail_on, job
 from profiler.errors import ProfilerError
 
-SUMMARY = "Runs a script or any command, and finds what keeps its Paddle job from its first result."
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = f"%(prog)s [options] {job.USAGE} [arguments]"

@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from profiler.analysis.model import Profile
     from profiler.compare.scaling import Failure
 
-SUMMARY = "Runs a script at several small sizes, and predicts where a large one spends its time."
-
 PLACEHOLDER = "{n}"
 DEFAULT_REACH = 4  # times the largest size
 MAX_SIZE = 10**12
