@@ -34,20 +34,11 @@ _NOT_FOR_OUR_PYTHON = re.compile(rb"\x7fELF|#!(?!\s*/usr/bin/env\s+python)")
 def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--fix", action="store_true", help="remove the known stalls; the program stays the same")
-    add(
-        "--only-fix",
-        metavar="NAME",
-        action="append",
-        default=[],
-        help="apply just this fix; repeatable",
-    )
-    add(
-        "--skip-fix",
-        metavar="NAME",
-        action="append",
-        default=[],
-        help="leave this fix out; repeatable",
-    )
+    for option, effect in (
+        ("--only-fix", "apply just this fix"),
+        ("--skip-fix", "leave this fix out"),
+    ):
+        add(option, metavar="NAME", action="append", default=[], help=f"{effect}; repeatable")
     add("--cache", metavar="DIR", help="keep optimised predictors there, for the next launch")
     add("--require-cache", action="store_true", help="fail at a predictor that is not a hit")
     add(
