@@ -47,7 +47,7 @@ def test_fewer_ops_are_not_advised_for_one_op():
 
 
 def translated(objects, **detail):
-    script = Script()
+    script = Script(sources={MAIN.file: {MAIN.line: "net(batch)"}})
     for owner in range(objects):
         known = {"by_sot": True, "where": "net.py:3", "subject": "forward", "cached": owner}
         with script.span("to_static", "translate", records.TRACE, cache=owner, **known, **detail):
@@ -61,6 +61,7 @@ def test_a_method_that_is_translated_for_each_layer_is_one_finding_with_its_coll
 
     assert (finding.kind, finding.count) == ("repeated-work", 9)
     assert finding.seconds == approx(9 * 0.7) and "Garbage collection" in finding.evidence
+    assert finding.source[0].seconds == approx(finding.seconds)
 
 
 @pytest.mark.parametrize(("objects", "follows_break"), [(3, False), (10, True)])

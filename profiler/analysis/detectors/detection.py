@@ -39,7 +39,7 @@ def findings_of(case: Case) -> list[Finding]:
     stalls = _joined(claims, _prove_one_stall)
     advised = [with_advice(_in_context(each, case), case.process) for each in stalls]
     ranked = sorted(_joined(advised, _is_rest_of_known_stall), key=rank_of)
-    return sorted(_one_for_each_loop(ranked), key=rank_of)
+    return sorted(_one_for_each_loop(ranked, case), key=rank_of)
 
 
 def all_detectors() -> list[Detector]:
@@ -80,7 +80,7 @@ def _is_rest_of_known_stall(first: Finding, second: Finding) -> bool:
     return second.kind == SLOW and second.rule in STALLS_BY_NAME and first.rule == second.rule
 
 
-def _one_for_each_loop(findings: list[Finding]) -> list[Finding]:
+def _one_for_each_loop(findings: list[Finding], case: Case) -> list[Finding]:
     """Joins to each finding of work that the user's line repeats all that comes of the repeats."""
     kept = dict(enumerate(findings))
     for index, loop in enumerate(findings):
@@ -93,7 +93,7 @@ def _one_for_each_loop(findings: list[Finding]) -> list[Finding]:
             costs = (f"{title} ({wording.duration(seconds_in(slices))})" for title, slices in parts)
             whole = loop.with_slices([*loop.slices, *(s for _, slices in parts for s in slices)])
             evidence = f"{loop.evidence} These come of the same repeats: {'; '.join(costs)}."
-            kept[index] = dataclasses.replace(whole, evidence=evidence)
+            kept[index] = _in_context(dataclasses.replace(whole, evidence=evidence), case)
     return list(kept.values())
 
 
