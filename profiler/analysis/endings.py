@@ -38,6 +38,10 @@ def _ending(process: Process) -> Ending:
         return Ending(process.ending, None if process.ending == INTERRUPTED else process.error)
     if ended is not None and (ended.status or ended.pid == process.pid):
         return _from_status(ended.status)
+    if (
+        ended is not None and process.is_helper
+    ):  # a server that stops in good order ends its workers
+        return Ending(FINISHED)
     return Ending(process.ending)
 
 

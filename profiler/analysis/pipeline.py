@@ -48,10 +48,14 @@ def profile_of(processes: list[Process]) -> Profile:
 
 def _has_a_story(process: Process) -> bool:
     """Whether it is more than a launcher, or than a worker whose error its parent tells of."""
-    if process.is_helper and process.ending == FAILED and not process.results:
+    if (
+        process.is_helper
+        and process.ending == FAILED
+        and not (process.results or process.standstills)
+    ):
         return False
     did = process.ops or process.spans or process.hazards or process.results or process.errors
-    return bool(did) or process.rank is not None
+    return bool(did) or process.is_forked or process.rank is not None
 
 
 def build_of(process: Process) -> Build:
@@ -109,7 +113,7 @@ def _merged(builds: list[Build]) -> list[Finding]:
 
 def _gaps_in(build: Build) -> list[str]:
     process, totals, notes = build.process, build.process.totals, []
-    if process.ending == KILLED:
+    if process.ending == KILLED and not process.is_helper:
         notes.append("the capture has no end, so the job's last moments may be missing")
     sampled, total = seconds_in(build.samples), build.compile_seconds
     if total >= 1 and sampled < MIN_SAMPLED_SHARE * total:

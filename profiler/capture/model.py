@@ -136,6 +136,7 @@ class Process:
     stopped_after: str | None = None  # where `--stop-after` has ended it
     ran_out_of_memory: bool = False
     is_helper: bool = False
+    is_forked: bool = False  # from a process that had Paddle
     origin: float = 0.0  # the host's monotonic clock at its time 0
     launch: float | None = None  # before 0, as a rule
     end: float = 0.0
@@ -153,6 +154,7 @@ class Process:
     pauses: list[tuple[float, float]] = field(default_factory=list)  # between a notebook's cells
     collections: list[tuple[float, float]] = field(default_factory=list)  # of garbage
     blocked: list[Blocked] = field(default_factory=list)
+    standstills: list[records.Standstill] = field(default_factory=list)
     unrolled: list[Unrolled] = field(default_factory=list)
     ops: list[Op] = field(default_factory=list)
     rewired: dict[int, list[tuple[int, list[str], list[str]]]] = field(default_factory=dict)

@@ -169,6 +169,7 @@ class _Reader:
         process.pid, process.host, process.rank = header.pid, header.host, header.rank
         process.argv, process.attached = list(header.argv), header.attached
         process.origin, process.launch = header.start / 1e9, header.launch
+        process.is_forked = header.is_forked
         process.versions = {"paddle-compile-prof": header.version}
         if header.python:
             process.versions["python"] = header.python
@@ -286,6 +287,7 @@ def _add_events(process: Process, kept: Kept) -> None:
     process.hazards = _latest(kept[records.Hazard])
     process.rescans = _latest(kept[records.Rescan])
     process.unrolled = _latest(kept[records.Unrolled])
+    process.standstills = _latest(kept[records.Standstill])
     process.exit = next(reversed(kept[records.Exit]), None)
     process.steps = next(reversed(kept[records.Steps]), None)
     process.sampler, process.native = next(reversed(kept[records.Sampler]), (None, False))

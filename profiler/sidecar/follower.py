@@ -72,11 +72,14 @@ class Follower:
         """Whether a predictor is in its first run."""
         return bool(self._predicting)
 
-    def steps(self) -> records.Steps | None:
+    def counts(self) -> list[records.Record]:
+        """Returns the job's counts of its steps and its predictions."""
         with contextlib.suppress(ProfilerError):
-            rows = list(RecordFile(self._steps_path).read()) if self._steps_path.exists() else []
-            return next((row for row in rows if isinstance(row, records.Steps)), None)
-        return None
+            return list(RecordFile(self._steps_path).read()) if self._steps_path.exists() else []
+        return []
+
+    def steps(self) -> records.Steps | None:
+        return next((each for each in self.counts() if isinstance(each, records.Steps)), None)
 
     def of_builder(self, sample: RawSample) -> Iterator[RawSample]:
         """Yields the parts of a sample in which its thread was the one to watch."""

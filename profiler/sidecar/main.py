@@ -21,6 +21,7 @@ from profiler.capture.liveness import HEARTBEAT_SECONDS
 from profiler.sidecar.follower import Follower
 from profiler.sidecar.loops import LoopReader, UnsupportedInterpreter, check_interpreter
 from profiler.sidecar.notice import Notice
+from profiler.sidecar.progress import SlowWatch
 from profiler.sidecar.pyspy import FULL_RATE, PySpy, RawSample, SamplerFailed
 from profiler.sidecar.waits import Children, Sleeps, Threads
 from profiler.sidecar.writer import Writer
@@ -37,7 +38,9 @@ LONGEST_START_SECONDS = 1800
 AFTER_A_MODEL_CALL_SECONDS = 20
 LINGER_SECONDS = 0.5  # a first call's stages come in a row, and py-spy takes a while to start
 STEADY_SECONDS = 5
-IDLE_SECONDS = 1
+HANG_SECONDS = (
+    15  # of standstill, before the job is analysed for a hang; it grows with each analysis
+)
 FULL_RATE_SECONDS = 120  # then the rate falls, so that a stall of hours leaves a small capture
 LOWEST_RATE = 2
 
@@ -75,6 +78,9 @@ class Sidecar:
         self._spy = PySpy(pid, options.native) if options.sampler == "py-spy" else None
         self._loops = self._loop_reader()
         self._sleeps = Sleeps(process, self._writer.emit)
+        self._cells = 0
+        self._slow_watch = SlowWatch(process, self._job, self._writer, self._sleeps)
+        self._hang_seconds = HANG_SECONDS
         self._threads = Threads(process, self._job, self._writer)
         self._children = Children(process, self._writer, may_sample=self._spy is not None)
         self._building_seconds = self._starting_seconds = 0.0
@@ -100,6 +106,7 @@ class Sidecar:
             if self._notice is not None:
                 self._notice.clear()
             self._job.catch_up()
+            self._slow_watch.close()
             self._sleeps.close()
             self._children.close()
             if self._spy is not None:
@@ -162,7 +169,7 @@ class Sidecar:
         if began >= self._next_heartbeat:
             self._next_heartbeat = began + HEARTBEAT_SECONDS
             os.utime(self._folder / records.SIDECAR_FILE)
-        self._tell_user(began, is_starting and not self._is_idle())
+        self._tell_user(began, is_starting and not self._sleeps.is_idle)
         self._pipes.close_if_dropped()
         time.sleep(TICK_SECONDS if is_watching else IDLE_TICK_SECONDS)
         if job.building:
@@ -171,10 +178,12 @@ class Sidecar:
             self._starting_seconds += time.monotonic() - began
 
     def _catch_up(self) -> None:
-        cells = len(self._job.cells)
         self._job.catch_up()
         self._job.check_thread(self._process)
-        if self._loops and len(self._job.cells) > cells:  # it may have met a cell before its text
+        known, self._cells = self._cells, len(self._job.cells)
+        if self._cells and not known:
+            self._sleeps.ignore_open_ports()
+        if self._loops and self._cells > known:  # it may have met a cell before its text came
             self._loops = LoopReader(self._process.read_memory)
 
     def _rate(self, is_compiling: bool) -> int:
@@ -200,6 +209,10 @@ class Sidecar:
         if is_steady and not is_reporting and self._has_news():
             self._reported_seconds = self._building_seconds
             self._reporter = self._report("compiling is over, and the job runs on")
+        elif self._spy and not is_reporting and self._slow_watch.still_seconds > self._hang_seconds:
+            self._hang_seconds *= 4
+            self._flush()
+            self._reporter = self._report("the job hangs", if_it_hangs=True)
 
     def _is_starting(self, now: float) -> bool:
         job = self._job
@@ -208,18 +221,17 @@ class Sidecar:
         since = now if job.predicted_at is None or job.is_predicting else job.predicted_at
         return now - since < AFTER_A_MODEL_CALL_SECONDS
 
-    def _is_idle(self) -> bool:
-        """Whether the job looks like a server that waits for a client."""
-        return self._sleeps.is_listening and self._sleeps.asleep_seconds > IDLE_SECONDS
-
     def _look_at_waits(self, is_watching: bool) -> None:
         if is_watching:
             self._sleeps.look(self._job.task)
             self._threads.look()
             self._children.update(self._sleeps.asleep_seconds)
         else:
-            self._sleeps.close()
             self._children.close()
+        if self._spy is not None and self._job.task:
+            self._slow_watch.update(is_sampled=is_watching or self._spy.is_running)
+        elif not is_watching:
+            self._sleeps.close()
 
     def _has_news(self) -> bool:
         """Whether a new report is due. A little compiling after each epoch calls for none."""
@@ -299,21 +311,32 @@ class Sidecar:
             self._writer.save_source(*self._job.lines_named.pop())
         self._writer.flush()
 
-    def _report(self, occasion: str) -> multiprocessing.Process:
+    def _report(self, occasion: str, if_it_hangs: bool = False) -> multiprocessing.Process:
         """Starts a child that reports, so that sampling goes on and no memory is held for days."""
         import multiprocessing  # only now, since the job waits for the sidecar to start
 
         # Rank 0 speaks for all.
         quiet = self._options.quiet or self._job.is_paused or bool(self._job.rank)
-        arguments = self._folder.parent.parent, occasion, quiet
+        arguments = self._folder, occasion, quiet, if_it_hangs
         reporter = multiprocessing.Process(target=_write_reports, args=arguments)
         reporter.start()
         return reporter
 
 
-def _write_reports(directory: Path, occasion: str, quiet: bool) -> None:
+def _write_reports(folder: Path, occasion: str, quiet: bool, if_it_hangs: bool) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that it leaves no draft
     with faults.contained("writing the reports"):
+        if if_it_hangs and not _hangs(folder):
+            return
         if not quiet:
             faults.say(occasion)
-        reports.publish(directory, quiet)
+        reports.publish(folder.parent.parent, quiet)
+
+
+def _hangs(folder: Path) -> bool:
+    from profiler.analysis.detectors import hang
+    from profiler.analysis.pipeline import build_of
+    from profiler.capture.reader import read_process
+
+    process = read_process(folder)
+    return any(each.rule == hang.RULE for each in (build_of(process).findings if process else ()))

@@ -6,11 +6,12 @@ import contextlib
 import json
 import os
 import shutil
+import subprocess
 import sys
 import sysconfig
 import tempfile
 import time
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, Tuple
 
 from profiler import system
 
@@ -23,6 +24,8 @@ HUNG_SECONDS = 3  # asleep, after it was told to stop
 LONGEST_FINISH_SECONDS = 60
 NO_LINE = 2**31  # a torn read can give a negative line, which py-spy writes as unsigned
 
+RawStack = Tuple[Tuple[str, int, str], ...]  # file, line and function, outermost first
+
 
 class SamplerFailed(Exception):
     """py-spy cannot sample the process. The message says why."""
@@ -32,7 +35,7 @@ class RawSample(NamedTuple):
     start: int
     end: int
     thread: int
-    stack: tuple[tuple[str, int, str], ...]  # file, line and function, outermost first
+    stack: RawStack
 
 
 class Chunk:
@@ -99,6 +102,10 @@ class PySpy:
         self._failures = 0
         self._covered = 0
 
+    @property
+    def is_running(self) -> bool:
+        return bool(self._chunks)
+
     def poll(self, wanted: bool) -> list[RawSample]:
         """Starts and stops chunks, and returns the samples of those that have ended."""
         samples = self._collect()
@@ -153,6 +160,26 @@ class PySpy:
         return [s._replace(start=max(s.start, covered)) for s in samples if s.end > covered]
 
 
+def glance(pid: int) -> list[tuple[int, RawStack]]:
+    """Returns the id and the stack of each Python thread as it is now, or none if they are torn."""
+    options = "--pid", str(pid), "--json", "--nonblocking", "--full-filenames"
+    try:
+        dump = subprocess.run(
+            [_executable(), "dump", *options], capture_output=True, timeout=HUNG_SECONDS
+        )
+        threads = json.loads(dump.stdout)
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        return []
+    return [
+        (
+            thread["thread_id"],
+            tuple(_site(frame, frame["name"]) for frame in thread["frames"][::-1]),
+        )
+        for thread in threads
+        if thread["frames"]
+    ]
+
+
 def read_trace(events: list[dict[str, Any]], zero: int) -> list[RawSample]:
     """Turns a trace into samples. Each lasts until the next change of its thread's stack."""
     stacks: dict[int, list[tuple[str, int, str]]] = {}
@@ -165,11 +192,15 @@ def read_trace(events: list[dict[str, Any]], zero: int) -> list[RawSample]:
             samples.append(RawSample(changed[thread], now, thread, tuple(stack)))
         changed[thread] = now
         if event["ph"] == "B":
-            line = event["args"]["line"] or 0
-            stack.append((event["args"]["filename"], line if line < NO_LINE else 0, event["name"]))
+            stack.append(_site(event["args"], event["name"]))
         elif stack:
             stack.pop()
     return sorted(samples)
+
+
+def _site(frame: dict[str, Any], function: str) -> tuple[str, int, str]:
+    line = frame["line"] or 0
+    return frame["filename"], line if 0 <= line < NO_LINE else 0, function
 
 
 def _until(samples: list[RawSample], instant: int) -> list[RawSample]:

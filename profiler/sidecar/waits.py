@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import os
 import time
 from typing import NamedTuple, Sequence
 
@@ -18,6 +17,7 @@ from profiler.system import Process, Sleep
 LONGEST_RECORD = 10**9  # nanoseconds; a wait that goes on is on record while it does
 BRIEF_WAKING = 2 * 10**6  # a loop that polls wakes for less than this
 WORTH_ASKING = 10**8  # what a shorter sleep waits for is not looked up
+IDLE_SECONDS = 1
 MAX_SIGHTINGS = 500
 CHILDREN_LOOK_SECONDS = 0.2
 HANG_SECONDS = 2  # a child that sleeps as long as this, while the job waits, is sampled too
@@ -37,7 +37,9 @@ class Sleeps:
 
     def __init__(self, process: Process, emit: records.Emit) -> None:
         self.is_listening = False  # at the last sleep that was looked into
+        self._was_idle = False
         self._process = process
+        self._ignored_ports: set[int] = set()
         self._asleep_since: int | None = None
         self._is_looked_into = False
         self._emit = emit
@@ -49,6 +51,15 @@ class Sleeps:
         """How long the thread has slept by now, but for brief wakings."""
         since = self._asleep_since
         return 0 if since is None else (time.monotonic_ns() - since) / 1e9
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether the job looks like a server that waits for a client."""
+        return self.is_listening and self.asleep_seconds > IDLE_SECONDS
+
+    def ignore_open_ports(self) -> None:
+        """Takes the ports that are open now, such as a kernel's, for no sign of a server."""
+        self._ignored_ports = self._process.listening_sockets()
 
     def look(self, task: int) -> None:
         """Looks at the thread. That stands for the time since the last look, less its work."""
@@ -64,12 +75,15 @@ class Sleeps:
             self.close()
         self._asleep_since = since or (now if sleep else None)
         if sleep is not None and self._open is None:
-            since, child = min(before.time + worked, now), self._process.newest_child(task)
-            self._open = records.Blocked(since, now, sleep is Sleep.ON_A_DISK, child)
+            start, child = min(before.time + worked, now), self._process.newest_child(task)
+            on_disk = sleep is Sleep.ON_A_DISK
+            self._open = records.Blocked(start, now, on_disk, child, is_listening=self._was_idle)
         elif self._open is not None:
             self._open = self._open._replace(end=now)
-            if not self._is_looked_into and self.asleep_seconds * 1e9 > WORTH_ASKING:
-                self._look_into(task)
+        slept = max(self.asleep_seconds * 1e9, now - self._open.start) if self._open else 0
+        if slept > WORTH_ASKING and not self._is_looked_into:
+            self._look_into(task)
+        self._was_idle |= self.is_idle
         self._last = _Look(now, task, awake)
 
     def close(self) -> None:
@@ -81,7 +95,11 @@ class Sleeps:
     def _look_into(self, task: int) -> None:
         assert self._open is not None
         kind, name = self._process.awaited_by(task)
-        self.is_listening, self._is_looked_into = self._process.is_listening(), True
+        # A server that has closed its ports is shutting down, and its waits are no part of a start.
+        self.is_listening = self._was_idle or bool(
+            self._process.listening_sockets() - self._ignored_ports
+        )
+        self._is_looked_into = True
         self._open = self._open._replace(kind=kind, name=name, is_listening=self.is_listening)
 
 
@@ -148,9 +166,7 @@ class Children:
         self._spy = self._child = None
 
     def _look(self, asleep_seconds: float) -> None:
-        # A job that is the first process of a container adopts the sidecar.
-        _, *descendants = self._process.family()
-        children = set(descendants) - set(Process(os.getpid()).family())
+        children = self._process.children()
         for child in children - self._dead:
             status = child.status_of_zombie()
             if status:

@@ -58,9 +58,9 @@ class Process(NamedTuple):
         program = os.path.basename(self._ask(lambda process: process.exe(), ""))
         return program.startswith("python") and "_tracker import" not in str(self.command_line())
 
-    def is_listening(self) -> bool:
-        """Whether it has a TCP port open for clients."""
-        return None in self.tcp_peers().values()
+    def listening_sockets(self) -> set[int]:
+        """Returns the descriptors of the TCP ports that it has open for clients."""
+        return {socket for socket, peer in self.tcp_peers().items() if peer is None}
 
     def tcp_peers(self) -> dict[int, str | None]:
         """Returns the address at the far end of each TCP socket, or None for one that listens."""

@@ -54,6 +54,7 @@ class Recorder:
         self.on_idle: list[Callable[[], None]] = []
         self.deferred: list[Callable[[], None]] = []  # a piece of building is over
         self.on_started: list[Callable[[], None]] = []  # the start is over
+        self.on_first_use: list[Callable[[], None]] = []  # this process is about to run a model
         self.on_restart: list[Callable[[], None]] = []
         self.eager_ops = itertools.count()  # each `next` is one; nothing else is as cheap
         self._numbers = itertools.count()
@@ -65,6 +66,7 @@ class Recorder:
         self.journal.before_flush.append(self._emit_progress)
         self.symbols = records.Symbols(self.journal.emit)
         self.builder: int | None = None  # the thread that is building, if one is
+        self.is_unused = True  # until it runs a model
         self.is_starting = True  # until the first step
         self.steps, self.has_inputs = Steps(), False
         self.totals: dict[str, float] = {}
@@ -169,6 +171,12 @@ class Recorder:
         self.emit(records.Finish(span.id, clock(), detail))
         if not spans and detail.final:
             self.stop_building()
+
+    def first_use(self) -> None:
+        """Notes that a model is about to run. A forked worker may never build anything."""
+        self.is_unused = False
+        for listener in self.on_first_use:
+            listener()
 
     def start_building(self) -> None:
         self.builder = get_ident()

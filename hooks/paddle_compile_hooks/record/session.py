@@ -85,6 +85,7 @@ class Session:
         faults.listeners.append(self._note)
         self._hooks.on_close.append(faults.listeners.clear)
         self.recorder.on_building.append(self._building)
+        self.recorder.on_first_use.append(self._open_once)
         self.recorder.on_idle.append(self._idle)
         self._hooks.patches.add(system.after_fork(self._after_fork))
         with self._hooks.installing(exits.PART):
@@ -99,7 +100,7 @@ class Session:
         return is_worker() or (rank() is None and self._parents_folder() is not None)
 
     def open(self) -> None:
-        """Starts the capture and the sidecar. A helper process waits until it builds something."""
+        """Starts the capture and the sidecar. A helper waits until it builds or runs a model."""
         self._opened = True
         with faults.contained("starting the capture"), self._prelude.setting_up():
             folder = self._folder_of(os.getpid()) + os.urandom(2).hex()
@@ -110,8 +111,8 @@ class Session:
                 records.FORMAT, VERSION, platform.python_version(), platform.node(),
                 os.getpid(), rank(), getattr(sys, "argv", []), os.getcwd(), clock(),
                 launch=self._prelude.launch, command=self.options.command_pid,
-                is_helper=self._is_forked or self.is_a_helper(),
-                standard=origins.standard, installed=origins.installed,
+                is_helper=self._hooks.imports.pid != os.getpid() or self.is_a_helper(),
+                standard=origins.standard, installed=origins.installed, is_forked=self._is_forked,
             )  # fmt: skip
             self.recorder.journal.events[:0] = [header, *self._facts]
             self.recorder.announce_thread()
@@ -287,9 +288,12 @@ class Session:
         self._sampler = InProcessSampler(self.recorder)
         self.recorder.emit(records.Sampler("pyinstrument", False))
 
-    def _building(self) -> None:
+    def _open_once(self) -> None:
         if not self._opened:
             self.open()
+
+    def _building(self) -> None:
+        self._open_once()
         if self._sampler is not None:
             self._sampler.resume()
         self._gc_timer.resume()
@@ -301,8 +305,7 @@ class Session:
             self._gc_timer.pause()
 
     def _hazard(self, hazard: records.Hazard) -> None:
-        if not self._opened:
-            self.open()
+        self._open_once()
         self.recorder.emit(hazard)
         self.recorder.journal.flush()  # the op may be about to abort the process
 

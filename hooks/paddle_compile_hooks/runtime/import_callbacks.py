@@ -6,6 +6,7 @@ This file runs at the start of every Python process of a job, so it imports next
 
 from __future__ import annotations
 
+import os
 import sys
 from time import monotonic_ns as clock
 from time import process_time_ns
@@ -23,6 +24,7 @@ class ImportWatcher:
     """A `sys.meta_path` finder that finds nothing itself."""
 
     def __init__(self) -> None:
+        self.pid = os.getpid()
         self.began, self.cpu_before = clock(), process_time_ns()
         self._before: dict[str, list[Callable[[], None]]] = {}
         self._after: dict[str, list[Callback]] = {}

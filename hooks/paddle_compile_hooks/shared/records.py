@@ -151,6 +151,7 @@ class Process(NamedTuple):
     is_helper: bool = False  # of another process of the job, which may end it at will
     standard: Sequence[str] = ()  # the folders of Python's own library
     installed: Sequence[str] = ()  # those of its packages
+    is_forked: bool = False  # from a process that had Paddle
 
     @property
     def origins(self) -> Origins:
@@ -529,6 +530,14 @@ class Blocked(NamedTuple):
     kind: Optional[str] = None  # of what it waited for
     name: Optional[str] = None  # that thing's address or path
     is_listening: bool = False  # the process had a port open
+
+
+class Standstill(NamedTuple):
+    """No thread and no child of the job did work. It replaces the record with the same start."""
+
+    start: Time
+    end: Optional[Time]
+    is_alone: bool = False  # the job had one Python thread, and no child
 
 
 class WorkerSamples(NamedTuple):

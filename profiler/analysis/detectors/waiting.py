@@ -51,14 +51,14 @@ _BY_KIND = {
 def detect(case: Case) -> Iterator[Finding]:
     waits = (s for s in case.unclaimed if s.activity is Activity.WAITING)
     watched = (each for each in waits if each.is_before_result or each.phase)
-    by_line = grouped(watched, lambda each: innermost(_without_worker(each.stack), USER, PADDLE))
+    by_line = grouped(watched, lambda each: innermost(without_worker(each.stack), USER, PADDLE))
     for line, slices in by_line.items():
         if line is not None and case.matters(slices, thresholds.DELAY):
-            yield _finding(line, slices, case.process)
+            yield finding_of(line, slices, case.process)
 
 
-def _finding(line: Frame, samples: Sequence[Slice], process: Process) -> Finding:
-    own = [each._replace(stack=_without_worker(each.stack)) for each in samples]
+def finding_of(line: Frame, samples: Sequence[Slice], process: Process) -> Finding:
+    own = [each._replace(stack=without_worker(each.stack)) for each in samples]
     awaited, which = _awaited(own, process)
     module = heaviest((_line_being_imported(each.stack), each.seconds) for each in own)
     user_site = heaviest((innermost(each.stack, USER), each.seconds) for each in own)
@@ -159,7 +159,7 @@ def _status_in_words(status: int) -> str:
     return f"status {status}"
 
 
-def _without_worker(stack: Stack) -> Stack:
+def without_worker(stack: Stack) -> Stack:
     return stack[: stack.index(WORKER)] if WORKER in stack else stack
 
 

@@ -66,7 +66,8 @@ def awaited_in(stack: Stack) -> Awaited | None:
 
 def may_await_a_client(stack: Stack) -> bool:
     """Returns whether a server's sleeping stack shows no other thing that it waits for."""
-    return awaited_in(stack) in (None, LOCK) and not is_import(stack)
+    is_at_work = is_import(stack) or activity_of(stack) is Activity.EXECUTING
+    return awaited_in(stack) in (None, LOCK) and not is_at_work
 
 
 def waits_outside(stack: Iterable[Sequence[object]]) -> bool:

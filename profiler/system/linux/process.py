@@ -35,6 +35,11 @@ class Process(portable.Process):
             for child in self._children(task):
                 yield from child.family()
 
+    def children(self) -> set[Process]:
+        """Returns its descendants, but for ourselves: a container's first process adopts us."""
+        _, *descendants = self.family()
+        return set(descendants) - set(Process(os.getpid()).family())
+
     def is_working(self) -> bool:
         """Whether any of its threads runs, or waits for a core or a disk."""
         return any(self._state(task) in ("R", "D") for task in self._tasks())
@@ -89,6 +94,10 @@ class Process(portable.Process):
     def nanoseconds_awake(self, task: int) -> int:
         """Returns how long the thread has run or been ready to, or 0 if that is not counted."""
         return sum(map(int, self._read(f"task/{task}/schedstat").split()[:2]))
+
+    def nanoseconds_run(self, task: int) -> int:
+        """Returns how long the thread has run, or 0 if that is not counted."""
+        return sum(map(int, self._read(f"task/{task}/schedstat").split()[:1]))
 
     def newest_child(self, task: int) -> str | None:
         """Returns the name of the last process that the thread has started, of those that live."""

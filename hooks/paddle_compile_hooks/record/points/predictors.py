@@ -39,12 +39,19 @@ class Predictors:
     def __init__(self, hooks: Hooks, recorder: Recorder, cpp: bool) -> None:
         self._recorder = recorder
         self._admission = Admission(hooks.patches, cpp)
-        recorder.on_restart.append(self._restart)
+        self._inherited: weakref.WeakKeyDictionary[Any, records.Predictor] = (
+            weakref.WeakKeyDictionary()
+        )
+        recorder.on_restart.append(self._after_fork)
         recorder.deferred.append(self._write_all)
         self._restart()
         hooks.watch("paddle.inference:create_predictor", self._making, self._made)
         hooks.watch(f"{_PREDICTOR}.clone", self._cloning, self._made)
         hooks.watch(f"{_PREDICTOR}.run", self._running, self._ran)
+
+    def _after_fork(self) -> None:
+        self._inherited.update((each, followed.record) for each, followed in self._alive.items())
+        self._restart()
 
     def _restart(self) -> None:
         self._alive: weakref.WeakKeyDictionary[Any, _Followed] = weakref.WeakKeyDictionary()
@@ -91,9 +98,12 @@ class Predictors:
     def _running(self, args: Arguments, kwargs: Keywords) -> tuple[_Followed, int]:
         predictor = args[0]
         followed = self._alive.get(predictor)
-        if followed is None:  # it is a pool's, or was made before the recording
-            followed = self._follow(predictor, self._new(None, None)._replace(making=None))
+        if followed is None:  # it is a pool's, or was made before the recording or the fork
+            parents = self._inherited.get(predictor)
+            record = self._new(*parents[1:3]) if parents else self._new(None, None)
+            followed = self._follow(predictor, record._replace(making=None))
         if not followed.record.runs:
+            self._recorder.first_use()
             shapes = _input_shapes(predictor, argument(args, kwargs, 1, "inputs"))
             followed.update(shapes=shapes, run_site=self._recorder.user_site(), run_start=clock())
             self._write(followed)
@@ -112,6 +122,8 @@ class Predictors:
             self._write(followed)
         if self._recorder.is_starting:
             self._note_result(followed, start)
+        if not record.runs:
+            self._recorder.journal.flush()  # a server's worker may be ended as soon as it answers
 
     def _note_result(self, followed: _Followed, start: int) -> None:
         """Records a result. The start is over once the model that ran first runs again."""

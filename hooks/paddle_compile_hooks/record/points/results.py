@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from typing import Any, Iterable
 
 from paddle_compile_hooks.record.recorder import Recorder
@@ -19,6 +20,7 @@ _CALL = "paddle.nn:Layer.__call__"
 
 def install(hooks: Hooks, recorder: Recorder) -> None:
     _watch_first_call(hooks, recorder)
+    recorder.on_restart.append(lambda: _watch_first_call(hooks, recorder))
     for target, kind in RESULTS.items():
         hooks.until(f"paddle.{target}", functools.partial(_note_result, recorder, kind))
 
@@ -40,6 +42,8 @@ def _watch_first_call(hooks: Hooks, recorder: Recorder) -> None:
     def note(args: Arguments, kwargs: Keywords) -> None:
         own.undo()
         if hooks.active and recorder.is_starting and recorder.in_dygraph():
+            if sys.modules["paddle.io"].get_worker_info() is None:  # else it only prepares data
+                recorder.first_use()
             note_shapes(recorder, [*args[1:], *kwargs.values()])
 
     own = hooks.patches.nested()

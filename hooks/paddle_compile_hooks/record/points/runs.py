@@ -74,6 +74,8 @@ class Runs:
             self._end_script()
         if recorder.thread.run is not None or not recorder.active:
             return None
+        if recorder.is_unused:
+            recorder.first_use()
         run = Run(args, kwargs)
         if recorder.builder is not None:
             recorder.read_deferred()

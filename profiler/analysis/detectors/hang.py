@@ -1,0 +1,97 @@
+"""A job that has stopped for good: it sleeps at one line, and nothing works for it.
+
+An idle server sleeps too. So a standstill is a hang only where something shows that the job was
+meant to go on.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Iterator, Sequence
+
+from paddle_compile_hooks.shared import records
+from paddle_compile_hooks.shared.origins import PADDLE, USER
+from profiler.analysis import wording
+from profiler.analysis.detectors import waiting
+from profiler.analysis.detectors.case import Case, Precedence, detector
+from profiler.analysis.findings import Finding
+from profiler.analysis.stacks import activities
+from profiler.analysis.stacks.samples import grouped, heaviest, innermost
+from profiler.analysis.time.intervals import seconds_in
+from profiler.analysis.time.slices import Activity, Slice
+from profiler.capture.model import Process, Stack
+
+RULE = "hang"
+MIN_SECONDS = 10
+MIN_RATIO = 2  # to the longest standstill that the job has come out of
+DYING_SECONDS = 2  # a job that is interrupted wakes a moment before its end
+
+FORK_ADVICE = (
+    "A forked process has none of its parent's threads, and an executor that the parent has run "
+    "waits for them. Make the executor or the predictor after the fork, or start the workers with "
+    "`spawn`. Under gunicorn, leave out `--preload`."
+)
+DEADLOCK_ADVICE = "The job has no other thread and no child, so nothing can end this wait."
+
+
+@detector(Precedence.BLOCKED - 1)
+def detect(case: Case) -> Iterator[Finding]:
+    process = case.process
+    standstill = _last_standstill(process)
+    if standstill is None:
+        return
+    end = standstill.end or process.end
+    seen = [each for each in case.unclaimed if each.stack and standstill.start < each.end <= end]
+    lines = grouped(seen, lambda each: innermost(waiting.without_worker(each.stack), USER, PADDLE))
+    line, slices = max(lines.items(), key=lambda pair: seconds_in(pair[1]), default=(None, []))
+    if line is None or seconds_in(slices) < _least_seconds(process):
+        return
+    stack = heaviest((waiting.without_worker(each.stack), each.seconds) for each in slices) or ()
+    is_in_a_run = activities.activity_of(stack) is Activity.EXECUTING
+    is_after_fork = is_in_a_run and process.is_forked and not process.results
+    is_deadlock = standstill.is_alone and _awaits_a_lock(stack, process)
+    is_stuck = is_in_a_run or (
+        not process.is_helper and _was_to_go_on(slices, is_deadlock, process)
+    )
+    if not (is_after_fork or (is_stuck and not slices[-1].is_before_result)):
+        return
+    finding = waiting.finding_of(line, slices, process)
+    title, advice = finding.title, DEADLOCK_ADVICE if is_deadlock else finding.advice
+    if is_after_fork:
+        title, advice = "A forked worker hangs in its first run of the model", FORK_ADVICE
+    else:
+        title = f"The job has stopped making progress. {title}"
+    last = process.steps and process.steps.is_counting and process.steps.count
+    after = f" That began after {wording.counted(last, 'step')}." if last else ""
+    evidence = f"The thread slept here to the end, and no other thread or child did work.{after}"
+    yield dataclasses.replace(
+        finding, rule=RULE, title=title, evidence=evidence, advice=advice, leads_with_title=True
+    )
+
+
+def _last_standstill(process: Process) -> records.Standstill | None:
+    """Returns the standstill in which an unfinished job has ended, or still is."""
+    if not process.standstills or (process.complete and process.ending == records.FINISHED):
+        return None
+    last = process.standstills[-1]
+    is_last = last.end is None or (process.complete and last.end + DYING_SECONDS > process.end)
+    return last if is_last else None
+
+
+def _least_seconds(process: Process) -> float:
+    earlier = [each.end - each.start for each in process.standstills[:-1] if each.end]
+    return max(MIN_SECONDS, MIN_RATIO * max(earlier, default=0))
+
+
+def _was_to_go_on(slices: Sequence[Slice], is_deadlock: bool, process: Process) -> bool:
+    """Whether the job was training or is deadlocked. One that only predicts may await a request."""
+    phases = {span.phase for span in process.spans}
+    trains = records.BACKWARD in process.results or "backward" in phases
+    if heaviest((each.activity, each.seconds) for each in slices) is Activity.IDLE:
+        return trains and process.rank is not None  # its ports are for the other ranks
+    return trains or is_deadlock
+
+
+def _awaits_a_lock(stack: Stack, process: Process) -> bool:
+    text = process.sources.get(stack[-1].file, {}).get(stack[-1].line, "")
+    return activities.awaited_in(stack) == activities.LOCK or ".acquire(" in text
