@@ -65,4 +65,5 @@ def test_the_cache_alone_loads_no_fix_and_leaves_the_stacks_alone(state):
     ours, patched = state(IMPORT, "--cache", "cache")
 
     assert not [name for name in ours if name.startswith(("accelerate.fixes.", "record"))]
+    assert "shared.records" not in ours
     assert patched == []

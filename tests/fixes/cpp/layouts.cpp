@@ -4,7 +4,9 @@
 #include <type_traits>
 
 #include "paddle/phi/common/place.h"
+#include "paddle/phi/core/dense_tensor.h"
 #include "paddle/pir/include/core/operation.h"
+#include "paddle/pir/include/core/program.h"
 #include "paddle/pir/include/pass/pass.h"
 
 namespace ours {
@@ -29,3 +31,7 @@ static_assert(int(phi::AllocationType::XPU) == ours::Place::XPU);
 static_assert(offsetof(pir::Operation, attributes_) == offsetof(ours::Operation, attributes));
 static_assert(std::is_same_v<pir::AttributeMap, std::unordered_map<std::string, pir::Attribute>>);
 static_assert(offsetof(pir::Pass, pass_info_.name) == offsetof(ours::Pass, name));
+
+// For predictor_cache.cpp.
+static_assert(offsetof(pir::Program, module_) == 0);
+static_assert(offsetof(phi::DenseTensor, meta_) == 16);
