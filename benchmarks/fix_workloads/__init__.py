@@ -1,1 +1,1 @@
-"""For each fix, a build that stalls without it."""
+"""For each fix, the kind of work that it gains most on."""

@@ -1,4 +1,4 @@
-"""For each fix of Paddle 1 and 2, a build that stalls without it."""
+"""The workloads of the fixes of the static graphs of Paddle 1 and 2."""
 
 from __future__ import annotations
 
@@ -78,16 +78,11 @@ def own_pass(depth: int) -> None:
         block._insert_op(index + 1, type="scale", inputs={"X": result}, outputs={"Out": result})
 
 
-def to_static(depth: int) -> None:
-    def forward(self: Any, x: Any) -> Any:
-        for _ in range(2):
-            x = paddle.sin(x)
-        return x
-
-    wave = type("Wave", (paddle.nn.Layer,), {"forward": forward})
-    network = paddle.nn.Sequential(*(wave() for _ in range(depth)))
-    converted = paddle.jit.to_static(network, full_graph=True)
-    converted.forward.get_concrete_program(paddle.zeros([2, WIDTH]))
+def unknown_batch(depth: int) -> None:
+    paddle.enable_static()
+    hidden = static.data("features", [None, WIDTH])
+    for _ in range(depth):
+        hidden = hidden + hidden
 
 
 WORKLOADS: dict[str, Callable[[], object]] = {
@@ -103,5 +98,6 @@ WORKLOADS: dict[str, Callable[[], object]] = {
     "amp-resync": partial(mixed_precision, 400),
     "amp-producer-rescan": partial(mixed_precision, 300),
     "amp-parameter-rescan": partial(mixed_precision, 600),
-    "method-reconversion": partial(to_static, 300),
+    "warning-stack": partial(unknown_batch, 2000),
+    "stack-reread": partial(loss_of, ops.sin, 5000),
 }

@@ -1,4 +1,4 @@
-"""For each fix of Paddle 3, a build that stalls without it."""
+"""The workloads of the fixes of Paddle 3's static graphs."""
 
 from __future__ import annotations
 
@@ -45,10 +45,13 @@ def bfloat16_training(depth: int) -> None:
     optimizer.minimize(network(inputs).astype("float32").mean())
 
 
-def to_static(depth: int) -> object:
-    converted = paddle.jit.to_static(dense_layers(depth), full_graph=True)
-    _, runnable = converted.forward.get_concrete_program(paddle.zeros([2, WIDTH]))
-    return runnable.train_program
+def deep_calls(count: int, depth: int = 30) -> None:
+    """Builds ops from as deep a stack as a framework's."""
+    if depth:
+        return deep_calls(count, depth - 1)
+    hidden = features()
+    for _ in range(count):
+        hidden = paddle.sin(hidden)
 
 
 WORKLOADS: dict[str, Callable[[], object]] = {
@@ -57,5 +60,5 @@ WORKLOADS: dict[str, Callable[[], object]] = {
     "layer-rescan": partial(layer_calls, 4000),
     "input-rescan": partial(feature_slots, 3000),
     "initializer-search": partial(bfloat16_training, 300),
-    "marker-rescan": partial(to_static, 600),
+    "stack-reread": partial(deep_calls, 10000),
 }
