@@ -48,10 +48,11 @@ def bfloat16_training(depth: int) -> None:
 def deep_calls(count: int, depth: int = 30) -> None:
     """Builds ops from as deep a stack as a framework's."""
     if depth:
-        return deep_calls(count, depth - 1)
-    hidden = features()
-    for _ in range(count):
-        hidden = paddle.sin(hidden)
+        deep_calls(count, depth - 1)
+    else:
+        hidden = features()
+        for _ in range(count):
+            hidden = paddle.sin(hidden)
 
 
 WORKLOADS: dict[str, Callable[[], object]] = {

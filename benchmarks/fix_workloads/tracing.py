@@ -39,7 +39,7 @@ def layers_traced(layer: Callable[[], Any], depth: int) -> Any:
 
 
 def for_training(layer: Callable[[], Any], depth: int) -> object:
-    return layers_traced(layer, depth).train_program.forward_program
+    return layers_traced(layer, depth).train_program.program_attr
 
 
 def same(x: Any) -> Any:
@@ -90,7 +90,7 @@ def unrolled_training(steps: int) -> object:
             x = paddle.sin(x)
         return x
 
-    return traced(model).train_program.forward_program
+    return traced(model).train_program.program_attr
 
 
 WORKLOADS: dict[str, Callable[[], object]] = {
@@ -98,7 +98,7 @@ WORKLOADS: dict[str, Callable[[], object]] = {
     "library-relisting": partial(helper_calls, 5000),
     "parameter-pruning": partial(layers_traced, dense, 600),
     "marker-rescan": partial(for_training, dense, 600),
-    "keyword-rescan": partial(unrolled_training, 6000),
+    "keyword-rescan": partial(for_training, dense, 2500),
     "block-probing": partial(unrolled_training, 1000),
     "frame-collection": partial(graph_breaks, 10),
     "layer-inference": partial(
