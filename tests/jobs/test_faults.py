@@ -45,8 +45,11 @@ def test_the_stall_under_way_is_named(jobs, death):
     report = jobs.report()  # where the command was killed too, the sidecar has written it
     assert done.returncode == status
     assert report["complete"] == (death in ("exception", "exit"))
-    assert (report["findings"][0]["kind"], jobs.culprits()[0]) == ("superlinear", "stall")
-    assert report["findings"][0]["seconds"] > 0.5
+    failure = {"exception": ["error"], "segfault": ["crash"]}.get(death, [])
+    assert [each["rule"] for each in report["findings"] if each["kind"] == "hazard"] == failure
+    stall = report["findings"][len(failure)]
+    assert (stall["kind"], stall["culprit"]["function"]) == ("superlinear", "stall")
+    assert stall["seconds"] > 0.5
     assert report["ops"]["total"] == 614
     assert_sidecars_end(jobs)
 

@@ -73,21 +73,20 @@ def test_a_script_may_still_profile_itself(jobs):
 @pytest.mark.parametrize("asked", [("--fix",), ("--cache", "kept")], ids=["fix", "cache"])
 def test_it_loads_no_recorder_and_patches_only_what_was_asked_for(jobs, asked):
     script = """
-        import json, traceback
+        import json, sys, traceback, paddle
         ours = [name for name in sys.modules if name.startswith("paddle_compile_hooks.")]
         home = traceback.extract_stack.__code__.co_filename
         print(json.dumps([ours, home == traceback.__file__]))
     """
-    loaded, has_pythons_stack = json.loads(
-        jobs.tool(*asked, "--no-profile", jobs.script(script)).stdout
-    )
+    done = jobs.tool(*asked, "--no-profile", jobs.script(script, prelude=False))
+    loaded, has_pythons_stack = json.loads(done.stdout)
 
     def any_of(part):
         return any(name.startswith(f"paddle_compile_hooks.{part}") for name in loaded)
 
     assert not any_of("record") and not any_of("shared.records")
     assert any_of("accelerate.cache") == has_pythons_stack == ("--cache" in asked)
-    assert any_of("accelerate.fixes") == ("--fix" in asked)
+    assert any_of("accelerate.fixes.") == ("--fix" in asked)
 
 
 def test_a_python_that_never_imports_paddle_is_left_with_no_patch(jobs):
