@@ -118,7 +118,8 @@ def _in_context(finding: Finding, case: Case) -> Finding:
     path = next(iter(paths), ())
     on_path = innermost((*path, culprit), USER) if culprit and samples else None
     user_site = finding.user_site or on_path
-    if culprit and user_site == culprit and _is_in_a_small_function(culprit, case):
+    is_own_time = user_site == culprit and finding.kind != HAZARD
+    if culprit and is_own_time and _is_in_a_small_function(culprit, case):
         user_site = innermost(path[:-1], USER) or culprit
     phase = heaviest((each.phase_name, each.seconds) for each in samples)
     if user_site is not None and user_site in path:
