@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -57,7 +58,8 @@ def launches(name: str, models: str) -> list[Launch | None]:
 
 def output_of(command: Sequence[str], variables: dict[str, str]) -> str:
     done = subprocess.run(command, env={**os.environ, **variables}, capture_output=True, text=True)
-    if done.returncode or "paddle-compile-prof:" in done.stderr:
+    # Not every fix is verified on every release. Any other warning spoils the figures.
+    if done.returncode or re.search("paddle-compile-prof: (?!not applying)", done.stderr):
         sys.exit(f"{' '.join(command)}:\n{done.stderr[-2000:]}")
     return done.stdout
 
