@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import json
+from operator import attrgetter, iadd
 from pathlib import Path
-from typing import Any, Iterable, Iterator
+from typing import Any, Callable, Iterable, Iterator, Sequence, Union
 
 from paddle_compile_hooks.shared import masking, records
-from profiler.capture import field_types
 from profiler.errors import ProfilerError
 
 _TYPES = {kind: record_type for record_type, kind in records.KINDS.items()}
@@ -59,12 +60,12 @@ class RecordFile:
         if record_type is records.Process:
             self._note_format(last["format"])
         if record_type in records.AS_OBJECTS:
-            field_types.check(record_type, fields)
+            check(record_type, fields)
             return record_type(**last)
-        field_types.check(record_type, [list(fields)])
+        check(record_type, [list(fields)])
         if record_type is records.Ops:
             last = list(itertools.starmap(records.Op, last))
-            field_types.check_operands(last)
+            _check_operands(last)
         elif record_type is records.Probe:
             last = [self._unsalted(records.Loop(*row)) for row in last]
         elif record_type is records.Begin and self._format == 1:
@@ -116,3 +117,70 @@ def _with_role(label: str, own: bool = False, lazy: bool = False, **rest: Any) -
     marks = {records.OWN_PHASE: own, records.LAZY_EXECUTOR: lazy, records.TRACE: "cache" in rest}
     marked = (role for role, is_marked in marks.items() if is_marked)
     return records.Detail(next(marked, _FORMAT_1_ROLES.get(label, records.CALL)), **rest)
+
+
+Column = Sequence[Any]
+
+
+def check(annotation: Any, values: Column) -> None:
+    """Raises `TypeError` unless each of the values that JSON gave is what the annotation says.
+
+    A whole column is checked at a time, which keeps the loop over a large capture's ops in C.
+    """
+    if annotation is Any:
+        return
+    allowed, found = _json_types(annotation), set(map(type, values))
+    if not found <= allowed.keys():
+        raise TypeError(f"{found} where {set(allowed)} belongs")
+    for kind in found:
+        check_inside = allowed[kind]
+        if check_inside:
+            check_inside(values if len(found) == 1 else [v for v in values if type(v) is kind])
+
+
+def _check_operands(ops: Sequence[records.Op]) -> None:
+    """Raises `TypeError` unless each op has the operands of its IR: addresses, or else names."""
+    of_pir, legacy = [op for op in ops if op.block < 0], [op for op in ops if op.block >= 0]
+    for operands in map(attrgetter, ("inputs", "outputs")):
+        check(int, _joined(map(operands, of_pir)))
+        check(str, _joined(map(operands, legacy)))
+
+
+@functools.lru_cache(maxsize=None)
+def _json_types(annotation: Any) -> dict[type, Callable[[Column], None] | None]:
+    """The types that an annotation allows, each container with the check of what is inside it."""
+    annotation = getattr(annotation, "__supertype__", annotation)
+    origin = getattr(annotation, "__origin__", None)
+    parts: Sequence[Any] = getattr(annotation, "__args__", ())
+    if annotation in (*records.AS_OBJECTS, records.Detail):
+        return {dict: functools.partial(_check_objects, annotation.__annotations__)}
+    if hasattr(annotation, "_fields"):
+        fields, optional = list(annotation.__annotations__.values()), annotation._field_defaults
+        return {list: functools.partial(_check_rows, fields, len(optional))}
+    if origin is Union:
+        return {kind: inside for part in parts for kind, inside in _json_types(part).items()}
+    if origin is tuple:
+        return {list: functools.partial(_check_rows, parts, 0)}
+    if origin is dict:  # JSON's keys are always strings
+        return {dict: lambda dicts: check(parts[1], _joined(map(dict.values, dicts)))}
+    if origin:
+        return {list: lambda lists: check(parts[0], _joined(lists))}
+    return dict.fromkeys((int, float) if annotation is float else (annotation,))
+
+
+def _check_rows(fields: Sequence[Any], optional: int, rows: Column) -> None:
+    length, *others = set(map(len, rows))
+    if others or not len(fields) - optional <= length <= len(fields):
+        raise TypeError(f"{length} fields where {len(fields)} belong")
+    for annotation, column in zip(fields, zip(*rows)):
+        check(annotation, column)
+
+
+def _check_objects(fields: dict[str, Any], objects: Column) -> None:
+    for each in objects:
+        for name in each.keys() & fields.keys():  # the record's constructor refuses the others
+            check(fields[name], [each[name]])
+
+
+def _joined(lists: Iterable[Iterable[Any]]) -> list[Any]:
+    return functools.reduce(iadd, lists, [])  # for short lists, much quicker than `chain`

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from profiler import reports
 from profiler.cli import output
+from profiler.compare.comparison import Comparison
+from profiler.reports import diff
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,11 +18,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from profiler.compare.comparison import compare
-    from profiler.reports import diff
-
     names = args.before, args.after
-    comparison = compare(*(reports.load(Path(name)) for name in names))
+    comparison = Comparison(*(reports.load(Path(name)) for name in names))
     folder = output.prepare(args.output)
     files = {
         folder / "diff.json": diff.as_json(comparison),

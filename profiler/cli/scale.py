@@ -10,18 +10,21 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Mapping, Sequence
+from typing import Mapping, Sequence
+
+import psutil
+from rich.text import Text
 
 from paddle_compile_hooks.runtime import faults
 from paddle_compile_hooks.shared.options import Options
 from paddle_compile_hooks.shared.records import CAPTURE_FOLDER
 from profiler import directory, reports
+from profiler.analysis.model import Profile
 from profiler.cli import job, output
+from profiler.compare.scaling import MIN_SIZES, Failure, checked_sizes, scaling_of
 from profiler.errors import ProfilerError
-
-if TYPE_CHECKING:
-    from profiler.analysis.model import Profile
-    from profiler.compare.scaling import Failure
+from profiler.reports import scale
+from profiler.reports.terminal import make_console
 
 PLACEHOLDER = "{n}"
 DEFAULT_REACH = 4  # times the largest size
@@ -36,20 +39,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = f"%(prog)s --sizes A,B,C [options] {job.USAGE} arguments with {{n}}"
     add = parser.add_argument
     add("--sizes", metavar="A,B,C", type=_sizes, required=True, help="each takes the place of {n}")
-    add(
-        "--predict",
-        metavar="N",
-        type=_size,
-        help=f"the size to predict; by default {DEFAULT_REACH} times the largest",
-    )
+    reach = f"by default {DEFAULT_REACH} times the largest"
+    add("--predict", metavar="N", type=_size, help=f"the size to predict; {reach}")
     add("--rounds", metavar="N", type=_size, help=f"runs of each size; by default up to {ROUNDS}")
     output.add_option(parser)
     job.add_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from profiler.compare.scaling import MIN_SIZES, Failure, checked_sizes
-
     sizes = checked_sizes(args.sizes)
     commands = _commands(args, sizes)
     options = _without_cache(job.options_of(args, quiet=True))
@@ -95,9 +92,7 @@ def _one_more(
 
     What an earlier command has left in `out` stays as it is until a first run has worked.
     """
-    from profiler.reports.scale import run_folder
-
-    folder, earlier = out / run_folder(size), runs.get(size, [])
+    folder, earlier = out / scale.run_folder(size), runs.get(size, [])
     pages = [page for page in (out / JSON_FILE, out / HTML_FILE) if page.is_file()]
     if not earlier and not pages:
         return [_capture(command, folder, options)]
@@ -152,8 +147,6 @@ def _capture(command: Sequence[str], folder: Path, options: Options) -> Profile:
 
 
 def _warn_if_busy() -> None:
-    import psutil
-
     load, cores = psutil.getloadavg()[0], os.cpu_count() or 1
     if load > cores:
         faults.say(
@@ -164,10 +157,6 @@ def _warn_if_busy() -> None:
 
 def _show_progress(sizes: Sequence[int], done: int, round_number: int = 1) -> None:
     """A line for each run: a bar that is redrawn would be torn by the script's own output."""
-    from rich.text import Text
-
-    from profiler.reports.terminal import make_console
-
     console = make_console(sys.stderr)
     filled = BAR_WIDTH * done // len(sizes)
     full, empty = "━─" if console.encoding.startswith("utf") else "#-"
@@ -180,9 +169,6 @@ def _show_progress(sizes: Sequence[int], done: int, round_number: int = 1) -> No
 def _publish(
     runs: Mapping[int, list[Profile]], target: int, folder: Path, failure: Failure | None = None
 ) -> None:
-    from profiler.compare.scaling import scaling_of
-    from profiler.reports import scale
-
     fastest = {size: rounds[0] for size, rounds in runs.items()}
     scaling = scaling_of(fastest, target, {size: rounds[1:] for size, rounds in runs.items()})
     scaling.failure = failure

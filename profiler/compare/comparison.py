@@ -5,7 +5,6 @@ from __future__ import annotations
 import collections
 import itertools
 import math
-from dataclasses import dataclass
 from typing import Callable, Hashable, Mapping, NamedTuple, Sequence, TypeVar
 
 from paddle_compile_hooks.shared.options import STOP_POINTS
@@ -19,8 +18,8 @@ from profiler.analysis.wording import differing_fixes, duration, how_it_ended, m
 from profiler.capture.model import Frame, Predictor, Stack
 from profiler.compare import sites
 from profiler.compare.growth import SAMPLE_SECONDS
-from profiler.compare.programs import Sameness, sameness
-from profiler.compare.sites import Site, code_of
+from profiler.compare.programs import sameness
+from profiler.compare.sites import code_of
 
 Key = TypeVar("Key")
 Item = TypeVar("Item")
@@ -92,22 +91,26 @@ class PredictorChange(NamedTuple):
         return Change(*(each and each.create_seconds for each in self))
 
 
-@dataclass
 class Comparison:
-    before: Profile
-    after: Profile
-    compile_seconds: Change
-    ops: Change
-    launch_seconds: Change  # to the first result
-    launch_parts: dict[str, Change]
-    phases: dict[str, Change]
-    passes: dict[str, Change]  # these three: the largest change first
-    sites: dict[Site, Change]
-    op_types: dict[str, Change]  # only those whose count changed
-    predictors: list[PredictorChange]
-    findings: list[FindingChange]
-    program: Sameness
-    notes: list[str]
+    """All that `diff` tells. Passes, sites and op types come with the largest change first."""
+
+    def __init__(self, before: Profile, after: Profile) -> None:
+        self.before, self.after = before, after
+        builds = old, new = before.slowest, after.slowest
+        self.compile_seconds = Change(old.compile_seconds, new.compile_seconds)
+        self.ops = Change(*(None if b.process.attached else b.op_total for b in builds))
+        self.launch_seconds = Change(*map(_launch_seconds, builds))
+        self.launch_parts = _launch_parts(builds)
+        self.phases = _paired(old.phases, new.phases)
+        self.passes = _ranked(_paired(*map(_pass_seconds, builds)))
+        splits = zip(builds, sites.by_function(builds))
+        self.sites = _ranked(_paired(*(split if b.samples else None for b, split in splits)))
+        counts = _paired(*map(_op_counts, builds))
+        self.op_types = _ranked({op: change for op, change in counts.items() if change.difference})
+        self.predictors = _matched_predictors(old.process.predictors, new.process.predictors)
+        self.findings = _matched(before, after)
+        self.program = sameness(before, after)
+        self.notes = _notes(before, after)
 
     @property
     def cut_short(self) -> list[str]:
@@ -115,29 +118,6 @@ class Comparison:
         runs = {"before": (self.before, self.after), "after": (self.after, self.before)}
         ends = {name: _why_cut_short(*pair) for name, pair in runs.items()}
         return [f"The run {name} {end}." for name, end in ends.items() if end]
-
-
-def compare(before: Profile, after: Profile) -> Comparison:
-    builds = old, new = before.slowest, after.slowest
-    old_types, new_types = map(_op_counts, builds)
-    op_types = _paired(old_types, new_types)
-    splits = [split if b.samples else None for b, split in zip(builds, sites.by_function(builds))]
-    return Comparison(
-        before,
-        after,
-        compile_seconds=Change(old.compile_seconds, new.compile_seconds),
-        ops=Change(*map(_op_total, builds)),
-        launch_seconds=Change(*map(_launch_seconds, builds)),
-        launch_parts=_launch_parts(builds),
-        phases=_paired(old.phases, new.phases),
-        passes=_ranked(_paired(*map(_pass_seconds, builds))),
-        sites=_ranked(_paired(*splits)),
-        op_types=_ranked({type: change for type, change in op_types.items() if change.difference}),
-        predictors=_matched_predictors(old.process.predictors, new.process.predictors),
-        findings=_matched(before, after),
-        program=sameness(before, after),
-        notes=_notes(before, after),
-    )
 
 
 def verdict(comparison: Comparison) -> str:
@@ -155,8 +135,7 @@ def verdict(comparison: Comparison) -> str:
 
 def _conclusion(comparison: Comparison) -> str:
     change = comparison.compile_seconds
-    before, after = comparison.before.slowest, comparison.after.slowest
-    old, new = before.compile_seconds, after.compile_seconds
+    old, new = change
     times = f"from {duration(old)} to {duration(new)}"
     if not old or not new:
         return f"{'Only one run' if old or new else 'Neither run'} has any compile time."
@@ -170,6 +149,7 @@ def _conclusion(comparison: Comparison) -> str:
 
 
 def _launch_seconds(build: Build) -> float | None:
+    """Returns the time to the first result, if there was one."""
     return build.startup.seconds if build.startup and build.startup.has_result else None
 
 
@@ -186,10 +166,6 @@ def _pass_seconds(build: Build) -> dict[str, float] | None:
 
 def _op_counts(build: Build) -> dict[str, int] | None:
     return None if build.process.attached else collections.Counter(op.type for op in build.ops)
-
-
-def _op_total(build: Build) -> int | None:
-    return None if build.process.attached else build.op_total
 
 
 def _paired(

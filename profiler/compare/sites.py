@@ -56,10 +56,9 @@ def by_line(builds: Sequence[Build]) -> list[dict[Site, dict[Stack, float]]]:
     Other time goes to `Executor.run`, or to the user's line.
     """
     blamed: dict[Frame, Frame] = {}
-    suspects = [(f.culprit, _lines_of(f)) for build in reversed(builds) for f in _culpable(build)]
-    for culprit, lines in [*suspects, *_pauses(builds[-1])]:
-        assert culprit is not None
-        site = next((blamed[line] for line in lines if line in blamed), culprit)
+    suspects = [_lines_of(*pair) for build in reversed(builds) for pair in _culprits(build)]
+    for lines in [*suspects, *_pauses(builds[-1])]:
+        site = next((blamed[line] for line in lines if line in blamed), lines[0])
         blamed = {**dict.fromkeys(lines, site), **blamed}
 
     def locate(stack: Stack) -> Frame | None:
@@ -93,8 +92,7 @@ def by_function(builds: Sequence[Build]) -> list[dict[Site, float]]:
 
     A site is a finding's function or one of the user's, less the sites that it calls.
     """
-    culprits = [f.culprit for build in builds for f in reversed(_culpable(build))]
-    shown = {code_of(culprit): culprit for culprit in culprits if culprit}
+    shown = {code_of(each): each for build in builds for each, _ in reversed(_culprits(build))}
 
     def locate(stack: Stack) -> Frame | None:
         for frame in reversed(stack):
@@ -135,19 +133,20 @@ def _executor_frame(build: Build) -> Frame | None:
     return next((frame for frame in frames if frame and frame.file != CPP), None)
 
 
-def _culpable(build: Build) -> list[Finding]:
-    """The findings that blame Python code outside the executor."""
-    in_python = (f for f in build.findings if f.culprit and f.culprit.file != CPP)
-    return [f for f in in_python if f.seconds and not _is_executors(f)]
+def _culprits(build: Build) -> list[tuple[Frame, Finding]]:
+    """Returns the findings that blame Python code outside the executor, each after its culprit."""
+    timed = (each for each in build.findings if each.seconds and not _is_executors(each))
+    return [(each.culprit, each) for each in timed if each.culprit and each.culprit.file != CPP]
 
 
-def _lines_of(finding: Finding) -> list[Frame]:
-    assert finding.culprit is not None
-    costly = [finding.culprit._replace(line=line.number) for line in finding.source if line.seconds]
-    return [finding.culprit, *costly]
+def _lines_of(culprit: Frame, finding: Finding) -> list[Frame]:
+    return [
+        culprit,
+        *(culprit._replace(line=each.number) for each in finding.source if each.seconds),
+    ]
 
 
-def _pauses(build: Build) -> Iterator[tuple[Frame | None, list[Frame]]]:
+def _pauses(build: Build) -> Iterator[list[Frame]]:
     """The lines that ran while no op was built, for stalls that are too short to be findings."""
     pauses = collections.defaultdict(list)
     starts = collections.deque(op.start for op in build.ops)
@@ -160,7 +159,7 @@ def _pauses(build: Build) -> Iterator[tuple[Frame | None, list[Frame]]]:
     for samples in pauses.values():
         lines = _holding_lines(samples) if seconds_in(samples) >= shortest else []
         if lines:
-            yield lines[0], lines
+            yield lines
 
 
 def _holding_lines(samples: Sequence[Slice]) -> list[Frame]:

@@ -9,8 +9,8 @@ import pytest
 import profiler
 from paddle_compile_hooks.shared import records
 from profiler import capture, cli, directory, reports
-from profiler.capture import field_types, process_folders
-from profiler.capture.record_file import RecordFile
+from profiler.capture import process_folders
+from profiler.capture.record_file import RecordFile, check
 from profiler.reports.summary import summary
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -198,7 +198,7 @@ def test_the_command_names_a_field_of_the_wrong_type(name, line, tmp_path, capfd
 def test_every_record_can_be_checked():
     for record_type in records.KINDS:
         with pytest.raises(TypeError, match="belongs"):
-            field_types.check(record_type, [None])
+            check(record_type, [None])
 
 
 def test_a_newer_format_asks_for_an_upgrade(copy):

@@ -9,7 +9,7 @@ from captures import MAIN, Script
 from comparing.made_up_runs import EXECUTOR, analysed, failed, first_run, run
 from paddle_compile_hooks.shared import records
 from profiler.capture.model import Frame, Import, Predictor, Span
-from profiler.compare.comparison import compare, verdict
+from profiler.compare.comparison import Comparison, verdict
 from profiler.compare.programs import sameness
 from profiler.reports import diff
 from profiler.reports.html import differential
@@ -17,7 +17,7 @@ from reports import made_up
 
 
 def summary(before, after):
-    return json.loads(diff.as_json(compare(before, after)))
+    return json.loads(diff.as_json(Comparison(before, after)))
 
 
 def edited(index=3, **changes):
@@ -49,14 +49,14 @@ def test_a_finding_remains_when_its_line_has_moved():
     before, after = run(10, stall=9, found=True), run(10, stall=3, found=True)
     moved = made_up.CLIP._replace(line=600)
     after.findings[0] = dataclasses.replace(after.findings[0], culprit=moved)
-    [change] = compare(before, after).findings
+    [change] = Comparison(before, after).findings
     assert (change.status, change.seconds) == ("remains", pytest.approx((9, 3)))
-    assert [change.status for change in compare(run(10), after).findings] == ["new"]
+    assert [change.status for change in Comparison(run(10), after).findings] == ["new"]
 
 
 def test_a_small_change_is_called_noise():
-    assert "within the noise" in verdict(compare(run(10, stall=1), run(10, stall=1.1)))
-    assert "2.0× slower" in verdict(compare(run(10), run(10, stall=1)))
+    assert "within the noise" in verdict(Comparison(run(10, stall=1), run(10, stall=1.1)))
+    assert "2.0× slower" in verdict(Comparison(run(10), run(10, stall=1)))
 
 
 def test_op_counts():
@@ -145,7 +145,7 @@ def test_the_flame_graph_keeps_the_longest_calls_of_either_run(monkeypatch):
 def test_a_run_that_failed_is_no_gain():
     whole, half = run(10, stall=9, found=True), failed(run(5))
     for pair, name in (((whole, half), "after"), ((half, whole), "before")):
-        comparison = compare(*pair)
+        comparison = Comparison(*pair)
         said = f"The run {name} failed (KeyError). So the times cannot be compared."
         assert verdict(comparison) == said
         assert [change.status for change in comparison.findings] == ["unknown"]
@@ -154,7 +154,7 @@ def test_a_run_that_failed_is_no_gain():
 def test_a_stage_that_got_faster_is_not_new_and_one_that_has_gone_has_its_figure():
     before = analysed(first_run({"BuildInstruction": 60, "inplace_pass": 1.5}))
     after = analysed(first_run({"BuildInstruction": 0.05, "inplace_pass": 1}))
-    changes = {c.latest.culprit.function: c for c in compare(before, after).findings}
+    changes = {c.latest.culprit.function: c for c in Comparison(before, after).findings}
     gone, faster = changes["BuildInstruction"], changes["inplace_pass"]
     assert (faster.before, faster.status) == (None, "remains")
     assert faster.seconds == pytest.approx((1.5, 1))
@@ -165,7 +165,7 @@ def test_a_stage_that_got_faster_is_not_new_and_one_that_has_gone_has_its_figure
 def test_a_cold_and_a_warm_launch_are_compared_part_by_part():
     cold = analysed(first_run({"BuildScope": 1}, imports={"paddle": 20, "yaml": 0.2}))
     warm = analysed(first_run({"BuildScope": 1}, imports={"paddle": 2, "yaml": 0.2}))
-    assert verdict(compare(cold, warm)).endswith("first result went from 21.2 s to 3.2 s.")
+    assert verdict(Comparison(cold, warm)).endswith("first result went from 21.2 s to 3.2 s.")
     parts = summary(cold, warm)["startup_parts"]
     assert parts["import paddle"]["change"] == pytest.approx(-18)
     assert parts["import yaml"]["change"] == pytest.approx(0), "it is large in only one run"
@@ -182,7 +182,7 @@ def working(seconds_by_frame):
 
 def test_sites_that_changed_within_sampling_noise_are_left_out():
     small, large = Frame("train.py", 3, "small"), Frame("train.py", 9, "large")
-    comparison = compare(working({small: 0.3, large: 1}), working({small: 0.45, large: 4}))
+    comparison = Comparison(working({small: 0.3, large: 1}), working({small: 0.45, large: 4}))
     listings = diff.digest(comparison, ("a", "b")).listings
     (sites,) = (rows for headings, rows in listings if headings[0].startswith("Sites"))
     assert [row[0].split()[0] for row in sites] == ["large"]
@@ -197,7 +197,7 @@ def test_sites_that_changed_within_sampling_noise_are_left_out():
 )
 def test_the_same_code_in_two_cells_or_two_conversions_is_the_same(files, origin):
     before, after = (working({Frame(file, 2, "build", origin): 5}) for file in files)
-    comparison = compare(before, after)
+    comparison = Comparison(before, after)
     assert [change.status for change in comparison.findings] == ["remains"]
     assert not any(change.exceeds_noise for change in comparison.sites.values())
     rows = differential.differential_calls(before.slowest, after.slowest)
@@ -216,7 +216,7 @@ def test_a_first_run_is_one_finding_whichever_of_its_lines_was_busiest():
 
     before, after = first_run_of(compiling=9), first_run_of(compiling=0.1, first_run=3)
     after.findings[0] = dataclasses.replace(after.findings[0], culprit=EXECUTOR)
-    [change] = compare(before, after).findings
+    [change] = Comparison(before, after).findings
     assert (change.status, change.seconds) == ("remains", pytest.approx((9, 3.1), abs=0.05))
 
 
@@ -242,7 +242,7 @@ def test_a_finding_has_the_times_of_the_two_reports_whatever_its_rank():
     before = with_a_step(launch(("paddle", 2), ("paddleocr", 4), [11]))
     after = with_a_step(launch(("paddle", 2), ("paddleocr", 3.6), [2]))
 
-    changes = compare(before, after).findings
+    changes = Comparison(before, after).findings
 
     assert all(c.before.rule == c.after.rule for c in changes if c.before and c.after)
     (importing,) = (change for change in changes if change.latest.rule == "import")
@@ -251,7 +251,7 @@ def test_a_finding_has_the_times_of_the_two_reports_whatever_its_rank():
 
 def test_an_import_that_is_no_finding_any_more_has_only_its_own_time():
     before, after = (with_a_step(launch(("paddle", 2), ("yaml", each))) for each in (4, 0.1))
-    (change,) = (c for c in compare(before, after).findings if c.latest.rule == "import")
+    (change,) = (c for c in Comparison(before, after).findings if c.latest.rule == "import")
     assert (change.status, change.seconds) == ("gone", pytest.approx((4, 0.1), abs=0.02))
 
 
@@ -273,7 +273,7 @@ def test_each_model_has_a_row_with_what_the_cache_did():
         ("miss: no entry", "hit", -2.5),
         (None, "hit", None),
     ]
-    comparison, names = compare(cold, warm), ("a", "b")
+    comparison, names = Comparison(cold, warm), ("a", "b")
     assert "rec/m.json (cache: miss: no entry → hit)" in str(diff.digest(comparison, names))
     assert "miss: &lt;no&gt; entry" in diff.as_html(comparison, names)
 
@@ -290,11 +290,11 @@ def test_a_run_that_was_stopped_earlier_is_no_gain(stops, said):
     runs = run(10, stall=9), run(5)
     for each, stop in zip(runs, stops):
         each.slowest.process.stopped_after = stop
-    assert verdict(compare(*runs)).startswith(said)
+    assert verdict(Comparison(*runs)).startswith(said)
 
 
 def test_a_run_with_no_result_is_no_gain_on_one_that_had_one():
     whole, part = analysed(first_run({"BuildScope": 4})), analysed(launch())
-    comparison = compare(whole, part)
+    comparison = Comparison(whole, part)
     assert verdict(comparison).startswith("The run after ended before any result.")
     assert [change.status for change in comparison.findings] == ["unknown"]

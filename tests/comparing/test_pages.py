@@ -5,7 +5,7 @@ import io
 import pytest
 
 from comparing import made_up_runs
-from profiler.compare.comparison import compare
+from profiler.compare.comparison import Comparison
 from profiler.compare.scaling import scaling_of
 from profiler.reports import diff, scale, terminal
 from reports import made_up
@@ -27,7 +27,7 @@ def test_scale_draws_each_curve_and_links_to_each_run(visit):
 @pytest.mark.browser
 def test_diff_shows_a_stall_that_has_gone_until_the_other_run_is_chosen(visit):
     before, after = made_up_runs.run(10, stall=9, found=True), made_up_runs.run(10)
-    page = visit(diff.as_html(compare(before, after), NAMES))
+    page = visit(diff.as_html(Comparison(before, after), NAMES))
     page.hover(LOOP)
     assert page.inner_text(".readout").startswith("9.0 s → 0 (-9.0 s, -100%)")
     assert "--faster" in page.get_attribute(f"{LOOP} rect", "fill")
@@ -39,14 +39,14 @@ def test_diff_shows_a_stall_that_has_gone_until_the_other_run_is_chosen(visit):
 @pytest.mark.browser
 @pytest.mark.parametrize("make", [made_up.empty, made_up.attached, made_up.hostile])
 def test_diff_of_odd_captures(visit, make):
-    page = visit(diff.as_html(compare(make(), make()), (made_up.HOSTILE, "b")))
+    page = visit(diff.as_html(Comparison(make(), make()), (made_up.HOSTILE, "b")))
     assert page.inner_text(".command").startswith("</script><img")
     assert page.locator("img").count() == 0
 
 
 def test_names_stay_text_in_the_terminal_and_in_markdown():
     digests = [
-        diff.digest(compare(made_up.hostile(), made_up.empty()), ("[red]a", made_up.HOSTILE)),
+        diff.digest(Comparison(made_up.hostile(), made_up.empty()), ("[red]a", made_up.HOSTILE)),
         scale.digest(scaling_of({n: made_up.profile_of(hostile(n)) for n in (1, 2, 4)}, 8)),
     ]
     for digest in digests:
@@ -68,7 +68,7 @@ def hostile(size):
 def test_names_keep_their_room_and_seconds_say_what_they_are(visit, width):
     before, after = made_up_runs.run(10, stall=9, found=True), made_up_runs.run(10)
     pages = (
-        diff.as_html(compare(before, after), NAMES),
+        diff.as_html(Comparison(before, after), NAMES),
         scale.as_html(scaling_of(made_up_runs.stalling(), 100)),
     )
     for text in pages:
@@ -86,10 +86,10 @@ def test_diff_shows_each_stage_and_part_and_colours_no_gain_of_a_failed_run(visi
         made_up_runs.analysed(made_up_runs.first_run({"BuildScope": n}, imports={"paddle": 2}))
         for n in (9, 1)
     )
-    page = visit(diff.as_html(compare(before, after), NAMES))
+    page = visit(diff.as_html(Comparison(before, after), NAMES))
     assert page.inner_text("#passes tbody").split()[:5] == ["BuildScope", "9.0", "s", "1.0", "s"]
     assert page.inner_text("#launch tr:has-text('import paddle')").split()[-1] == "noise"
     assert page.locator(".better").count()
-    page = visit(diff.as_html(compare(before, made_up_runs.failed(after)), NAMES))
+    page = visit(diff.as_html(Comparison(before, made_up_runs.failed(after)), NAMES))
     assert page.locator(".better").count() == 0
     assert "faster" not in page.inner_text("main")
