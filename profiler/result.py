@@ -53,10 +53,12 @@ class Result:
         return self._analysis
 
     def _summary(self) -> str:
-        from profiler.analysis.wording import verdict
+        from profiler.analysis.wording import duration, verdict
 
-        said = "Still recording." if self._is_recording else verdict(self._profile)
-        return f"{said} Reports: {self.directory}"
+        if self._is_recording:
+            return f"Still recording. Reports: {self.directory}"
+        whole = duration(max(build.seconds for build in self._profile.builds))
+        return f"{verdict(self._profile)} In all it ran for {whole}. Reports: {self.directory}"
 
     def __repr__(self) -> str:
         return f"<Result: {self._summary()}>"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Sequence
 from paddle_compile_hooks.shared.records import FINISHED, Comparisons
 from profiler.analysis.findings import Finding
 from profiler.analysis.time.intervals import seconds_in
-from profiler.analysis.time.slices import Activity, Slice
+from profiler.analysis.time.slices import BEFORE_WORKER, Activity, Slice
 from profiler.capture.model import Frame, Op, Process, Span
 
 if TYPE_CHECKING:
@@ -64,6 +64,29 @@ class Startup(NamedTuple):
     parts: dict[str, float]  # they add up to `seconds`
     compile_seconds: float  # the job may compile more after its first result
     next_seconds: float | None = None  # what the second step or prediction took
+    ready_seconds: float | None = None  # of a server: until it began to wait for a first client
+
+    @property
+    def idle_seconds(self) -> float:
+        return self.parts.get(Activity.IDLE.value, 0)
+
+    @property
+    def serving_times(self) -> tuple[float | None, float, float | None]:
+        """The seconds until it was ready, for which it was idle, and until its first result."""
+        return self.ready_seconds, self.idle_seconds, self.seconds if self.has_result else None
+
+
+class Spell(NamedTuple):
+    """Compiling or long work after the first result, of one cause and from one line."""
+
+    what: str
+    site: Frame | None
+    count: int  # type: ignore[assignment]
+    slices: Sequence[Slice]
+
+    @property
+    def seconds(self) -> float:
+        return seconds_in(self.slices)
 
 
 class GraphBreak(NamedTuple):
@@ -122,6 +145,8 @@ class Build:
     first_runs: list[FirstRun] = field(default_factory=list)
     passes: list[Pass] = field(default_factory=list)  # the costliest first
     startup: Startup | None = None
+    spells: list[Spell] = field(default_factory=list)  # the costliest first
+    step_seconds: float | None = None  # of each after the first, without the spells
     imports: list[Package] = field(default_factory=list)  # of the start, the costliest first
     tracing: Tracing | None = None
     findings: list[Finding] = field(default_factory=list)
@@ -129,20 +154,21 @@ class Build:
 
     @property
     def startup_seconds(self) -> float:
-        """The start, less the time in which a server had no request."""
+        """The start, less the time in which it had no request or had not been started."""
         startup = self.startup
-        return startup.seconds - startup.parts.get(Activity.IDLE.value, 0) if startup else 0.0
+        if startup is None:
+            return 0.0
+        return startup.seconds - startup.idle_seconds - startup.parts.get(BEFORE_WORKER, 0)
 
     @property
     def wait(self) -> list[Slice]:
-        """The time that the user has waited: the start, later compiling, and each finding's."""
-        claimed = {each.start for finding in self.numbered.values() for each in finding.slices}
+        """The time that the user has waited: the start, later spells, and each finding's."""
+        named = [*(f.slices for f in self.numbered.values()), *(s.slices for s in self.spells)]
+        starts = {each.start for slices in named for each in slices}
         return [
             each
             for each in self.ledger.slices
-            if (each.is_before_result and each.activity is not Activity.IDLE)
-            or each.is_compile_time
-            or each.start in claimed
+            if each.is_own_start or each.is_compile_time or each.start in starts
         ]
 
     @property
@@ -191,6 +217,12 @@ class Profile:
             for each in build.process.comparisons.values():
                 by_fix.setdefault(each.fix, []).append(each[1:])
         return [Comparisons(fix, *map(sum, zip(*counts))) for fix, counts in by_fix.items()]
+
+    @property
+    def workers(self) -> list[tuple[str, Startup]]:
+        """Each process's name and start, if any of them has waited for a client."""
+        starts = [(build.label, build.startup) for build in self.builds if build.startup]
+        return starts if any(startup.ready_seconds for _, startup in starts) else []
 
     @property
     def slowest(self) -> Build:

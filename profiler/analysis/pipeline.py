@@ -20,10 +20,11 @@ from profiler.analysis.endings import ending_of
 from profiler.analysis.findings import HAZARD, Finding, rank_of
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.ops import graph, groups
-from profiler.analysis.time import breakdowns, imports
+from profiler.analysis.time import breakdowns, imports, spells
 from profiler.analysis.time.intervals import seconds_in
 from profiler.analysis.time.ledger import Ledger
 from profiler.analysis.tracing import tracing_of
+from profiler.analysis.workers import within_the_job
 from profiler.capture.model import Process
 
 MIN_SAMPLED_SHARE = 0.8
@@ -32,9 +33,10 @@ NEARBY_LINES_ACROSS_RANKS = 20  # each blames the costliest line of a stall, whi
 
 
 def profile_of(processes: list[Process]) -> Profile:
-    builders = list(filter(_has_a_story, processes))
+    builders = list(filter(_is_reported, processes))
     builders = builders or [max(processes, key=lambda process: process.end)]
-    builds = [build_of(p) for p in sorted(builders, key=lambda p: (p.rank is None, p.rank or 0))]
+    builders.sort(key=lambda process: (process.rank is None, process.rank or 0))
+    builds = [build_of(within_the_job(process, processes)) for process in builders]
     relate(builds)
     notes = [note for process in processes for note in process.notes]
     for build in builds:
@@ -46,13 +48,10 @@ def profile_of(processes: list[Process]) -> Profile:
     )
 
 
-def _has_a_story(process: Process) -> bool:
-    """Whether it is more than a launcher, or than a worker whose error its parent tells of."""
-    if (
-        process.is_helper
-        and process.ending == FAILED
-        and not (process.results or process.standstills)
-    ):
+def _is_reported(process: Process) -> bool:
+    """Returns False for a launcher, and for a worker whose error its parent tells of."""
+    has_run = process.results or process.standstills
+    if process.is_helper and process.ending == FAILED and not has_run:
         return False
     did = process.ops or process.spans or process.hazards or process.results or process.errors
     return bool(did) or process.is_forked or process.rank is not None
@@ -65,6 +64,8 @@ def build_of(process: Process) -> Build:
     if process.launch is not None:
         build.startup = breakdowns.startup_of(ledger, breakdowns.large_imports(ledger))
     build.imports = imports.tree_of(each for each in ledger.slices if each.is_before_result)
+    build.spells = spells.spells_of(ledger, process)
+    build.step_seconds = spells.step_seconds(ledger, process)
     build.passes = breakdowns.passes_of(ledger, process)
     runs = breakdowns.first_compiles(build)
     build.first_runs = [breakdowns.first_run(run, ledger.within([run]), ledger) for run in runs]

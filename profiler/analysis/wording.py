@@ -15,6 +15,7 @@ from paddle_compile_hooks.shared.records import (
 )
 from profiler.analysis.findings import HAZARD, REPEATED_WORK, SUPERLINEAR, Finding
 from profiler.analysis.model import Build, Ending, GraphBreak, Profile, Startup, Tracing
+from profiler.analysis.time.first_result import LONG_SECONDS
 from profiler.analysis.time.slices import Activity
 from profiler.capture.model import Frame, Predictor, Process
 
@@ -100,12 +101,23 @@ def startup_heading(startup: Startup) -> str:
 
 
 def after_the_start(build: Build) -> str:
-    """Returns a sentence on the later steps, which shows that the job had not hung, or nothing."""
-    steps, second = build.process.steps, build.startup and build.startup.next_seconds
+    """Returns sentences on when a server was ready, the later steps and the whole run, if any."""
+    startup, steps, sentences = build.startup, build.process.steps, []
+    if startup is None:
+        return ""
+    if startup.ready_seconds is not None:
+        ready, idle = duration(startup.ready_seconds), duration(startup.idle_seconds)
+        sentences.append(f"It was ready after {ready}, and idle for {idle}.")
     if steps is not None:
-        done = f"{'' if steps.is_counting else 'At least '}{counted(steps.count, 'step')}"
-        return f"{done} ran. After the first, each took {duration(steps.mean)}."
-    return "" if second is None else f"The second prediction took {duration(second)}."
+        done = f"{'' if steps.is_counting else 'At least '}{counted(steps.count, 'step')} ran."
+        is_net = duration(build.step_seconds) != duration(steps.mean)
+        less = ", without compiling and long work between them" if is_net else ""
+        sentences.append(f"{done} After the first, each took {duration(build.step_seconds)}{less}.")
+    elif startup.next_seconds is not None:
+        sentences.append(f"The second prediction took {duration(startup.next_seconds)}.")
+    if build.seconds >= startup.seconds + LONG_SECONDS:
+        sentences.append(f"In all it ran for {duration(build.seconds)}.")
+    return " ".join(sentences)
 
 
 def compile_heading(build: Build) -> str:

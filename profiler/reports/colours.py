@@ -13,7 +13,8 @@ from paddle_compile_hooks.shared.records import (
     PROFILER,
     PYTHON,
 )
-from profiler.analysis.time.slices import PHASES, Activity
+from profiler.analysis.time.slices import BEFORE_WORKER, PHASES, Activity
+from profiler.analysis.workers import WORKERS_ANSWER
 
 # White text is legible on each, and none is the red that marks a culprit.
 _PHASES = dict(
@@ -24,12 +25,12 @@ _OWN_PHASES = ("#1a7fa0", "#857500", "#8a6248", "#6b6f76")
 # Paler than the phases, so that compile time stands out in the bar.
 _IMPORTS = ("#8fa3b8", "#b4c2d1")
 _PARTS = {
-    **dict.fromkeys((PYTHON, BEFORE_PROFILING, Activity.UNKNOWN.value), "#cfd3d8"),
+    **dict.fromkeys((PYTHON, BEFORE_PROFILING, BEFORE_WORKER, Activity.UNKNOWN.value), "#cfd3d8"),
     PROFILER: "#9aa0a6",
     Activity.FILLING.value: "#e6b45e",
     Activity.LOADING.value: "#d9c98a",
     Activity.DATA.value: "#7cc4d8",
-    Activity.EXECUTING.value: "#79c79a",
+    **dict.fromkeys((Activity.EXECUTING.value, WORKERS_ANSWER), "#79c79a"),
     **dict.fromkeys((Activity.SCRIPT.value, BEFORE_PADDLE, BEFORE_PYTHON), "#b9a5de"),
     Activity.COLLECTING.value: "#c99a82",
     Activity.IDLE.value: "#e3e5e8",

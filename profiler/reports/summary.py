@@ -11,7 +11,6 @@ from profiler.analysis.model import (
     FirstRun,
     GraphBreak,
     OpGroup,
-    Pass,
     Profile,
     Startup,
     Tracing,
@@ -31,7 +30,7 @@ def summary(profile: Profile) -> dict[str, Any]:
     """Returns the report. The figures are the slowest process's; findings are of all."""
     build = profile.slowest
     process = build.process
-    passes = [_pass(each) for each in build.passes[:MAX_ROWS]]
+    passes = [each._asdict() for each in build.passes[:MAX_ROWS]]
     breaks = build.tracing.breaks if build.tracing else []
     return {
         "schema": SCHEMA,
@@ -40,8 +39,13 @@ def summary(profile: Profile) -> dict[str, Any]:
         "versions": process.versions,
         "sampler": process.sampler,
         "startup": build.startup and _startup(build.startup),
+        "seconds": build.seconds,
         "steps": process.steps
-        and {"count": process.steps.count, "seconds_each": process.steps.mean},
+        and {"count": process.steps.count, "seconds_each": build.step_seconds},
+        "later": [
+            {"what": s.what, "site": frame_json(s.site), "count": s.count, "seconds": s.seconds}
+            for s in build.spells[:MAX_ROWS]
+        ],
         "imports": _imports(build.imports),
         "compile_seconds": build.compile_seconds,
         "phases": build.phases,
@@ -59,10 +63,18 @@ def summary(profile: Profile) -> dict[str, Any]:
         "graph_breaks": None if process.attached else [_break(each) for each in breaks[:MAX_ROWS]],
         "tracing": build.tracing and _tracing(build.tracing),
         "processes": [
-            {"name": b.label, "rank": b.process.rank, "compile_seconds": b.compile_seconds}
-            for b in sorted(profile.builds, key=lambda b: -b.compile_seconds)
+            _process(each) for each in sorted(profile.builds, key=lambda b: -b.compile_seconds)
         ],
         "notes": profile.notes,
+    }
+
+
+def _process(build: Build) -> dict[str, Any]:
+    return {
+        "name": build.label,
+        "rank": build.process.rank,
+        "compile_seconds": build.compile_seconds,
+        "startup": build.startup and _startup(build.startup),
     }
 
 
@@ -72,6 +84,7 @@ def _startup(startup: Startup) -> dict[str, Any]:
         "seconds": startup.seconds,
         "has_result": startup.has_result,
         "next_result_seconds": startup.next_seconds,
+        "ready_seconds": startup.ready_seconds,
         "parts": parts,
     }
 
@@ -147,10 +160,6 @@ def _series(group: OpGroup) -> dict[str, Any]:
         "seconds_between": group.seconds_between,
         "growth": group.growth,
     }
-
-
-def _pass(each: Pass) -> dict[str, Any]:
-    return {"name": each.name, "calls": each.calls, "seconds": each.seconds, "phase": each.phase}
 
 
 def _first_run(run: FirstRun) -> dict[str, Any]:

@@ -32,6 +32,7 @@ OWN_ROWS = 2
 BAR_WIDTH = 30
 PIPED_WIDTH = 120
 STARTUP_BAR_WIDTH = 76
+LEAST_SPELL_SECONDS = 0.05
 MIN_PART_SHARE = 0.02
 PART_MARKS = "#=%+@*x~o:"  # where there are no colours to tell the parts apart
 
@@ -72,6 +73,10 @@ def print_profile(profile: Profile, console: Console) -> None:
         print_plainly(console, _startup(build.startup, console), indent=2)
         if wording.after_the_start(build):
             print_plainly(console, as_text(wording.after_the_start(build)), indent=2)
+    if any(each.seconds >= LEAST_SPELL_SECONDS for each in build.spells):
+        print_plainly(console, _spell_table(build), indent=2, top=1)
+    if len(profile.workers) > 1:
+        print_plainly(console, _worker_table(profile.workers), indent=2, top=1)
     if build.compile_seconds:
         print_plainly(console, as_text(wording.compile_heading(build), "bold"), indent=2, top=1)
         print_plainly(console, _phases(build, bars=console.is_terminal), indent=2)
@@ -182,12 +187,25 @@ def make_table(
     return table
 
 
+def _spell_table(build: Build) -> Table:
+    rows = [
+        (each.what, _short_place(each.site), f"{each.count:,}", wording.duration(each.seconds))
+        for each in build.spells[:MAX_ROWS]
+        if each.seconds >= LEAST_SPELL_SECONDS
+    ]
+    return make_table(("After the first result", "from", "count", "time"), rows, (0, 1))
+
+
+def _worker_table(workers: Sequence[tuple[str, Startup]]) -> Table:
+    rows = [(name, *map(_time_cell, each.serving_times)) for name, each in workers]
+    return make_table(("From the launch", "ready", "idle for", "first result"), rows)
+
+
 def _predictor_table(predictors: Sequence[Predictor]) -> Table:
     rows = []
     for each in predictors[:MAX_ROWS]:
         times = each.create_seconds, next(iter(each.run_seconds), None)
-        durations = ("-" if seconds is None else wording.duration(seconds) for seconds in times)
-        rows.append((wording.model_name(each), *durations, f"{each.runs:,}", each.cache))
+        rows.append((wording.model_name(each), *map(_time_cell, times), f"{each.runs:,}", each.cache))
     return make_table(("Predictors", "making", "first run", "runs", "cache"), rows, (0, 4))
 
 
@@ -197,6 +215,10 @@ def _break_table(tracing: Tracing) -> Table:
         why, cost = wording.why_it_broke(each), wording.duration(each.seconds)
         rows.append((_short_place(each.site) or "-", why, f"{each.count:,}", cost))
     return make_table(("Graph breaks", "why", "count", "cost"), rows, (0, 1))
+
+
+def _time_cell(seconds: float | None) -> str:
+    return "-" if seconds is None else wording.duration(seconds)
 
 
 def _short_place(site: Frame | None) -> str:

@@ -7,6 +7,9 @@ from time import monotonic_ns as clock
 
 from paddle_compile_hooks.shared import records
 
+EARLY_STEPS, MAX_LONG_STEPS = 100, 20
+LONG_STEP = 10**9  # nanoseconds
+
 
 class Steps:
     """The counts. That of steps stops once they are quick, so that those pay nothing for it."""
@@ -15,7 +18,8 @@ class Steps:
         self.is_counting = True
         self.predictor_runs: dict[int, int] = {}  # by the predictor's id
         self._count = self._quick = self._first_end = self._last_end = 0
-        self._second: int | None = None
+        self._early: list[int] = []  # how long each took, from the second
+        self._longest: list[tuple[int, int]] = []
         self._written: list[records.Record] = []
 
     def note(self) -> None:
@@ -24,8 +28,11 @@ class Steps:
         spent, self._last_end = end - self._last_end, end
         if self._count == 0:
             self._first_end = end
-        elif self._count == 1:
-            self._second = spent
+        elif self._count <= EARLY_STEPS:
+            self._early.append(spent)
+        if spent >= LONG_STEP and self._count:
+            longest = [*self._longest, (end - spent, end)]
+            self._longest = sorted(longest, key=lambda step: step[0] - step[1])[:MAX_LONG_STEPS]
         self._quick = self._quick + 1 if spent < records.QUICK_STEP else 0
         self.is_counting = self._quick < records.COUNTED_QUICK_STEPS
         self._count += 1
@@ -33,8 +40,11 @@ class Steps:
     def write(self, folder: str) -> None:
         counts: list[records.Record] = []
         if self._count > 1:
-            times = self._first_end, self._second, self._last_end
-            counts.append(records.Steps(self._count, *times, self.is_counting))
+            times = self._first_end, self._early[0], self._last_end
+            median = sorted(self._early)[(len(self._early) - 1) // 2]
+            counts.append(
+                records.Steps(self._count, *times, self.is_counting, median, self._longest)
+            )
         if self.predictor_runs:
             counts.append(records.PredictorRuns(list(self.predictor_runs.items())))
         if counts != self._written:

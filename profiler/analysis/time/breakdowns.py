@@ -16,6 +16,7 @@ from profiler.analysis.time.slices import PHASES, Activity, Slice
 from profiler.capture.model import Process, Span
 
 SMALL_IMPORT_SHARE = 0.02
+LEAST_IDLE_SECONDS = 0.5
 MOST_COSTLY = 5
 COSTLY_SHARE = 0.01
 
@@ -28,7 +29,7 @@ def phases_of(ledger: Ledger) -> dict[str, float]:
 
 def large_imports(ledger: Ledger) -> set[str]:
     """Returns the packages whose import is worth a part of its own in the start."""
-    slices = [each for each in ledger.slices if each.is_before_result]
+    slices = [each for each in ledger.slices if each.is_own_start]
     imports = tally((s.subject, s.seconds) for s in slices if s.activity is Activity.IMPORTING)
     least = SMALL_IMPORT_SHARE * seconds_in(slices)
     return {package for package, seconds in imports.items() if package and seconds >= least}
@@ -39,9 +40,18 @@ def startup_of(ledger: Ledger, packages: Collection[str]) -> Startup:
     slices = [each for each in ledger.slices if each.is_before_result]
     compiling = seconds_in(each for each in slices if each.is_compile_time)
     parts = _in_order((each.part_name(packages), each.seconds) for each in slices)
-    return Startup(
-        seconds_in(slices), ledger.result_at is not None, parts, compiling, ledger.next_seconds
-    )
+    has_result, ready = ledger.result_at is not None, _ready_seconds(slices)
+    return Startup(seconds_in(slices), has_result, parts, compiling, ledger.next_seconds, ready)
+
+
+def _ready_seconds(start: Sequence[Slice]) -> float | None:
+    """Returns the time until a server was first idle with its compiling done."""
+    idle = merged(each[:2] for each in start if each.activity is Activity.IDLE)
+    if seconds_in(idle) < LEAST_IDLE_SECONDS:
+        return None
+    compiled = [s.end for s in start if s.is_compile_time and s.end <= idle[-1][0]] or [idle[0][0]]
+    since = next(begin for begin, _ in idle if begin >= compiled[-1])
+    return seconds_in(each for each in start if each.end <= since)
 
 
 def passes_of(ledger: Ledger, process: Process) -> list[Pass]:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from paddle_compile_hooks.shared.records import BACKWARD, EXPORT, PREDICTION, STEP
+from paddle_compile_hooks.shared.records import BACKWARD, EXPORT, PREDICTION, RUN, STEP
 from profiler.analysis.stacks import activities
 from profiler.analysis.time.intervals import Interval, cut, merged, seconds_in, without
-from profiler.analysis.time.slices import WORKER
+from profiler.analysis.time.slices import WORKER, Phase
 from profiler.capture.model import Process, Sample
 
 BETWEEN_CALLS_SECONDS = 0.05  # less than this outside a model is still the same call of it
 BETWEEN_WORKER_CALLS_SECONDS = 1.0  # a busy worker's samples are often torn or missing
 LAST_SAMPLES_SECONDS = 1.0  # a killed job's may be lost
 SAME_ANSWER_SECONDS = 1.0  # a predictor that follows so soon takes part, whatever came between
+LONG_SECONDS, LONG_STEPS = 1.0, 10  # a gap between two steps is long if it passes both
 LONGEST_PAUSE_SECONDS = 20  # between two stages of one answer
 
 
@@ -33,8 +34,38 @@ def first_result(
     for start, end in results:
         unseen = seconds_in(without([(called or start, start)], seen))
         if called is None or unseen <= max(1.0, (start - called) / 2):
-            return end
+            return _after_calibrating(process, end)
     return called
+
+
+def long_gaps(process: Process) -> list[Interval]:
+    """Returns the times in which no step ended for far longer than a step takes."""
+    steps, first = process.steps, process.results.get(STEP)
+    if first is None or (steps is None and process.predictors):
+        return []
+    if steps is None:
+        gaps, usual = [(first[1], process.end)], 0.0
+    else:
+        gaps = [*steps.longest, *([(steps.last_end, process.end)] if steps.is_counting else ())]
+        usual = steps.median or steps.mean
+    least = max(LONG_SECONDS, LONG_STEPS * usual)
+    return sorted((start, end) for start, end in gaps if end - start >= least)
+
+
+def _after_calibrating(process: Process, result: float) -> float:
+    """Returns the result that follows a calibration's batches, or else the one given.
+
+    Those train nothing, and are over sooner than the work between them and the next compiling.
+    """
+    phases = (Phase.of(span) for span in process.spans)
+    if BACKWARD in process.results or {Phase.BACKWARD, Phase.OPTIMIZER}.intersection(phases):
+        return result
+    outcomes = [s for s in process.spans if s.finished and s.detail.role in (RUN, EXPORT)]
+    for start, end in long_gaps(process):
+        following = next((span for span in outcomes if start < span.start < end), None)
+        if following and following.start - start > max(start - result, LONG_SECONDS):
+            result = following.end
+    return result
 
 
 def next_result_seconds(process: Process, result_at: float | None) -> float | None:

@@ -12,7 +12,7 @@ from profiler.analysis.detectors.thresholds import LONG_GAP_SECONDS
 from profiler.analysis.stacks import activities
 from profiler.analysis.stacks.samples import function_of, tally, without_our_frames
 from profiler.analysis.time import compiling, imports
-from profiler.analysis.time.first_result import first_result, next_result_seconds
+from profiler.analysis.time.first_result import first_result, long_gaps, next_result_seconds
 from profiler.analysis.time.intervals import Piece, merged, overlay, without
 from profiler.analysis.time.slices import COLLECTOR, WORKER, Activity, Phase, Slice
 from profiler.analysis.time.waits import waits_among, with_workers
@@ -133,6 +133,7 @@ def _overriding(process: Process, chains: list[Piece], waits: list[Piece]) -> It
 
 def _other_edges(process: Process) -> Iterator[Piece]:
     """Yields what the hooks have timed and a detector may claim: loops, rescans, gaps and so on."""
+    yield from ((*gap, None) for gap in long_gaps(process))
     yield from ((loop.start, loop.end, None) for loop in process.unrolled)
     yield from ((rescan.start, rescan.end, None) for rescan in process.rescans)
     yield from ((*work, None) for each in process.predictors for work in each.cache_work)

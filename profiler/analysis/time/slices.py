@@ -51,6 +51,8 @@ class Activity(enum.Enum):
     UNKNOWN = "unnamed"
 
 
+BEFORE_WORKER = "the job, before this process"  # the name of a prelude
+
 COLLECTOR = Frame("Python", 0, Activity.COLLECTING.value, NATIVE)  # ends a stack that it interrupts
 WORKER = Frame("Python", 0, "its worker", NATIVE)  # joins a stack that waits to that of its worker
 
@@ -70,6 +72,12 @@ class Slice(NamedTuple):
     @property
     def seconds(self) -> float:
         return self.end - self.start
+
+    @property
+    def is_own_start(self) -> bool:
+        """Whether it is of the start, and the process was neither idle nor yet to be started."""
+        is_absent = self.activity is Activity.IDLE or self.subject == BEFORE_WORKER
+        return self.is_before_result and not is_absent
 
     @property
     def stage(self) -> Span | None:
