@@ -29,8 +29,8 @@ def within_the_job(process: Process, job: Sequence[Process]) -> Process:
 def _go_back_to_the_launch(process: Process, others: Sequence[Process]) -> None:
     """Begins its start with that of the processes that ran as it began: the user has waited."""
     own = since = process.launch or 0.0
-    shifts = ((each, each.origin - process.origin) for each in others)
-    lives = [(each.launch + shift, each.end + shift) for each, shift in shifts if each.launch]
+    shifts = ((each.launch, each.end, each.origin - process.origin) for each in others)
+    lives = [(start + shift, end + shift) for start, end, shift in shifts if start is not None]
     for start, end in sorted(lives, reverse=True):
         since = start if start < since <= end else since
     process.launch = since

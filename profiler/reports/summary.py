@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 import json
-from typing import Any
+from typing import Any, Iterable, Sequence
 
 from profiler.analysis.findings import frame_json
-from profiler.analysis.model import (
-    Build,
-    FirstRun,
-    GraphBreak,
-    OpGroup,
-    Profile,
-    Startup,
-    Tracing,
-)
+from profiler.analysis.model import Build, FirstRun, OpGroup, Profile, Startup, Tracing
 from profiler.analysis.time.imports import Package
 from profiler.capture.model import Predictor
 
 SCHEMA = 1
 MAX_ROWS = 200
+
+_OP_FIELDS = "type build_seconds infer_shape_seconds"
+_BREAK_FIELDS = "site reason count seconds eager_functions"
 
 
 def render(profile: Profile) -> str:
@@ -30,63 +25,62 @@ def summary(profile: Profile) -> dict[str, Any]:
     """Returns the report. The figures are the slowest process's; findings are of all."""
     build = profile.slowest
     process = build.process
-    passes = [each._asdict() for each in build.passes[:MAX_ROWS]]
+    passes = _rows(build.passes, "name calls seconds phase")
     breaks = build.tracing.breaks if build.tracing else []
+    builds = sorted(profile.builds, key=lambda each: -each.compile_seconds)
     return {
         "schema": SCHEMA,
         "complete": profile.complete,
         "ending": profile.ending.kind,
-        "versions": process.versions,
-        "sampler": process.sampler,
-        "startup": build.startup and _startup(build.startup),
-        "seconds": build.seconds,
-        "steps": process.steps
-        and {"count": process.steps.count, "seconds_each": build.step_seconds},
-        "later": [
-            {"what": s.what, "site": frame_json(s.site), "count": s.count, "seconds": s.seconds}
-            for s in build.spells[:MAX_ROWS]
-        ],
+        **_fields(process, "versions sampler fixes_applied"),
+        **_fields(build, "seconds compile_seconds phases"),
+        **_fields(build, "infer_shape_seconds infer_shape_estimated"),
+        "startup": _startup(build.startup),
+        "steps": process.steps and _fields(process.steps, "count", seconds_each=build.step_seconds),
+        "later": _rows(build.spells, "what site count seconds"),
         "imports": _imports(build.imports),
-        "compile_seconds": build.compile_seconds,
-        "phases": build.phases,
-        "infer_shape_seconds": build.infer_shape_seconds,
-        "infer_shape_estimated": build.infer_shape_estimated,
-        "ops": _op_counts(build),
-        "fixes_applied": process.fixes_applied,
+        "ops": {
+            "total": None if process.attached else build.op_total,
+            "timed": None if process.attached else len(build.ops),
+        },
         "fix_comparisons": [each._asdict() for each in profile.comparisons],
         "findings": [finding.to_json() for finding in profile.findings],
-        "op_types": [{"type": g.type, **_figures(g)} for g in build.op_types[:MAX_ROWS]],
+        "op_types": [_fields(g, _OP_FIELDS, count=g.ops) for g in build.op_types[:MAX_ROWS]],
         "series": [_series(group) for group in build.series[:MAX_ROWS]],
         "first_runs": [_first_run(run) for run in build.first_runs[:MAX_ROWS]],
         "predictors": [_predictor(each) for each in process.predictors[:MAX_ROWS]],
         "passes": passes if passes or process.cpp_is_timed else None,
-        "graph_breaks": None if process.attached else [_break(each) for each in breaks[:MAX_ROWS]],
+        "graph_breaks": None if process.attached else _rows(breaks, _BREAK_FIELDS),
         "tracing": build.tracing and _tracing(build.tracing),
-        "processes": [
-            _process(each) for each in sorted(profile.builds, key=lambda b: -b.compile_seconds)
-        ],
+        "processes": [_process(each) for each in builds],
         "notes": profile.notes,
     }
 
 
+def _fields(thing: object, names: str, **others: object) -> dict[str, Any]:
+    """Returns the attributes that are named, between spaces, with the other fields."""
+    values = {name: getattr(thing, name) for name in names.split()}
+    return {**values, **{k: frame_json(v) for k, v in values.items() if k == "site"}, **others}
+
+
+def _rows(things: Sequence[object], names: str) -> list[dict[str, Any]]:
+    return [_fields(thing, names) for thing in things[:MAX_ROWS]]
+
+
+def _parts(parts: Iterable[tuple[str, float]]) -> list[dict[str, Any]]:
+    return [{"name": name, "seconds": seconds} for name, seconds in parts]
+
+
 def _process(build: Build) -> dict[str, Any]:
-    return {
-        "name": build.label,
-        "rank": build.process.rank,
-        "compile_seconds": build.compile_seconds,
-        "startup": build.startup and _startup(build.startup),
-    }
+    startup, rank = _startup(build.startup), build.process.rank
+    return _fields(build, "compile_seconds", name=build.label, rank=rank, startup=startup)
 
 
-def _startup(startup: Startup) -> dict[str, Any]:
-    parts = [{"name": name, "seconds": seconds} for name, seconds in startup.parts.items()]
-    return {
-        "seconds": startup.seconds,
-        "has_result": startup.has_result,
-        "next_result_seconds": startup.next_seconds,
-        "ready_seconds": startup.ready_seconds,
-        "parts": parts,
-    }
+def _startup(startup: Startup | None) -> dict[str, Any] | None:
+    if startup is None:
+        return None
+    others = {"next_result_seconds": startup.next_seconds, "parts": _parts(startup.parts.items())}
+    return _fields(startup, "seconds has_result ready_seconds", **others)
 
 
 def _imports(roots: list[Package]) -> list[dict[str, Any]]:
@@ -104,70 +98,20 @@ def _imports(roots: list[Package]) -> list[dict[str, Any]]:
 
 
 def _predictor(predictor: Predictor) -> dict[str, Any]:
-    return {
-        "model": predictor.model,
-        "site": frame_json(predictor.site),
-        "create_seconds": predictor.create_seconds,
-        "first_run_seconds": next(iter(predictor.run_seconds), None),
-        "runs": predictor.runs,
-        "cache": predictor.cache,
-    }
-
-
-def _break(each: GraphBreak) -> dict[str, Any]:
-    return {
-        "site": frame_json(each.site),
-        "reason": each.reason,
-        "count": each.count,
-        "seconds": each.seconds,
-        "eager_functions": each.eager_functions,
-    }
+    first_run = next(iter(predictor.run_seconds), None)
+    return _fields(predictor, "model site create_seconds runs cache", first_run_seconds=first_run)
 
 
 def _tracing(tracing: Tracing) -> dict[str, Any]:
-    retraces = [
-        {"function": r.function, "count": len(r.spans), "seconds": r.seconds, "change": r.change}
-        for r in tracing.retraces[:MAX_ROWS]
-    ]
-    return {
-        "graphs": tracing.graphs,
-        "compiled_ops": tracing.compiled_ops,
-        "eager_ops": tracing.eager_ops,
-        "retraces": retraces,
-    }
-
-
-def _op_counts(build: Build) -> dict[str, int | None]:
-    if build.process.attached:
-        return {"total": None, "timed": None}
-    return {"total": build.op_total, "timed": len(build.ops)}
-
-
-def _figures(group: OpGroup) -> dict[str, Any]:
-    return {
-        "count": group.ops,
-        "build_seconds": group.build_seconds,
-        "infer_shape_seconds": group.infer_shape_seconds,
-    }
+    retraces = [_fields(r, "function seconds change", count=len(r.spans)) for r in tracing.retraces]
+    return _fields(tracing, "graphs compiled_ops eager_ops", retraces=retraces[:MAX_ROWS])
 
 
 def _series(group: OpGroup) -> dict[str, Any]:
-    return {
-        "type": group.type,
-        "site": frame_json(group.site),
-        "activity": group.activity or None,
-        **_figures(group),
-        "seconds_between": group.seconds_between,
-        "growth": group.growth,
-    }
+    names = f"{_OP_FIELDS} site seconds_between growth"
+    return _fields(group, names, count=group.ops, activity=group.activity or None)
 
 
 def _first_run(run: FirstRun) -> dict[str, Any]:
-    return {
-        "site": frame_json(run.site),
-        "ops": run.ops,
-        "seconds": run.seconds,
-        "parts": [{"name": name, "seconds": seconds} for name, seconds in run.parts],
-        "memory_growth_bytes": run.memory_growth,
-        "native_function": run.native_function,
-    }
+    others = {"parts": _parts(run.parts), "memory_growth_bytes": run.memory_growth}
+    return _fields(run, "site ops seconds native_function", **others)

@@ -205,7 +205,9 @@ def _predictor_table(predictors: Sequence[Predictor]) -> Table:
     rows = []
     for each in predictors[:MAX_ROWS]:
         times = each.create_seconds, next(iter(each.run_seconds), None)
-        rows.append((wording.model_name(each), *map(_time_cell, times), f"{each.runs:,}", each.cache))
+        rows.append(
+            (wording.model_name(each), *map(_time_cell, times), f"{each.runs:,}", each.cache)
+        )
     return make_table(("Predictors", "making", "first run", "runs", "cache"), rows, (0, 4))
 
 

@@ -21,6 +21,6 @@ def test_a_retrace_a_pause_and_an_export_each_have_a_row(jobs):
 
     report = jobs.report()
     rows = {row["what"]: row["seconds"] for row in report["later"]}
-    assert {"tracing forward again", "jit.save"} <= set(rows)
+    assert {"tracing Linear.forward again", "jit.save"} <= set(rows)
     assert max(rows.values()) > 1.1
     assert report["steps"]["count"] == 20
