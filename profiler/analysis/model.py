@@ -71,9 +71,10 @@ class Startup(NamedTuple):
         return self.parts.get(Activity.IDLE.value, 0)
 
     @property
-    def serving_times(self) -> tuple[float | None, float, float | None]:
+    def serving_times(self) -> tuple[float | None, ...]:
         """The seconds until it was ready, for which it was idle, and until its first result."""
-        return self.ready_seconds, self.idle_seconds, self.seconds if self.has_result else None
+        idle = None if self.ready_seconds is None else self.idle_seconds
+        return self.ready_seconds, idle, self.seconds if self.has_result else None
 
 
 class Spell(NamedTuple):
