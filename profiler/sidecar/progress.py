@@ -97,7 +97,7 @@ class SlowWatch:
         if not is_counted:  # any work may be a step
             self._progress_at = self._standstills.since
             self._sampled_until = max(self._sampled_until, self._progress_at)
-        patience = max(PATIENCE, PATIENCE_STEPS * steps.mean if steps else 0)
+        patience = max(PATIENCE, PATIENCE_STEPS * ((steps.median or 0) if steps else 0))
         if now - self._progress_at < patience:
             if not is_sampled:
                 self._sleeps.close()

@@ -65,7 +65,7 @@ def test_a_hang_is_named_while_it_lasts_and_no_healthy_job_is(jobs):
     for name in HANGS:
         first = profiler.load(jobs.folder / name).findings[0]
         assert (first.rule, first.user_site.file, first.user_site.line) == ("hang", f"{name}.py", 3)
-        assert "has stopped making progress" in said[name]
+        assert "and the job makes no progress" in said[name]
     for name in HEALTHY:
         assert "hang" not in {each.rule for each in profiler.load(jobs.folder / name).findings}
         assert "the job hangs" not in said[name]

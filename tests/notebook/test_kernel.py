@@ -211,3 +211,12 @@ def test_a_cell_may_await_on_the_kernels_own_loop(run):
     assert "text/html" in report and value["text/plain"] == '"it\'s 41"'
     assert run("answer") == [value]
     assert run("%%compile_prof\nawait asyncio.sleep(0)\n1 / 0", raises="ZeroDivisionError")
+
+
+def test_a_cell_that_waits_is_no_idle_server(run, tmp_path):
+    run("import paddle, socket, threading; kernels = socket.create_server(('127.0.0.1', 0))")
+    run("profiler.enable('out')")
+    run("threading.Event().wait(4)")
+    run("profiler.disable()")
+
+    assert "waits for a lock" in report(tmp_path)["findings"][0]["title"]

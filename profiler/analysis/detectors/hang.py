@@ -60,7 +60,7 @@ def detect(case: Case) -> Iterator[Finding]:
     if is_after_fork:
         title, advice = "A forked worker hangs in its first run of the model", FORK_ADVICE
     else:
-        title = f"The job has stopped making progress. {title}"
+        title = f"{title}, and the job makes no progress"
     last = process.steps and process.steps.is_counting and process.steps.count
     after = f" That began after {wording.counted(last, 'step')}." if last else ""
     evidence = f"The thread slept here to the end, and no other thread or child did work.{after}"
