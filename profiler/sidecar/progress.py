@@ -8,6 +8,7 @@ from __future__ import annotations
 import time
 
 from paddle_compile_hooks.shared import records
+from paddle_compile_hooks.shared.origins import TOOL
 from profiler.sidecar.follower import Follower
 from profiler.sidecar.pyspy import RawSample, glance
 from profiler.sidecar.waits import Sleeps, Threads
@@ -49,7 +50,7 @@ class Standstills:
         """Puts a standstill on record once it has lasted, unless a child works for the job."""
         if now - self.since < PATIENCE:
             return
-        children = self._process.children()
+        children = list(filter(Process.is_alive, self._process.children()))
         if any(child.is_working() for child in children):
             self.end(now)
             return
@@ -129,4 +130,6 @@ class SlowWatch:
         if own:
             self._writer.add_samples(own)
             self._threads.add(samples, watched={sample.thread for sample in own})
-            self._standstills.record(now, is_only_thread=len(samples) == 1)
+            roots = [self._job.origins.place(sample.stack[0][0]) for sample in samples]
+            threads = sum(root.origin != TOOL for root in roots)  # one of ours writes the capture
+            self._standstills.record(now, is_only_thread=threads == 1)

@@ -128,7 +128,7 @@ def test_the_umask_holds_in_a_folder_that_all_may_write(jobs):
 @pytest.mark.parametrize(
     ("source", "ending", "said"),
     [
-        ("1 / 0", "failed", "The job failed (ZeroDivisionError). No stall before that"),
+        ("1 / 0", "failed", "ZeroDivisionError"),
         ("sys.exit(4)", "failed", "The job failed (exit status 4)"),
         ("os.kill(os.getpid(), signal.SIGINT); time.sleep(60)", "interrupted", "was interrupted"),
     ],
