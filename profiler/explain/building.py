@@ -161,7 +161,7 @@ def follow(threads: dict[str, Timeline], record: Record) -> None:
 
 
 def _parameters(series: Series) -> str:
-    """How many are clipped, in words. The products' numbers count those that a paste left out."""
+    """Returns how many are clipped, in words. The outputs' numbers count what a paste left out."""
     first, last = (_NUMBER.match(name or "") for name in (series.first_output, series.last_output))
     if not (first and last):
         return ("" if series.whole else "at least ") + counted(series.length, "parameter")

@@ -89,6 +89,8 @@ class _Gap(NamedTuple):
 
 
 class Gaps:
+    """Reads a log's lines for their time stamps, and for the waits that they announce."""
+
     def __init__(self) -> None:
         self._gaps: dict[str, _Gap] = {}  # the longest before each wording of a line
         self._again: dict[str, float] = {}  # and the longest of the others
@@ -115,7 +117,7 @@ class Gaps:
         return block
 
     def findings(self, known_stalls: list[Finding]) -> list[Finding]:
-        """The waits, and the longest gap unless another finding has its time."""
+        """Returns the waits, and the longest gap unless another finding has its time."""
         if self._doing and self._is_starting:
             self._note(*self._doing, 0.0)
         found = [self._wait(known, *facts) for known, facts in self._waits.items()]
@@ -183,7 +185,7 @@ class Gaps:
 
 
 def _format(stamp: Match[str]) -> object:
-    """What tells the time stamps of two loggers apart."""
+    """Returns what tells the time stamps of two loggers apart."""
     return bool(stamp["year"]), stamp["joint"]
 
 

@@ -61,12 +61,12 @@ class Cause(NamedTuple):
 
 
 def settled_cause(failure: Failure) -> Cause | None:
-    """The failure's cause, if it is known. Those that take no arithmetic are rows of a table."""
+    """Returns the cause, if it is known. Those that take no arithmetic are rows of a table."""
     return _rpc_size(failure) or _gpu_arch(failure) or _id_range(failure) or _by_wording(failure)
 
 
 def negative_values(failure: Failure) -> str:
-    """A sentence that reads its numbers just under 2^64 as negative, or "" if it has none."""
+    """Returns a sentence that reads any numbers just under 2^64 as negative, or else ""."""
     numbers = failure.huge_numbers + [int(n) for n in re.findall(r"\b1844\d{16}\b", failure.text)]
     wrapped = [number for number in dict.fromkeys(numbers) if 0 < 2**64 - number <= 10**6]
     decoded = ", ".join(f"{number} is {number - 2**64}" for number in wrapped[:4])
@@ -103,7 +103,7 @@ def _facts(known: KnownFailure, failure: Failure) -> dict[str, str]:
 
 
 def _filled(sentences: Iterable[str], facts: dict[str, str]) -> Iterator[str]:
-    """The sentences whose facts are all known, filled in."""
+    """Yields the sentences whose facts are all known, filled in."""
     known = (each for each in sentences if facts.keys() >= set(re.findall(r"{(\w+)}", each)))
     return (sentence.format_map(facts) for sentence in known)
 
@@ -208,7 +208,7 @@ def _bad_id(text: str, target: str) -> tuple[str, str]:
 
 
 def what_to_try(failure: Failure) -> str:
-    """The advice for a failure whose cause is not settled."""
+    """Returns the advice for a failure whose cause is not settled."""
     if re.search(NO_DATA, failure.text) and re.search(PREDICTOR_CALL, failure.trail):
         return (
             "A predictor's tensor held no data. Check that each input is set before the run, that "

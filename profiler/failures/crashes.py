@@ -11,7 +11,7 @@ from typing import Iterable, NamedTuple
 
 from paddle_compile_hooks.shared import origins
 from profiler.analysis.findings import HAZARD, Finding
-from profiler.capture.model import Frame
+from profiler.capture.model import CPP, Frame
 from profiler.failures import causes
 from profiler.failures.failure import Failure, shortened, user_frames
 from profiler.failures.known import GPU_FAULT, RANK_FAILED
@@ -88,7 +88,7 @@ class Crashes:
         return {crash.failure.op for crash in self._crashes.values()}
 
     def findings(self) -> list[Finding]:
-        """The findings: real errors first, with a known cause before the rest; warnings last."""
+        """Returns real errors first, with a known cause before the rest, and warnings last."""
         crashes = sorted(
             self._crashes.values(), key=lambda c: (c.failure.is_warning, c.is_weak, not c.cause)
         )
@@ -119,7 +119,7 @@ def _is_paddles(failure: Failure) -> bool:
 
 
 def _identity(crash: _Crash) -> tuple[object, ...]:
-    """What the repeats of a failure have in common."""
+    """Returns what the repeats of a failure have in common."""
     failure = crash.failure
     if crash.cause and crash.secondhand:
         return (crash.cause.title,)
@@ -128,14 +128,14 @@ def _identity(crash: _Crash) -> tuple[object, ...]:
 
 
 def _without_numbers(failure: Failure) -> tuple[object, ...]:
-    """Its words. Threads and ranks fail in the same ones, with other numbers."""
+    """Returns the failure's words without their numbers, in which threads and ranks differ."""
     if failure.message:
         return (re.sub(r"-?\d+", "", failure.message),)
     return (failure.signal, *failure.functions[:1])
 
 
 def _completeness(crash: _Crash) -> tuple[bool, ...]:
-    """A key by which the fuller of two accounts is the greater."""
+    """Returns a key by which the fuller of two accounts is the greater."""
     failure = crash.failure
     parts = crash.cause, failure.op, failure.stack, failure.functions, failure.location
     return tuple(map(bool, parts))
@@ -186,16 +186,14 @@ def _finding(crash: _Crash, effects: list[Failure]) -> Finding:
         f"The job stopped later, under {later[0]}." if later else "",
         f"C++ frames, innermost first: {functions}." if functions else "",
     )
-    culprit = None
-    if failure.location:
-        culprit = Frame(*failure.location, "".join(failure.functions[:1]) or "C++", origins.NATIVE)
+    raiser = next(iter(failure.functions), CPP)
     return Finding(
         kind=HAZARD,
         rule=crash.rule,
         title=cause.title if cause else _title(crash),
         evidence="\n".join(filter(None, evidence)) or "No more than that is known.",
         advice=cause.advice if cause else causes.what_to_try(failure),
-        culprit=culprit,
+        culprit=failure.location and Frame(*failure.location, raiser, origins.NATIVE),
         user_site=next(iter(users or later), None),
         count=crash.count,
         processes=tuple(filter(None, crash.ranks)),
@@ -231,6 +229,8 @@ def _whereabouts(failure: Failure) -> str:
 
 
 class OtherError(NamedTuple):
+    """An error of no known kind, as Python printed it."""
+
     innermost: str | None  # None if the log stops in the midst of the traceback
     outermost: str | None  # what handling it raised in turn, if anything
     user_site: Frame | None

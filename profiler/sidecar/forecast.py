@@ -34,6 +34,8 @@ class _Track:
 
 
 class Forecaster:
+    """Follows each loop from probe to probe."""
+
     def __init__(self) -> None:
         self._tracks: dict[Frame, _Track] = {}  # the outermost first
         self._now = 0.0
