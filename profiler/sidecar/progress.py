@@ -19,6 +19,7 @@ SECOND = 10**9
 LOOK_INTERVAL = SECOND // 4
 PATIENCE = SECOND  # with no progress before the first glance, or else so many steps' time:
 PATIENCE_STEPS = 3
+DYING = 3 * SECOND  # a job that is ended wakes first, which does not end its standstill
 # Glances get rarer as they add up, so that a server that idles for days leaves a small capture.
 GLANCE_SLOWDOWN, LONGEST_GLANCE_INTERVAL = 0.01, 60 * SECOND
 
@@ -38,8 +39,11 @@ class Standstills:
         self._ran = 0
         self._cpu_seconds = 0.0
         self._recorded: records.Standstill | None = None
+        self._ended: records.Standstill | None = None  # its end is not yet on record
 
     def look(self, now: int, polling: int) -> None:
+        if self._ended and now - (self._ended.end or 0) > DYING:
+            self.confirm_end()
         ran, self._ran = self._ran, self._process.nanoseconds_run(self._job.task)
         used = self._process.cpu_seconds() - self._cpu_seconds
         idle_use = CPU_TICKS_SECONDS + IDLE_CPU_SHARE * (now - self.since) / SECOND
@@ -56,13 +60,19 @@ class Standstills:
             return
         standstill = records.Standstill(self.since, None, is_only_thread and not children)
         if standstill != self._recorded:
+            self.confirm_end()
             self._recorded = standstill
             self._emit(standstill)
 
     def end(self, now: int) -> None:
         if self._recorded is not None:
-            self._emit(self._recorded._replace(end=now))
+            self._ended = self._recorded._replace(end=now)
         self.since, self._cpu_seconds, self._recorded = now, self._process.cpu_seconds(), None
+
+    def confirm_end(self) -> None:
+        if self._ended is not None:
+            self._emit(self._ended)
+        self._ended = None
 
 
 class SlowWatch:
@@ -89,9 +99,10 @@ class SlowWatch:
         if now < self._next_look:
             return
         self._next_look = now + LOOK_INTERVAL
-        if self.has_progressed() or self._job.is_paused:
+        if self._has_progressed() or self._job.is_paused:
             self._progress_at = self._sampled_until = now
             self._standstills.end(now)
+            self._standstills.confirm_end()
         steps = next((each for each in self._counts if isinstance(each, records.Steps)), None)
         is_counted = steps.is_counting if steps else self._job.has_result or bool(self._counts)
         self._standstills.look(now, POLLING if is_counted or is_sampled else UNCOUNTED_POLLING)
@@ -107,14 +118,15 @@ class SlowWatch:
         elif now >= self._next_glance:
             self._glance()
 
-    def has_progressed(self) -> bool:
+    def _has_progressed(self) -> bool:
         counts, self._counts = self._counts, self._job.counts()
         return counts != self._counts or self._job.changed_at * SECOND > self._progress_at
 
     def close(self) -> None:
         """Takes back a standstill that the job has left in its last moment."""
-        if self.has_progressed():
+        if self._has_progressed():
             self._standstills.end(time.monotonic_ns())
+            self._standstills.confirm_end()
 
     def _glance(self) -> None:
         """Takes one sample of each thread. It stands for the time since the sample before."""

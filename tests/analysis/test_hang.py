@@ -50,7 +50,7 @@ def test_the_verdict_names_the_line():
     ("job", "call", "standstill", "is_a_hang"),
     [
         ({}, SOCKET, {}, True),
-        ({"complete": True, "ending": records.INTERRUPTED}, QUEUE, {"ends": True}, True),
+        ({"complete": True, "ending": records.INTERRUPTED}, QUEUE, {}, True),
         ({"rank": 1}, QUEUE, {"is_listening": True}, True),
         ({"trains": False}, QUEUE, {"is_alone": True}, True),
         ({"trains": False, "is_helper": True}, RUN, {"is_listening": True}, True),

@@ -58,8 +58,9 @@ def test_a_hang_is_named_while_it_lasts_and_no_healthy_job_is(jobs):
 
     for name in HANGS:
         jobs.wait_for(started[name].stderr, "the job hangs")
+    catchable = {"drained": signal.SIGINT, "deadlock": signal.SIGTERM}  # the job wakes to die
     for name, pid in pids.items():
-        os.kill(pid, signal.SIGINT if name == "drained" else signal.SIGKILL)
+        os.kill(pid, catchable.get(name, signal.SIGKILL))
     said = {name: jobs.finish(job).stderr for name, job in started.items()}
 
     for name in HANGS:

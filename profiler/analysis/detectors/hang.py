@@ -24,7 +24,6 @@ from profiler.capture.model import Process, Stack
 RULE = "hang"
 MIN_SECONDS = 10
 MIN_RATIO = 2  # to the longest standstill that the job has come out of
-DYING_SECONDS = 2  # a job that is interrupted wakes a moment before its end
 
 FORK_ADVICE = (
     "A forked process has none of its parent's threads, and an executor that the parent has run "
@@ -40,8 +39,7 @@ def detect(case: Case) -> Iterator[Finding]:
     standstill = _last_standstill(process)
     if standstill is None:
         return
-    end = standstill.end or process.end
-    seen = [each for each in case.unclaimed if each.stack and standstill.start < each.end <= end]
+    seen = [each for each in case.unclaimed if each.stack and each.end > standstill.start]
     lines = grouped(seen, lambda each: innermost(waiting.without_worker(each.stack), USER, PADDLE))
     line, slices = max(lines.items(), key=lambda pair: seconds_in(pair[1]), default=(None, []))
     if line is None or seconds_in(slices) < _least_seconds(process):
@@ -74,8 +72,7 @@ def _last_standstill(process: Process) -> records.Standstill | None:
     if not process.standstills or (process.complete and process.ending == records.FINISHED):
         return None
     last = process.standstills[-1]
-    is_last = last.end is None or (process.complete and last.end + DYING_SECONDS > process.end)
-    return last if is_last else None
+    return last if last.end is None else None
 
 
 def _least_seconds(process: Process) -> float:
