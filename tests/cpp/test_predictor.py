@@ -120,4 +120,5 @@ def test_a_predictor_made_again_is_repeated_work(served, record, monkeypatch, tm
 
     (finding,) = (f for f in seen.result.findings if f.kind == "repeated-work")
     assert (finding.rule, finding.count, finding.phase) == ("predictor-again", 3, "predictor")
-    assert finding.user_site.function == "start" and served.path in finding.evidence
+    assert finding.culprit.function == "start" and served.path in finding.evidence
+    assert finding.user_site.function.startswith("test_")

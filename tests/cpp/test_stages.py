@@ -163,12 +163,10 @@ LACKS = {
 @pytest.mark.parametrize("lack", LACKS)
 def test_one_note_says_what_is_not_measured(graph, tmp_path, monkeypatch, lack):
     import profiler
-    from paddle_compile_hooks.record import timing
     from support import faults_in
 
     monkeypatch.setattr(*LACKS[lack])
     library.load.cache_clear()
-    timing._library.cache_clear()
     with profiler.profile(tmp_path, quiet=True):
         trainer(graph)()
 

@@ -160,11 +160,11 @@ def test_a_daemon_that_imports_paddle_after_the_command_has_ended(jobs):
 @newest
 def test_a_hazard_has_its_last_count_after_an_exec(jobs):
     script = """
-        from paddle_compile_hooks.record import session
-        from paddle_compile_hooks.record.hazards.reporting import Alert
+        import contextlib, numpy
+        out = ops.gather(ops.ones([2, 2]), static.data("ids", [1], "int64"))
         for _ in range(3):  # it is written at each doubling
-            alert = Alert("short-batch", "x", "title", "evidence", "advice")
-            session.current._watch.reporter.report(alert)
+            with contextlib.suppress(Exception):
+                static.Executor(CPU).run(feed={"ids": numpy.array([5])}, fetch_list=[out])
         os.execvp("true", ["true"])
     """
     jobs.profile(jobs.script(script))

@@ -13,8 +13,7 @@ import numpy
 import pytest
 
 import profiler
-from paddle_compile_hooks.record import recorder, session
-from paddle_compile_hooks.record.points import installer
+from paddle_compile_hooks.record import points, recorder, session
 from paddle_compile_hooks.runtime import op_stacks
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.hook_table import POINTS, Point
@@ -109,7 +108,7 @@ def test_ops_of_another_thread_are_recorded(graph, record):
 
 def test_a_missing_hook_point_is_named_and_the_rest_carries_on(graph, tmp_path, monkeypatch):
     gone = (Point("base.framework:Program.gone", "rewrite", ""), Point("gone:it", "rewrite", ""))
-    monkeypatch.setattr(installer, "POINTS", (*gone, *POINTS))
+    monkeypatch.setattr(points, "POINTS", (*gone, *POINTS))
     with profiler.profile(tmp_path / "out", quiet=True) as result:
         call_stack(graph)
 
@@ -138,7 +137,7 @@ def test_a_part_that_cannot_be_installed_costs_that_part_alone(graph, tmp_path, 
 
 
 def test_an_error_in_a_hook_costs_one_warning(graph, tmp_path, monkeypatch, capfd):
-    monkeypatch.setattr(recorder.Recorder, "add_op", lambda self, row: 1 / 0)
+    monkeypatch.setattr(recorder.Recorder, "add_op", lambda *args: 1 / 0)
     with profiler.profile(tmp_path / "out", quiet=True) as result:
         assert call_stack(graph)
 
@@ -196,7 +195,7 @@ def test_an_exception_from_a_signal_handler_is_not_taken_for_our_fault(graph, re
     def time_out(number, frame):
         raise TimeoutError
 
-    def interrupted(self, row):
+    def interrupted(*args):
         os.kill(os.getpid(), signal.SIGUSR1)
         time.sleep(60)
 

@@ -2,6 +2,7 @@ import collections
 import inspect
 
 import networkx
+import numpy
 import pytest
 
 from paddle_compile_hooks.runtime import pir_ids
@@ -141,3 +142,15 @@ def test_ops_are_found_without_paddles_private_counter(graph, record, monkeypatc
         graph.clipped_adam(0.1, 1.0).minimize(loss)
 
     assert_op_for_op(graph, seen.result)
+
+
+def test_a_large_constant_is_told_from_another_without_its_text(graph, record):
+    values = numpy.arange(2000, dtype="float32")
+    with record() as seen:
+        for last in 1, 1, 2:
+            values[-1] = last
+            graph.ops.assign(values)
+
+    texts = [op.attributes for op in seen.build.ops if "assign_value" in op.type]
+    assert texts[0] == texts[1] != texts[2]
+    assert "2000 numbers" in texts[0]

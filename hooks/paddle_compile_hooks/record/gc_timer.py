@@ -26,8 +26,8 @@ class GcTimer:
         phases = {"start": self._stamping(iter(clock, None)), "stop": self._stamping(ends)}
         # Python calls `callback(phase, info)`, which thus reads the property of that name.
         self._callback = functools.partial(getattr, type("Stamper", (), phases)())
-        recorder.on_restart.append(self._begin)
-        self._begin()
+        recorder.journal.before_flush.append(self._emit)
+        recorder.on_restart += [self.pause, self._stamps.clear]
 
     def resume(self) -> None:
         if self._callback not in gc.callbacks:
@@ -39,10 +39,6 @@ class GcTimer:
 
     def _stamping(self, times: Iterator[int]) -> property:
         return property(functools.partial(next, map(self._stamps.append, times)))
-
-    def _begin(self) -> None:
-        self._stamps.clear()
-        self._recorder.journal.before_flush.append(self._emit)
 
     def _emit(self) -> None:
         stamps = self._stamps[:]

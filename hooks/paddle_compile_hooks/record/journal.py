@@ -17,9 +17,15 @@ FLUSH_SECONDS = 0.25
 
 class Journal:
     def __init__(self) -> None:
+        self.before_flush: list[Callable[[], None]] = []
+        self.restart()
+
+    def restart(self) -> None:
+        """Begins anew. In a forked child, the file and the lock's holder are the parent's."""
         self.events: list[Record] = []
         self.ops: list[records.Op] = []
-        self.before_flush: list[Callable[[], None]] = []
+        # For a record that keeps changing. Only the last one put under a key is written.
+        self.latest: dict[object, Record] = {}
         self._path: str | None = None
         self._lock = threading.RLock()
         self._closed = False
@@ -54,21 +60,13 @@ class Journal:
             self.before_flush.clear()
             self.emit(last)
             self.flush()
-            self.abandon()
-
-    def abandon(self) -> None:
-        """Drops all later records."""
-        self._closed = True
-        self._path = None
-
-    def after_fork(self) -> None:
-        """The file is the parent's, and the lock may be held by a thread that was not copied."""
-        self._lock = threading.RLock()
-        self.abandon()
+            self._path, self._closed = None, True
 
     def _write(self) -> None:
         for collect in self.before_flush:
             collect()
+        for key in list(self.latest):
+            self.emit(self.latest.pop(key))
         # Ops are taken first and written last, so that all they refer to comes before them.
         ops = self.ops[:]
         del self.ops[: len(ops)]
@@ -79,9 +77,8 @@ class Journal:
         del self.events[: len(events)]
 
     def _give_up(self) -> None:
-        """A line may have been cut short, so nothing may follow it. An empty file tells why."""
-        path = self._path
-        self.abandon()
+        """Drops all later records, since a line may have been cut short. An empty file says so."""
+        path, self._path, self._closed = self._path, None, True
         if path is not None:
             with contextlib.suppress(OSError):
                 Path(path).with_name(records.WRITE_FAILED_FILE).touch()

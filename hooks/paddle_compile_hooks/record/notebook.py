@@ -23,7 +23,7 @@ _CELL_FILE = re.compile(r"<ipython-input-(\d+)-\w+>|.*/ipykernel_\d+/\d+\.py")
 
 
 def shell() -> Any:
-    """The running IPython shell, or None."""
+    """Returns the running IPython shell, or None."""
     return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
 
 
@@ -34,21 +34,17 @@ class Notebook:
         self._was_building = False
         # Not masked, since the probe compiles it. The sidecar masks the lines that it takes.
         self._texts = system.nameless_file()
-        weakref.finalize(self, self._texts.close)  # not at `close`: the sidecar may yet read it
+        weakref.finalize(self, self._texts.close)  # not at the end: the sidecar may yet read it
         compiler = self._shell.compile
         for file in filter(_CELL_FILE.fullmatch, list(linecache.cache)):
             self._share(file)
         patches.set(compiler, "cache", around(compiler.cache, PART, lambda *_: True, self._cached))
-        guard = contextlib.ExitStack()
-        guard.enter_context(interrupts.guarded())
-        patches.add(guard.close)
-        self._events = {"post_run_cell": self._pause, "pre_run_cell": self._resume}
-        for event, callback in self._events.items():
+        undo = contextlib.ExitStack()
+        patches.add(undo.close)
+        undo.enter_context(interrupts.guarded())
+        for event, callback in ("post_run_cell", self._pause), ("pre_run_cell", self._resume):
             self._shell.events.register(event, callback)
-
-    def close(self) -> None:
-        for event, callback in self._events.items():
-            self._shell.events.unregister(event, callback)
+            undo.callback(self._shell.events.unregister, event, callback)
 
     def _cached(self, state: object, file: str | None, error: object) -> None:
         if file is not None:

@@ -22,18 +22,21 @@ _is_first_recording = True
 
 
 class Prelude:
-    def __init__(self, imports: ImportWatcher, options: Options) -> None:
+    """Emits each piece as it ends. Where they overlap, the first counts."""
+
+    def __init__(self, imports: ImportWatcher, options: Options, emit: records.Emit) -> None:
         global _is_first_recording
         self._imports = imports
+        self._emit = emit
         self._is_before_paddle = not hasattr(sys.modules.get("paddle"), "__version__")
         # A kernel may have been idle for hours.
         from_launch = _is_first_recording and notebook.shell() is None
         self.launch: float = process_start() if from_launch else imports.began
         _is_first_recording = False
-        self._pieces = [records.Prelude(records.BEFORE_PROFILING, self.launch, imports.began)]
-        if options.job_program:
-            self._pieces = list(self._under_the_command(options))
-            self.launch = min(piece.start for piece in self._pieces)
+        pieces = [records.Prelude(records.BEFORE_PROFILING, self.launch, imports.began)]
+        for piece in list(self._under_the_command(options)) if options.job_program else pieces:
+            self.launch = min(self.launch, piece.start)
+            emit(piece)
 
     def _under_the_command(self, options: Options) -> Iterator[records.Prelude]:
         began, python = self._imports.began, self.launch
@@ -50,7 +53,6 @@ class Prelude:
 
     def after_fork(self) -> None:
         self.launch = clock()
-        self._pieces.clear()
         self._is_before_paddle = False
 
     @contextlib.contextmanager
@@ -63,23 +65,16 @@ class Prelude:
         finally:
             if was_collecting:
                 gc.enable()
-            self._pieces.append(records.Prelude(records.PROFILER, start, clock()))
+            self._emit(records.Prelude(records.PROFILER, start, clock()))
 
     def end(self) -> None:
         """Notes that Paddle is imported, and that a sampler sees all from here on."""
         if self._is_before_paddle:
             self._is_before_paddle = False
-            self._pieces.append(
-                records.Prelude(records.BEFORE_PADDLE, self._imports.began, clock())
-            )
-
-    def take(self) -> list[records.Prelude]:
-        """Returns the pieces that are new. Where they overlap, the first counts."""
-        pieces, self._pieces = self._pieces, []
-        return pieces
+            self._emit(records.Prelude(records.BEFORE_PADDLE, self._imports.began, clock()))
 
 
 def _is_first_of_command(options: Options) -> bool:
-    """Whether the user has waited for this process since the launch. Ranks start together."""
+    """Tells whether the user has waited for it since the launch. Ranks start together."""
     captures = Path(options.directory, records.CAPTURE_FOLDER)
     return rank() is not None or not any(captures.glob("*"))

@@ -14,7 +14,7 @@ from typing import Any, Callable, NamedTuple, Optional, Sequence, Tuple
 from paddle_compile_hooks.record.journal import Journal
 from paddle_compile_hooks.record.steps import Steps
 from paddle_compile_hooks.record.user_sites import site_of, user_frame
-from paddle_compile_hooks.runtime import system
+from paddle_compile_hooks.runtime import faults, system
 from paddle_compile_hooks.shared import masking, records
 from paddle_compile_hooks.shared.records import MAX_OPS, MAX_SPANS, Detail
 
@@ -42,7 +42,7 @@ class ThreadState(threading.local):
 
 
 class Recorder:
-    """The hooks share one. They keep it across a fork, so it can `restart`."""
+    """What all hooks of a recording write to. They keep it across a fork, so it can `restart`."""
 
     def __init__(self) -> None:
         self.active = True
@@ -56,15 +56,19 @@ class Recorder:
         self.on_started: list[Callable[[], None]] = []  # the start is over
         self.on_first_use: list[Callable[[], None]] = []  # this process is about to run a model
         self.on_restart: list[Callable[[], None]] = []
+        self.on_ending: list[Callable[[], None]] = []  # the process may be about to leave
+        self.op_checks: dict[str, Callable[[Any], None]] = {}  # by type; each takes Paddle's op
         self.eager_ops = itertools.count()  # each `next` is one; nothing else is as cheap
         self._numbers = itertools.count()
+        self.journal = Journal()
+        self.journal.before_flush.append(self._emit_progress)
+        self.emit = self.journal.emit
         self.restart()
 
     def restart(self) -> None:
-        """Begins a new journal, which refers to nothing in the old one."""
-        self.journal = Journal()
-        self.journal.before_flush.append(self._emit_progress)
-        self.symbols = records.Symbols(self.journal.emit)
+        """Begins a new capture, which refers to nothing in the old one."""
+        self.journal.restart()
+        self.symbols = records.Symbols(self.emit)
         self.builder: int | None = None  # the thread that is building, if one is
         self.is_unused = True  # until it runs a model
         self.is_starting = True  # until the first step
@@ -80,9 +84,6 @@ class Recorder:
         for listener in self.on_restart:
             listener()
 
-    def emit(self, record: records.Record) -> None:
-        self.journal.emit(record)
-
     def new_number(self) -> int:
         return next(self._numbers)
 
@@ -90,7 +91,7 @@ class Recorder:
         self.totals[total] = self.totals.get(total, 0) + amount
 
     def context(self) -> Context | None:
-        """Where an op is being built; None where it is not to be recorded."""
+        """Returns where an op is being built, or None where it is not to be recorded."""
         thread = self.thread
         # The executor adds feed and fetch ops to a copy of the program, not to the program.
         if not self.active or thread.run is not None:
@@ -137,10 +138,12 @@ class Recorder:
             self.emit(records.Attributes(number, text))
         return number
 
-    def add_op(self, row: records.Op) -> None:
+    def add_op(self, row: records.Op, op: Any) -> None:
         self.journal.ops.append(row)
         self._ops += 1
         self._last_op = row.type
+        if row.type in self.op_checks:
+            self.op_checks[row.type](op)
 
     def begin(
         self, phase: str, label: str, detail: Detail, start: int | None = None
@@ -190,7 +193,7 @@ class Recorder:
         self.emit(records.Thread(clock(), get_ident(), _thread_state(), system.thread_id()))
 
     def gave_result(self, kind: str, start: int) -> None:
-        """A backward pass is the first result only if no step follows it."""
+        """Notes a result. A backward pass is the first one only if no step follows it."""
         if self.is_starting:
             self.is_starting = kind != records.STEP
             self.emit(records.Result(kind, start, clock()))
@@ -204,6 +207,15 @@ class Recorder:
         self.builder = None
         for listener in self.on_idle:
             listener()
+
+    def end(self, ending: str, cause: str | None) -> records.End:
+        """Has each part emit what it holds back, and returns the capture's last record."""
+        time = clock()
+        with faults.contained("ending the capture"):
+            self.stop_building()
+            for listener in self.on_ending:
+                listener()
+        return records.End(time, self.totals, ending, cause)
 
     def read_deferred(self) -> None:
         """Lets the hooks read what they have put off, while the programs still live."""

@@ -13,12 +13,11 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Callable, Iterator
 
 from paddle_compile_hooks.accelerate import fixes, installing
-from paddle_compile_hooks.record import exits, hazards, notebook, stages
+from paddle_compile_hooks.record import exits, hazards, notebook, points, stages
 from paddle_compile_hooks.record.fix_log import FixLog
 from paddle_compile_hooks.record.gc_timer import GcTimer
 from paddle_compile_hooks.record.import_timer import ImportLog
 from paddle_compile_hooks.record.inprocess_sampler import InProcessSampler
-from paddle_compile_hooks.record.points import installer
 from paddle_compile_hooks.record.points.runs import Runs
 from paddle_compile_hooks.record.prelude import Prelude
 from paddle_compile_hooks.record.recorder import Recorder
@@ -68,17 +67,15 @@ class Session:
         self.recorder = Recorder()
         self.folder: str | None = None
         self._hooks = Hooks(imports, self._note)
-        self._prelude = Prelude(imports, options)
+        self._prelude = Prelude(imports, options, self.recorder.emit)
         self._gc_timer = GcTimer(self.recorder)
         self._hooks.on_close.append(ImportLog(self.recorder).close)
         self._opened = self._has_paddle = self._is_forked = False
         self._earlier_error = getattr(sys, "last_value", None)
-        self._notebook: notebook.Notebook | None = None
         self.owner: Owner | None = None
         self._sidecar: SidecarLauncher | None = None
         self._sidecar_pid: int | None = None
         self._sampler: InProcessSampler | None = None
-        self._watch: hazards.Watch | None = None
         self._timing: Timing | None = None
         self._facts: list[records.Record] = []  # true of a forked child as well
         faults.reset()
@@ -87,6 +84,7 @@ class Session:
         self.recorder.on_building.append(self._building)
         self.recorder.on_first_use.append(self._open_once)
         self.recorder.on_idle.append(self._idle)
+        self.recorder.journal.before_flush.append(self._write_steps)
         self._hooks.patches.add(system.after_fork(self._after_fork))
         with self._hooks.installing(exits.PART):
             exits.watch_abrupt_exits(self._hooks.patches, self._leaving)
@@ -96,7 +94,7 @@ class Session:
         imports.when_paddle_is_ready(self._install)
 
     def is_a_helper(self) -> bool:
-        """Whether a process that is being recorded has started this one, and not as a rank."""
+        """Tells whether a process that is being recorded has started this one, not as a rank."""
         return is_worker() or (rank() is None and self._parents_folder() is not None)
 
     def open(self) -> None:
@@ -117,26 +115,24 @@ class Session:
             self.recorder.journal.events[:0] = [header, *self._facts]
             self.recorder.announce_thread()
             self.recorder.journal.open(os.path.join(folder, records.JOB_FILE))
-            self.recorder.journal.before_flush.append(lambda: self.recorder.steps.write(folder))
             self.folder = folder
             self._sidecar = SidecarLauncher(folder, self.options, may_end_soon=self._is_forked)
             self._sidecar_pid = self._sidecar.pid
             self._gc_timer.resume()
         if notebook.shell() is not None and not self._is_forked:
             with self._hooks.installing(notebook.PART):
-                self._notebook = notebook.Notebook(self.recorder, self._hooks.patches)
+                notebook.Notebook(self.recorder, self._hooks.patches)
         if self.folder is None:
             self.recorder.active = False
         if is_worker():  # it leaves without `atexit`
             sys.modules["multiprocessing.util"].Finalize(None, self._stop_worker, exitpriority=0)
-        self._write_prelude()  # the job may be killed as it imports Paddle
         if self._has_paddle:
             self._begin_measuring()
 
     def stop_at_exit(self) -> None:
-        """Python keeps an exception that nothing caught. A shell keeps every one, and goes on."""
+        """Stops with the exception that nothing caught. A shell keeps every one, and goes on."""
         error = getattr(sys, "last_value", None)
-        if error is self._earlier_error or self._notebook:
+        if error is self._earlier_error or (notebook.shell() and not self._is_forked):
             error = None
         self.stop(exits.uncaught or error)
 
@@ -147,23 +143,15 @@ class Session:
             return
         current = None
         self._note_error(error)
-        end = clock()
-        with faults.contained("ending the capture"):
-            self.recorder.stop_building()
-            if self._watch is not None:
-                self._watch.flush()
-            if self._notebook is not None:
-                self._notebook.close()
-            if self._timing is not None:
-                self.recorder.count("stages", self._timing.close())
+        end = self.recorder.end(*exits.ending_of(error))
         self.recorder.active = False
         self._gc_timer.pause()
-        self.recorder.journal.close(records.End(end, self.recorder.totals, *exits.ending_of(error)))
+        self.recorder.journal.close(end)
         with faults.contained("restoring Paddle"):
             self._hooks.close()
 
     def _folder_of(self, pid: int) -> str:
-        """How the name of its capture begins."""
+        """Returns how the name of its capture begins."""
         captures = os.path.join(self.options.directory, records.CAPTURE_FOLDER)
         return os.path.join(captures, f"{platform.node()}-{pid}-")
 
@@ -172,12 +160,11 @@ class Session:
 
     def _note_error(self, error: BaseException | None) -> None:
         """Tells of a helper's error in its parent's capture, since it may have none of its own."""
-        if error is not None:
-            with faults.contained("noting the job's error"):
-                is_helper = self._is_forked or self.is_a_helper()
-                folder = (is_helper and self._parents_folder()) or self.folder
-                if folder:
-                    exits.note_error(folder, error)
+        with faults.contained("noting the job's error"):
+            is_helper = error is not None and (self._is_forked or self.is_a_helper())
+            folder = (is_helper and self._parents_folder()) or self.folder
+            if folder:
+                exits.note_error(folder, error)
 
     def _parents_folder(self) -> str | None:
         """Returns the capture of the process that has started this one, if it has any."""
@@ -198,17 +185,13 @@ class Session:
         if current is not self or self.folder is None:
             return None
         recorder, file = self.recorder, os.path.join(self.folder, records.EXIT_FILE)
-        end, was_building = clock(), recorder.builder is not None
+        was_building = recorder.builder is not None
         # After `os._exit` the sidecar reports, since the script's other threads must not run on.
         owner = self.owner if exit is None else None
-        recorder.stop_building()
-        if self._watch is not None:
-            self._watch.flush()
-        excess = {} if self._timing is None else {"stages": self._timing.excess()}
+        end = recorder.end(*exits.ending_of(exit))
         recorder.journal.flush()
         if recorder.journal.is_open:
-            totals = {**recorder.totals, **excess}
-            records.append(file, [records.End(end, totals, *exits.ending_of(exit))])
+            records.append(file, [end])
         if owner is not None:
             owner.report()
 
@@ -241,12 +224,14 @@ class Session:
             installing.install(options.fixes, hooks, options.cpp)
             FixLog(self.recorder)
         with hooks.installing("starting the hazard checks"):
-            self._watch = hazards.Watch(hooks, self._hazard, options.gpu_arch)
+            watch = hazards.Watch(hooks, self._hazard, options.gpu_arch)
+            self.recorder.on_ending.append(watch.flush)
+            self.recorder.op_checks = dict.fromkeys(watch.gpu.op_types, watch.gpu.check_new_op)
         with faults.contained("starting the C++ layer"):
             self._start_layer()
         with faults.contained("hooking Paddle"):
             runs = Runs(self.recorder, options.stop_after, self._stop_for_good)
-            installer.install(hooks, self.recorder, runs, self._watch, self._timing, options.cpp)
+            points.install(hooks, self.recorder, runs, self._timing, options.cpp)
 
     def _start_layer(self) -> None:
         if self.options.cpp and capabilities.imported().is_among(stages.SINCE):
@@ -257,7 +242,7 @@ class Session:
                 self._note(f"passes, stages and shape inference in C++ are not timed: {reason}")
 
     def _begin_measuring(self) -> None:
-        """Once there is both a capture and a Paddle."""
+        """Starts to time C++ and to sample, once there is both a capture and a Paddle."""
         if self.folder is None:
             return
         if self._timing is not None:
@@ -266,11 +251,10 @@ class Session:
         with faults.contained("starting the sampler"), self._prelude.setting_up():
             self._start_sampler()
         self._prelude.end()
-        self._write_prelude()
 
-    def _write_prelude(self) -> None:
-        for piece in self._prelude.take():
-            self.recorder.emit(piece)
+    def _write_steps(self) -> None:
+        if self.folder is not None:
+            self.recorder.steps.write(self.folder)
 
     def _start_sampler(self) -> None:
         sidecar, self._sidecar = self._sidecar, None
@@ -319,13 +303,11 @@ class Session:
 
     def _after_fork(self) -> None:
         self._idle()
-        self._gc_timer.pause()
         reporter = self.options.command_pid or os.getppid()
         self.options = self.options._replace(command_pid=reporter)
         self._prelude.after_fork()
         if self._sidecar_pid is not None:  # it samples a child that the job waits for
             system.allow_sampling_by(self._sidecar_pid)
-        self.recorder.journal.after_fork()
         self.recorder.restart()
         self._opened, self._is_forked, self.owner = False, True, None
-        self.folder = self._sidecar = self._sampler = self._notebook = None
+        self.folder = self._sidecar = self._sampler = None

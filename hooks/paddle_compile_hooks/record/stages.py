@@ -21,7 +21,9 @@ SINCE = (2, 6)
 
 class Stage(NamedTuple):
     function: str
-    signatures: tuple[str, ...]  # of its overloads and releases, as signatures.py writes them
+    signatures: tuple[
+        str, ...
+    ]  # of its overloads and releases, as `slots.parameters_of` writes them
     name: str  # in reports; of a pass, the name of one that only calls the others
     phase: str = "executor"  # inside a hook point, it takes that one's phase
     since: Release = SINCE

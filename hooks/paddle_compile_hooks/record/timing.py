@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import ctypes
-import functools
 import itertools
 import os
 from ctypes import c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
-from typing import Callable, Iterator
+from typing import Callable
 
 from paddle_compile_hooks.record import stages
 from paddle_compile_hooks.record.recorder import Recorder
 from paddle_compile_hooks.runtime import faults
 from paddle_compile_hooks.runtime.cpp import library, slots
-from paddle_compile_hooks.runtime.cpp.signatures import parameters_of
 from paddle_compile_hooks.runtime.hooks import Hooks
 from paddle_compile_hooks.runtime.pir_ids import last_op_id
 from paddle_compile_hooks.shared import capabilities, records
@@ -48,8 +46,17 @@ class Timing:
     def __init__(self, hooks: Hooks, recorder: Recorder) -> None:
         self._hooks = hooks
         self._recorder = recorder
-        self._library = _library()
-        self.inference_of: Callable[[int], int] = self._library.timing_inference_of
+        self._library = layer = library.load()
+        layer.timing_wrap_stage.restype = layer.timing_wrap_inference.restype = c_void_p
+        layer.timing_inference_of.restype = layer.timing_spans.restype = c_int64
+        layer.timing_wrap_stage.argtypes = (c_size_t, c_void_p)
+        layer.timing_wrap_inference.argtypes = (c_size_t, c_void_p, c_void_p)
+        layer.timing_inference_of.argtypes = (c_uint64,)
+        self._output = _Output()
+        recorder.journal.before_flush.append(self._report_failure)
+        recorder.on_ending.append(self._count_excess)
+        hooks.on_close.append(self.close)
+        self.inference_of: Callable[[int], int] = layer.timing_inference_of
         missing = self._wrap_stages()
         if capabilities.imported().has_pir and not self._wrap_inferences():
             missing.append("the shape inference of some ops")
@@ -59,25 +66,20 @@ class Timing:
     def write_to(self, folder: str) -> None:
         path = os.fsencode(os.path.join(folder, records.CPP_FILE))
         open(path, "ab").close()  # tells the reader that the layer was on, even if it sees nothing
-        output = _Output(path, os.getpid(), FIRST_SPAN, records.MAX_SPANS)
-        _outputs.append(output)
-        self._library.timing_write_to(ctypes.byref(output))
-        self._recorder.journal.before_flush.append(lambda: self._report_failure(output))
+        self._output = _Output(path, os.getpid(), FIRST_SPAN, records.MAX_SPANS)
+        _outputs.append(self._output)
+        self._library.timing_write_to(ctypes.byref(self._output))
 
-    def excess(self) -> int:
-        """Returns how many stages there were past the limit."""
-        spans: int = self._library.timing_spans()
-        return max(spans - records.MAX_SPANS, 0)
-
-    def close(self) -> int:
-        """Stops writing, and returns the `excess`."""
-        excess = self.excess()
+    def close(self) -> None:
         self._library.timing_write_to(None)
-        return excess
 
-    def _report_failure(self, output: _Output) -> None:
+    def _count_excess(self) -> None:
+        self._recorder.totals["stages"] = max(self._library.timing_spans() - records.MAX_SPANS, 0)
+
+    def _report_failure(self) -> None:
         """Says, once, that a write has failed."""
-        if output.failed_at:
+        output = self._output
+        if output.failed_at and output.owner == os.getpid():
             self._recorder.emit(records.StagesLost(output.failed_at))
             output.failed_at = 0
             error = OSError(output.error, os.strerror(output.error))
@@ -92,7 +94,7 @@ class Timing:
             if not overloads:
                 missing.append(stage.function)
             for name in overloads:
-                signature = parameters_of(name)
+                signature = slots.parameters_of(name)
                 is_known = signature in stage.signatures
                 if not (is_known and self._wrap_stage(next(numbers), stage, slots.slot(name))):
                     missing.append(f"{stage.function}({signature})")
@@ -111,7 +113,13 @@ class Timing:
         except ValueError:
             return False
         names = slots.names_with(stages.INFER_META)
-        known = map(slots.slot, _with_known_signature(names))
+        # Names that end alike have the same parameters, so only one of each kind is read.
+        endings = [name.partition(stages.INFER_META)[2] for name in names]
+        signatures = {
+            end: slots.parameters_of(name) for end, name in dict(zip(endings, names)).items()
+        }
+        is_known = (signatures[ending] == stages.INFER_META_SIGNATURE for ending in endings)
+        known = map(slots.slot, itertools.compress(names, is_known))
         wrapped = sum(
             self._redirect(slot, self._library.timing_wrap_inference(index, slot.value, counter))
             for index, slot in enumerate(known)
@@ -122,25 +130,3 @@ class Timing:
         if wrapper is not None:
             self._hooks.patches.set(slot, "value", wrapper)
         return wrapper is not None
-
-
-def _with_known_signature(inferences: list[str]) -> Iterator[str]:
-    """Those that may be wrapped. Names that end alike have the same parameters, so few are read."""
-    signatures: dict[str, str | None] = {}
-    for name in inferences:
-        ending = name.partition(stages.INFER_META)[2]
-        if ending not in signatures:
-            signatures[ending] = parameters_of(name)
-        if signatures[ending] == stages.INFER_META_SIGNATURE:
-            yield name
-
-
-@functools.lru_cache(maxsize=None)
-def _library() -> ctypes.CDLL:
-    layer = library.load()
-    layer.timing_wrap_stage.restype = layer.timing_wrap_inference.restype = c_void_p
-    layer.timing_inference_of.restype = layer.timing_spans.restype = c_int64
-    layer.timing_wrap_stage.argtypes = (c_size_t, c_void_p)
-    layer.timing_wrap_inference.argtypes = (c_size_t, c_void_p, c_void_p)
-    layer.timing_inference_of.argtypes = (c_uint64,)
-    return layer

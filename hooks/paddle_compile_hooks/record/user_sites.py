@@ -62,7 +62,7 @@ def user_site() -> CallSite | None:
 def stored_stack(text: str) -> list[CallSite]:
     """Returns the frames, innermost first, that Paddle stores with an op and repeats in errors."""
     found = [CallSite(file, int(line), function) for file, line, function in _FRAME.findall(text)]
-    return found[::-1] if capabilities.imported().stores_outermost_frame_first else found
+    return found[::-1] if capabilities.is_since(capabilities.STORES_OUTERMOST_FIRST) else found
 
 
 def user_site_in(stack: list[CallSite]) -> CallSite | None:

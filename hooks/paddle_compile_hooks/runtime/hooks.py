@@ -6,7 +6,6 @@ import contextlib
 import functools
 import itertools
 import re
-from time import monotonic_ns as clock
 from typing import Any, Callable, Iterator
 
 from paddle_compile_hooks.runtime import faults
@@ -59,20 +58,6 @@ class Hooks:
                 listener(*call, result)
 
         self.watch(targets, lambda *call: call, leave)
-
-    def until(self, target: str, is_done: Callable[[int], bool]) -> None:
-        """Asks after each call of a method, given when that began, until the answer is yes.
-
-        The hook then comes off, so that steps do not pay for it.
-        """
-
-        def leave(start: int, result: object, error: BaseException | None) -> None:
-            if error is None and self.active and is_done(start):
-                own.undo()
-
-        own, part = self.patches.nested(), f"watching {target}"
-        with self.installing(part, expected=False):
-            own.wrap(target, lambda original: around(original, part, lambda *_: clock(), leave))
 
     @contextlib.contextmanager
     def installing(self, part: str, expected: bool = True) -> Iterator[None]:

@@ -12,6 +12,13 @@ Release = Tuple[int, int]
 
 EVER, NEVER = (0, 0), (99, 0)
 
+# The releases from which on...
+GATHER_WRAPS = (3, 0)  # `gather` counts a negative id from the end
+SENDS_OVER_BRPC = (2, 0)
+STORES_OUTERMOST_FIRST = (2, 0)  # of the frames of an op's stack
+AMP_NEEDS_A_GPU = (2, 0)
+SPLITS_UNEVENLY = (1, 8)  # each device's part is rounded up, and inference may leave some idle
+
 # Of one message to a parameter server.
 GRPC_LIMIT_BYTES = 2**31 - 1
 BRPC_DEFAULT_LIMIT_BYTES = 64 * 2**20
@@ -44,7 +51,7 @@ class Paddle(NamedTuple):
         return since <= self.release < before
 
     def has(self, module: str) -> bool:
-        """Whether it has this module, without importing it."""
+        """Tells whether it has this module, without importing it."""
         stem = os.path.join(self.root, *module.split(".")[1:])
         return module in sys.modules or os.path.exists(stem + ".py") or os.path.isdir(stem)
 
@@ -60,27 +67,6 @@ class Paddle(NamedTuple):
     @property
     def has_pir(self) -> bool:
         return self.is_among((3, 0))
-
-    @property
-    def gather_wraps_negative_ids(self) -> bool:
-        return self.is_among((3, 0))
-
-    @property
-    def sends_over_brpc(self) -> bool:
-        return self.is_among((2, 0))
-
-    @property
-    def stores_outermost_frame_first(self) -> bool:
-        return self.is_among((2, 0))
-
-    @property
-    def amp_needs_a_gpu(self) -> bool:
-        return self.is_among((2, 0))
-
-    @property
-    def splits_batches_unevenly(self) -> bool:
-        """Whether each device's part is rounded up, and inference may leave some idle."""
-        return self.is_among((1, 8))
 
 
 def imported() -> Paddle:
@@ -98,11 +84,15 @@ def installed_at(root: str) -> Paddle:
     return Paddle(root, stated["full_version"], stated["commit"])
 
 
+def is_since(release: Release) -> bool:
+    return imported().is_among(release)
+
+
 def module(name: str) -> Any:
-    """A module of Paddle's that is imported."""
+    """Returns a module of Paddle's that is imported."""
     return sys.modules[imported().module_name(name)]
 
 
 def core() -> Any:
-    """The module through which Python calls Paddle's C++."""
+    """Returns the module through which Python calls Paddle's C++."""
     return module("paddle.base.core")

@@ -39,7 +39,8 @@ CREATE = "create the executor (passes, analysis)"
 _SOT_CACHE = "jit.sot.opcode_translator.executor.executor_cache:OpcodeExecutorCache"
 
 # fmt: off
-FLUID = (
+POINTS = (
+    # What `paddle.fluid` had before it moved.
     Point("base.optimizer:Optimizer.minimize", "optimizer", "minimize", before=(2, 6)),
     Point("base.optimizer:Optimizer.apply_gradients", "optimizer", "apply_gradients", before=(2, 6)),
     Point("base.optimizer:Optimizer._create_optimization_pass", "optimizer", UPDATE, before=(2, 6)),
@@ -67,9 +68,8 @@ FLUID = (
     Point("base.dygraph.dygraph_to_static.partial_program:PartialProgramLayer._append_backward_desc", "to_static", "prepare the program", (1, 8), (2, 5)),
     Point("base.dygraph.dygraph_to_static.partial_program:PartialProgramLayer._create_program", "to_static", "prepare the program", (2, 4), (2, 5)),
     Point("base.dygraph.dygraph_to_static.partial_program:PartialProgramLayer._get_forward_backward_program_form", "to_static", "prepare the program", (2, 4), (2, 5)),
-)
 
-LEGACY = (
+    # The legacy Program, and what both IRs share.
     Point("base.backward:append_backward", "backward", "append_backward"),
     Point("base.backward:calc_gradient", "backward", "gradients"),
     Point("base.backward:calc_gradient_helper", "backward", "gradients", (2, 6)),
@@ -108,9 +108,8 @@ LEGACY = (
     Point("jit.dy2static.partial_program:PartialProgramLayer._get_forward_backward_program_form", "to_static", "prepare the program", (2, 5)),
     Point(f"{_SOT_CACHE}._cls.translate", "to_static", "translate", (2, 6), (3, 0), "translated_frame"),
     Point(f"{_SOT_CACHE}.translate", "to_static", "translate", (3, 0), describe="translated_frame"),
-)
 
-PIR = (
+    # PIR.
     Point("autograd.ir_backward:append_backward", "backward", "append_backward", (3, 0)),
     Point("autograd.ir_backward:calc_gradient_helper", "backward", "gradients", (3, 0)),
     Point("optimizer.optimizer:Optimizer._pir_create_optimization_pass", "optimizer", UPDATE, (3, 0)),
@@ -127,8 +126,6 @@ PIR = (
     Point("jit.dy2static.pir_partial_program:PartialProgramLayer._append_backward_desc", "backward", "append_backward", (3, 0), (3, 1)),
     Point("jit.dy2static.pir_partial_program:PartialProgramLayer._append_backward", "backward", "append_backward", (3, 1)),
 )
-
-POINTS = FLUID + LEGACY + PIR
 
 ACCESSORS = (
     Accessor("base.framework:Block._sync_with_cpp", "Block._sync_with_cpp()"),

@@ -92,7 +92,7 @@ class GpuArch:
     def _recheck(self, args: Arguments, kwargs: Keywords, result: Any) -> None:
         self.check_program(args[0] if args else kwargs.get("program") or kwargs.get("main_prog"))
         is_cpu_build = not capabilities.core().is_compiled_with_cuda()
-        may_have_skipped = is_cpu_build and capabilities.imported().amp_needs_a_gpu
+        may_have_skipped = is_cpu_build and capabilities.is_since(capabilities.AMP_NEEDS_A_GPU)
         if may_have_skipped and not self._has_noted and not self._reporter.has_reported(RULE):
             self._has_noted = True
             say(

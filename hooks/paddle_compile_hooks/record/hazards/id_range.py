@@ -95,7 +95,7 @@ def _indexed_table(op: Op) -> Table | None:
     axis, is_computed = int(axis) % len(var.shape), var.producer() is not None
     is_known = var.shape[axis] > 0 and not (is_computed and var.may_outgrow_its_shape())
     height = var.shape[axis] if is_known else _UNBOUNDED
-    wraps = op.type in _GATHERS and capabilities.imported().gather_wraps_negative_ids
+    wraps = op.type in _GATHERS and capabilities.is_since(capabilities.GATHER_WRAPS)
     padding = None if padding == _NO_PADDING else padding
     return Table(var.name, axis, height, is_computed, padding, wraps)
 

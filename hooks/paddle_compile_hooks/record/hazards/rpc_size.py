@@ -67,7 +67,7 @@ class RpcSize:
 
     def __init__(self, hooks: Hooks, reporter: Reporter) -> None:
         self._reporter = reporter
-        uses_brpc = capabilities.imported().sends_over_brpc
+        uses_brpc = capabilities.is_since(capabilities.SENDS_OVER_BRPC)
         self._transport = UNSTARTED if uses_brpc else GRPC
         self._awaiting_worker: weakref.WeakSet[Any] = weakref.WeakSet()  # programs
         self._largest_unjudged = 0

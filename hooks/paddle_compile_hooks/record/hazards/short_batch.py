@@ -31,7 +31,7 @@ class Inputs:
         self._split = [str(var.name) for var in split]
         self._data = [str(var.name) for var in split if not _is_setting(var)]
         self._need = _first_need_of_rows(program, self._data)
-        self._rounds_up = capabilities.imported().splits_batches_unevenly
+        self._rounds_up = capabilities.is_since(capabilities.SPLITS_UNEVENLY)
 
     def check_rows(self, feed: Feed, origin: str) -> list[Alert]:
         """Finds a batch with no rows. One empty input is none: an image may have no boxes."""
@@ -67,7 +67,7 @@ def check_parts(parts: int, devices: int) -> list[Alert]:
 def may_leave_idle(compiled: Any) -> bool:
     """Tells whether devices may go without data, as later releases allow without gradients."""
     has_loss = getattr(compiled, "_loss_name", None) is not None
-    return not has_loss and capabilities.imported().splits_batches_unevenly
+    return not has_loss and capabilities.is_since(capabilities.SPLITS_UNEVENLY)
 
 
 def _short(what: str, cause: str, filled: int, devices: int) -> Alert:

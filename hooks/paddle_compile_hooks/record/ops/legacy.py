@@ -16,13 +16,12 @@ from time import monotonic_ns as clock
 from typing import Any
 
 from paddle_compile_hooks.record.graphs import TENSOR_KINDS, dtype_name
-from paddle_compile_hooks.record.hazards import Watch
-from paddle_compile_hooks.record.ops.scopes import Scopes
+from paddle_compile_hooks.record.ops import Scopes, summary
 from paddle_compile_hooks.record.recorder import Recorder
 from paddle_compile_hooks.runtime import faults
 from paddle_compile_hooks.runtime.patches import Patches
 from paddle_compile_hooks.runtime.wrappers import Function, leave_traceback
-from paddle_compile_hooks.shared import records
+from paddle_compile_hooks.shared import capabilities, records
 
 MAX_SNAPSHOTS = 4  # of one block; a job that rewrites it on every step would fill the disk
 
@@ -39,25 +38,22 @@ class _BlockNotes:
 
 
 class LegacyOps:
-    def __init__(
-        self, recorder: Recorder, framework: Any, first_number: int, watch: Watch | None
-    ) -> None:
-        self._watch = watch
+    def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
-        self._framework = framework
-        self._scopes = Scopes(framework)
-        self._op_numbers = itertools.count(first_number)
+        self._scopes = Scopes()
+        # PIR's ops keep their own ids, and one process may build both kinds.
+        self._op_numbers = itertools.count(10**9 * capabilities.imported().has_pir)
         # By the id of a desc that no `Operator` wraps yet. The desc is held so that its id is not
         # reused, and is never read: C++ may have freed it.
         self._drafts: dict[int, tuple[Any, int, bool]] = {}  # desc, start, whether inserted
         self._inferring: dict[int, int] = {}
         self._blocks: weakref.WeakKeyDictionary[Any, _BlockNotes] = weakref.WeakKeyDictionary()
-        kinds = framework.core.VarDesc.VarType
+        kinds = capabilities.core().VarDesc.VarType
         self._tensor_kinds = {int(getattr(kinds, k)) for k in TENSOR_KINDS if hasattr(kinds, k)}
         self._dtype_names = {int(kind): dtype_name(kind) for kind in kinds.__members__.values()}
 
     def install(self, patches: Patches) -> None:
-        core, operator = self._framework.core, self._framework.Operator
+        core, operator = capabilities.core(), capabilities.module("paddle.base.framework").Operator
         for name in ("append_op", "_insert_op", "_prepend_op"):
             create = self._creating(getattr(core.BlockDesc, name), inserts=name != "append_op")
             patches.set(core.BlockDesc, name, create)
@@ -134,13 +130,12 @@ class LegacyOps:
             scope = self._scopes.current()
         outputs = desc.output_arg_names()
         tensors = [self._tensor(block, name) for name in outputs]
-        recorder.add_op(
-            records.Op(number, kind, start, spent, inferring, notes.number, len(block.ops) + 1,
-                       *context, scope, desc.input_arg_names(), outputs, tensors,
-                       recorder.attributes(attributes_of(desc)))
+        attributes = recorder.attributes(attributes_of(desc))
+        row = records.Op(
+            number, kind, start, spent, inferring, notes.number, len(block.ops) + 1, *context,
+            scope, desc.input_arg_names(), outputs, tensors, attributes,
         )  # fmt: skip
-        if self._watch is not None and kind in self._watch.gpu.op_types:
-            self._watch.gpu.check_new_op(op)
+        recorder.add_op(row, op)
 
     def _notes(self, block: Any) -> _BlockNotes:
         notes = self._blocks.get(block)
@@ -183,4 +178,6 @@ def attributes_of(desc: Any) -> str:
     """Returns an op's attributes as text, but for its blocks, whose ops are recorded in turn."""
     names = sorted(set(desc.attr_names()) - _NO_SETTINGS)
     values = ((name, desc.attr(name)) for name in names if "block" not in name)
-    return ",".join([f"{name}:{value!r}" for name, value in values])
+    return ",".join(
+        [f"{name}:{(summary(value) if type(value) is list else value)!r}" for name, value in values]
+    )

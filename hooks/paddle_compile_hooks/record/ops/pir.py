@@ -14,10 +14,8 @@ import traceback
 import types
 from typing import Any, Callable, Iterator, Optional, Sequence, Tuple
 
-from paddle_compile_hooks.record.hazards import Watch
-from paddle_compile_hooks.record.ops import pir_builders
+from paddle_compile_hooks.record.ops import Scopes, pir_builders, summary
 from paddle_compile_hooks.record.ops.pir_builders import PART, TIMED_CODE, timed
-from paddle_compile_hooks.record.ops.scopes import Scopes
 from paddle_compile_hooks.record.recorder import Recorder
 from paddle_compile_hooks.record.timing import Timing
 from paddle_compile_hooks.runtime import faults, pir_ids
@@ -46,14 +44,17 @@ _DTYPES = {"b": "bool", "f": "float", "bf": "bfloat", "i": "int", "u": "uint", "
 
 
 class PirOps:
-    def __init__(self, recorder: Recorder, reader: PirReader, framework: Any) -> None:
+    def __init__(self, recorder: Recorder, reader: PirReader) -> None:
         self._reader = reader
         self._recorder = recorder
         self._pir = capabilities.module("paddle.base.libpaddle").pir
         self._value_type = self._pir.Value
-        self._counter = _id_counter()
+        try:
+            self._counter: Any = pir_ids.last_op_id()
+        except ValueError:  # then the few ops that no result leads to are missed
+            self._counter = types.SimpleNamespace(value=None)
         self._before_recording = self._counter.value or 0
-        self._scopes = Scopes(framework)
+        self._scopes = Scopes()
         self._seen: set[int] = set()  # a builder may call back into Python, and so into another
         self._highest = 0  # of use only without the counter
         self._unfound: dict[int, Making] = {}
@@ -96,7 +97,7 @@ class PirOps:
         return counting
 
     def _count_untimed(self) -> None:
-        """Such a call's ops have the newest ids, with no gap, and do not have the stack yet."""
+        """Counts such a call's ops. They have the newest ids, with no gap, and no stack yet."""
 
         def is_new(op: Any, number: int) -> bool:
             is_unseen = number > self._before_recording and number not in self._seen
@@ -151,7 +152,7 @@ class PirOps:
             return None
 
     def _leads(self, newest: Any, result: Any, args: Any) -> Iterator[Any]:
-        """Ops from which those of a call may be reached, the likeliest first."""
+        """Yields ops from which those of a call may be reached, the likeliest first."""
         yield from filter(None, [newest])
         yield from self._ops_in((result, args[:1]))
         yield from filter(None, [self._last_inserted()])
@@ -198,7 +199,7 @@ class PirOps:
             self._recorder.emit(records.Dropped(old))
 
     def _removing(self, args: Any, kwargs: Any) -> None:
-        """Backward builds ops as scaffolding, and takes them out again."""
+        """Drops an op that backward has built as scaffolding, and takes out again."""
         spans = self._recorder.thread.spans
         if spans and spans[-1].is_of("backward"):
             self._recorder.emit(records.Dropped(args[1].id()))
@@ -215,20 +216,11 @@ class PirOps:
         self._to_search.clear()
 
 
-def _id_counter() -> Any:
-    """Without the counter, the few ops that no result leads to are missed."""
-    try:
-        return pir_ids.last_op_id()
-    except ValueError:
-        return types.SimpleNamespace(value=None)
-
-
 class PirReader:
     """Copies an op into plain data. Each call into C++ counts: a whole op takes some 60 µs."""
 
-    def __init__(self, recorder: Recorder, watch: Watch | None, timing: Timing | None) -> None:
+    def __init__(self, recorder: Recorder, timing: Timing | None) -> None:
         self._inference_of = timing.inference_of if timing else None
-        self._watch = watch
         self._recorder = recorder
         self._declared: set[int] = set()
         # Block → its size and number. The blocks are never read: C++ may have freed them.
@@ -237,7 +229,7 @@ class PirReader:
         recorder.on_restart += [self._declared.clear, self._recent.clear, self._forms.clear]
 
     def block_number(self, block: Any) -> int:
-        """Negative, to stay apart from the legacy blocks' numbers. A block has no id of its own."""
+        """Numbers a block by its op, negatively, to stay apart from the legacy blocks."""
         number: int = -block.parent_op.id()
         if number not in self._declared:
             self._declared.add(number)
@@ -259,16 +251,16 @@ class PirReader:
         inputs = [value.hash() for value in op.operands_source()]
         outputs = [value.hash() for value in results]
         # Printing is several times quicker than asking for the attributes. Most texts recur.
-        printed = "" if op.num_regions() else str(op)
+        text = _large_constant(op) if op.has_attr("values") else None
+        printed = text or ("" if op.num_regions() else str(op))
         kind, tensors, attributes = self._forms.get(printed) or self._form(op, printed, results)
         start, spent, site, span, scope = making
         inferring = (self._inference_of(number) or None) if self._inference_of else None
-        self._recorder.add_op(
-            records.Op(number, kind, start, spent, inferring, block_number, size, site, span,
-                       scope, inputs, outputs, tensors, attributes)
+        row = records.Op(
+            number, kind, start, spent, inferring, block_number, size, site, span, scope, inputs,
+            outputs, tensors, attributes,
         )  # fmt: skip
-        if self._watch is not None and kind in self._watch.gpu.op_types:
-            self._watch.gpu.check_new_op(op)
+        self._recorder.add_op(row, op)
 
     def _form(self, op: Any, printed: str, results: Sequence[Any]) -> Form:
         recorder = self._recorder
@@ -284,6 +276,15 @@ class PirReader:
         if 0 < len(printed) < MAX_FORM_LENGTH:
             self._forms[printed] = form
         return form
+
+
+def _large_constant(op: Any) -> str | None:
+    """Returns a constant's attributes as Paddle would print them, if it has too many numbers."""
+    attributes = op.attrs()
+    values = summary(attributes["values"])
+    if not isinstance(values, str):
+        return None
+    return f" {{dtype:{attributes['dtype']},shape:{attributes['shape']},values:{values}}} :"
 
 
 def _parse(text: str) -> tuple[list[int] | None, str | None]:

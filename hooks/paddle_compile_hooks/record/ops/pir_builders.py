@@ -54,7 +54,7 @@ _own_cells: set[int] = set()  # the ids of those in which the wrappers keep thei
 
 
 def timed(builder: Function) -> Function:
-    """Not `around`: eager mode calls these too, and an op takes little time."""
+    """Wraps a builder by hand, since eager mode calls it too and an op takes little time."""
 
     def timed_call(*args: Any, **kwargs: Any) -> Any:
         counter = listener.counter
@@ -85,7 +85,7 @@ interrupts.must_wait[TIMED_CODE] = True
 
 
 def wrap_builtins(patches: Patches) -> bool:
-    """Returns whether that reached every holder. Else some builtin may be called unwrapped."""
+    """Wraps them all, and returns whether that reached every holder of each."""
     pairs = _pairs()
     patches.set_everywhere(pairs.values())
     # Paddle's own holders are known, which spares most jobs the search of the heap.
@@ -112,7 +112,7 @@ def _wrap_early_names(patches: Patches, pairs: Pairs) -> bool:
 
 
 def _count_outside_references(pairs: Pairs) -> dict[int, int]:
-    """We hold all builtins alike and no script holds all, so the least held shows our part."""
+    """Counts by builtin. We hold all alike and no script holds all, so the least held is ours."""
     # Those of the top module are compared apart, since Python may keep a copy of its names.
     counts = {
         key: (pair[0].__name__ in CORE_BUILDERS, sys.getrefcount(pair[0]))
@@ -141,7 +141,7 @@ def _reversed(pairs: Pairs) -> Pairs:
 
 
 def _paddles_holders() -> Iterator[Any]:
-    """Beside its modules: the legacy `Variable`, and the closures of `Value`'s operators."""
+    """Yields those beside its modules: `Variable`, and the closures of `Value`'s operators."""
     yield capabilities.module("paddle.base.framework").Variable
     for method in vars(capabilities.module("paddle.base.libpaddle").pir.Value).values():
         yield from getattr(method, "__closure__", None) or ()
@@ -214,7 +214,7 @@ def _in_sequence(holder: Any, pairs: Pairs) -> Iterator[_Reference]:
 
 
 def _attributes_of(holder: Any) -> dict[str, Any]:
-    """From Python 3.11 on, an object has no dict of its own until it is asked for one."""
+    """Returns its dict, which from Python 3.11 on is only made once it is asked for."""
     try:
         names = object.__getattribute__(holder, "__dict__")
     except AttributeError:
@@ -223,7 +223,7 @@ def _attributes_of(holder: Any) -> dict[str, Any]:
 
 
 def _set_name(names: dict[Any, Any], key: Any, owner: type | None, function: Function) -> None:
-    """Runs none of the holder's own code, such as a `__setattr__`."""
+    """Sets it without running the holder's own code, such as a `__setattr__`."""
     dict.__setitem__(names, key, function)
     if owner is not None:
         ctypes.pythonapi.PyType_Modified(ctypes.py_object(owner))

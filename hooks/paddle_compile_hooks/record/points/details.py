@@ -11,24 +11,16 @@ from typing import Any
 from paddle_compile_hooks.accelerate.cache import model_of
 from paddle_compile_hooks.record.points.sot import MAX_TEXT, follows_break
 from paddle_compile_hooks.runtime.wrappers import Arguments
+from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.hook_table import plain_name
 from paddle_compile_hooks.shared.masking import Guards, masked
-from paddle_compile_hooks.shared.records import (
-    AWAITING_PEERS,
-    CONVERSION,
-    EXPORT,
-    LAZY_EXECUTOR,
-    PASS,
-    PREDICTOR,
-    TRACE,
-    Detail,
-)
+from paddle_compile_hooks.shared.records import Detail
 
 _guards = Guards()
 
 
 def standalone(args: Arguments) -> Detail:
-    return Detail(LAZY_EXECUTOR)
+    return Detail(records.LAZY_EXECUTOR)
 
 
 def legacy_pass(args: Arguments) -> Detail:
@@ -36,8 +28,8 @@ def legacy_pass(args: Arguments) -> Detail:
 
 
 def applied_pass(args: Arguments) -> Detail:
-    """Paddle runs these with no call that the C++ layer could redirect."""
-    return Detail(PASS, subject=args[2] if isinstance(args[2], str) else ", ".join(args[2]))
+    """Notes passes that Paddle runs with no call that the C++ layer could redirect."""
+    return Detail(records.PASS, subject=args[2] if isinstance(args[2], str) else ", ".join(args[2]))
 
 
 def distributed_pass(args: Arguments) -> Detail:
@@ -50,18 +42,18 @@ def pass_manager(args: Arguments) -> Detail:
 
 def predictor(args: Arguments) -> Detail:
     model = model_of(args[0])
-    return Detail(PREDICTOR, subject=model and masked(model))
+    return Detail(records.PREDICTOR, subject=model and masked(model))
 
 
 def converted_function(args: Arguments) -> Detail:
-    return _about(CONVERSION, args[1])
+    return _about(records.CONVERSION, args[1])
 
 
 def traced_function(args: Arguments) -> Detail:
     cache, key = args[:2]
     inputs = [*key.input_args_with_spec, *dict(key.input_kwargs_with_spec or {}).values()]
     guards = (f"argument {number} is {_input(each)}" for number, each in enumerate(inputs, 1))
-    return _about(TRACE, key.function_spec.dygraph_function)._replace(
+    return _about(records.TRACE, key.function_spec.dygraph_function)._replace(
         cache=id(cache),
         cached=len(cache._caches),
         guards=list(map(_guards.masked, guards)),
@@ -71,18 +63,20 @@ def traced_function(args: Arguments) -> Detail:
 def exported(args: Arguments) -> Detail:
     model = args[0] if args else None
     name = getattr(model, "__name__", type(model).__name__)
-    return Detail(EXPORT, subject=name, cache=None if model is None else id(model))
+    return Detail(records.EXPORT, subject=name, cache=None if model is None else id(model))
 
 
 def peers(args: Arguments) -> Detail:
-    return Detail(AWAITING_PEERS, subject=", ".join(map(str, args[0]))[:MAX_TEXT])
+    return Detail(records.AWAITING_PEERS, subject=", ".join(map(str, args[0]))[:MAX_TEXT])
 
 
 def translated_frame(args: Arguments) -> Detail:
     cache, code = args[0].cache, args[1].f_code
     # Compiling a method once for each of several objects is no recompile.
     owner = id(args[1].f_locals.get("self", code))
-    detail = Detail(TRACE, subject=plain_name(code.co_name), where=_where(code), by_sot=True)
+    detail = Detail(
+        records.TRACE, subject=plain_name(code.co_name), where=_where(code), by_sot=True
+    )
     follows = follows_break(sys._getframe())
     return detail._replace(cache=owner, cached=int(code in cache), follows_break=follows)
 

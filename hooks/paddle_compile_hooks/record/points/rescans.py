@@ -31,37 +31,17 @@ _MEASURES: dict[str, Measure] = {
 }
 
 
-class _Tally:
-    __slots__ = ("calls", "end", "head", "largest", "resized", "size", "smallest", "spent")
-
-    def __init__(self, head: tuple[int, str, int, int], size: int) -> None:
-        self.head = head
-        self.calls = self.resized = self.spent = self.end = 0
-        self.size = self.smallest = self.largest = size
-
-    def add(self, size: int, start: int, end: int) -> None:
-        self.calls += 1
-        self.spent += end - start
-        self.end = end
-        if size != self.size:
-            self.resized += 1
-            self.size = size
-            self.smallest, self.largest = min(self.smallest, size), max(self.largest, size)
-
-    def record(self) -> records.Rescan:
-        figures = (self.end, self.calls, self.resized, self.spent, self.smallest, self.largest)
-        return records.Rescan(*self.head, *figures)
-
-
 class Rescans:
-    def __init__(self, recorder: Recorder) -> None:
+    """Hooks each accessor. `block_numbers` numbers an IR's blocks, by whether it is PIR."""
+
+    def __init__(
+        self, hooks: Hooks, recorder: Recorder, block_numbers: dict[bool, Callable[[Any], int]]
+    ) -> None:
         self._recorder = recorder
         self._inside = False  # one accessor may call another
-        recorder.on_restart.append(self._restart)
-        self._restart()
-
-    def install(self, hooks: Hooks, block_numbers: dict[bool, Callable[[Any], int]]) -> None:
-        """Hooks each accessor. `block_numbers` numbers an IR's blocks, by whether it is PIR."""
+        # By accessor, block and line: the calls so far, and the block's size at the last.
+        self._tallies: dict[object, tuple[records.Rescan, int]] = {}
+        recorder.on_restart.append(self._tallies.clear)
         for target, name, since in ACCESSORS:
             owner, number = target.split(":")[1].split(".")[0], block_numbers.get(".pir:" in target)
             if capabilities.imported().is_among(since) and number is not None:
@@ -103,25 +83,18 @@ class Rescans:
         while frame.f_back is not None and _only_relays(frame.f_code):
             frame = frame.f_back
         key = (name, block, frame.f_code.co_filename, frame.f_lineno)
-        tally = self._tallies.get(key)
-        if tally is None:
-            caller = self._recorder.symbols.frame(site_of(frame))
-            tally = self._tallies[key] = _Tally((len(self._tallies), name, caller, start), size)
-        tally.add(size, start, end)
-        self._changed.add(tally)
-
-    def _restart(self) -> None:
-        self._tallies: dict[tuple[Any, ...], _Tally] = {}
-        self._changed: set[_Tally] = set()
-        self._recorder.journal.before_flush.append(self._emit_changed)
-
-    def _emit_changed(self) -> None:
-        while self._changed:
-            self._recorder.journal.emit(self._changed.pop().record())
+        if key not in self._tallies:
+            head = len(self._tallies), name, self._recorder.symbols.frame(site_of(frame)), start
+            self._tallies[key] = records.Rescan(*head, end, 0, 0, 0, size, size), size
+        last, last_size = self._tallies[key]
+        sums = last.calls + 1, last.resized + (size != last_size), last.spent + end - start
+        sizes = min(last.smallest, size), max(last.largest, size)
+        tally = self._recorder.journal.latest[key] = records.Rescan(*last[:4], end, *sums, *sizes)
+        self._tallies[key] = tally, size
 
 
 def _only_relays(code: CodeType) -> bool:
-    """Whether it only passes a call on, as `logging` does with `str(program)`."""
+    """Tells whether it only passes a call on, as `logging` does with `str(program)`."""
     place = place_of[code.co_filename]
     is_standard = place.origin is LIBRARY and not (place.is_installed or place.is_converted)
     return is_standard or code.co_name in GO_BETWEENS or place.origin is TOOL

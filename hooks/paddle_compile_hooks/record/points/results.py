@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import functools
 import sys
+from time import monotonic_ns as clock
 from typing import Any, Iterable
 
 from paddle_compile_hooks.record.recorder import Recorder
 from paddle_compile_hooks.runtime.hooks import Hooks
-from paddle_compile_hooks.runtime.wrappers import Arguments, Keywords, around
+from paddle_compile_hooks.runtime.patches import Patches
+from paddle_compile_hooks.runtime.wrappers import Arguments, Enter, Keywords, Leave, around
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.hook_table import RESULTS
 
-PART = "noting the first input"
 MAX_INPUTS = 8
 
 _CALL = "paddle.nn:Layer.__call__"
@@ -22,18 +22,24 @@ def install(hooks: Hooks, recorder: Recorder) -> None:
     _watch_first_call(hooks, recorder)
     recorder.on_restart.append(lambda: _watch_first_call(hooks, recorder))
     for target, kind in RESULTS.items():
-        hooks.until(f"paddle.{target}", functools.partial(_note_result, recorder, kind))
+        _watch_results(hooks, recorder, f"paddle.{target}", kind)
 
 
-def _note_result(recorder: Recorder, kind: str, start: int) -> bool:
-    """Notes a call's result, and returns whether the hook can come off."""
-    if any(span.is_of("optimizer") for span in recorder.thread.spans):  # it builds a graph
-        return False
-    if kind == records.STEP:
-        recorder.steps.note()
-    if recorder.is_starting:
-        recorder.gave_result(kind, start)
-    return kind != records.STEP or not recorder.steps.is_counting
+def _watch_results(hooks: Hooks, recorder: Recorder, target: str, kind: str) -> None:
+    """Hooks a method until nothing more is to be learnt from it, so that steps do not pay."""
+
+    def note(start: int, result: object, error: BaseException | None) -> None:
+        is_building = any(span.is_of("optimizer") for span in recorder.thread.spans)
+        if error is not None or is_building or not hooks.active:
+            return
+        if kind == records.STEP:
+            recorder.steps.note()
+        if recorder.is_starting:
+            recorder.gave_result(kind, start)
+        if kind != records.STEP or not recorder.steps.is_counting:
+            own.undo()
+
+    own = _removable(hooks, target, lambda *_: clock(), note)
 
 
 def _watch_first_call(hooks: Hooks, recorder: Recorder) -> None:
@@ -46,10 +52,15 @@ def _watch_first_call(hooks: Hooks, recorder: Recorder) -> None:
                 recorder.first_use()
             note_shapes(recorder, [*args[1:], *kwargs.values()])
 
-    own = hooks.patches.nested()
+    own = _removable(hooks, _CALL, note)
     recorder.on_building.append(own.undo)
-    with hooks.installing(PART, expected=False):
-        own.wrap(_CALL, lambda original: around(original, PART, note))
+
+
+def _removable(hooks: Hooks, target: str, enter: Enter, leave: Leave | None = None) -> Patches:
+    own, part = hooks.patches.nested(), f"watching {target}"
+    with hooks.installing(part, expected=False):
+        own.wrap(target, lambda original: around(original, part, enter, leave))
+    return own
 
 
 def note_shapes(recorder: Recorder, inputs: Iterable[Any]) -> None:

@@ -21,6 +21,8 @@ from paddle_compile_hooks.shared import capabilities, records
 PART = "watching the executor"
 PARAMETERS = ("self", "program", "feed", "fetch_list", "feed_var_name", "fetch_var_name", "scope")
 
+_DATASET_RUNS = "paddle.base.executor:Executor.{train,infer}_from_dataset"
+
 
 class Run:
     """One call of `Executor.run`. A training step never gets further than this object."""
@@ -59,8 +61,7 @@ class Runs:
     def install(self, hooks: Hooks) -> None:
         run = functools.partial(around, part=PART, enter=self._enter, leave=self._leave)
         hooks.add("paddle.base.executor:Executor.run", run)
-        for name in ("train_from_dataset", "infer_from_dataset"):
-            hooks.watch(f"paddle.base.executor:Executor.{name}", self._enter_dataset, self._leave)
+        hooks.watch(_DATASET_RUNS, self._enter_dataset, self._leave)
 
     def compiling(self, run: Run) -> bool:
         """Gives the run a span, now that it is seen to compile. False where past the limit."""

@@ -16,11 +16,12 @@ from typing import Any, Sequence
 from paddle_compile_hooks.record.recorder import Recorder
 from paddle_compile_hooks.record.user_sites import CallSite
 from paddle_compile_hooks.runtime.hooks import Hooks
+from paddle_compile_hooks.runtime.op_stacks import hide_from_sot
 from paddle_compile_hooks.runtime.wrappers import Arguments, Keywords
 from paddle_compile_hooks.shared import capabilities
 from paddle_compile_hooks.shared.hook_table import plain_name
 from paddle_compile_hooks.shared.masking import Guards, masked
-from paddle_compile_hooks.shared.origins import HOOKS_ROOT, USER, place_of
+from paddle_compile_hooks.shared.origins import USER, place_of
 from paddle_compile_hooks.shared.records import Detail, TracedCall
 
 SINCE = (2, 6)
@@ -35,11 +36,8 @@ _GUARD_FORMS = ("inlined_expr", "lambda_expr", "expr")
 _EXECUTORS = "paddle.jit.sot.opcode_translator.executor.opcode_executor"
 _ERRORS = "paddle.jit.sot.utils.exceptions"
 _CALL = "paddle.jit.dy2static.program_translator:SymbolicStaticFunction._perform_call"
-_BRANCHES = ("_break_graph_when_if", "_break_graph_in_jump")
-_CALLS_AND_LOOPS = (
-    *("_break_graph_when_call", "_break_graph_when_for_loop"),
-    *("_break_graph_in_call", "_break_graph_in_for_loop"),
-)
+_BRANCHES = "_break_graph_{when_if,in_jump}"
+_CALLS_AND_LOOPS = "_break_graph_{when,in}_{call,for_loop}"
 
 
 class Translations:
@@ -52,14 +50,11 @@ class Translations:
         self._guards = Guards()
 
     def install(self, hooks: Hooks) -> None:
-        hooks.imports.when_imported(_EXECUTORS, _skip_our_frames)
+        hooks.imports.when_imported(_EXECUTORS, lambda module: hide_from_sot())
         hooks.watch(_CALL, self._calling, self._called)
-        hooks.watch(f"{_ERRORS}:BreakGraphError.__init__", self._raising)
-        hooks.watch(f"{_ERRORS}:FallbackError.__init__", self._raising)
-        for name in _BRANCHES:
-            hooks.watch(f"{_EXECUTORS}:OpcodeExecutor.{name}", self._branching)
-        for name in _CALLS_AND_LOOPS:
-            hooks.watch(f"{_EXECUTORS}:OpcodeExecutor.{name}", self._breaking)
+        hooks.watch(_ERRORS + ":{BreakGraph,Fallback}Error.__init__", self._raising)
+        hooks.watch(f"{_EXECUTORS}:OpcodeExecutor.{_BRANCHES}", self._branching)
+        hooks.watch(f"{_EXECUTORS}:OpcodeExecutor.{_CALLS_AND_LOOPS}", self._breaking)
 
     def conclusion(self, result: Any) -> Detail:
         """Returns how a translation has ended. Its guard is split, to show which clause changes."""
@@ -162,8 +157,3 @@ def _is_of_the_model(file: str) -> bool:
     """Returns whether it is the user's or a suite's code, and not NumPy's or Python's own."""
     place = place_of[file]
     return place.origin is USER or (place.is_installed and not place.file.startswith("numpy/"))
-
-
-def _skip_our_frames(module: object) -> None:
-    """Keeps SOT from translating the wrappers that eager code calls. This cannot be undone."""
-    capabilities.core().eval_frame_skip_file_prefix((HOOKS_ROOT,))

@@ -36,7 +36,7 @@ class Spans:
         return around(original, f"the hook on {point.target}", enter, self._leave)
 
     def _phase(self, point: Point) -> str | None:
-        """None where the call is no part of compiling."""
+        """Returns the phase of a call, or None where it is no part of compiling."""
         recorder = self._recorder
         spans, run = recorder.thread.spans, recorder.thread.run
         if not recorder.active or (recorder.builder is None and not point.starts_building):

@@ -33,10 +33,7 @@ _PYTHON_LOOPS = (
     ("paddle.base.dygraph.dygraph_to_static.convert_operators:_run_py_while", (2, 4), (2, 5)),
 )
 # A comprehension or `list(x)` walks a tensor through these, until an IndexError.
-_ROWS = (
-    "paddle.base.framework:Variable.__getitem__",
-    "paddle.base.libpaddle.pir:Value.__getitem__",
-)
+_ROWS = "paddle.base.{framework:Variable,libpaddle.pir:Value}.__getitem__"
 
 
 class _Loop:
@@ -47,25 +44,21 @@ class _Loop:
 
 
 class Unrolling:
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, hooks: Hooks, recorder: Recorder) -> None:
         self._recorder = recorder
         self._walks: dict[int, _Loop] = {}  # by the tensor
-        self._changed: dict[int, records.Unrolled] = {}
-        recorder.on_restart.append(self._begin)
-        self._begin()
-
-    def install(self, hooks: Hooks) -> None:
+        recorder.on_restart.append(self._walks.clear)
         for target, since, before in _PYTHON_LOOPS:
             if capabilities.imported().is_among(since, before):
                 hooks.add(target, self._counting)
-        for target in _ROWS:
-            hooks.watch(target, self._indexing)
+        hooks.watch(_ROWS, self._indexing)
 
     def _counting(self, original: Function) -> Function:
         @functools.wraps(original)
         def run(condition: Function, *args: Any, **kwargs: Any) -> Any:
             with faults.contained(PART):
-                condition = self._counted(condition)
+                loop = _Loop(iterations=-1)  # the condition is asked once more than the body runs
+                condition = around(condition, PART, lambda *_: self._count(loop))
             try:
                 return original(condition, *args, **kwargs)
             except BaseException:
@@ -73,10 +66,6 @@ class Unrolling:
                 raise
 
         return run
-
-    def _counted(self, condition: Function) -> Function:
-        loop = _Loop(iterations=-1)  # the condition is asked once more than there are iterations
-        return around(condition, PART, lambda *_: self._count(loop))
 
     def _indexing(self, args: Arguments, kwargs: Keywords) -> None:
         tensor, index = args
@@ -100,18 +89,8 @@ class Unrolling:
             unbounded = tensor is not None and tensor.shape[0] < 0 and not _is_subscript(frame)
             number = self._recorder.new_number()
             loop.record = records.Unrolled(number, site, loop.start, 0, 0, unbounded)
-        self._changed[loop.record.id] = loop.record._replace(
-            end=clock(), iterations=loop.iterations
-        )
-
-    def _begin(self) -> None:
-        self._walks.clear()
-        self._changed.clear()
-        self._recorder.journal.before_flush.append(self._emit)
-
-    def _emit(self) -> None:
-        while self._changed:
-            self._recorder.emit(self._changed.popitem()[1])
+        record = loop.record._replace(end=clock(), iterations=loop.iterations)
+        self._recorder.journal.latest[record.id] = record
 
 
 def _caller() -> FrameType:
@@ -122,5 +101,5 @@ def _caller() -> FrameType:
 
 
 def _is_subscript(frame: FrameType) -> bool:
-    """Whether the code wrote `x[i]` itself, and so chose where to stop."""
+    """Tells whether the code wrote `x[i]` itself, and so chose where to stop."""
     return dis.opname[frame.f_code.co_code[frame.f_lasti]] == "BINARY_SUBSCR"

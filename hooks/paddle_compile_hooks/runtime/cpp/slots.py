@@ -9,6 +9,7 @@ import collections
 import ctypes
 import functools
 import os
+import re
 
 from paddle_compile_hooks.runtime import system
 from paddle_compile_hooks.runtime.cpp import library
@@ -16,6 +17,8 @@ from paddle_compile_hooks.runtime.cpp.library import Unavailable
 from paddle_compile_hooks.shared import capabilities
 
 _MAX_FOUND = 10_000
+_MAX_NAME_LENGTH = 8192
+_TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
 
 
 class _Found(ctypes.Structure):
@@ -65,6 +68,17 @@ def overloads_of(function: str) -> list[str]:
     """Returns the mangled names under which a function like `pir::ReadModule` has a slot."""
     path = "".join(f"{len(part)}{part}" for part in function.split("::"))
     return [*_find(libpaddle(), f"_ZN{path}E"), *_find(libpaddle(), f"_ZNK{path}E")]
+
+
+def parameters_of(name: str) -> str | None:
+    """Returns a mangled name's parameters without namespaces, as in `Program*, string const&`."""
+    buffer = ctypes.create_string_buffer(_MAX_NAME_LENGTH)
+    library.load().timing_demangle(name.encode(), buffer, ctypes.c_size_t(len(buffer)))
+    text = buffer.value.decode()
+    while _TEMPLATE_ARGUMENTS.search(text):
+        text = _TEMPLATE_ARGUMENTS.sub("", text)
+    found = re.fullmatch(r"[^(]*\((.*)\)( const)?", text)
+    return found and re.sub(r"\w+::", "", found[1]).replace("basic_string", "string")
 
 
 def address_of(name: str) -> int:
