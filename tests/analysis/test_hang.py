@@ -74,3 +74,24 @@ def test_a_wait_like_those_that_the_job_came_out_of_is_no_hang(earlier, last, is
     script.work(1, RUN)
 
     assert bool(hangs(stand_still(script, last, QUEUE))) == is_a_hang
+
+
+@pytest.mark.parametrize(
+    ("job", "steps", "evaluating", "is_a_hang"),
+    [
+        ({}, {}, 0, True),
+        ({}, {}, 0.2, False),
+        ({}, {"is_counting": False}, 0, False),
+        ({}, {"longest": [(1, 21)]}, 0, False),
+        ({"ending": records.RUNNING}, {}, 0, False),
+        ({"complete": True, "ending": records.FINISHED}, {}, 0, False),
+    ],
+)
+def test_work_that_was_ended_long_after_the_last_step(job, steps, evaluating, is_a_hang):
+    script = started(**job)
+    script.process.steps = records.Steps(5, 1.1, 0.1, script.now, True)._replace(**steps)
+    script.work(20, LINE)
+    script.work(evaluating, RUN)
+    script.work(5, LINE)
+
+    assert [each.culprit for each in hangs(script)] == [LINE] * is_a_hang

@@ -1,4 +1,4 @@
-"""A job that has stopped for good: it sleeps at one line, and nothing works for it.
+"""A job that has stopped for good: it sleeps at one line, or computes without a step.
 
 An idle server sleeps too. So a standstill is a hang only where something shows that the job was
 meant to go on.
@@ -14,16 +14,16 @@ from paddle_compile_hooks.shared.origins import PADDLE, USER
 from profiler.analysis import wording
 from profiler.analysis.detectors import waiting
 from profiler.analysis.detectors.case import Case, Precedence, detector
-from profiler.analysis.findings import Finding
+from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.stacks import activities
-from profiler.analysis.stacks.samples import grouped, heaviest, innermost
+from profiler.analysis.stacks.samples import grouped, heaviest, innermost, user_site_in
 from profiler.analysis.time.intervals import seconds_in
 from profiler.analysis.time.slices import Activity, Slice
 from profiler.capture.model import Process, Stack
 
 RULE = "hang"
 MIN_SECONDS = 10
-MIN_RATIO = 2  # to the longest standstill that the job has come out of
+MIN_RATIO = 2  # to the longest standstill, or step, that the job has come out of
 
 FORK_ADVICE = (
     "A forked process has none of its parent's threads, and an executor that the parent has run "
@@ -31,6 +31,9 @@ FORK_ADVICE = (
     "`spawn`. Under gunicorn, leave out `--preload`."
 )
 DEADLOCK_ADVICE = "The job has no other thread and no child, so nothing can end this wait."
+BUSY_ADVICE = (
+    "If this is a loop, check that it can end. If it is work that you need, make it do less."
+)
 
 
 @detector(Precedence.BLOCKED - 1)
@@ -65,6 +68,31 @@ def detect(case: Case) -> Iterator[Finding]:
     yield dataclasses.replace(
         finding, rule=RULE, title=title, evidence=evidence, advice=advice, leads_with_title=True
     )
+
+
+@detector(Precedence.SAMPLED + 1)
+def detect_endless_work(case: Case) -> Iterator[Finding]:
+    process, steps = case.process, case.process.steps
+    was_ended = process.ending in (records.KILLED, records.INTERRUPTED)
+    if not (was_ended and steps and steps.is_counting) or process.predictors or process.is_helper:
+        return
+    later = [each for each in case.unclaimed if each.stack and each.start >= steps.last_end]
+    if any(each.activity is Activity.EXECUTING for each in later):  # it evaluates, or predicts
+        return
+    working = [each for each in later if each.activity is Activity.SCRIPT]
+    line = user_site_in(working)
+    longest = max((end - start for start, end in steps.longest), default=0)
+    is_long = seconds_in(working) >= max(MIN_SECONDS, MIN_RATIO * longest, seconds_in(later) / 2)
+    if line is not None and is_long and not any(each.is_listening for each in process.blocked):
+        yield Finding(
+            kind=SLOW,
+            rule=RULE,
+            title=f"{wording.name_of(line)} computes, and no further step comes",
+            slices=working,
+            culprit=line,
+            evidence=f"From the last of {steps.count:,} steps to the job's end, no model ran.",
+            advice=BUSY_ADVICE,
+        )
 
 
 def _last_standstill(process: Process) -> records.Standstill | None:
