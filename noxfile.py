@@ -71,9 +71,8 @@ def trained(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    session.install(
-        "ruff", "mypy", "hatchling", "nox", "numpy", "pytest", "types-networkx", "types-psutil", "."
-    )
+    imported = "filelock", "hatchling", "nox", "numpy", "pytest", "types-networkx", "types-psutil"
+    session.install("ruff", "mypy", *imported, ".")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")

@@ -143,9 +143,7 @@ def test_a_failed_write_loses_no_entry_and_is_tried_again_a_day_later(
 
         assert bits == bare(large) and "not stored" in outcome and "File too large" in line
         assert cache.start(model)[1] == "hit" and len(cache.entries()) == 1
-        assert cache.start(large)[1].startswith(
-            "declined: an earlier launch did not store it: File"
-        )
+        assert cache.start(large)[1].startswith("declined: an earlier launch did not store it: its")
 
         monkeypatch.setattr(time, "time", lambda now=time.time: now() + store.RETRY_SECONDS)
         assert [cache.start(large)[1] for _ in range(2)] == [FIRST, "hit"]

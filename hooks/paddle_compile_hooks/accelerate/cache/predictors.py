@@ -92,6 +92,8 @@ class _Request:
                     raise Declined("a fix has differed from Paddle in this job")
         except Exception as error:
             reason = _reason_of(error)
+            if isinstance(error, OSError) and error.errno:
+                reason = f"its entry cannot be written: {error.strerror}"
             if type(error) is not Declined:  # such a reason lies in this launch alone
                 facts = {"entry": self.key, "size": self.maker.model.size, "reason": reason}
                 refusal = {"key": self._refusal_key, **self._label, **facts}
@@ -172,8 +174,10 @@ class Cache:
     def _serve(self, request: _Request, model: str) -> Any:
         try:
             cached = request.load()
-        except (Declined, PermissionError):
+        except Declined:
             raise
+        except PermissionError as error:
+            raise Declined(f"its entry cannot be read: {error.strerror}") from error
         except Exception as error:  # whatever is wrong with the entry, a new one replaces it
             cause = request.cause_of_miss(error)
         else:
@@ -241,9 +245,7 @@ def install(choice: options.Choice, hooks: Hooks, cpp: bool) -> None:
 
 def _reason_of(error: Exception) -> str:
     faults.raise_if_the_jobs(error)
-    if isinstance(error, OSError):
-        return error.strerror or str(error)
-    return str(error) if isinstance(error, Declined) else faults.cause_of(error)
+    return str(error) if isinstance(error, (Declined, OSError)) else faults.cause_of(error)
 
 
 def _failure(what: str, reason: str) -> NotAHit:
