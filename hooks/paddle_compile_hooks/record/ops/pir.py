@@ -131,15 +131,18 @@ class PirOps:
                 self._reader.read(newest, last, (start, spent, *context, scope), only)
             return
         wanted = None if before is None else set(range(before + 1, last + 1)) - self._seen
-        found = self._new_ops(self._leads(newest, result, args), wanted)
+        leads = self._leads(newest, result, args)
+        if wanted is None:
+            found = self._ops_behind(leads, lambda op, number: number > self._highest)
+            self._highest = max((self._highest, *found))
+        else:
+            found = self._ops_behind(leads, lambda op, number: number in wanted, len(wanted))
         # One call's time cannot be told apart by op, so its ops share it.
         making = (start, spent // (len(wanted or found) or 1), *context, scope)
         self._seen.update(wanted or found)
         for number in sorted(found):
             self._reader.read(found[number], number, making)
-        if wanted is None:
-            self._highest = max((self._highest, *found))
-        elif len(found) < len(wanted):
+        if wanted and len(found) < len(wanted):
             self._unfound.update(dict.fromkeys(wanted - found.keys(), making))
             program = self._pir.get_current_insertion_point().block().program
             self._to_search[id(program)] = program
@@ -156,11 +159,6 @@ class PirOps:
         yield from filter(None, [newest])
         yield from self._ops_in((result, args[:1]))
         yield from filter(None, [self._last_inserted()])
-
-    def _new_ops(self, leads: Iterator[Any], wanted: set[int] | None) -> dict[int, Any]:
-        if wanted is None:
-            return self._ops_behind(leads, lambda op, number: number > self._highest)
-        return self._ops_behind(leads, lambda op, number: number in wanted, len(wanted))
 
     def _ops_behind(
         self, leads: Iterator[Any], is_new: Callable[[Any, int], bool], most: int = sys.maxsize

@@ -7,6 +7,7 @@ recording serves the next as well.
 from __future__ import annotations
 
 import collections
+import contextlib
 import ctypes
 import functools
 import gc
@@ -14,7 +15,7 @@ import itertools
 import sys
 import types
 from time import monotonic_ns as clock
-from typing import Any, Callable, Container, Dict, Iterable, Iterator, NamedTuple, Tuple
+from typing import Any, Callable, Container, Dict, Iterable, Iterator, Tuple
 
 from paddle_compile_hooks.record import interrupts
 from paddle_compile_hooks.runtime import faults
@@ -35,6 +36,9 @@ PIR_BUILDERS = (
 
 # By the id of the first: a function and its replacement. Tuples, so that this is no holder itself.
 Pairs = Dict[int, Tuple[Function, Function]]
+
+# A place that holds the function with this id, and how to put another there.
+_Reference = Tuple[int, Callable[[Function], None]]
 
 _CELL = type((lambda held: lambda: held)(0).__closure__[0])  # type: ignore[index]
 
@@ -102,12 +106,12 @@ def _wrap_early_names(patches: Patches, pairs: Pairs) -> bool:
     if not held:
         return True
     references = _find_references(held, _own_cells)
-    found = collections.Counter(reference.function for reference in references)
+    found = collections.Counter(function for function, _ in references)
     whole = {key: pair for key, pair in held.items() if found[key] >= excess[key]}
     if whole:
         back = _reversed(whole)
         patches.add(lambda: _write_all(_find_references(back, ()), back))
-        _write_all((each for each in references if each.function in whole), whole)
+        _write_all(references, whole)
     return len(whole) == len(held)
 
 
@@ -147,13 +151,6 @@ def _paddles_holders() -> Iterator[Any]:
         yield from getattr(method, "__closure__", None) or ()
 
 
-class _Reference(NamedTuple):
-    """A place that holds the function with this id, and how to put another there."""
-
-    function: int
-    write: Callable[[Function], None]
-
-
 def _find_references(pairs: Pairs, spared: Container[int]) -> list[_Reference]:
     """Searches the heap, which is slow. `spared` has the ids of the holders to leave out."""
     found = gc.get_referrers(*(old for old, _ in pairs.values()))
@@ -167,30 +164,21 @@ def _find_references(pairs: Pairs, spared: Container[int]) -> list[_Reference]:
 
 def _references_in(holders: Iterable[Any], pairs: Pairs) -> list[_Reference]:
     """Returns those that can be written: no key, set, tuple or variable of a running function."""
-    references: list[_Reference] = []
-    namespaces: dict[int, tuple[dict[Any, Any], type | None]] = {}  # with the class that has it
-    for holder in holders:
-        kind = type(holder)
-        if issubclass(kind, type):
-            (names,) = gc.get_referents(vars(holder))  # the dict behind the read-only view
-            namespaces[id(names)] = names, holder
-        elif kind in (list, _CELL, types.FunctionType):
-            references += _in_sequence(holder, pairs)
-        else:
-            names = holder if issubclass(kind, dict) else _attributes_of(holder)
-            namespaces.setdefault(id(names), (names, None))
-    for names, owner in namespaces.values():
-        references += [
-            _Reference(id(value), functools.partial(_set_name, names, key, owner))
-            for key, value in list(dict.items(names))
-            if id(value) in pairs
-        ]
-    return references
+    references = {}
+    # A dict may also be reached through its owner. A class comes last, since it needs more care.
+    for holder in sorted(holders, key=lambda each: issubclass(type(each), type)):
+        store, items = _contents_of(holder)
+        for index, (key, item) in enumerate(items):
+            if id(item) in pairs:
+                write = functools.partial(_write, holder, store, key)
+                references[id(store), index] = id(item), write
+    return list(references.values())
 
 
 def _write_all(references: Iterable[_Reference], pairs: Pairs) -> None:
     for function, write in references:
-        write(pairs[function][1])
+        if function in pairs:
+            write(pairs[function][1])
 
 
 def _may_be_a_part(holder: Any, pairs: Pairs) -> bool:
@@ -199,40 +187,31 @@ def _may_be_a_part(holder: Any, pairs: Pairs) -> bool:
     return type(holder) is dict and "__module__" in holder
 
 
-def _in_sequence(holder: Any, pairs: Pairs) -> Iterator[_Reference]:
-    items: Iterable[Any]
-    write: Callable[[int, Function], None]
-    if type(holder) is list:
-        items, write = holder, holder.__setitem__
-    elif type(holder) is _CELL:
-        items, write = gc.get_referents(holder), functools.partial(_set_cell, holder)
+def _contents_of(holder: Any) -> tuple[Any, Iterable[tuple[Any, Any]]]:
+    """Returns the object in which a holder keeps things, and those things with their keys."""
+    kind, names = type(holder), holder
+    if kind is types.FunctionType:
+        return holder, enumerate(holder.__defaults__ or ())
+    if kind is list or kind is _CELL:
+        return holder, enumerate(holder if kind is list else gc.get_referents(holder))
+    if issubclass(kind, type):
+        (names,) = gc.get_referents(vars(holder))  # the dict behind the read-only view
+    elif not issubclass(kind, dict):
+        with contextlib.suppress(AttributeError):  # from Python 3.11 on, it is made on request
+            names = object.__getattribute__(holder, "__dict__")
+    return names, list(dict.items(names)) if issubclass(type(names), dict) else ()
+
+
+def _write(holder: Any, store: Any, key: Any, function: Function) -> None:
+    """Puts a function there without running the holder's own code, such as a `__setattr__`."""
+    if type(store) is types.FunctionType:
+        defaults = store.__defaults__ or ()
+        store.__defaults__ = (*defaults[:key], function, *defaults[key + 1 :])
+    elif type(store) is _CELL:
+        store.cell_contents = function
+    elif type(store) is list:
+        store[key] = function
     else:
-        items, write = holder.__defaults__ or (), functools.partial(_set_default, holder)
-    for index, item in enumerate(items):
-        if id(item) in pairs:
-            yield _Reference(id(item), functools.partial(write, index))
-
-
-def _attributes_of(holder: Any) -> dict[str, Any]:
-    """Returns its dict, which from Python 3.11 on is only made once it is asked for."""
-    try:
-        names = object.__getattribute__(holder, "__dict__")
-    except AttributeError:
-        return {}
-    return names if type(names) is dict else {}
-
-
-def _set_name(names: dict[Any, Any], key: Any, owner: type | None, function: Function) -> None:
-    """Sets it without running the holder's own code, such as a `__setattr__`."""
-    dict.__setitem__(names, key, function)
-    if owner is not None:
-        ctypes.pythonapi.PyType_Modified(ctypes.py_object(owner))
-
-
-def _set_cell(cell: Any, index: int, function: Function) -> None:
-    cell.cell_contents = function
-
-
-def _set_default(owner: Any, index: int, function: Function) -> None:
-    defaults = owner.__defaults__
-    owner.__defaults__ = (*defaults[:index], function, *defaults[index + 1 :])
+        dict.__setitem__(store, key, function)
+    if issubclass(type(holder), type):
+        ctypes.pythonapi.PyType_Modified(ctypes.py_object(holder))

@@ -10,6 +10,7 @@ from typing import Any
 
 from paddle_compile_hooks.accelerate import cache
 from paddle_compile_hooks.accelerate.cache.admission import Admission
+from paddle_compile_hooks.record.journal import Journal
 from paddle_compile_hooks.record.recorder import Recorder
 from paddle_compile_hooks.runtime.hooks import Hooks
 from paddle_compile_hooks.runtime.wrappers import Arguments, Keywords, argument
@@ -24,40 +25,35 @@ _PREDICTOR = "paddle.base.core:PaddleInferPredictor"
 
 
 class _Followed:
-    """One predictor, as it is now and as the capture has it."""
+    """One predictor. Without a journal it is past the limit, or the parent's of a fork."""
 
-    def __init__(self, record: records.Predictor, is_recorded: bool) -> None:
+    def __init__(self, record: records.Predictor, journal: Journal | None) -> None:
         self.record = record
-        self.is_recorded = is_recorded  # or else it is past the limit
-        self.written: records.Predictor | None = None
+        self.journal = journal
+        self.is_inherited = False
 
     def update(self, **fields: Any) -> None:
         self.record = self.record._replace(**fields)
+        if self.journal:
+            self.journal.latest[self.record.id] = self.record
 
 
 class Predictors:
     def __init__(self, hooks: Hooks, recorder: Recorder, cpp: bool) -> None:
         self._recorder = recorder
         self._admission = Admission(hooks.patches, cpp)
-        self._inherited: weakref.WeakKeyDictionary[Any, records.Predictor] = (
-            weakref.WeakKeyDictionary()
-        )
-        recorder.on_restart.append(self._after_fork)
-        recorder.deferred.append(self._write_all)
+        self._alive: weakref.WeakKeyDictionary[Any, _Followed] = weakref.WeakKeyDictionary()
+        recorder.on_restart.append(self._restart)
         self._restart()
         hooks.watch("paddle.inference:create_predictor", self._making, self._made)
-        hooks.watch(f"{_PREDICTOR}.clone", self._cloning, self._made)
+        hooks.watch(f"{_PREDICTOR}.clone", self._like, self._made)
         hooks.watch(f"{_PREDICTOR}.run", self._running, self._ran)
 
-    def _after_fork(self) -> None:
-        self._inherited.update((each, followed.record) for each, followed in self._alive.items())
-        self._restart()
-
     def _restart(self) -> None:
-        self._alive: weakref.WeakKeyDictionary[Any, _Followed] = weakref.WeakKeyDictionary()
-        self._all: list[_Followed] = []
+        for followed in self._alive.values():
+            followed.journal, followed.is_inherited = None, True
         self._first: _Followed | None = None  # to run
-        self._early_runs = 0
+        self._count = self._early_runs = 0
 
     def _making(self, args: Arguments, kwargs: Keywords) -> records.Predictor | None:
         config, is_cacheable = args[0] if args else None, False
@@ -66,13 +62,13 @@ class Predictors:
         with contextlib.suppress(cache.Declined):
             is_cacheable = bool(self._admission.admit(config))
         model = cache.model_of(config)
-        return self._new(model, _stamp_of(config) if model else None)._replace(
-            is_cacheable=is_cacheable
-        )
+        stamp = _stamp_of(config) if model else None
+        return self._new(model, stamp)._replace(is_cacheable=is_cacheable)
 
-    def _cloning(self, args: Arguments, kwargs: Keywords) -> records.Predictor:
-        source = self._alive.get(args[0])
-        return self._new(*source.record[1:3]) if source else self._new(None, None)
+    def _like(self, args: Arguments, kwargs: Keywords) -> records.Predictor:
+        """Returns a new record of the model of the predictor whose method is called."""
+        known = self._alive.get(args[0])
+        return self._new(known.record.model, known.record.stamp) if known else self._new(None, None)
 
     def _new(self, model: str | None, stamp: int | None) -> records.Predictor:
         cache.last.forget()
@@ -86,11 +82,12 @@ class Predictors:
             self._follow(predictor, record)
 
     def _follow(self, predictor: Any, record: records.Predictor) -> _Followed:
-        followed = self._alive[predictor] = _Followed(record, len(self._all) < MAX_PREDICTORS)
-        if followed.is_recorded:
-            self._all.append(followed)
+        self._count += 1
+        journal = self._recorder.journal if self._count <= MAX_PREDICTORS else None
+        followed = self._alive[predictor] = _Followed(record, journal)
+        if journal:
             weakref.finalize(predictor, lambda: followed.update(freed=clock())).atexit = False
-            self._write(followed)
+            journal.emit(record)
         else:
             self._recorder.count("predictors")
         return followed
@@ -98,15 +95,12 @@ class Predictors:
     def _running(self, args: Arguments, kwargs: Keywords) -> tuple[_Followed, int]:
         predictor = args[0]
         followed = self._alive.get(predictor)
-        if followed is None:  # it is a pool's, or was made before the recording or the fork
-            parents = self._inherited.get(predictor)
-            record = self._new(*parents[1:3]) if parents else self._new(None, None)
-            followed = self._follow(predictor, record._replace(making=None))
+        if followed is None or followed.is_inherited:  # a pool's, or older than the capture
+            followed = self._follow(predictor, self._like(args, kwargs)._replace(making=None))
         if not followed.record.runs:
             self._recorder.first_use()
             shapes = _input_shapes(predictor, argument(args, kwargs, 1, "inputs"))
             followed.update(shapes=shapes, run_site=self._recorder.user_site(), run_start=clock())
-            self._write(followed)
             self._recorder.journal.flush()  # it may be killed in this run
         return followed, clock()
 
@@ -115,11 +109,10 @@ class Predictors:
         if error is not None:
             return
         record, counts = followed.record, self._recorder.steps.predictor_runs
-        if followed.is_recorded:
+        if followed.journal:
             counts[record.id] = counts.get(record.id, 0) + 1
         if record.runs < 2:
             followed.update(runs=record.runs + 1, first_runs=[*record.first_runs, (start, clock())])
-            self._write(followed)
         if self._recorder.is_starting:
             self._note_result(followed, start)
         if not record.runs:
@@ -133,15 +126,6 @@ class Predictors:
         is_first = followed is self._first or (model is not None and model == first.model)
         is_over = (is_first and self._early_runs > 1) or self._early_runs > MAX_EARLY_RUNS
         self._recorder.gave_result(records.STEP if is_over else records.PREDICTION, start)
-
-    def _write(self, followed: _Followed) -> None:
-        if followed.is_recorded and followed.record is not followed.written:
-            followed.written = followed.record
-            self._recorder.emit(followed.record)
-
-    def _write_all(self) -> None:
-        for followed in self._all:
-            self._write(followed)
 
 
 def _stamp_of(config: Any) -> int | None:
