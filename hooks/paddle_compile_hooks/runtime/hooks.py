@@ -61,7 +61,7 @@ class Hooks:
 
     @contextlib.contextmanager
     def installing(self, part: str, expected: bool = True) -> Iterator[None]:
-        """The patches of the block stand or fall together."""
+        """Contains a block's fault, and then undoes all the patches that the block has made."""
         with faults.contained(part):
             try:
                 with self.patches.all_or_nothing():

@@ -39,7 +39,7 @@ class ImportWatcher:
             sys.meta_path.insert(0, self)
 
     def when_paddle_is_ready(self, callback: Callback) -> None:
-        """Before 2.0, `import paddle` leaves out `paddle.fluid`, which is all that matters."""
+        """Calls back once Paddle is imported. Before 2.0 that takes `paddle.fluid` too."""
 
         def with_fluid(paddle: ModuleType, fluid: ModuleType) -> None:
             vars(paddle)["fluid"] = fluid  # as Python is about to do

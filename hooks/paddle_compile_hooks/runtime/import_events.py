@@ -73,7 +73,7 @@ def stop_listening(listener: Listener) -> None:
 
 
 def is_a_library(spec: Any) -> bool:
-    """What a library imports is part of its cost. A module of the user's is only a list of them."""
+    """Tells whether a module is a library's, whose own imports are a part of its cost."""
     folders = getattr(spec, "submodule_search_locations", None) or [""]  # of a namespace package
     file = spec.origin if getattr(spec, "has_location", False) else next(iter(folders), "")
     is_paddle = getattr(spec, "name", "").partition(".")[0] == "paddle"

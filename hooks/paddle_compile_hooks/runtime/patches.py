@@ -36,7 +36,7 @@ def module_of(target: str) -> str:
 
 
 def locate(target: str) -> tuple[Any, str]:
-    """The owner and the name of a target whose module is imported."""
+    """Returns the owner and the name of a target whose module is imported."""
     *parents, name = target.partition(":")[2].split(".")
     owner: Any = sys.modules.get(module_of(target))
     for parent in parents:
@@ -112,7 +112,7 @@ class Patches:
 
 
 def _own(owner: Any, name: str) -> Any:
-    """A function's code is in no dictionary."""
+    """Returns an attribute that is not inherited. A function's code is in no dictionary."""
     if inspect.isdatadescriptor(getattr(type(owner), name, None)):
         return getattr(owner, name)
     return vars(owner).get(name, _INHERITED)
@@ -120,7 +120,7 @@ def _own(owner: Any, name: str) -> Any:
 
 @contextlib.contextmanager
 def indexed() -> Iterator[None]:
-    """For many replacements in a row, with no code of the job's between them.
+    """Speeds up many replacements in a row, with no code of the job's between them.
 
     Each would search all names of Paddle's thousand modules. This finds its functions once.
     """

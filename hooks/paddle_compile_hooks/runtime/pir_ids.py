@@ -9,6 +9,6 @@ SYMBOL = "_ZZN3pir9Operation10GenerateIdEvE3uid"
 
 
 def last_op_id() -> ctypes.c_uint64:
-    """A live view of the counter. Raises ValueError where Paddle does not export it."""
+    """Returns a live view of the counter, or raises ValueError where it is not exported."""
     library = ctypes.CDLL(sys.modules["paddle.base.libpaddle"].__file__)
     return ctypes.c_uint64.in_dll(library, SYMBOL)

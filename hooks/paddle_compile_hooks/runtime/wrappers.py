@@ -51,7 +51,7 @@ def around(original: Function, part: str, enter: Enter, leave: Leave | None = No
 
 
 def argument(args: Arguments, kwargs: Keywords, index: int, name: str) -> Any:
-    """An argument however it was passed, or None."""
+    """Returns an argument however it was passed, or None."""
     return args[index] if len(args) > index else kwargs.get(name)
 
 

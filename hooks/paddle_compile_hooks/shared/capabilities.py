@@ -56,7 +56,7 @@ class Paddle(NamedTuple):
         return module in sys.modules or os.path.exists(stem + ".py") or os.path.isdir(stem)
 
     def module_name(self, name: str) -> str:
-        """Our tables say `paddle.base` also for what older releases call `paddle.fluid`."""
+        """Returns this release's name for a module: older ones call `base` `fluid`."""
         return name if self.has("paddle.base") else name.replace("paddle.base", "paddle.fluid", 1)
 
     @property

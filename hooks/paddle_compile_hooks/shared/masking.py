@@ -147,13 +147,13 @@ _SHAPE_CLUES = (
 
 @functools.lru_cache(maxsize=4096)
 def secrecy_of(name: str) -> Secrecy:
-    """How secret the values of a variable, an option or a key of this name are."""
+    """Returns how secret the values of a variable, an option or a key of this name are."""
     words = _WORD_BREAK.sub("_", name).strip("_").lower()
     return next((each for found, each in _NAMES.items() if re.search(found, words)), Secrecy.NONE)
 
 
 def is_secret(value: str, secrecy: Secrecy) -> bool:
-    """Whether the value of a name of this secrecy is to be masked."""
+    """Tells whether the value of a name of this secrecy is to be masked."""
     if not secrecy or _NO_VALUE.fullmatch(value):
         return False
     if secrecy is Secrecy.IF_RANDOM:
@@ -162,7 +162,7 @@ def is_secret(value: str, secrecy: Secrecy) -> bool:
 
 
 def is_harmless(value: str, cwd: str = "") -> bool:
-    """Whether a string is known to be no secret: a common setting, or a path that exists."""
+    """Tells whether a string is known to be no secret: a common setting, or an existing path."""
     if _HARMLESS.fullmatch(value):
         return True
     try:
@@ -172,7 +172,7 @@ def is_harmless(value: str, cwd: str = "") -> bool:
 
 
 def masked(text: str) -> str:
-    """Free text, such as a message or an op's attributes, without the secrets that it shows."""
+    """Returns free text, such as a message or an op's attributes, without its secrets."""
     if "://" in text:
         text = _USER_INFO.sub(_masked_user_info, text)
     if _has_any(text, _SHAPE_CLUES):
@@ -192,7 +192,7 @@ def masked(text: str) -> str:
 
 
 def masked_arguments(arguments: Iterable[object], cwd: str = "") -> list[str]:
-    """The words of a command: the options' names, and only the values known to be harmless."""
+    """Returns a command's words, with each value masked that is not known to be harmless."""
     shown, option = [], ""
     for word in map(str, arguments):
         may_be_secret = option == "-p" or secrecy_of(option) is Secrecy.ALWAYS
@@ -231,7 +231,7 @@ def _has_any(text: str, clues: Iterable[str]) -> bool:
 
 
 def _value_after(name: Match[str], secrecy: Secrecy) -> tuple[int, str | None]:
-    """Where the value after a name ends, and what is shown in its place; None if it stays."""
+    """Returns where the value after a name ends, and what replaces it, or None if it stays."""
     text, start = name.string, name.end()
     strings = _QUOTED.match(text, start) or _LIST.match(text, start)
     if strings:

@@ -60,7 +60,7 @@ class Options(NamedTuple):
 
 
 def of_profiling_command() -> Options | None:
-    """The options of the command, if one is profiling this process."""
+    """Returns the options of the command, if one is profiling this process."""
     if ENVIRONMENT_VARIABLE not in os.environ:
         return None
     options = Options.loads(os.environ[ENVIRONMENT_VARIABLE])
@@ -68,13 +68,13 @@ def of_profiling_command() -> Options | None:
 
 
 def rank() -> int | None:
-    """This process's rank, where a launcher has started several."""
+    """Returns this process's rank, where a launcher has started several."""
     given = os.environ.get("PADDLE_TRAINER_ID", "")
     return int(given) if given.isdigit() else None
 
 
 def is_worker() -> bool:
-    """Whether `multiprocessing` has started this process."""
+    """Tells whether `multiprocessing` has started this process."""
     process = sys.modules.get("multiprocessing.process")
     return process is not None and process.current_process().name != "MainProcess"
 

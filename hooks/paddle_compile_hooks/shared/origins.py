@@ -68,7 +68,7 @@ class Origins:
         )
 
     def place(self, path: str) -> Place:
-        """Where a code object's file name belongs."""
+        """Returns where a code object's file name belongs."""
         if not path.strip("?") or path.rstrip(".0123456789").endswith(_NATIVE_ENDINGS):
             return Place(os.path.basename(path), NATIVE)
         if f"/{_OURS}" in path:
@@ -113,7 +113,7 @@ def _working_folder() -> str:
 
 
 def _installed(cwd: str) -> list[str]:
-    """The folders on Python's path that packages were installed in, by `pip --target` too."""
+    """Returns the folders on Python's path that hold packages, also from `pip --target`."""
     script = os.path.dirname(os.path.realpath((getattr(sys, "argv", None) or [""])[0]))
     folders = (entry.rstrip("/") for entry in sys.path if isinstance(entry, str))
     return [

@@ -270,7 +270,7 @@ class Predictor(NamedTuple):
         return [end - start for start, end in self.first_runs]
 
     def first_run(self, otherwise_until: Time) -> Optional[Interval]:
-        """The start and end of its first run. One that has not returned lasts until that time."""
+        """Returns its first run's start and end. One that has not returned lasts until then."""
         if self.first_runs or self.run_start is None:
             return next(iter(self.first_runs), None)
         return self.run_start, otherwise_until
@@ -495,7 +495,7 @@ class Loop(NamedTuple):
     name_digest: Optional[str]  # of a string item; salted, from format 3
 
     def holds(self, frame: Site) -> bool:
-        """Whether that line is in the loop."""
+        """Tells whether that line is in the loop."""
         same_function = (frame.file, frame.function) == (self.frame.file, self.frame.function)
         return bool(same_function and self.frame.line <= frame.line <= self.last_line)
 
@@ -602,7 +602,7 @@ def append(path: str, records: Iterable[Record]) -> None:
 
 
 def masked(record: Any) -> Any:
-    """The record without the secrets in its command line or its free text."""
+    """Returns the record without the secrets in its command line or its free text."""
     if type(record) is Process:
         return record._replace(argv=masking.masked_arguments(record.argv, record.cwd))
     for name in _FREE_TEXT.get(type(record), ()):

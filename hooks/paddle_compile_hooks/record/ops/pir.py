@@ -286,7 +286,7 @@ def _large_constant(op: Any) -> str | None:
 
 
 def _parse(text: str) -> tuple[list[int] | None, str | None]:
-    """`tensor<4x-1xf32>` → `[4, -1]` and `float32`."""
+    """Returns `[4, -1]` and `float32` for `tensor<4x-1xf32>`."""
     match = _TENSOR.fullmatch(text)
     if match is None:
         return None, None

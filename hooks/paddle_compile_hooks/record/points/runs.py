@@ -86,7 +86,7 @@ class Runs:
         return run
 
     def _enter_dataset(self, args: Arguments, kwargs: Keywords) -> Run | None:
-        """The whole of training is this one call."""
+        """Begins a run that is the whole of training, and so ends the building at once."""
         run = self._enter((*args[:1], argument(args, kwargs, 1, "program")), {})
         if run is not None:
             if run.span is not None:
@@ -151,7 +151,7 @@ class Runs:
             self._recorder.stop_building()
 
     def _time_warm_run(self, run: Run, program: int, span: int) -> None:
-        """A run that compiles nothing shows how much of the run before it was executing."""
+        """Notes a run that compiles nothing, which shows how long the one before it executed."""
         self._cold = None
         if id(self._program(run)) == program:
             self._recorder.emit(records.WarmRun(span, clock() - run.start))
@@ -184,14 +184,14 @@ def _listed(fetch_list: Any) -> Any:
 
 
 def _fetch_key(target: Any) -> Any:
-    """A PIR value has an address and a legacy variable a name; `minimize`'s result has neither."""
+    """Returns a PIR value's address, a legacy variable's name, or else the object's id."""
     if hasattr(target, "hash"):
         return target.hash()
     return target if isinstance(target, str) else getattr(target, "name", id(target))
 
 
 def _outline(program: Any, feed: Any) -> int | None:
-    """Equal for programs that were built alike, whatever their variables are called."""
+    """Returns a hash that programs share if they were built alike, whatever their names."""
     if not hasattr(program, "global_block"):
         return None
     if hasattr(program, "desc"):

@@ -16,7 +16,7 @@ class Unavailable(Exception):
 
 @functools.lru_cache(maxsize=None)
 def load() -> ctypes.CDLL:
-    """It is never unloaded, since a thread of Paddle's may still be inside it."""
+    """Loads it for good, since a thread of Paddle's may still be inside it at the end."""
     if platform.machine() != "x86_64":
         raise Unavailable(f"the C++ layer is written for x86-64, not {platform.machine()}")
     if not FILE.exists():
@@ -28,7 +28,7 @@ def load() -> ctypes.CDLL:
 
 
 def objection(is_turned_on: bool) -> str | None:
-    """Why the C++ layer cannot be used, or None once it is loaded."""
+    """Returns why the C++ layer cannot be used, or None once it is loaded."""
     if not is_turned_on:
         return "the C++ layer is turned off"
     try:
