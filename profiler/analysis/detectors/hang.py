@@ -24,6 +24,7 @@ from profiler.capture.model import Process, Stack
 RULE = "hang"
 MIN_SECONDS = 10
 MIN_RATIO = 2  # to the longest standstill, or step, that the job has come out of
+STEP_TAIL_SECONDS = 0.5  # a step's last sample may reach past its end
 
 FORK_ADVICE = (
     "A forked process has none of its parent's threads, and an executor that the parent has run "
@@ -77,7 +78,8 @@ def detect_endless_work(case: Case) -> Iterator[Finding]:
     if not (was_ended and steps and steps.is_counting) or process.predictors or process.is_helper:
         return
     later = [each for each in case.unclaimed if each.stack and each.start >= steps.last_end]
-    if any(each.activity is Activity.EXECUTING for each in later):  # it evaluates, or predicts
+    runs = (each for each in later if each.activity is Activity.EXECUTING)
+    if any(each.start > steps.last_end + STEP_TAIL_SECONDS for each in runs):  # it evaluates
         return
     working = [each for each in later if each.activity is Activity.SCRIPT]
     line = user_site_in(working)
