@@ -10,7 +10,6 @@ import sys
 from typing import Iterator
 
 from rich.progress import Progress
-from rich.table import Table
 
 from profiler.analysis.findings import frame_json
 from profiler.analysis.wording import counted, duration
@@ -18,7 +17,7 @@ from profiler.errors import ProfilerError
 from profiler.explain import Explanation, explain
 from profiler.explain.building import Timeline
 from profiler.explain.text import read_text
-from profiler.reports.terminal import as_text, make_console, print_findings, print_plainly
+from profiler.reports import terminal
 
 _NO_CAUSE = "Nothing recognised: this log has no known failure or stall, and no long gap."
 _PROFILE_IT = "To see where the time goes, run the job as `paddle-compile-prof script.py`."
@@ -56,7 +55,7 @@ def _read(path: str) -> Iterator[str]:
 
 
 def _with_progress(file: io.BufferedReader, name: str) -> Iterator[str]:
-    console, is_pasted = make_console(sys.stderr), file.isatty()
+    console, is_pasted = terminal.make_console(sys.stderr), file.isatty()
     if is_pasted:
         print("Paste the log, then press Ctrl-D.", file=sys.stderr)
         file = io.BufferedReader(io.BytesIO(file.read()))  # a terminal reports its end only once
@@ -72,21 +71,9 @@ def _with_progress(file: io.BufferedReader, name: str) -> Iterator[str]:
 
 
 def _print(explanation: Explanation) -> None:
-    console = make_console(sys.stdout)
+    console = terminal.make_console(sys.stdout)
     if explanation.timeline:
         console.print("\n".join(_summary(explanation.timeline)))
-    facts = _last_facts(explanation)
-    if explanation.findings:
-        print_findings(explanation.findings, console)
-        if explanation.other_error and explanation.findings[0].rule != "error":
-            print_plainly(console, as_text("The log also has an error of an unknown kind."), top=1)
-    else:
-        console.print(_NO_CAUSE if facts.rows else f"{_NO_CAUSE} {_PROFILE_IT}")
-    if facts.rows:
-        print_plainly(console, facts, indent=3, top=1)
-
-
-def _last_facts(explanation: Explanation) -> Table:
     error = explanation.other_error
     facts = {
         "Innermost error": error and error.innermost,
@@ -94,13 +81,15 @@ def _last_facts(explanation: Explanation) -> Table:
         "Your last line": error and error.user_site,
         "Stage reached": explanation.stage,
     }
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="dim", no_wrap=True)
-    table.add_column(overflow="fold")
-    for name, fact in facts.items():
-        if fact:
-            table.add_row(name, as_text(str(fact)))
-    return table
+    if explanation.findings:
+        terminal.print_findings(explanation.findings, console)
+        if error and explanation.findings[0].rule != "error":
+            terminal.print_plainly(
+                console, terminal.as_text("The log also has an error of an unknown kind."), top=1
+            )
+    else:
+        console.print(_NO_CAUSE if any(facts.values()) else f"{_NO_CAUSE} {_PROFILE_IT}")
+    terminal.print_facts(facts, console)
 
 
 def _summary(timeline: Timeline) -> Iterator[str]:

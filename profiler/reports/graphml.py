@@ -17,23 +17,14 @@ from profiler.analysis.model import Build, Profile
 from profiler.analysis.ops.graph import node_prefix
 from profiler.reports.escaping import one_line
 
+_NAMES = "type", "phase", "activity", "scope", "site"
 _KEYS = {
-    "string": "type phase activity scope site process inputs outputs shapes dtypes",
-    "long": "program block",
-    "double": "start_seconds build_seconds infer_shape_seconds",
+    "string": (*_NAMES, "process", "inputs", "outputs", "shapes", "dtypes"),
+    "long": ("program", "block"),
+    "double": ("start_seconds", "build_seconds", "infer_shape_seconds"),
 }
 # Many ops agree in all of these.
-_SHARED_KEYS = (
-    "type",
-    "phase",
-    "activity",
-    "scope",
-    "site",
-    "program",
-    "block",
-    "shapes",
-    "dtypes",
-)
+_SHARED_KEYS = (*_NAMES, "program", "block", "shapes", "dtypes")
 
 
 def render(profile: Profile) -> str:
@@ -43,7 +34,7 @@ def render(profile: Profile) -> str:
         *(
             f'<key id="{name}" for="node" attr.name="{name}" attr.type="{kind}"/>'
             for kind, names in _KEYS.items()
-            for name in names.split()
+            for name in names
         ),
         '<graph edgedefault="directed">',
     ]

@@ -7,7 +7,7 @@ import itertools
 import sys
 import textwrap
 from pathlib import Path
-from typing import IO, Callable, Container, Iterable, Sequence
+from typing import IO, Callable, Container, Iterable, Mapping, Sequence
 
 from rich.columns import Columns
 from rich.console import Console, Group, RenderableType
@@ -100,8 +100,8 @@ def print_profile(profile: Profile, console: Console) -> None:
     remarks = [f"Note: {note}." for note in profile.notes]
     if build.process.fixes_applied:
         remarks.insert(0, f"Fixes applied: {wording.fixes_applied(build.process)}.")
-    for index, remark in enumerate(remarks):
-        print_plainly(console, as_text(remark, "dim"), top=int(index == 0))
+    if remarks:
+        print_plainly(console, as_text("\n".join(remarks), "dim"), top=1)
 
 
 def print_location(directory: Path, console: Console) -> None:
@@ -120,7 +120,7 @@ def print_findings(findings: Sequence[Finding], console: Console) -> None:
             print_plainly(console, as_text(str(finding.culprit), "cyan"), indent=3, top=1)
         if finding.source:
             print_plainly(console, _source(finding), indent=3)
-        print_plainly(console, _facts(finding), indent=3, top=1)
+        print_facts(_facts(finding), console)
 
 
 def as_text(text: str, style: str = "") -> Text:
@@ -132,12 +132,9 @@ def print_plainly(console: Console, thing: RenderableType, indent: int = 0, top:
     padded = Padding(thing, (top, 0, 0, indent))
     encoding = console.encoding
     for segments in console.render_lines(padded, pad=False):
-        line = Text.assemble(
-            *(
-                (s.text.encode(encoding, "replace").decode(encoding), s.style or "")
-                for s in segments
-            )
-        )
+        line = Text()
+        for text, style, _ in segments:
+            line.append(text.encode(encoding, "replace").decode(encoding), style)
         line.rstrip()
         console.print(line, soft_wrap=True)
 
@@ -234,12 +231,8 @@ def _phases(build: Build, bars: bool) -> Table:
     total = build.compile_seconds
     for phase, seconds in build.phases.items():
         bar = "━" * round(BAR_WIDTH * seconds / total) if bars else ""
-        table.add_row(
-            as_text(phase),
-            wording.duration(seconds),
-            wording.share(seconds, total),
-            Text(bar, "cyan"),
-        )
+        cells = wording.duration(seconds), wording.share(seconds, total)
+        table.add_row(as_text(phase), *cells, Text(bar, "cyan"))
     inferring = build.infer_shape_seconds
     if inferring is not None:
         label = "infer-shape, within these" + (" (estimate)" if build.infer_shape_estimated else "")
@@ -265,11 +258,8 @@ def _source(finding: Finding) -> Table:
     return table
 
 
-def _facts(finding: Finding) -> Table:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="dim", no_wrap=True)
-    table.add_column(overflow="fold")
-    facts = {
+def _facts(finding: Finding) -> dict[str, object]:
+    return {
         "Your line": finding.user_site != finding.culprit and finding.user_site,
         "Last op": finding.last_op,
         "Seen": not finding.seconds and (finding.count or 0) > 1 and f"{finding.count:,} times",
@@ -277,10 +267,17 @@ def _facts(finding: Finding) -> Table:
         "Evidence": finding.evidence,
         "What to do": finding.advice,
     }
-    for name, fact in facts.items():
-        if fact:
-            table.add_row(name, as_text(str(fact)))
-    return table
+
+
+def print_facts(facts: Mapping[str, object], console: Console) -> None:
+    """Prints each fact that is known beside its name."""
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="dim", no_wrap=True)
+    table.add_column(overflow="fold")
+    for name in filter(facts.get, facts):
+        table.add_row(name, as_text(str(facts[name])))
+    if table.rows:
+        print_plainly(console, table, indent=3, top=1)
 
 
 def _pass_table(build: Build) -> Table:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 from functools import lru_cache
 from pathlib import Path
@@ -18,7 +19,7 @@ _CODE = re.compile(r"`([^`]+)`|(?<!\S)(--[a-z][a-z-]*)")
 
 
 def render_template(name: str, **context: Any) -> str:
-    """Fills a file of `templates/`. Whatever is put into it is escaped."""
+    """Fills a file of `templates/`. All that goes in is escaped. `wording` has the filters."""
     return _environment().get_template(name).render(context)
 
 
@@ -34,27 +35,9 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.globals.update(
-        inline=_inline,
-        op_times=wording.OP_TIMES,
-        verdict=wording.verdict,
-        fixes_applied=wording.fixes_applied,
-    )
-    environment.filters.update(
-        after_the_start=wording.after_the_start,
-        compile_heading=wording.compile_heading,
-        counted=wording.counted,
-        coverage=wording.coverage,
-        model_name=wording.model_name,
-        prose=_prose,
-        shapes=wording.shapes,
-        startup_heading=wording.startup_heading,
-        why_it_broke=wording.why_it_broke,
-        duration=wording.duration,
-        share=wording.share,
-        size=wording.size,
-        thousands="{:,}".format,
-    )
+    environment.globals.update(inline=_inline, wording=wording)
+    environment.filters.update(inspect.getmembers(wording, inspect.isfunction))
+    environment.filters.update(prose=_prose, thousands="{:,}".format)
     return environment
 
 
