@@ -53,24 +53,13 @@ def enable(
     The reports are written when training is under way, and again at `disable()` or at exit.
     """
     from profiler.recording import Recording
-    from profiler.settings import checked_options
+    from profiler.settings import checked_options, chosen_fixes
 
     global _recording
     if _recording is not None:
         raise ProfilerError("the profiler is enabled already; call profiler.disable() first")
-    options = checked_options(
-        fix,
-        skip_fix,
-        stop_after,
-        sampler,
-        native,
-        gpu_arch,
-        quiet,
-        cpp,
-        verify,
-        cache,
-        require_cache,
-    )
+    fixes = chosen_fixes(fix, skip_fix, verify, cache, require_cache)
+    options = checked_options(fixes, stop_after, sampler, native, cpp, gpu_arch, quiet)
     _recording = Recording(output, options)
 
 

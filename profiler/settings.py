@@ -24,6 +24,7 @@ def chosen_fixes(
     cache: str | Path | None,
     require_cache: bool,
 ) -> Choice:
+    """Returns the fixes that were asked for: all for True, or those that are named."""
     if require_cache and cache is None:
         raise ProfilerError("--require-cache needs --cache, which names the cache's folder")
     if cache == "":
@@ -45,19 +46,15 @@ def _check_fix(name: str) -> None:
 
 
 def checked_options(
-    fix: bool | Sequence[str],
-    skip_fix: Sequence[str],
+    fixes: Choice,
     stop_after: str | None,
     sampler: str,
     native: bool,
+    cpp: bool,
     gpu_arch: float | str | None,
     quiet: bool,
-    cpp: bool = True,
-    verify: bool = False,
-    cache: str | Path | None = None,
-    require_cache: bool = False,
 ) -> Options:
-    """All but the folder, which is made only once all else is known to be right."""
+    """Returns all but the folder, which is made only once all else is known to be right."""
     if sampler not in SAMPLERS:
         raise ProfilerError(f"the sampler is {' or '.join(SAMPLERS)}, not {sampler!r}")
     if stop_after is not None and stop_after not in STOP_POINTS:
@@ -68,7 +65,7 @@ def checked_options(
         directory="",
         python=sys.executable,
         python_paths=[(name, os.environ[name]) for name in PATH_VARIABLES if name in os.environ],
-        fixes=chosen_fixes(fix, skip_fix, verify, cache, require_cache),
+        fixes=fixes,
         stop_after=stop_after,
         sampler=sampler,
         native=native,

@@ -17,7 +17,7 @@ from paddle_compile_hooks.shared.origins import HOOKS_ROOT
 from profiler import system
 from profiler.cli import without_secrets
 from profiler.errors import ProfilerError
-from profiler.settings import checked_options
+from profiler.settings import checked_options, chosen_fixes
 
 USAGE = "(script.py | -m module | command)"
 
@@ -56,10 +56,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def options_of(args: argparse.Namespace, quiet: bool) -> Options:
     system.check_support()
+    fix = args.only_fix or args.fix
+    fixes = chosen_fixes(fix, args.skip_fix, args.verify, args.cache, args.require_cache)
     return checked_options(
-        args.only_fix or args.fix, args.skip_fix, args.stop_after, args.sampler, args.native,
-        args.gpu_arch, quiet, args.cpp, args.verify, args.cache, args.require_cache,
-    )  # fmt: skip
+        fixes, args.stop_after, args.sampler, args.native, args.cpp, args.gpu_arch, quiet
+    )
 
 
 def command_of(target: Sequence[str], is_module: bool, unbuffered: bool = False) -> list[str]:
