@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from paddle_compile_hooks.accelerate import fixes, verification
+from paddle_compile_hooks.shared import known_stalls
 from support import PADDLE_RELEASE, ROOT, is_release
 
 DATA = "hooks/paddle_compile_hooks/accelerate/verified.json"
@@ -57,6 +59,48 @@ def test_the_data_covers_what_the_fixes_rely_on_today(release):
     _, entry = release
     relied_on = {target for name in entry["fixes"] for target in fixes.load(name).relies_on}
     assert entry["digests"].keys() == relied_on, "run python tools/verify_fixes.py there"
+
+
+def test_no_fix_was_edited_since_it_was_verified(tool):
+    today = {name: tool.fix_code.digest(name) for name in known_stalls.FIXES}
+    edited = {
+        (release, name)
+        for release, entry in verification.releases().items()
+        for name, code in entry["fixes"].items()
+        if code != today[name]
+    }
+    assert not edited, "run python tools/verify_fixes.py on each of these releases"
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "edited"),
+    [
+        ("accelerate/fixes/legacy_backward.py", "pop(old", "get(old", "sum-rename"),
+        ("accelerate/fixes/pir_blocks.py", "] -= 1", "] -= 2", "input-rescan initializer-search"),
+        ("accelerate/fixes/cpp.py", "7VarSizeEv", "7VarSizeEi", "name-rescan"),
+        ("runtime/cpp/reader_rescan.cpp", "reader < op", "reader <= op", "reader-rescan"),
+        ("runtime/cpp/onednn.h", "#pragma once", "", "weight-folding"),
+        ("runtime/cpp/fixes.h", "// ", "// Note: ", ""),
+        ("accelerate/fixes/sot.py", '\n    """C', '\n    # A note.\n    """It c', ""),
+    ],
+)
+def test_an_edit_shows_in_the_fixes_that_use_that_code(tool, checkout, file, old, new, edited):
+    path = checkout / "hooks/paddle_compile_hooks" / file
+    source = path.read_text(encoding="utf-8")
+    assert old in source
+    path.write_text(source.replace(old, new), encoding="utf-8")
+
+    script = "import fix_code, sys; print(*map(fix_code.digest, sys.argv[1:]))"
+    after = subprocess.check_output([sys.executable, "-c", script, *known_stalls.FIXES], text=True)
+
+    pairs = zip(known_stalls.FIXES, after.split())
+    assert [name for name, code in pairs if code != tool.fix_code.digest(name)] == edited.split()
+
+
+def test_each_fix_has_a_workload():
+    files = (ROOT / "benchmarks" / "fix_workloads").glob("*.py")
+    text = "".join(file.read_text(encoding="utf-8") for file in files)
+    assert set(re.findall(r'"([a-z-]+)": partial', text)) == set(known_stalls.FIXES)
 
 
 @pytest.mark.paddle
