@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from dataclasses import dataclass, field, replace
 from typing import Any, Iterable, NamedTuple, Sequence
 
@@ -70,6 +71,12 @@ class Finding:
         """Whether its seconds are compile time."""
         return all(each.is_compile_time for each in self.slices)
 
+    @property
+    def dedented_source(self) -> list[SourceLine]:
+        texts = [line.text.expandtabs(4).replace("\n", " ") for line in self.source]
+        dedented = textwrap.dedent("\n".join(texts)).split("\n")
+        return [line._replace(text=text) for line, text in zip(self.source, dedented)]
+
     def is_near(self, other: Finding, lines: int) -> bool:
         """Whether the two culprits are in one function, and at most so many lines apart."""
         if self.culprit is None or other.culprit is None:
@@ -83,27 +90,18 @@ class Finding:
 
     def to_json(self) -> dict[str, Any]:
         """Returns the form that `report.json` and `explain --json` share."""
-        return {
-            "kind": self.kind,
-            "rule": self.rule,
-            "title": self.title,
-            "phase": self.phase,
-            "seconds": self.seconds,
-            "culprit": frame_json(self.culprit),
-            "user_site": frame_json(self.user_site),
-            "evidence": self.evidence,
-            "advice": self.advice,
-            "fix": self.fix,
-            "count": self.count,
-            "last_op": self.last_op,
-            "processes": list(self.processes),
-        }
+        names = "kind rule title phase seconds culprit user_site evidence advice fix count last_op"
+        return fields_of(self, names, processes=list(self.processes))
+
+
+def fields_of(thing: object, names: str, **others: object) -> dict[str, Any]:
+    """Returns for JSON the attributes that are named, between spaces, and then the others."""
+    values = {**{name: getattr(thing, name) for name in names.split()}, **others}
+    return {key: frame_json(v) if isinstance(v, Frame) else v for key, v in values.items()}
 
 
 def frame_json(frame: Frame | None) -> dict[str, Any] | None:
-    if frame is None:
-        return None
-    return {"file": frame.file, "line": frame.line, "function": frame.function}
+    return frame and fields_of(frame, "file line function")
 
 
 def rank_of(finding: Finding) -> tuple[bool, float]:

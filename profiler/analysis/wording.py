@@ -4,15 +4,8 @@ from __future__ import annotations
 
 from typing import Iterable, Sequence
 
+from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.known_stalls import IN_CPP, STALLS
-from paddle_compile_hooks.shared.records import (
-    FAILED,
-    FINISHED,
-    INTERRUPTED,
-    KILLED,
-    RUNNING,
-    Comparisons,
-)
 from profiler.analysis.findings import HAZARD, REPEATED_WORK, SUPERLINEAR, Finding
 from profiler.analysis.model import Build, Ending, GraphBreak, Profile, Startup, Tracing
 from profiler.analysis.time.first_result import LONG_SECONDS
@@ -25,10 +18,10 @@ OP_TIMES = "Our hooks make an op's time a little shorter than it is in a run wit
 
 _CAUSES_OF_KINDS = {SUPERLINEAR: "superlinear work", REPEATED_WORK: "repeated work"}
 _ENDINGS = {
-    FAILED: "failed",
-    INTERRUPTED: "was interrupted",
-    KILLED: "was killed",
-    RUNNING: "is still running",
+    records.FAILED: "failed",
+    records.INTERRUPTED: "was interrupted",
+    records.KILLED: "was killed",
+    records.RUNNING: "is still running",
 }
 
 
@@ -138,9 +131,9 @@ def verdict(profile: Profile) -> str:
     sentences, kind = differing_fixes(profile.comparisons), profile.ending.kind
     build, first = profile.slowest, next(iter(profile.findings), None)
     all_clear = "No stall" if sentences else "Nothing to fix"
-    if kind != FINISHED:
+    if kind != records.FINISHED:
         sentences.append(f"The job {how_it_ended(profile.ending)}.")
-        all_clear = "No stall so far" if kind == RUNNING else "No stall before that"
+        all_clear = "No stall so far" if kind == records.RUNNING else "No stall before that"
         if build.ledger.result_at is not None:  # what came after it was not watched closely
             all_clear = "No stall in its start"
     if first is None:
@@ -176,7 +169,7 @@ def _missing_fixes(process: Process, stall: str | None) -> str | None:
     return "all of its fixes" if process.fixes_refused else None
 
 
-def differing_fixes(comparisons: Iterable[Comparisons]) -> list[str]:
+def differing_fixes(comparisons: Iterable[records.Comparisons]) -> list[str]:
     """Returns a warning for each fix that was caught giving another answer than Paddle."""
     warnings = []
     for each in (each for each in comparisons if each.differences):

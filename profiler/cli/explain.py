@@ -11,7 +11,7 @@ from typing import Iterator
 
 from rich.progress import Progress
 
-from profiler.analysis.findings import frame_json
+from profiler.analysis.findings import fields_of
 from profiler.analysis.wording import counted, duration
 from profiler.errors import ProfilerError
 from profiler.explain import Explanation, explain
@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     summary = {
         "findings": [finding.to_json() for finding in explanation.findings],
         "stage": explanation.stage,
-        "other_error": error and {**error._asdict(), "user_site": frame_json(error.user_site)},
+        "other_error": error and fields_of(error, "innermost outermost user_site"),
     }
     print(json.dumps(summary, indent=2))
     return 0
@@ -84,9 +84,7 @@ def _print(explanation: Explanation) -> None:
     if explanation.findings:
         terminal.print_findings(explanation.findings, console)
         if error and explanation.findings[0].rule != "error":
-            terminal.print_plainly(
-                console, terminal.as_text("The log also has an error of an unknown kind."), top=1
-            )
+            terminal.print_plainly(console, "The log also has an error of an unknown kind.", top=1)
     else:
         console.print(_NO_CAUSE if any(facts.values()) else f"{_NO_CAUSE} {_PROFILE_IT}")
     terminal.print_facts(facts, console)

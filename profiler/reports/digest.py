@@ -7,7 +7,7 @@ from typing import NamedTuple, Sequence
 from rich.console import Console
 
 from profiler.reports.escaping import plain
-from profiler.reports.terminal import as_text, make_table, print_plainly
+from profiler.reports.terminal import make_table, print_plainly
 
 
 class Listing(NamedTuple):
@@ -22,13 +22,13 @@ class Digest(NamedTuple):
     remarks: Sequence[str]
 
     def print(self, console: Console) -> None:
-        print_plainly(console, as_text(f"paddle-compile-prof · {self.heading}", "dim"), top=1)
-        print_plainly(console, as_text(self.verdict, "bold"))
+        print_plainly(console, f"paddle-compile-prof · {self.heading}", "dim", top=1)
+        print_plainly(console, self.verdict, "bold")
         for headings, rows in self.listings:
             if rows:
                 print_plainly(console, make_table(headings, rows), top=1)
         for index, remark in enumerate(self.remarks):
-            print_plainly(console, as_text(remark), top=int(index == 0))
+            print_plainly(console, remark, top=int(index == 0))
 
     def markdown(self) -> str:
         lines = [f"**{plain(self.verdict)}**", ""]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any, Iterable, Sequence
 
-from profiler.analysis.findings import frame_json
+from profiler.analysis.findings import fields_of, frame_json
 from profiler.analysis.model import Build, FirstRun, OpGroup, Profile, Startup, Tracing
 from profiler.analysis.time.imports import Package
 from profiler.capture.model import Predictor
@@ -32,11 +32,12 @@ def summary(profile: Profile) -> dict[str, Any]:
         "schema": SCHEMA,
         "complete": profile.complete,
         "ending": profile.ending.kind,
-        **_fields(process, "versions sampler fixes_applied"),
-        **_fields(build, "seconds compile_seconds phases"),
-        **_fields(build, "infer_shape_seconds infer_shape_estimated"),
+        **fields_of(process, "versions sampler fixes_applied"),
+        **fields_of(build, "seconds compile_seconds phases"),
+        **fields_of(build, "infer_shape_seconds infer_shape_estimated"),
         "startup": _startup(build.startup),
-        "steps": process.steps and _fields(process.steps, "count", seconds_each=build.step_seconds),
+        "steps": process.steps
+        and fields_of(process.steps, "count", seconds_each=build.step_seconds),
         "later": _rows(build.spells, "what site count seconds"),
         "imports": _imports(build.imports),
         "ops": {
@@ -45,7 +46,7 @@ def summary(profile: Profile) -> dict[str, Any]:
         },
         "fix_comparisons": [each._asdict() for each in profile.comparisons],
         "findings": [finding.to_json() for finding in profile.findings],
-        "op_types": [_fields(g, _OP_FIELDS, count=g.ops) for g in build.op_types[:MAX_ROWS]],
+        "op_types": [fields_of(g, _OP_FIELDS, count=g.ops) for g in build.op_types[:MAX_ROWS]],
         "series": [_series(group) for group in build.series[:MAX_ROWS]],
         "first_runs": [_first_run(run) for run in build.first_runs[:MAX_ROWS]],
         "predictors": [_predictor(each) for each in process.predictors[:MAX_ROWS]],
@@ -57,14 +58,8 @@ def summary(profile: Profile) -> dict[str, Any]:
     }
 
 
-def _fields(thing: object, names: str, **others: object) -> dict[str, Any]:
-    """Returns the attributes that are named, between spaces, with the other fields."""
-    values = {name: getattr(thing, name) for name in names.split()}
-    return {**values, **{k: frame_json(v) for k, v in values.items() if k == "site"}, **others}
-
-
 def _rows(things: Sequence[object], names: str) -> list[dict[str, Any]]:
-    return [_fields(thing, names) for thing in things[:MAX_ROWS]]
+    return [fields_of(thing, names) for thing in things[:MAX_ROWS]]
 
 
 def _parts(parts: Iterable[tuple[str, float]]) -> list[dict[str, Any]]:
@@ -73,14 +68,14 @@ def _parts(parts: Iterable[tuple[str, float]]) -> list[dict[str, Any]]:
 
 def _process(build: Build) -> dict[str, Any]:
     startup, rank = _startup(build.startup), build.process.rank
-    return _fields(build, "compile_seconds", name=build.label, rank=rank, startup=startup)
+    return fields_of(build, "compile_seconds", name=build.label, rank=rank, startup=startup)
 
 
 def _startup(startup: Startup | None) -> dict[str, Any] | None:
     if startup is None:
         return None
     others = {"next_result_seconds": startup.next_seconds, "parts": _parts(startup.parts.items())}
-    return _fields(startup, "seconds has_result ready_seconds", **others)
+    return fields_of(startup, "seconds has_result ready_seconds", **others)
 
 
 def _imports(roots: list[Package]) -> list[dict[str, Any]]:
@@ -99,19 +94,21 @@ def _imports(roots: list[Package]) -> list[dict[str, Any]]:
 
 def _predictor(predictor: Predictor) -> dict[str, Any]:
     first_run = next(iter(predictor.run_seconds), None)
-    return _fields(predictor, "model site create_seconds runs cache", first_run_seconds=first_run)
+    return fields_of(predictor, "model site create_seconds runs cache", first_run_seconds=first_run)
 
 
 def _tracing(tracing: Tracing) -> dict[str, Any]:
-    retraces = [_fields(r, "function seconds change", count=len(r.spans)) for r in tracing.retraces]
-    return _fields(tracing, "graphs compiled_ops eager_ops", retraces=retraces[:MAX_ROWS])
+    retraces = [
+        fields_of(r, "function seconds change", count=len(r.spans)) for r in tracing.retraces
+    ]
+    return fields_of(tracing, "graphs compiled_ops eager_ops", retraces=retraces[:MAX_ROWS])
 
 
 def _series(group: OpGroup) -> dict[str, Any]:
     names = f"{_OP_FIELDS} site seconds_between growth"
-    return _fields(group, names, count=group.ops, activity=group.activity or None)
+    return fields_of(group, names, count=group.ops, activity=group.activity or None)
 
 
 def _first_run(run: FirstRun) -> dict[str, Any]:
     others = {"parts": _parts(run.parts), "memory_growth_bytes": run.memory_growth}
-    return _fields(run, "site ops seconds native_function", **others)
+    return fields_of(run, "site ops seconds native_function", **others)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import itertools
 import sys
-import textwrap
 from pathlib import Path
 from typing import IO, Callable, Container, Iterable, Mapping, Sequence
 
@@ -64,44 +63,44 @@ def show(stream: IO[str] | None, print_to: Callable[[Console], None]) -> None:
 
 def print_profile(profile: Profile, console: Console) -> None:
     build = profile.slowest
-    print_plainly(console, as_text(_heading(profile), "dim"), top=1)
+    print_plainly(console, _heading(profile), "dim", top=1)
     is_well = not profile.findings and profile.ending.kind == FINISHED
     is_well &= not wording.differing_fixes(profile.comparisons)
-    print_plainly(console, as_text(wording.verdict(profile), "bold green" if is_well else "bold"))
+    print_plainly(console, wording.verdict(profile), "bold green" if is_well else "bold")
     if build.startup:
-        print_plainly(console, as_text(wording.startup_heading(build.startup), "bold"), 2, top=1)
+        print_plainly(console, wording.startup_heading(build.startup), "bold", indent=2, top=1)
         print_plainly(console, _startup(build.startup, console), indent=2)
         if wording.after_the_start(build):
-            print_plainly(console, as_text(wording.after_the_start(build)), indent=2)
+            print_plainly(console, wording.after_the_start(build), indent=2)
     if any(each.seconds >= LEAST_SPELL_SECONDS for each in build.spells):
         print_plainly(console, _spell_table(build), indent=2, top=1)
     if len(profile.workers) > 1:
         print_plainly(console, _worker_table(profile.workers), indent=2, top=1)
     if build.compile_seconds:
-        print_plainly(console, as_text(wording.compile_heading(build), "bold"), indent=2, top=1)
+        print_plainly(console, wording.compile_heading(build), "bold", indent=2, top=1)
         print_plainly(console, _phases(build, bars=console.is_terminal), indent=2)
     print_findings(profile.findings[:MAX_FINDINGS], console)
     if len(profile.findings) > MAX_FINDINGS:
         more = wording.counted(len(profile.findings) - MAX_FINDINGS, "smaller finding")
-        print_plainly(console, as_text(f"The reports have {more}."), top=1)
+        print_plainly(console, f"The reports have {more}.", top=1)
     predictors = build.process.predictors
     if len(predictors) > 1 or any(each.cache != cache_outcomes.OFF for each in predictors):
         print_plainly(console, _predictor_table(predictors), top=1)
     if build.tracing and build.tracing.breaks:
         print_plainly(console, _break_table(build.tracing), top=1)
-        print_plainly(console, as_text(wording.coverage(build.tracing)))
+        print_plainly(console, wording.coverage(build.tracing))
     is_slow = any(finding.kind != HAZARD and finding.is_compiling for finding in profile.findings)
     if is_slow and costly_passes(build):
         print_plainly(console, _pass_table(build), top=1)
     if is_slow and build.ops:
         print_plainly(console, _type_table(build), top=1)
         print_plainly(console, _series_table(build), top=1)
-        print_plainly(console, as_text(wording.OP_TIMES, "dim"))
+        print_plainly(console, wording.OP_TIMES, "dim")
     remarks = [f"Note: {note}." for note in profile.notes]
     if build.process.fixes_applied:
         remarks.insert(0, f"Fixes applied: {wording.fixes_applied(build.process)}.")
     if remarks:
-        print_plainly(console, as_text("\n".join(remarks), "dim"), top=1)
+        print_plainly(console, "\n".join(remarks), "dim", top=1)
 
 
 def print_location(directory: Path, console: Console) -> None:
@@ -115,9 +114,9 @@ def print_findings(findings: Sequence[Finding], console: Console) -> None:
         facts = (finding.rule, finding.seconds and wording.duration(finding.seconds), finding.phase)
         head += as_text("".join(f" · {fact}" for fact in facts if fact), "bold")
         print_plainly(console, head, top=1)
-        print_plainly(console, as_text(finding.title + "."), indent=3)
+        print_plainly(console, finding.title + ".", indent=3)
         if finding.culprit is not None:
-            print_plainly(console, as_text(str(finding.culprit), "cyan"), indent=3, top=1)
+            print_plainly(console, str(finding.culprit), "cyan", indent=3, top=1)
         if finding.source:
             print_plainly(console, _source(finding), indent=3)
         print_facts(_facts(finding), console)
@@ -127,14 +126,18 @@ def as_text(text: str, style: str = "") -> Text:
     return Text("\n".join(map(one_line, text.split("\n"))), style)
 
 
-def print_plainly(console: Console, thing: RenderableType, indent: int = 0, top: int = 0) -> None:
+def print_plainly(
+    console: Console, thing: RenderableType, style: str = "", indent: int = 0, top: int = 0
+) -> None:
     """Prints without the trailing spaces that rich pads with, which would litter a log file."""
-    padded = Padding(thing, (top, 0, 0, indent))
+    padded = Padding(
+        as_text(thing, style) if isinstance(thing, str) else thing, (top, 0, 0, indent)
+    )
     encoding = console.encoding
     for segments in console.render_lines(padded, pad=False):
         line = Text()
-        for text, style, _ in segments:
-            line.append(text.encode(encoding, "replace").decode(encoding), style)
+        for each in segments:
+            line.append(each.text.encode(encoding, "replace").decode(encoding), each.style)
         line.rstrip()
         console.print(line, soft_wrap=True)
 
@@ -163,9 +166,8 @@ def _startup(startup: Startup, console: Console) -> Group:
     for (name, seconds), until in zip(parts.items(), itertools.accumulate(parts.values())):
         mark, colour = next(marks), colours.get(name, "dim")
         bar.append(mark * (round(width * until / startup.seconds) - len(bar)), colour)
-        legend.append(
-            Text.assemble((mark, colour), as_text(f" {name} {wording.duration(seconds)}"))
-        )
+        label = as_text(f" {name} {wording.duration(seconds)}")
+        legend.append(Text.assemble((mark, colour), label))
     return Group(bar, Columns(legend, padding=(0, 3)))
 
 
@@ -202,9 +204,8 @@ def _predictor_table(predictors: Sequence[Predictor]) -> Table:
     rows = []
     for each in predictors[:MAX_ROWS]:
         times = each.create_seconds, next(iter(each.run_seconds), None)
-        rows.append(
-            (wording.model_name(each), *map(_time_cell, times), f"{each.runs:,}", each.cache)
-        )
+        name, runs = wording.model_name(each), f"{each.runs:,}"
+        rows.append((name, *map(_time_cell, times), runs, each.cache))
     return make_table(("Predictors", "making", "first run", "runs", "cache"), rows, (0, 4))
 
 
@@ -236,9 +237,8 @@ def _phases(build: Build, bars: bool) -> Table:
     inferring = build.infer_shape_seconds
     if inferring is not None:
         label = "infer-shape, within these" + (" (estimate)" if build.infer_shape_estimated else "")
-        table.add_row(
-            label, wording.duration(inferring), wording.share(inferring, total), style="dim"
-        )
+        cells = wording.duration(inferring), wording.share(inferring, total)
+        table.add_row(label, *cells, style="dim")
     return table
 
 
@@ -247,14 +247,11 @@ def _source(finding: Finding) -> Table:
     table.add_column(justify="right", style="yellow", no_wrap=True, min_width=7)
     table.add_column(justify="right", style="dim", no_wrap=True, min_width=6)
     table.add_column(overflow="fold")
-    texts = textwrap.dedent(
-        "\n".join(line.text.expandtabs(4).replace("\n", " ") for line in finding.source)
-    )
-    for line, text in zip(finding.source, texts.split("\n")):
+    for line in finding.dedented_source:
         blamed = finding.culprit is not None and line.number == finding.culprit.line
         seconds = wording.duration(line.seconds) if line.seconds else ""
         number = f"{'> ' if blamed else ''}{line.number}"
-        table.add_row(seconds, number, as_text(text, "bold" if blamed else ""))
+        table.add_row(seconds, number, as_text(line.text, "bold" if blamed else ""))
     return table
 
 
@@ -294,7 +291,7 @@ def _type_table(build: Build) -> Table:
 
 
 def _series_table(build: Build) -> Table:
-    """Has the user's longest loops too, since those are the ones that a log makes them suspect."""
+    """Returns the costliest series, and the user's longest loops, which a log puts in doubt."""
     own = [group for group in build.series[MAX_ROWS:] if not group.activity and group.growth]
     rows = []
     for group in build.series[:MAX_ROWS] + sorted(own, key=lambda group: -group.ops)[:OWN_ROWS]:

@@ -6,16 +6,15 @@ import pytest
 
 from analysis.test_startup import OWN, launched
 from profiler.analysis import analyse, detectors, wording
-from profiler.analysis.detectors.case import PRECEDENCES
+from profiler.analysis.detectors.case import PRECEDENCES, Threshold
 from profiler.analysis.detectors.detection import all_detectors
-from profiler.analysis.detectors.thresholds import Threshold
 from profiler.reports import html
 from profiler.reports.summary import summary
 from support import ROOT
 
 NEW_RULE = """
 from profiler.analysis.detectors.case import Precedence, detector
-from profiler.analysis.detectors.thresholds import Threshold
+from profiler.analysis.detectors.case import Threshold
 from profiler.analysis.findings import SLOW, Finding
 
 @detector(Precedence.CHORE)

@@ -7,7 +7,7 @@ import pytest
 import profiler
 from cache.trial import FIRST, as_if_verified, is_verified
 from cpp import served
-from profiler.analysis.detectors import thresholds
+from profiler.analysis.detectors.case import STAGE, STEP
 from sampling import any_time_meets
 
 pytestmark = pytest.mark.paddle("2.6", "3")
@@ -45,7 +45,7 @@ def test_each_predictor_has_a_row_with_what_the_cache_did(tmp_path, model):
 def test_a_slow_predictor_is_offered_the_cache_only_where_it_would_work(
     tmp_path, model, monkeypatch
 ):
-    any_time_meets(monkeypatch, thresholds.STAGE)
+    any_time_meets(monkeypatch, STAGE)
 
     def report(settings=lambda config: None, **options):
         def start():
@@ -61,7 +61,7 @@ def test_a_slow_predictor_is_offered_the_cache_only_where_it_would_work(
 
 
 def test_storing_and_loading_are_named_as_the_caches_work(tmp_path, model, monkeypatch):
-    any_time_meets(monkeypatch, thresholds.STEP)
+    any_time_meets(monkeypatch, STEP)
 
     def titles(**options):
         report = report_of(tmp_path / "o", lambda: served.start(served.config_of(model)), **options)

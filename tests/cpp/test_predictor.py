@@ -6,8 +6,8 @@ import numpy
 import pytest
 
 from paddle_compile_hooks.shared.known_stalls import ANY_START, MADE_AGAIN
-from profiler.analysis.detectors import thresholds
 from profiler.analysis.detectors.advice import remedy_for
+from profiler.analysis.detectors.case import REPEATED
 from sampling import any_time_meets
 from support import is_release
 
@@ -112,7 +112,7 @@ def test_a_clone_is_advised_only_where_it_saves_the_passes(served, record, eager
 
 
 def test_a_predictor_made_again_is_repeated_work(served, record, monkeypatch, tmp_path):
-    any_time_meets(monkeypatch, thresholds.REPEATED)
+    any_time_meets(monkeypatch, REPEATED)
     other = served.export(tmp_path / "other")
     with record() as seen:
         for path in (other, *[served.path] * 4):

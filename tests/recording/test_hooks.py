@@ -18,7 +18,7 @@ from paddle_compile_hooks.runtime import op_stacks
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.hook_table import POINTS, Point
 from profiler import reports
-from profiler.analysis.detectors import thresholds
+from profiler.analysis.detectors.case import RECURRING, REPEATED
 from sampling import any_time_meets
 from support import is_release
 
@@ -220,7 +220,7 @@ def test_loading_a_program_begins_compile_time(graph, record):
 
 
 def test_distinct_programs_of_one_size_are_no_recompile(graph, record, monkeypatch):
-    any_time_meets(monkeypatch, thresholds.RECURRING, thresholds.REPEATED)
+    any_time_meets(monkeypatch, RECURRING, REPEATED)
     with record() as seen:
         programs = {graph.static.Program(): None for _ in range(7)}
         for value, program in enumerate(programs):

@@ -3,7 +3,7 @@
 import numpy
 import pytest
 
-from profiler.analysis.detectors import thresholds
+from profiler.analysis.detectors.case import RECURRING, STALL
 from sampling import any_time_meets
 
 pytestmark = pytest.mark.paddle
@@ -12,7 +12,7 @@ FEED = {"x": numpy.ones((2, 4), "float32")}
 
 @pytest.fixture(autouse=True)
 def no_floors(monkeypatch):
-    any_time_meets(monkeypatch, thresholds.STALL, thresholds.RECURRING)
+    any_time_meets(monkeypatch, STALL, RECURRING)
 
 
 def recompiles(seen):

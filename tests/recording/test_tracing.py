@@ -5,7 +5,8 @@ import inspect
 import numpy as np
 import pytest
 
-from profiler.analysis.detectors import thresholds, unrolled
+from profiler.analysis.detectors import unrolled
+from profiler.analysis.detectors.case import RECURRING, REPEATED, STALL
 from profiler.analysis.tracing import _in_plain_words
 from profiler.compare.programs import sameness
 from sampling import any_time_meets
@@ -16,7 +17,7 @@ pytestmark = pytest.mark.paddle("2.6", "3")
 
 @pytest.fixture(autouse=True)
 def any_time_matters(monkeypatch):
-    any_time_meets(monkeypatch, thresholds.STALL, thresholds.RECURRING, thresholds.REPEATED)
+    any_time_meets(monkeypatch, STALL, RECURRING, REPEATED)
     monkeypatch.setattr(unrolled, "MIN_OPS", 20)
 
 

@@ -4,15 +4,42 @@ from __future__ import annotations
 
 import bisect
 import enum
+from dataclasses import dataclass
 from typing import Callable, Iterable, Iterator, Sequence
 
-from profiler.analysis.detectors.thresholds import RECURRING, RECURRING_REPEATS, REPEATED, Threshold
 from profiler.analysis.findings import Finding
 from profiler.analysis.model import Build
 from profiler.analysis.stacks.samples import grouped, heaviest, unit_of
 from profiler.analysis.time.intervals import Interval, between, seconds_in
 from profiler.analysis.time.slices import Activity, Slice
 from profiler.capture.model import Frame, Op, Span
+
+ALWAYS_SECONDS = 10  # so much is a finding, however small its share
+RECURRING_REPEATS = 4  # a training and an evaluation mode, each with a last batch, need three
+
+
+@dataclass
+class Threshold:
+    """How long a cause must take to be a finding. A rule takes one of those below, or makes one.
+
+    It needs both the seconds, and the share of the compile time or of the start.
+    """
+
+    seconds: float
+    share: float
+    of_start: bool = False
+
+    def least(self, compile_seconds: float, startup_seconds: float) -> float:
+        whole = startup_seconds if self.of_start else compile_seconds
+        return max(self.seconds, min(self.share * whole, ALWAYS_SECONDS))
+
+
+STALL = Threshold(0.25, 0.03)  # work that will outgrow the rest in a larger model
+REPEATED = Threshold(1, 0.1)  # work that is done again a few times
+RECURRING = Threshold(0.1, 0.03)  # the same, so often that it will go on
+STAGE = Threshold(0.5, 0.05)  # one timed part of a step of compiling
+STEP = Threshold(0.5, 0.1)  # a whole step of compiling
+DELAY = Threshold(1, 0.1, of_start=True)  # time before the first result that is not compiling
 
 
 class Case:

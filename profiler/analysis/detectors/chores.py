@@ -13,7 +13,6 @@ from paddle_compile_hooks.shared.known_stalls import (
 )
 from paddle_compile_hooks.shared.origins import LIBRARY, PADDLE, USER
 from profiler.analysis import wording
-from profiler.analysis.detectors import thresholds
 from profiler.analysis.detectors.advice import (
     FIX_ADVICE,
     can_apply,
@@ -22,8 +21,7 @@ from profiler.analysis.detectors.advice import (
     with_fix,
     with_known_stall,
 )
-from profiler.analysis.detectors.case import Case, Precedence, detector
-from profiler.analysis.detectors.thresholds import Threshold
+from profiler.analysis.detectors.case import DELAY, Case, Precedence, Threshold, detector
 from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.stacks.samples import grouped, heaviest, innermost, tally, user_site_in
 from profiler.analysis.time.intervals import cut, merged
@@ -86,7 +84,7 @@ def detect_collections(case: Case) -> Iterator[Finding]:
     groups = grouped(collecting, lambda each: (_collector_caller(each, case), each.is_compile_time))
     for (caller, is_compiling), slices in groups.items():
         slices = [each for each in slices if is_compiling or each.is_before_result]
-        if case.matters(slices, COLLECTING if is_compiling else thresholds.DELAY):
+        if case.matters(slices, COLLECTING if is_compiling else DELAY):
             finding = _collection_finding(caller, slices, case)
             is_paddles = caller is not None and caller.origin == PADDLE
             yield with_known_stall(finding, case.process, is_proved=True) if is_paddles else finding
@@ -130,7 +128,7 @@ def _collection_finding(caller: Frame | None, samples: list[Slice], case: Case) 
 def detect_filling(case: Case) -> Iterator[Finding]:
     starting = [each for each in case.unclaimed if each.is_before_result]
     filling = [each for each in starting if each.activity is Activity.FILLING]
-    if not case.matters(filling, thresholds.DELAY):
+    if not case.matters(filling, DELAY):
         return
     middle = filling[len(filling) // 2].start
     loader = user_site_in(

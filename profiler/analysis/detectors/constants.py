@@ -7,8 +7,7 @@ import operator
 from typing import Iterator
 
 from paddle_compile_hooks.shared.origins import PADDLE
-from profiler.analysis.detectors import thresholds
-from profiler.analysis.detectors.case import Case, Precedence, detector
+from profiler.analysis.detectors.case import DELAY, Case, Precedence, detector
 from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.paddle_facts import CONSTANT_OP, VALUE_NAME
 from profiler.analysis.stacks.activities import activity_of
@@ -45,7 +44,7 @@ def detect(case: Case) -> Iterator[Finding]:
         )
         running = (s for run in runs for s in between(run.start, run.end, case.unclaimed))
         slices = [*building.values(), *(s for s in running if is_weights or s.is_compile_time)]
-        if not case.matters(slices, thresholds.DELAY):
+        if not case.matters(slices, DELAY):
             continue
         name = _name_of(max(ops, key=_numbers_in), case)
         subject = f"The initializer of {name}" if is_weights else "An array"

@@ -7,10 +7,8 @@ from typing import Iterator, NamedTuple
 
 from paddle_compile_hooks.shared.records import LAZY_EXECUTOR
 from profiler.analysis import wording
-from profiler.analysis.detectors import thresholds
 from profiler.analysis.detectors.advice import executor_advice
-from profiler.analysis.detectors.case import Case, Precedence, detector
-from profiler.analysis.detectors.thresholds import RECURRING_REPEATS
+from profiler.analysis.detectors.case import RECURRING_REPEATS, STEP, Case, Precedence, detector
 from profiler.analysis.findings import REPEATED_WORK, SLOW, Finding, Plot
 from profiler.analysis.paddle_facts import EXECUTOR_CACHE_SIZE
 from profiler.analysis.stacks.samples import dominant_frame, grouped, heaviest
@@ -136,7 +134,7 @@ def detect_slow_first_runs(case: Case) -> Iterator[Finding]:
     ledger, process = case.build.ledger, case.process
     for span in first_compiles(case.build):
         slices = case.within([span])
-        if not case.matters(slices, thresholds.STEP):
+        if not case.matters(slices, STEP):
             continue
         run = first_run(span, slices, ledger)
         facts = [

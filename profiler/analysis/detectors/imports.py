@@ -7,8 +7,7 @@ from typing import Iterator, Sequence
 
 from profiler.analysis import wording
 from profiler.analysis.detectors.advice import is_in_paddlex, with_fix
-from profiler.analysis.detectors.case import Case, Precedence, detector
-from profiler.analysis.detectors.thresholds import DELAY, Threshold
+from profiler.analysis.detectors.case import DELAY, Case, Precedence, Threshold, detector
 from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.stacks.samples import heaviest, tally, user_site_in
 from profiler.analysis.time.imports import PADDLE_PACKAGE, Package

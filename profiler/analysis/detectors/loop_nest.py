@@ -8,9 +8,8 @@ from typing import Hashable, Iterator, NamedTuple, Sequence
 
 from paddle_compile_hooks.shared.origins import USER
 from profiler.analysis import wording
-from profiler.analysis.detectors import thresholds
 from profiler.analysis.detectors.advice import SCAN_ADVICE
-from profiler.analysis.detectors.case import Case, Precedence, detector
+from profiler.analysis.detectors.case import STALL, Case, Precedence, detector
 from profiler.analysis.detectors.loops import (
     MIN_READABLE,
     MIN_SIGHTINGS,
@@ -58,7 +57,7 @@ def detect(case: Case) -> Iterator[Finding]:
     owners = {key: _owner(stack, by_culprit) for key, stack in stacks.items()}
     claimed = grouped(case.samples, lambda sample: owners[id(sample.stack)])
     for culprit, group in by_culprit.items():
-        if case.matters(claimed.get(culprit, ()), thresholds.STALL):
+        if case.matters(claimed.get(culprit, ()), STALL):
             yield _finding(culprit, group, claimed[culprit])
 
 

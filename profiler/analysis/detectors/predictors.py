@@ -10,11 +10,9 @@ from paddle_compile_hooks.shared import cache_outcomes
 from paddle_compile_hooks.shared.known_stalls import ANY_START, MADE_AGAIN, READING_STAGES
 from paddle_compile_hooks.shared.records import FINISHED, PREDICTOR
 from profiler.analysis import wording
-from profiler.analysis.detectors import thresholds
 from profiler.analysis.detectors.advice import is_in_paddlex, remedy_for
-from profiler.analysis.detectors.case import Case, Precedence, detector
+from profiler.analysis.detectors.case import STEP, Case, Precedence, Threshold, detector
 from profiler.analysis.detectors.loops import line_that_repeats
-from profiler.analysis.detectors.thresholds import Threshold
 from profiler.analysis.findings import REPEATED_WORK, SLOW, Finding, Plot
 from profiler.analysis.stacks.samples import grouped, heaviest, tally
 from profiler.analysis.time.intervals import between, seconds_in
@@ -127,7 +125,7 @@ def detect_cache_work(case: Case) -> Iterator[Finding]:
     served = (each for each in case.process.predictors if each.cache_work)
     for words, predictors in grouped(served, _cache_work_for).items():
         slices = case.during(part for each in predictors for part in each.cache_work)
-        if case.matters(slices, thresholds.STEP):
+        if case.matters(slices, STEP):
             yield Finding(
                 kind=SLOW,
                 rule="cache",
@@ -151,7 +149,7 @@ def _cache_work_for(predictor: Predictor) -> CacheWork:
 def detect_slow(case: Case) -> Iterator[Finding]:
     """Finds the part of a predictor's start that no single pass or stage has claimed."""
     slices, made = _compiling(case.unclaimed), _making_spans(case)
-    if not made or not case.matters(slices, thresholds.STEP):
+    if not made or not case.matters(slices, STEP):
         return
     spent = tally((each.stage.label, each.seconds) for each in slices if each.stage)
     named = [f"{stage} {wording.duration(seconds)}" for stage, seconds in spent.items()]

@@ -8,9 +8,8 @@ from typing import Iterator
 from paddle_compile_hooks.shared.hook_table import GO_BETWEENS
 from paddle_compile_hooks.shared.origins import NATIVE, PADDLE
 from profiler.analysis import wording
-from profiler.analysis.detectors import thresholds
 from profiler.analysis.detectors.advice import SCAN_ADVICE
-from profiler.analysis.detectors.case import Case, Precedence, detector
+from profiler.analysis.detectors.case import STALL, Case, Precedence, detector
 from profiler.analysis.detectors.loops import (
     MIN_REPEATS,
     MOST,
@@ -41,14 +40,14 @@ def detect(case: Case) -> Iterator[Finding]:
         unseen = [each for each in case.during([whole]) if not each.stack]
         if sum(rescan.spent for rescan in rescans) >= MOST * seconds_in([*samples, *unseen]):
             samples += unseen
-        if case.matters(samples, thresholds.STALL):
+        if case.matters(samples, STALL):
             yield _finding(rescans, samples)
 
 
 def _follows_graph(case: Case, sizes: GraphSizes, rescan: Rescan) -> bool:
     if repeats_follow_graph(rescan.resized, rescan.largest, rescan.largest - rescan.smallest):
         return True
-    if rescan.end - rescan.start < case.least(thresholds.STALL):
+    if rescan.end - rescan.start < case.least(STALL):
         return False
     during = between(rescan.start, rescan.end, case.process.probes)
     stacks = (each.stack for each in between(rescan.start, rescan.end, case.samples))

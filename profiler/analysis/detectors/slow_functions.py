@@ -8,8 +8,7 @@ from typing import Iterator, Sequence
 from paddle_compile_hooks.shared.origins import LIBRARY, NATIVE, PADDLE, USER
 from profiler.analysis import wording
 from profiler.analysis.detectors.advice import SCALE_ADVICE
-from profiler.analysis.detectors.case import Case, Precedence, detector
-from profiler.analysis.detectors.thresholds import LONG_GAP_SECONDS, Threshold
+from profiler.analysis.detectors.case import Case, Precedence, Threshold, detector
 from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.paddle_facts import TO_STATIC_FOLDER
 from profiler.analysis.stacks.samples import (
@@ -21,6 +20,7 @@ from profiler.analysis.stacks.samples import (
     tally,
 )
 from profiler.analysis.time.intervals import cut, merged, seconds_in
+from profiler.analysis.time.ledger import LONG_GAP_SECONDS
 from profiler.analysis.time.slices import Activity, Phase, Slice
 from profiler.capture.model import CPP, Frame, Process, Stack
 

@@ -7,14 +7,13 @@ from typing import Iterator, Sequence
 from paddle_compile_hooks.shared.origins import NATIVE
 from paddle_compile_hooks.shared.records import STAGE_THAT_EXECUTES
 from profiler.analysis import wording
-from profiler.analysis.detectors import thresholds
 from profiler.analysis.detectors.advice import (
     SCALE_ADVICE,
     are_few,
     executor_advice,
     with_known_stall,
 )
-from profiler.analysis.detectors.case import Case, Precedence, detector
+from profiler.analysis.detectors.case import STAGE, Case, Precedence, detector
 from profiler.analysis.detectors.predictors import start_advice, with_cache_advice
 from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.paddle_facts import EXECUTOR_STAGE
@@ -30,7 +29,7 @@ def detect(case: Case) -> Iterator[Finding]:
     compiling = (each for each in case.unclaimed if each.is_compile_time)
     by_name = grouped(compiling, lambda each: each.stage.label if each.stage else None)
     for name, slices in by_name.items():
-        if name is not None and case.matters(slices, thresholds.STAGE):
+        if name is not None and case.matters(slices, STAGE):
             finding = stage_finding(Frame(CPP, 0, name, NATIVE), slices, case.process)
             yield with_cache_advice(finding, case)
 

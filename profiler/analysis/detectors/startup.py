@@ -9,8 +9,7 @@ from typing import Iterator, Sequence
 from paddle_compile_hooks.shared.origins import USER
 from profiler.analysis import wording
 from profiler.analysis.detectors.advice import enclosing_lines, is_in_paddlex
-from profiler.analysis.detectors.case import Case, Precedence, detector
-from profiler.analysis.detectors.thresholds import Threshold
+from profiler.analysis.detectors.case import Case, Precedence, Threshold, detector
 from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.stacks.activities import awaited_in
 from profiler.analysis.stacks.samples import (

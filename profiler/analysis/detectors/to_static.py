@@ -7,9 +7,15 @@ from typing import Iterator
 
 from paddle_compile_hooks.shared.records import CONVERSION, EXPORT, OWN_PHASE
 from profiler.analysis import wording
-from profiler.analysis.detectors import thresholds
 from profiler.analysis.detectors.advice import with_fix
-from profiler.analysis.detectors.case import Case, Precedence, detector
+from profiler.analysis.detectors.case import (
+    RECURRING_REPEATS,
+    STALL,
+    STEP,
+    Case,
+    Precedence,
+    detector,
+)
 from profiler.analysis.detectors.loops import line_that_repeats
 from profiler.analysis.findings import REPEATED_WORK, SLOW, Finding, Plot
 from profiler.analysis.stacks.samples import grouped, heaviest
@@ -110,7 +116,7 @@ def detect_translations_for_each_object(case: Case) -> Iterator[Finding]:
     for spans in grouped(frames, lambda span: span.detail.where).values():
         _, *again = (same[0] for same in grouped(spans, lambda span: span.detail.cache).values())
         slices = case.within(again)
-        if len(again) < thresholds.RECURRING_REPEATS or not case.matters(slices, thresholds.STEP):
+        if len(again) < RECURRING_REPEATS or not case.matters(slices, STEP):
             continue
         costs, site = case.costs(again), heaviest((span.site, 1) for span in again)
         yield Finding(
@@ -135,7 +141,7 @@ def detect_reconversions(case: Case) -> Iterator[Finding]:
     by_source = grouped(conversions, lambda span: span.detail.where)
     repeated = [spans for spans in by_source.values() if len(spans) > 1]
     again = [span for spans in repeated for span in spans[1:]]
-    if not case.matters(case.within(again), thresholds.STALL):
+    if not case.matters(case.within(again), STALL):
         return
     worst = max(repeated, key=len)
     total = len(again) + len(repeated)
@@ -168,7 +174,7 @@ def detect_graph_breaks(case: Case) -> Iterator[Finding]:
     slices = case.within(
         s for each in (tracing.breaks if tracing else ()) for s in each.translations
     )
-    if tracing is None or not case.matters(slices, thresholds.STEP):
+    if tracing is None or not case.matters(slices, STEP):
         return
     worst, count = tracing.breaks[0], sum(each.count for each in tracing.breaks)
     yield Finding(
@@ -188,7 +194,7 @@ def detect_graph_breaks(case: Case) -> Iterator[Finding]:
 def detect_translation(case: Case) -> Iterator[Finding]:
     translations = [span for span in case.process.spans if span.detail.by_sot]
     slices = case.within(translations)
-    if not case.matters(slices, thresholds.STEP):
+    if not case.matters(slices, STEP):
         return
     seconds, longest = max(zip(case.costs(translations), translations), key=lambda pair: pair[0])
     site = heaviest((span.site, span.seconds) for span in translations)

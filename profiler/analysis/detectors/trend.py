@@ -12,9 +12,8 @@ import statistics
 from typing import Iterator, NamedTuple, Sequence
 
 from profiler.analysis import rank_statistics, wording
-from profiler.analysis.detectors import thresholds
 from profiler.analysis.detectors.advice import SCALE_ADVICE
-from profiler.analysis.detectors.case import Case, Precedence, detector
+from profiler.analysis.detectors.case import STALL, Case, Precedence, detector
 from profiler.analysis.findings import SLOW, SUPERLINEAR, Finding, Plot
 from profiler.analysis.stacks.samples import grouped, heaviest, owners
 from profiler.analysis.time.intervals import cut, seconds_in
@@ -48,7 +47,7 @@ class Bin(NamedTuple):
 @detector(Precedence.SUPERLINEAR + 2)
 def detect(case: Case) -> Iterator[Finding]:
     for owned in grouped(zip(owners(case.samples), case.samples), lambda p: p[1].phase).values():
-        for culprit, samples in case.by_function(owned, thresholds.STALL):
+        for culprit, samples in case.by_function(owned, STALL):
             bins = _bins(case, samples)
             if bins and _time_between_ops_rises(bins) and _is_the_cause(bins):
                 yield _finding(culprit, bins, samples)

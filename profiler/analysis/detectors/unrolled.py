@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import Iterator, Sequence
 
 from profiler.analysis import wording
-from profiler.analysis.detectors import thresholds
-from profiler.analysis.detectors.case import Case, Precedence, detector
+from profiler.analysis.detectors.case import STALL, Case, Precedence, detector
 from profiler.analysis.findings import HAZARD, SLOW, Finding
 from profiler.analysis.paddle_facts import PARAMETER_OP
 from profiler.analysis.stacks.samples import grouped
@@ -57,7 +56,7 @@ def detect(case: Case) -> Iterator[Finding]:
             )
             later = "Each later pass, and the executor, pays for these ops again."
             finding = _finding(SLOW, title, loops, case, later, ADVICE)
-            if case.matters(finding.slices, thresholds.STALL):
+            if case.matters(finding.slices, STALL):
                 blamed += loops
                 yield finding
 

@@ -8,8 +8,7 @@ from typing import Iterator, Sequence
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.origins import LIBRARY, PADDLE, USER
 from profiler.analysis import wording
-from profiler.analysis.detectors import thresholds
-from profiler.analysis.detectors.case import Case, Precedence, detector
+from profiler.analysis.detectors.case import DELAY, Case, Precedence, detector
 from profiler.analysis.findings import SLOW, Finding
 from profiler.analysis.paddle_facts import READING_OP
 from profiler.analysis.stacks import activities
@@ -53,7 +52,7 @@ def detect(case: Case) -> Iterator[Finding]:
     watched = (each for each in waits if each.is_before_result or each.phase)
     by_line = grouped(watched, lambda each: innermost(without_worker(each.stack), USER, PADDLE))
     for line, slices in by_line.items():
-        if line is not None and case.matters(slices, thresholds.DELAY):
+        if line is not None and case.matters(slices, DELAY):
             yield finding_of(line, slices, case.process)
 
 

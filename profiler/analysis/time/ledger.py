@@ -8,7 +8,6 @@ from typing import Iterable, Iterator, Sequence
 
 from paddle_compile_hooks.shared.origins import NATIVE
 from paddle_compile_hooks.shared.records import BEFORE_PADDLE, IMPORT, PROFILER
-from profiler.analysis.detectors.thresholds import LONG_GAP_SECONDS
 from profiler.analysis.stacks import activities
 from profiler.analysis.stacks.samples import function_of, tally, without_our_frames
 from profiler.analysis.time import compiling, imports
@@ -18,6 +17,7 @@ from profiler.analysis.time.slices import COLLECTOR, WORKER, Activity, Phase, Sl
 from profiler.analysis.time.waits import waits_among, with_workers
 from profiler.capture.model import CPP, Frame, Process, Sample, Span, Stack
 
+LONG_GAP_SECONDS = 0.2  # between two ops; a shorter one is a part of building the next
 # An outermost function is no thread's if it has less time than both of these.
 TORN_SHARE, TORN_SECONDS = 0.02, 1.0
 

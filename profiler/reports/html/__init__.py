@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from html import escape
-from typing import Sequence
 
-from profiler.analysis.findings import SourceLine
 from profiler.analysis.model import Profile
 from profiler.analysis.stacks.call_tree import without_decorators
 from profiler.reports.colours import phase_colours, startup_colours
@@ -37,7 +35,6 @@ def render(profile: Profile) -> str:
         left_out=left_out,
         colours=colours,
         hues=hues,
-        dedented=_dedented,
         without_decorators=without_decorators,
         markdown=summary(profile),
         data={
@@ -58,8 +55,3 @@ def notebook(profile: Profile, text: str) -> str:
         f'onload="{escape(_PASS_ON_THEME)}" '
         f'style="width:100%;height:720px;border:0" srcdoc="{escape(render(profile))}"></iframe>'
     )
-
-
-def _dedented(lines: Sequence[SourceLine]) -> list[SourceLine]:
-    indents = [len(line.text) - len(line.text.lstrip()) for line in lines if line.text.strip()]
-    return [line._replace(text=line.text[min(indents, default=0) :]) for line in lines]
