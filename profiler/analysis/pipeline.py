@@ -6,6 +6,7 @@ import dataclasses
 
 from paddle_compile_hooks.shared.records import (
     FAILED,
+    FINISHED,
     KILLED,
     MAX_OPS,
     MAX_PREDICTORS,
@@ -42,7 +43,9 @@ def profile_of(processes: list[Process]) -> Profile:
     for build in builds:
         prefix = f"{build.label}: " if len(builds) > 1 else ""
         notes += [prefix + note for note in _gaps_in(build)]
-    complete = all(build.process.complete for build in builds)
+    # A server that stops in good order may end its workers with a signal.
+    is_in_order = ending_of(processes).kind == FINISHED and all(p.exit for p in builders)
+    complete = all(b.process.complete or (b.process.is_helper and is_in_order) for b in builds)
     return Profile(
         builds, _merged(builds), list(dict.fromkeys(notes)), complete, ending_of(processes)
     )

@@ -202,7 +202,8 @@ class Sidecar:
         if self._notice is not None:
             has_answered = job.predicted_at is not None and not job.is_predicting
             has_called_a_model = self._start_limit < LONGEST_START_SECONDS
-            self._notice.update(now, is_starting and not (has_answered or has_called_a_model))
+            is_ready = has_answered or has_called_a_model or self._sleeps.was_idle
+            self._notice.update(now, is_starting and not is_ready)
         may_compile_more = job.building or (job.has_predictors and is_starting)
         is_steady = now - job.changed_at > STEADY_SECONDS and not may_compile_more
         is_reporting = self._reporter is not None and self._reporter.is_alive()

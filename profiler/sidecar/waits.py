@@ -37,7 +37,7 @@ class Sleeps:
 
     def __init__(self, process: Process, emit: records.Emit) -> None:
         self.is_listening = False  # at the last sleep that was looked into
-        self._was_idle = False
+        self.was_idle = False  # at any time so far
         self._process = process
         self._ignored_ports: set[int] = set()
         self._asleep_since: int | None = None
@@ -77,13 +77,13 @@ class Sleeps:
         if sleep is not None and self._open is None:
             start, child = min(before.time + worked, now), self._process.newest_child(task)
             on_disk = sleep is Sleep.ON_A_DISK
-            self._open = records.Blocked(start, now, on_disk, child, is_listening=self._was_idle)
+            self._open = records.Blocked(start, now, on_disk, child, is_listening=self.was_idle)
         elif self._open is not None:
             self._open = self._open._replace(end=now)
         slept = max(self.asleep_seconds * 1e9, now - self._open.start) if self._open else 0
         if slept > WORTH_ASKING and not self._is_looked_into:
             self._look_into(task)
-        self._was_idle |= self.is_idle
+        self.was_idle |= self.is_idle
         self._last = _Look(now, task, awake)
 
     def close(self) -> None:
@@ -96,7 +96,7 @@ class Sleeps:
         assert self._open is not None
         kind, name = self._process.awaited_by(task)
         # A server that has closed its ports is shutting down, and its waits are no part of a start.
-        self.is_listening = self._was_idle or bool(
+        self.is_listening = self.was_idle or bool(
             self._process.listening_sockets() - self._ignored_ports
         )
         self._is_looked_into = True

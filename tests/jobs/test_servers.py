@@ -52,7 +52,7 @@ def test_each_worker_of_gunicorn_is_in_the_report(jobs, options):
     assert {process.pid for process in answering} == workers and len(workers) == 2
     assert all(process.predictors[0].model.endswith("net.json") for process in answering)
     report = jobs.report()
-    assert (done.returncode, report["ending"]) == (0, "finished")
+    assert (done.returncode, report["ending"], report["complete"]) == (0, "finished", True)
     assert len(report["processes"]) == 2 + len(options)
     assert not {"waiting", "hang"} & {finding["rule"] for finding in report["findings"]}
 
