@@ -35,9 +35,7 @@ def _ending(process: Process) -> Ending:
         )
     if ended is not None and (ended.status or ended.pid == process.pid):
         return _from_status(ended.status)
-    if (
-        ended is not None and process.is_helper
-    ):  # a server that stops in good order ends its workers
+    if ended is not None and process.is_helper:  # a server in good order ends its workers
         return Ending(records.FINISHED)
     return Ending(process.ending)
 

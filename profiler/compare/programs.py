@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import itertools
 import re
 from typing import NamedTuple, Sequence
@@ -10,6 +9,7 @@ from typing import NamedTuple, Sequence
 from paddle_compile_hooks.shared.records import ARBITRARY, FINISHED
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.ops.graph import in_program_order
+from profiler.analysis.stacks.samples import grouped
 from profiler.analysis.time.slices import Phase
 from profiler.analysis.wording import counted
 from profiler.capture.model import Op
@@ -73,11 +73,10 @@ def _why_not_comparable(build: Build) -> str | None:
 
 def _programs(build: Build) -> list[list[Op]]:
     """The ops of each program, without the feeds and fetches that the executor adds."""
-    programs = collections.defaultdict(list)
-    for op in in_program_order(build.ops, build.process):
-        if Phase.of(op.span) is not Phase.EXECUTOR:
-            programs[op.program].append(_sorted(op) if _UNORDERED.fullmatch(op.type) else op)
-    return list(programs.values())
+    in_order = in_program_order(build.ops, build.process)
+    own = (op for op in in_order if Phase.of(op.span) is not Phase.EXECUTOR)
+    ops = (_sorted(op) if _UNORDERED.fullmatch(op.type) else op for op in own)
+    return list(grouped(ops, lambda op: op.program).values())
 
 
 def _sorted(op: Op) -> Op:

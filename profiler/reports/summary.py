@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any, Iterable, Sequence
 
-from profiler.analysis.findings import fields_of, frame_json
+from profiler.analysis.findings import fields_of
 from profiler.analysis.model import Build, FirstRun, OpGroup, Profile, Startup, Tracing
 from profiler.analysis.time.imports import Package
 from profiler.capture.model import Predictor
@@ -83,7 +83,7 @@ def _imports(roots: list[Package]) -> list[dict[str, Any]]:
     rows: dict[str, dict[str, Any]] = {}
     pending: list[tuple[Package, tuple[str, ...]]] = [(root, ()) for root in roots]
     for package, importers in pending:
-        first = {"site": frame_json(package.site), "imported_by": package.importer}
+        first = fields_of(package, "site", imported_by=package.importer)
         empty = {"package": package.name, "seconds": 0, "own_seconds": 0, **first}
         row = rows.setdefault(package.name, empty)
         row["seconds"] += 0 if package.name in importers else package.seconds

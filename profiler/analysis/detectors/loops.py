@@ -13,7 +13,7 @@ from paddle_compile_hooks.shared.origins import PADDLE, USER
 from profiler.analysis import rank_statistics
 from profiler.analysis.detectors.case import Case
 from profiler.analysis.paddle_facts import GRAPH_IN_SOURCE, NOUNS, OP_CONTAINERS, RANGE_OF_OPS
-from profiler.analysis.stacks.samples import heaviest
+from profiler.analysis.stacks.samples import grouped, heaviest
 from profiler.analysis.time.intervals import between
 from profiler.capture.model import Frame, Loop, Probe, Span
 
@@ -172,12 +172,8 @@ def line_that_repeats(case: Case, spans: Sequence[Span]) -> Frame | None:
     seen = (between(span.start, span.end, case.process.probes) for span in spans)
     # A probe near a call's edge may have read the iteration before.
     middles = [probes[len(probes) // 2] for probes in seen if probes]
-    sightings = collections.defaultdict(list)
-    for probe in middles:
-        for loop in probe.loops:
-            if loop.frame.origin == USER:
-                sightings[loop.frame].append(loop)
-    for loops in reversed(list(sightings.values())):
+    users = (loop for probe in middles for loop in probe.loops if loop.frame.origin == USER)
+    for loops in reversed(list(grouped(users, lambda loop: loop.frame).values())):
         is_counted = loops[0].position is not None  # a `while` is not
         iterations = len({loop.position for loop in loops}) if is_counted else len(loops)
         if iterations > max(1, len(middles) / 2):

@@ -38,6 +38,7 @@ def tally(weighted: Iterable[tuple[Key, float]]) -> dict[Key, float]:
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Returns the items of each key. A key that has none gives an empty list."""
     groups = collections.defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import collections
-from typing import Dict, Iterable, Iterator, List, NamedTuple, Optional
+from typing import Dict, Iterator, List, NamedTuple, Optional
 
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.origins import PADDLE
 from profiler.analysis.paddle_facts import PHASE_OF_FUNCTION
+from profiler.analysis.stacks.samples import grouped
 from profiler.analysis.time.intervals import Piece, merged, overlay
 from profiler.analysis.time.slices import Activity, Phase
 from profiler.capture.model import Process, Span, Stack
@@ -20,13 +20,6 @@ class _Event(NamedTuple):
     end: float
     final: bool = False  # as in dynamic mode: only the event itself is compiling
     step: bool = False  # training has begun
-
-
-def children_of(spans: Iterable[Span]) -> Children:
-    children: Children = collections.defaultdict(list)
-    for span in spans:
-        children[span.parent].append(span)
-    return children
 
 
 def family(span: Span, children: Children) -> Iterator[Span]:
@@ -64,11 +57,8 @@ def span_pieces(process: Process, children: Children) -> list[Piece]:
     Where threads overlap, the last piece counts. That is a run or a stage that compiles, or else
     one that executes; and among equals, the span that began last.
     """
-    threads = collections.defaultdict(list)
-    for span in process.spans:
-        threads[span.thread].append(span)
     pieces = []
-    for spans in threads.values():
+    for spans in grouped(process.spans, lambda span: span.thread).values():
         timed = [piece for span in spans for piece in _timed_in(span, children)]
         layers = overlay([(span.start, span.end, span) for span in spans], timed)
         pieces += [(start, end, (span, work)) for start, end, span, work in layers if span]

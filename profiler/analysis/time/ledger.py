@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import bisect
-import collections
 from typing import Iterable, Iterator, Sequence
 
 from paddle_compile_hooks.shared.origins import NATIVE
 from paddle_compile_hooks.shared.records import BEFORE_PADDLE, IMPORT, PROFILER
 from profiler.analysis.stacks import activities
-from profiler.analysis.stacks.samples import function_of, tally, without_our_frames
+from profiler.analysis.stacks.samples import function_of, grouped, tally, without_our_frames
 from profiler.analysis.time import compiling, imports
 from profiler.analysis.time.first_result import first_result, long_gaps, next_result_seconds
 from profiler.analysis.time.intervals import Piece, merged, overlay, without
@@ -28,7 +27,7 @@ class Ledger:
     """The slices cover the time from the launch to the end once, but for a notebook's pauses."""
 
     def __init__(self, process: Process) -> None:
-        self.children = compiling.children_of(process.spans)
+        self.children = grouped(process.spans, lambda span: span.parent)
         samples = with_workers(_clean_samples(process), process)
         waits = list(waits_among(samples, process))
         idle = merged(wait[:2] for wait in waits if wait[2][0] is Activity.IDLE)
@@ -36,9 +35,7 @@ class Ledger:
         self.next_seconds = next_result_seconds(process, self.result_at)
         self.slices = list(self._sweep(process, samples, waits))
         self.compiling = [each for each in self.slices if each.is_compile_time]
-        self._by_span = collections.defaultdict(list)
-        for each in self.slices:
-            self._by_span[each.span and each.span.id].append(each)
+        self._by_span = grouped(self.slices, lambda each: each.span and each.span.id)
 
     def within(self, spans: Iterable[Span]) -> list[Slice]:
         """Returns the slices of some spans, and of all that these call."""
