@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
+import hashlib
 import pkgutil
 import sysconfig
 from pathlib import Path
@@ -74,6 +75,11 @@ def pushed(stack: Stack, frame: Frame) -> Stack:
                 frame = stack[depth]._replace(line=frame.line)
                 return (*stack[:-1], frame) if depth == len(stack) - 1 else (*stack, frame)
     return (*stack, frame)
+
+
+def digest_of(text: str) -> str:
+    """Returns what stands for a string. A short one can be guessed, so the writer adds a salt."""
+    return hashlib.sha1(text.encode("utf-8", "replace")).hexdigest()[:8]
 
 
 def is_standard(frame: Frame) -> bool:

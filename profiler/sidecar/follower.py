@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Iterator
 
 from paddle_compile_hooks.shared import records
-from paddle_compile_hooks.shared.origins import USER, Origins
+from paddle_compile_hooks.shared.origins import USER
 from profiler.capture.record_file import RecordFile
+from profiler.capture.symbols import SymbolTable
 from profiler.errors import ProfilerError
 from profiler.sidecar.pyspy import RawSample
 from profiler.system import Process
@@ -21,13 +22,12 @@ class Follower:
     """The state of the job, as of the last `catch_up`."""
 
     def __init__(self, folder: Path) -> None:
-        self.origins = Origins()
+        self.symbols = SymbolTable()
+        self.origins = self.symbols.origins
         self.python = ""
         self.rank: int | None = None
-        self.paddle_root: str | None = None
         self._in_python = False
-        self.first_built_at: float | None = None
-        self.ended = False
+        self.has_built = self.ended = False
         self.ops = 0
         self.last_op: str | None = None
         self.changed_at = time.monotonic()  # when the job last made progress
@@ -37,7 +37,7 @@ class Follower:
         self.predicted_at: float | None = None  # the last news of a pipeline that has begun to run
         self._predicting: set[int] = set()
         self.endless: records.Unrolled | None = None
-        self.cells: list[records.Cell] = []
+        self.cells = 0
         self.sites: dict[int, records.Location] = {}
         self.lines_named: list[tuple[str, int]] = []  # for the caller to empty
         self._file = RecordFile(folder / records.JOB_FILE, (records.Ops, records.Rewired))
@@ -127,7 +127,8 @@ class Follower:
 
     def _read_cells(self, cell: records.Cell) -> None:
         """Puts their text where Python looks for source, as IPython does in the job."""
-        self.cells.append(cell)
+        self.cells += 1
+        self.symbols.add_cell(cell)
         self._cell_file = self._cell_file or RecordFile(Path(cell.texts))
         with contextlib.suppress(ProfilerError):  # the job has ended
             for source in self._cell_file.read():
@@ -141,10 +142,10 @@ class Follower:
 
     def _apply(self, record: records.Record) -> None:
         if isinstance(record, records.Process):
-            self.origins = record.origins
+            self.origins = self.symbols.origins = record.origins
             self.rank, self.python = record.rank, record.python or ""
         elif isinstance(record, records.Paddle):
-            self.paddle_root, self.changed_at = record.root, time.monotonic()
+            self.origins.paddle_root, self.changed_at = record.root, time.monotonic()
         elif isinstance(record, records.Thread):
             self.first_thread = self.first_thread or record
             self._switch(record.time, record.id)
@@ -152,8 +153,7 @@ class Follower:
         elif isinstance(record, records.Progress):
             self.changed_at = max(self.changed_at, record.time / 1e9)
             self._in_python, self.ops, self.last_op = record.building, record.ops, record.last_op
-            if self.first_built_at is None and (record.building or record.ops or record.spans):
-                self.first_built_at = record.time
+            self.has_built |= bool(record.building or record.ops or record.spans)
         elif isinstance(record, records.Begin):
             self._open_spans[record.span] = ": ".join(dict.fromkeys((record.phase, record.label)))
         elif isinstance(record, records.Finish):

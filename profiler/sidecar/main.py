@@ -38,9 +38,7 @@ LONGEST_START_SECONDS = 1800
 AFTER_A_MODEL_CALL_SECONDS = 20
 LINGER_SECONDS = 0.5  # a first call's stages come in a row, and py-spy takes a while to start
 STEADY_SECONDS = 5
-HANG_SECONDS = (
-    15  # of standstill, before the job is analysed for a hang; it grows with each analysis
-)
+HANG_SECONDS = 15  # of standstill, before the job is analysed for a hang; it grows each time
 FULL_RATE_SECONDS = 120  # then the rate falls, so that a stall of hours leaves a small capture
 LOWEST_RATE = 2
 
@@ -180,7 +178,7 @@ class Sidecar:
     def _catch_up(self) -> None:
         self._job.catch_up()
         self._job.check_thread(self._process)
-        known, self._cells = self._cells, len(self._job.cells)
+        known, self._cells = self._cells, self._job.cells
         if self._cells and not known:
             self._sleeps.ignore_open_ports()
         if self._loops and self._cells > known:  # it may have met a cell before its text came
@@ -238,7 +236,7 @@ class Sidecar:
         """Whether a new report is due. A little compiling after each epoch calls for none."""
         reported = self._reported_seconds
         if reported is None:
-            return self._job.first_built_at is not None
+            return self._job.has_built
         return self._building_seconds > 2 * reported + STEADY_SECONDS
 
     def _sample(self, wanted: bool, rate: int) -> None:

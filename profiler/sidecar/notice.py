@@ -21,7 +21,7 @@ from profiler.analysis.stacks.samples import (
 )
 from profiler.analysis.time.slices import Slice
 from profiler.capture.model import Frame, Loop
-from profiler.capture.symbols import SymbolTable, pushed
+from profiler.capture.symbols import pushed
 from profiler.reports.escaping import one_line
 from profiler.sidecar.follower import Follower
 from profiler.sidecar.forecast import Forecast, Forecaster
@@ -40,13 +40,13 @@ LONGEST_PAUSE_SECONDS = 600
 
 
 class Notice:
+    """Speaks on standard error while the job stalls, in lines or with a progress bar."""
+
     def __init__(self, job: Follower, process: Process) -> None:
         self._job = job
         self._process = process
         self._silence: float = SLOW_START_SECONDS  # that is worth a word on the steps
         self._next_count = 0.0
-        self._symbols = SymbolTable()
-        self._symbols.origins = job.origins
         self._forecaster = Forecaster()
         self._samples: list[RawSample] = []
         self._bar: Progress | None = None
@@ -54,44 +54,32 @@ class Notice:
         self._stall_start: float | None = None
         self._next_line = self._pause = 0.0
         self._warned_of: int | None = None
-        self._cells_known = 0
 
     def saw_samples(self, samples: list[RawSample]) -> None:
         self._samples = samples
 
     def saw_loops(self, now: float, running: list[RunningLoop]) -> None:
-        locate = self._symbols.located
+        locate = self._job.symbols.located
         loops = [Loop(locate(r.file, r.line, r.function), r.last_line, *r[4:]) for r in running]
         self._forecaster.observe(now, loops)
 
     def update(self, now: float, is_starting: bool) -> None:
-        job = self._job
-        self._symbols.origins.paddle_root = job.paddle_root
-        for cell in job.cells[self._cells_known :]:
-            self._symbols.add_cell(cell)
-        self._cells_known = len(job.cells)
-        if (
-            job.endless
-            and job.endless.iterations >= ENDLESS_ITERATIONS
-            and job.endless.id != self._warned_of
-        ):
-            self._warn_of(job.endless)
+        job, loop = self._job, self._job.endless
+        if loop and loop.iterations >= ENDLESS_ITERATIONS and loop.id != self._warned_of:
+            self._warn_of(loop)
         if job.has_result and not job.is_paused and now >= self._next_count:
             self._next_count = now + 1
             self._count_steps()
         if self._stall_start != job.changed_at:
             self.clear()
-        if job.is_paused or not (job.building or (is_starting and job.paddle_root)):
+        if job.is_paused or not (job.building or (is_starting and job.origins.paddle_root)):
             return
         if now - job.changed_at < (STALL_SECONDS if job.building else SLOW_START_SECONDS):
             return
         forecast = self._forecaster.forecast(since=job.changed_at)
         if self._stall_start is None:
-            self._stall_start, self._next_line, self._pause = (
-                job.changed_at,
-                now,
-                FIRST_PAUSE_SECONDS,
-            )
+            self._stall_start = job.changed_at
+            self._next_line, self._pause = now, FIRST_PAUSE_SECONDS
         # With --native, the samples of a stall come some seconds after its start.
         is_placed = forecast or self._recent_samples() or now - job.changed_at > 3 * STALL_SECONDS
         if now >= self._next_line and self._bar is None and is_placed:
@@ -120,7 +108,7 @@ class Notice:
             self._say(f"the job prints nothing, but it has not hung: {done}")
 
     def _warn_of(self, loop: records.Unrolled) -> None:
-        self._warned_of, site = loop.id, self._symbols.located(*self._job.sites[loop.site])
+        self._warned_of, site = loop.id, self._job.symbols.located(*self._job.sites[loop.site])
         so_far = f"{loop.iterations:,} iterations and {self._job.ops:,} ops so far"
         self._say(f"the loop at {site} will never end ({so_far}). {ENDLESS_CAUSE} {ENDLESS_ADVICE}")
 
@@ -164,7 +152,7 @@ class Notice:
         for raw in self._recent_samples():
             stack: tuple[Frame, ...] = ()
             for site in raw.stack:
-                stack = pushed(stack, self._symbols.located(*site))
+                stack = pushed(stack, self._job.symbols.located(*site))
             samples.append(Slice(raw.start / 1e9, raw.end / 1e9, without_our_frames(stack)))
         return samples
 

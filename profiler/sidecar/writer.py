@@ -16,8 +16,8 @@ from profiler.analysis.stacks.samples import is_import
 from profiler.capture.model import Frame
 from profiler.capture.record_file import RecordFile
 from profiler.capture.source_masking import CONTEXT_LINES, Source
+from profiler.capture.symbols import digest_of
 from profiler.sidecar.loops import RunningLoop
-from profiler.sidecar.loops.objects import digest_of
 from profiler.sidecar.loops.sources import namesakes_in
 from profiler.sidecar.pyspy import RawSample
 

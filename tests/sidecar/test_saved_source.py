@@ -5,6 +5,7 @@ import pytest
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.origins import Origins
 from profiler.capture.record_file import RecordFile
+from profiler.sidecar.follower import Follower
 from profiler.sidecar.pyspy import RawSample
 from profiler.sidecar.writer import Writer
 
@@ -35,3 +36,21 @@ def test_only_a_brief_line_of_a_librarys_import_is_left_out(
     written = RecordFile(tmp_path / records.SIDECAR_FILE).read()
     sources = [record.lines for record in written if isinstance(record, records.Source)]
     assert sources == [{"1": "work()"}] * is_saved
+
+
+def test_a_paddle_built_from_source_is_known_with_no_live_notice(tmp_path):
+    file = tmp_path / "build" / "paddle" / "clip.py"
+    file.parent.mkdir(parents=True)
+    file.write_text('scope("gradient clipping")\n')
+    header = records.Process(records.FORMAT, "1", None, "host", 1, None, [], str(tmp_path), 0)
+    paddle = records.Paddle("0.0.0", str(file.parent), [], None)
+    records.append(str(tmp_path / records.JOB_FILE), [header, paddle])
+    job = Follower(tmp_path)
+    job.catch_up()
+    writer = Writer(tmp_path, job.origins)
+
+    writer.save_source(str(file), 1)
+    writer.flush()
+
+    [source] = RecordFile(tmp_path / records.SIDECAR_FILE).read()
+    assert source.lines == {"1": 'scope("gradient clipping")'}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import hashlib
 import math
 import re
 import statistics
@@ -16,6 +15,7 @@ from profiler.analysis.paddle_facts import GRAPH_IN_SOURCE, NOUNS, OP_CONTAINERS
 from profiler.analysis.stacks.samples import grouped, heaviest
 from profiler.analysis.time.intervals import between
 from profiler.capture.model import Frame, Loop, Probe, Span
+from profiler.capture.symbols import digest_of
 
 Sighting = Tuple[float, Loop]  # a probe's time, and the loop in it
 
@@ -78,9 +78,7 @@ class GraphSizes:
             return False
         if self._name_digests is None:
             names = {name for op in self._case.build.ops for name in op.inputs + op.outputs}
-            self._name_digests = {
-                hashlib.sha1(name.encode("utf-8", "replace")).hexdigest()[:8] for name in names
-            }
+            self._name_digests = set(map(digest_of, names))
         return loop.name_digest in self._name_digests
 
     def _is_count(self, time: float, loop: Loop) -> bool:

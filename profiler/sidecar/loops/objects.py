@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
 import struct
 from array import array
 from typing import Callable, NamedTuple
 
+from profiler.capture.symbols import digest_of
 from profiler.sidecar.loops import layouts
 from profiler.sidecar.loops.layouts import BODY, VERSION, WORD
 
@@ -84,11 +84,6 @@ UNKNOWN = Progress()
 def most_telling(items: list[Item | None]) -> Item | None:
     """Picks the first item of a type that is not built in, or else the first item."""
     return min(filter(None, items), key=lambda item: item.builtin, default=None)
-
-
-def digest_of(text: str) -> str:
-    """Returns what stands for a string. A short one can be guessed, so the writer adds a salt."""
-    return hashlib.sha1(text.encode("utf-8", "replace")).hexdigest()[:8]
 
 
 class Objects:
