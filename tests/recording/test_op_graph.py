@@ -145,7 +145,7 @@ def test_ops_are_found_without_paddles_private_counter(graph, record, monkeypatc
 
 
 def test_a_large_constant_is_told_from_another_without_its_text(graph, record):
-    values = numpy.arange(2000, dtype="float32")
+    values = numpy.arange(20_000, dtype="float32")
     with record() as seen:
         for last in 1, 1, 2:
             values[-1] = last
@@ -153,4 +153,4 @@ def test_a_large_constant_is_told_from_another_without_its_text(graph, record):
 
     texts = [op.attributes for op in seen.build.ops if "assign_value" in op.type]
     assert texts[0] == texts[1] != texts[2]
-    assert "2000 numbers" in texts[0]
+    assert "20000 numbers" in texts[0]

@@ -56,12 +56,13 @@ class Table(NamedTuple):
     wraps: bool  # a negative id counts from the end
 
     def height_in(self, feed: Feed, sizes: Sizes) -> int:
-        name, axis, height, is_computed, _, _ = self
-        if is_computed:
-            return height if sizes.are_as_declared(feed) else _UNBOUNDED
-        shape = shape_of(feed[name]) if name in feed else sizes.stored.get(name, ())
+        if self.is_computed:
+            return self.height if sizes.are_as_declared(feed) else _UNBOUNDED
+        if self.name not in feed and self.name not in sizes.stored:
+            return self.height
+        shape = shape_of(feed[self.name]) if self.name in feed else sizes.stored[self.name]
         # Paddle 3 lets any index into an empty tensor.
-        return (shape[axis] or _UNBOUNDED) if axis < len(shape) else height
+        return (shape[self.axis] or _UNBOUNDED) if self.axis < len(shape) else self.height
 
 
 class Lookup(NamedTuple):

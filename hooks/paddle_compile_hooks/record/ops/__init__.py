@@ -8,7 +8,7 @@ from typing import Any
 
 from paddle_compile_hooks.shared import capabilities
 
-MOST_LISTED_NUMBERS = 1000
+MOST_LISTED_NUMBERS = 10_000
 
 
 class Scopes:
@@ -28,9 +28,10 @@ class Scopes:
         return self._path
 
 
-def summary(values: list[Any]) -> object:
+def summary(values: Any) -> object:
     """Returns a long list of numbers as its length and checksum, since its text takes seconds."""
-    if len(values) <= MOST_LISTED_NUMBERS or not isinstance(values[0], (int, float)):
+    is_long = isinstance(values, list) and len(values) > MOST_LISTED_NUMBERS
+    if not is_long or not isinstance(values[0], (int, float)):
         return values
     # Later versions of `marshal` write equal lists differently.
     return f"{len(values)} numbers, checksum {binascii.crc32(marshal.dumps(values, 2))}"

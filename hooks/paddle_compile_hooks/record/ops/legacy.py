@@ -176,8 +176,9 @@ class LegacyOps:
 
 def attributes_of(desc: Any) -> str:
     """Returns an op's attributes as text, but for its blocks, whose ops are recorded in turn."""
-    names = sorted(set(desc.attr_names()) - _NO_SETTINGS)
-    values = ((name, desc.attr(name)) for name in names if "block" not in name)
-    return ",".join(
-        [f"{name}:{(summary(value) if type(value) is list else value)!r}" for name, value in values]
-    )
+    texts = []
+    for name in sorted(set(desc.attr_names()) - _NO_SETTINGS):
+        if "block" not in name:
+            value = summary(desc.attr(name)) if "values" in name else desc.attr(name)
+            texts.append(f"{name}:{value!r}")
+    return ",".join(texts)

@@ -37,6 +37,7 @@ Form = Tuple[str, Sequence[Optional[int]], int]  # an op's type, its tensors and
 
 MAX_RECENT_BLOCKS = 16
 MAX_FORMS, MAX_FORM_LENGTH = 1000, 2000
+SLOW_OP = 200_000  # nanoseconds; a large constant takes many times as long to build
 _UNKNOWN = (sys.maxsize, 0)
 
 _TENSOR = re.compile(r"[\w.]*(?:tensor|selectedrows)<((?:-?\d+x)*)(\w+)>")
@@ -248,11 +249,11 @@ class PirReader:
         results = results or op.results()
         inputs = [value.hash() for value in op.operands_source()]
         outputs = [value.hash() for value in results]
+        start, spent, site, span, scope = making
         # Printing is several times quicker than asking for the attributes. Most texts recur.
-        text = _large_constant(op) if op.has_attr("values") else None
+        text = _large_constant(op) if spent > SLOW_OP and op.has_attr("values") else None
         printed = text or ("" if op.num_regions() else str(op))
         kind, tensors, attributes = self._forms.get(printed) or self._form(op, printed, results)
-        start, spent, site, span, scope = making
         inferring = (self._inference_of(number) or None) if self._inference_of else None
         row = records.Op(
             number, kind, start, spent, inferring, block_number, size, site, span, scope, inputs,
