@@ -9,26 +9,19 @@ from paddle_compile_hooks.record.recorder import Recorder
 from paddle_compile_hooks.shared import records
 
 
-class FixLog:
+def log_fixes(recorder: Recorder) -> None:
     """Looks before each flush: at any time the script may apply a fix, or one may differ."""
+    written: list[records.Record] = []
 
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
-        self._written: list[records.Record] = []
-        recorder.on_restart.append(self._start)
-        self._start()
-
-    def _start(self) -> None:
-        self._written = []
-        self._recorder.journal.before_flush.append(self._write_news)
-
-    def _write_news(self) -> None:
+    def write_news() -> None:
         state = list(_state())
-        if state != self._written:
-            for record in state:
-                if record not in self._written:
-                    self._recorder.emit(record)
-            self._written = state
+        for record in state:
+            if record not in written:
+                recorder.emit(record)
+        written[:] = state
+
+    recorder.journal.before_flush.append(write_news)
+    recorder.on_restart.append(written.clear)
 
 
 def _state() -> Iterator[records.Record]:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Callable, Iterator
 
 from paddle_compile_hooks.accelerate import fixes, installing
 from paddle_compile_hooks.record import exits, hazards, notebook, points, stages
-from paddle_compile_hooks.record.fix_log import FixLog
+from paddle_compile_hooks.record.fix_log import log_fixes
 from paddle_compile_hooks.record.gc_timer import GcTimer
 from paddle_compile_hooks.record.import_timer import ImportLog
 from paddle_compile_hooks.record.inprocess_sampler import InProcessSampler
@@ -222,7 +222,7 @@ class Session:
             hide_our_frames(hooks.patches)
         with faults.contained("applying the fixes"):
             installing.install(options.fixes, hooks, options.cpp)
-            FixLog(self.recorder)
+            log_fixes(self.recorder)
         with hooks.installing("starting the hazard checks"):
             watch = hazards.Watch(hooks, self._hazard, options.gpu_arch)
             self.recorder.on_ending.append(watch.flush)

@@ -111,13 +111,18 @@ class Watch:
     def _seeing_pruned(self, update_feed: Function) -> Function:
         """Wraps the class method that gets the pruned program, before any of its ops runs."""
 
-        def leave(args: Arguments, feed: Any, error: BaseException | None) -> None:
+        def enter(args: Arguments, kwargs: Keywords) -> _Step | None:
             step = self._awaiting_pruning.pop(threading.get_ident(), None)
-            if step is not None and error is None:
-                step.given, step.feed = args[0], feed
+            if step is not None:
+                step.given = args[0]
+            return step
+
+        def leave(step: _Step, feed: Any, error: BaseException | None) -> None:
+            if error is None:
+                step.feed = feed
                 self._check(step)
 
-        return staticmethod(around(update_feed, PART, lambda args, _: args, leave))
+        return staticmethod(around(update_feed, PART, enter, leave))
 
     def _check(self, step: _Step) -> None:
         given, program = step.given, _program_of(step.given)
