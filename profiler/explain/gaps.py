@@ -205,11 +205,11 @@ _DAYS_BEFORE_MONTH = (0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334)
 def seconds_between(before: Match[str], after: Match[str]) -> float:
     """Returns the time between two stamps, which have no year, or 0 if it runs backwards."""
     days = 0
-    if before.group("month", "day") != after.group("month", "day"):
+    if before["day"] != after["day"] or before["month"] != after["month"]:
         days = (_day_of_year(after) - _day_of_year(before)) % 365
         days += _day_of_year(before) == 60 and before["day"] == "29"  # as 1 March is the 60th too
-    seconds = days * 86400 + _time_of_day(after["time"]) - _time_of_day(before["time"])
-    return max(round(seconds, 6), 0.0) if days < 180 else 0.0
+    passed = _microseconds(after["time"]) - _microseconds(before["time"]) + days * 86400 * 10**6
+    return passed / 1e6 if passed > 0 and days < 180 else 0.0
 
 
 def _day_of_year(stamp: Match[str]) -> int:
@@ -219,5 +219,6 @@ def _day_of_year(stamp: Match[str]) -> int:
 
 
 @functools.lru_cache(maxsize=16)  # each stamp ends one interval, and begins the next
-def _time_of_day(time: str) -> float:
-    return int(time[:2]) * 3600 + int(time[3:5]) * 60 + float(time[6:].replace(",", "."))
+def _microseconds(time: str) -> int:
+    seconds = int(time[:2]) * 3600 + int(time[3:5]) * 60 + float(time[6:].replace(",", "."))
+    return round(seconds * 1e6)

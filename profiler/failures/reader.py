@@ -89,9 +89,11 @@ class FailureReader:
             self._source = f"{self._source}{mark[0]}{tail}"[-MAX_RECORD_CHARS:]
             return
         self._source = tail if kind is Kind.PYTHON_FRAME else ""
-        if self._is_in_message(kind):
+        if kind is Kind.GLOG and mark["level"] != "F":
+            self._read_other_thread(tail)
+        elif self._is_in_message(kind):
             self._message = f"{self._message}{mark[0]}{tail}"
-        elif kind in MILESTONES or (kind is Kind.GLOG and mark["level"] != "F"):
+        elif kind in MILESTONES:
             self._read_other_thread(tail)
         else:
             self._end_message()

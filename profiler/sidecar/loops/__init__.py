@@ -92,7 +92,7 @@ class LoopReader:
 
     def _progress(self, call: Call, loop: Loop, iterators: Iterators) -> Progress | None:
         """Returns how far the loop has come, or None if the frame has left it."""
-        with suppress(Torn):
+        try:
             frame = self._frames.read(call)
             if isinstance(loop, Scan):
                 return self._frames.of_scan(frame, loop)
@@ -103,7 +103,8 @@ class LoopReader:
             # Once the loop has ended, the next one's iterator takes over the same memory.
             require(loop in later.loops and later.stacked(loop.slot) == frame.stacked(loop.slot))
             return progress
-        return None
+        except Torn:
+            return None
 
 
 def _agree(before: Progress, after: Progress) -> bool:
