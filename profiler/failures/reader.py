@@ -85,7 +85,7 @@ class FailureReader:
 
     def read(self, record: Record) -> None:
         kind, mark, tail = record
-        if self._is_in_source(record):
+        if self._source and self._is_in_source(record):
             self._source = f"{self._source}{mark[0]}{tail}"[-MAX_RECORD_CHARS:]
             return
         self._source = tail if kind is Kind.PYTHON_FRAME else ""
