@@ -10,14 +10,9 @@ import re
 from types import ModuleType
 from typing import IO, Any, Iterable, NamedTuple, Sequence
 
-from paddle_compile_hooks.accelerate.cache import Unsuitable, pir
+from paddle_compile_hooks.accelerate.cache import Unsuitable, native, pir
 from paddle_compile_hooks.accelerate.cache.key import Model
-from paddle_compile_hooks.accelerate.cache.native import (
-    Start,
-    borrowed,
-    is_contiguous,
-    is_row_major,
-)
+from paddle_compile_hooks.accelerate.cache.native import Start, borrowed
 from paddle_compile_hooks.accelerate.cache.pure_ops import not_known_as_pure
 from paddle_compile_hooks.accelerate.cache.store import Entry, in_parallel
 from paddle_compile_hooks.runtime import system
@@ -33,13 +28,6 @@ _PROGRAM_BLOB, _FIRST_WEIGHT_BLOB = 0, 1
 _CHANNELS_LAST = re.compile(rb"ND?H?WC|NLC")  # Paddle then turns the axes of oneDNN's tensors
 
 
-class Optimised(NamedTuple):
-    """A predictor that Paddle has made as usual, and its program after the passes."""
-
-    start: Start
-    program: bytes
-
-
 class Maker(NamedTuple):
     """Makes the predictors of one model."""
 
@@ -48,15 +36,17 @@ class Maker(NamedTuple):
     is_translated: bool
     model: Model
 
-    def optimise(self, config: Any) -> Optimised:
+    def optimise(self, config: Any) -> Start:
+        """Has Paddle make the predictor as usual, and keeps its program after the passes."""
         with system.nameless_file() as saved:
             start = self._start(config, save_to=saved)
-            program = self.generation.program_of(start, saved) if start.is_optimised else b""
-        return Optimised(start, program)
+            if start.is_optimised:
+                start.optimised_program = self.generation.program_of(start, saved)
+        return start
 
-    def contents(self, live: Optimised) -> tuple[dict[str, Any], list[memoryview]]:
+    def contents(self, start: Start) -> tuple[dict[str, Any], list[memoryview]]:
         """Returns what an entry's header says of its weights, and its blobs."""
-        start, program = live
+        program = start.optimised_program
         if not program:
             raise Unsuitable("its Config leaves out the pass at which the program is stored")
         doubtful = ", ".join(not_known_as_pure(start.folded_ops))
@@ -78,15 +68,15 @@ class Maker(NamedTuple):
         }
         return header, [memoryview(program), *map(_bytes_of, tensors.values())]
 
-    def check_reads_back(self, config: Any, header: dict[str, Any], live: Optimised) -> None:
+    def check_reads_back(self, config: Any, header: dict[str, Any], live: Start) -> None:
         """Starts a predictor with no weights from the program, and compares it to the live one."""
 
         def describe(start: Start) -> Any:
             names = start.predictor.get_input_names(), start.predictor.get_output_names()
             return names, self.generation.description_of(start)
 
-        trial = self._start_from(config, live.program, header, is_trial=True)
-        if describe(trial) != describe(live.start):
+        trial = self._start_from(config, live.optimised_program, header, is_trial=True)
+        if describe(trial) != describe(live):
             raise Unsuitable("Paddle does not read its optimised program back as it was written")
 
     def load(self, config: Any, entry: Entry) -> Any:
@@ -155,10 +145,10 @@ def _bytes_of(tensor: Any) -> memoryview:
 
 
 def _is_plain(tensor: Any, has_channels_last: bool) -> bool:
-    """Whether its type, its shape and its bytes are all there is to a tensor."""
-    if tensor.lod() or not is_contiguous(tensor):
+    """Tells whether its type, its shape and its bytes are all there is to a tensor."""
+    if tensor.lod() or not native.is_contiguous(tensor):
         return False
     if tensor._layout() != "ONEDNN" or has_channels_last:
         return bool(tensor._layout() == "NCHW")
     # oneDNN has only one order for a tensor with one long axis, such as a folded bias.
-    return sum(size > 1 for size in tensor.shape()) <= 1 or is_row_major(tensor)
+    return sum(size > 1 for size in tensor.shape()) <= 1 or native.is_row_major(tensor)

@@ -23,6 +23,7 @@ _VALUE_OFFSET = object.__basicsize__  # pybind11 keeps the C++ object's address 
 class Start(ctypes.Structure):
     """One call of `create_predictor`. `Start` in the C++ file explains each field."""
 
+    optimised_program = b""  # as an entry holds it
     _fields_ = (
         ("program_file", ctypes.c_char_p),
         ("weights_file", ctypes.c_char_p),
@@ -59,14 +60,14 @@ class Start(ctypes.Structure):
 
 
 def is_contiguous(tensor: Any) -> bool:
-    """Whether a tensor has no strides of its own. Python can tell that only from a copy."""
+    """Tells whether a tensor has no strides of its own, which Python sees only in a copy."""
     ask = library.load().cache_is_contiguous
     ask.restype = ctypes.c_bool
     return bool(ask(_object_of(tensor)))
 
 
 def is_row_major(tensor: Any) -> bool:
-    """Whether a tensor that oneDNN has made is in the usual order."""
+    """Tells whether a tensor that oneDNN has made is in the usual order."""
     ask, shape = library.load().cache_is_row_major, tensor.shape()
     ask.restype = ctypes.c_bool
     return bool(ask(_object_of(tensor), (ctypes.c_int64 * len(shape))(*shape), len(shape)))

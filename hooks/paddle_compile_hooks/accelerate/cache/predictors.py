@@ -21,7 +21,7 @@ from paddle_compile_hooks.accelerate.cache import (
     pir,
 )
 from paddle_compile_hooks.accelerate.cache.admission import Admission
-from paddle_compile_hooks.accelerate.cache.entries import Maker, Optimised
+from paddle_compile_hooks.accelerate.cache.entries import Maker
 from paddle_compile_hooks.accelerate.cache.shadows import Shadows
 from paddle_compile_hooks.accelerate.cache.store import Damaged, Store
 from paddle_compile_hooks.accelerate.replacing import replace
@@ -80,7 +80,7 @@ class _Request:
             return "the entry was damaged"
         return f"the entry could not be loaded ({_reason_of(error)})"
 
-    def store(self, live: Optimised, cause: str) -> str | None:
+    def store(self, live: native.Start, cause: str) -> str | None:
         """Returns why the predictor was not stored, or None if it was."""
         try:
             weights, blobs = self.maker.contents(live)
@@ -201,8 +201,8 @@ class Cache:
         elif self._shadows is not None:
             with faults.contained("verifying the cache"):
                 discard = partial(self._discard, model, request.key)
-                self._shadows.add(live.start.predictor, request.load(), discard)
-        return live.start.predictor
+                self._shadows.add(live.predictor, request.load(), discard)
+        return live.predictor
 
     def _discard(self, model: str, entry_key: str) -> None:
         self._say(
