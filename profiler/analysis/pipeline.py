@@ -22,7 +22,7 @@ from profiler.analysis.findings import HAZARD, Finding, rank_of
 from profiler.analysis.model import Build, Profile
 from profiler.analysis.ops import graph, groups
 from profiler.analysis.time import breakdowns, imports, spells
-from profiler.analysis.time.intervals import seconds_in
+from profiler.analysis.time.intervals import cut, merged, seconds_in
 from profiler.analysis.time.ledger import Ledger
 from profiler.analysis.tracing import tracing_of
 from profiler.analysis.workers import within_the_job
@@ -60,7 +60,15 @@ def _is_reported(process: Process) -> bool:
     return bool(did) or process.is_forked or process.rank is not None
 
 
+def _without_the_caches_stages(process: Process) -> Process:
+    """Leaves out the stages that the cache runs as it checks an entry. They are not the job's."""
+    caching = merged(work for predictor in process.predictors for work in predictor.cache_work)
+    spans = [s for s in process.spans if not (s.is_cpp and any(cut((s.start, s.end), caching)))]
+    return dataclasses.replace(process, spans=spans)
+
+
 def build_of(process: Process) -> Build:
+    process = _without_the_caches_stages(process)
     ledger = Ledger(process)
     build = Build(process, ledger, breakdowns.phases_of(ledger), seconds_in(ledger.compiling))
     build.samples = [each for each in ledger.compiling if each.stack]
@@ -106,13 +114,13 @@ def _merged(builds: list[Build]) -> list[Finding]:
                 others.pop(index).append((finding, build))
     for group in alike:
         group.sort(key=lambda pair: -(pair[0].seconds or 0))
-    merged = []
+    findings = []
     for number, group in enumerate(sorted(alike, key=lambda each: rank_of(each[0][0])), 1):
         labels = dict.fromkeys(build.label for _, build in group) if len(builds) > 1 else ()
-        merged.append(dataclasses.replace(group[0][0], processes=tuple(labels)))
+        findings.append(dataclasses.replace(group[0][0], processes=tuple(labels)))
         for finding, build in group:
             build.numbered[number] = finding
-    return merged
+    return findings
 
 
 def _gaps_in(build: Build) -> list[str]:

@@ -244,6 +244,22 @@ def test_a_pass_that_the_cache_runs_is_not_in_the_table_of_the_jobs():
     assert [(each.calls, each.seconds) for each in script.analysed().passes] == [(1, approx(1))]
 
 
+def test_a_finding_gives_a_pass_the_time_that_its_row_has():
+    script = launched()
+    with script.span("predictor", "create_predictor", records.PREDICTOR):
+        for name in "a_pass", "b_pass", "c_pass", "a_pass":
+            with script.span("predictor", name, records.PASS):
+                script.work(0.2, RUN)
+    check = script.process.spans[-1]
+    script.process.predictors.append(Predictor(0, "net", cache_work=[(check.start, check.end)]))
+
+    build = script.analysed()
+
+    assert {each.name: each.seconds for each in build.passes}["a_pass"] == approx(0.2)
+    assert "a_pass 0.20 s" in build.findings[0].evidence
+    assert all(each.stage.end <= check.start for each in build.ledger.slices if each.stage)
+
+
 @pytest.mark.parametrize("name", ["data", "my data"])
 def test_work_in_a_users_phase_is_one_finding(name):
     script = launched()

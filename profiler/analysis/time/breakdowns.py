@@ -9,8 +9,8 @@ from paddle_compile_hooks.shared.origins import NATIVE
 from paddle_compile_hooks.shared.records import RUN
 from profiler.analysis.model import Build, FirstRun, Pass, Startup
 from profiler.analysis.paddle_facts import CPP_NAMESPACES
-from profiler.analysis.stacks.samples import heaviest, tally
-from profiler.analysis.time.intervals import cut, merged, seconds_in
+from profiler.analysis.stacks.samples import grouped, heaviest, tally
+from profiler.analysis.time.intervals import merged, seconds_in
 from profiler.analysis.time.ledger import Ledger
 from profiler.analysis.time.slices import PHASES, Activity, Slice
 from profiler.capture.model import Process, Span
@@ -55,19 +55,13 @@ def _ready_seconds(start: Sequence[Slice]) -> float | None:
 
 
 def passes_of(ledger: Ledger, process: Process) -> list[Pass]:
-    """Returns each pass's own compile time, without that of the stages that it calls.
-
-    The cache runs some as it checks an entry. Those are its work, and not the job's.
-    """
-    caching = merged(work for predictor in process.predictors for work in predictor.cache_work)
-    stages = (span for span in process.spans if span.is_cpp)
-    jobs = {s.id: s.label for s in stages if not any(cut((s.start, s.end), caching))}
-    calls, by_name = collections.Counter(jobs.values()), collections.defaultdict(list)
-    for each in ledger.compiling:
-        if each.span and each.span.id in jobs:
-            by_name[each.span.label].append(each)
+    """Returns each pass's own compile time, without that of the stages that it calls."""
+    calls = collections.Counter(span.label for span in process.spans if span.is_cpp)
+    by_name = grouped(ledger.compiling, lambda each: each.stage.label if each.stage else "")
     passes = [
-        Pass(name, own[0].phase_name, calls[name], seconds_in(own)) for name, own in by_name.items()
+        Pass(name, own[0].phase_name, calls[name], seconds_in(own))
+        for name, own in by_name.items()
+        if name
     ]
     return sorted(passes, key=lambda each: -each.seconds)
 
