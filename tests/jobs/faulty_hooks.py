@@ -34,6 +34,8 @@ def is_wrapper(frame):
 def hook_in(frame, event):
     if event != "call" or not is_ours(frame) or is_wrapper(frame):
         return None
+    if frame.f_code.co_flags & inspect.CO_GENERATOR:  # Python closes one as its maker returns
+        return None
     callers = [each for each, _ in traceback.walk_stack(frame.f_back) if is_ours(each)]
     if is_ours(frame.f_back) and all(map(is_wrapper, callers)):
         return f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_code.co_name}"
