@@ -293,6 +293,19 @@ def test_an_inner_loop_that_mostly_ends_as_it_is_read_is_still_proved(read_once_
     assert verdicts(script) == [("superlinear", OUTER)]
 
 
+@pytest.mark.parametrize(("walks", "kind"), [(1, "slow"), (40, "superlinear")])
+def test_a_while_far_out_repeats_only_a_walk_that_starts_again(walks, kind):
+    script = Script()
+    script.ops(2003)
+    serving = loop(OUTER, None, None, None, kind="while")
+    for step in range(400):
+        walk = loop(INNER, 2003, step * 5 * walks % 2000, "Operator")
+        script.work(0.01, BODY, loops=(serving, walk))
+        script.op()
+
+    assert [found for found, _ in verdicts(script)] == [kind]
+
+
 def test_one_scan_among_runs_too_short_to_read_is_not_accused():
     script = Script()
     script.ops(4243)

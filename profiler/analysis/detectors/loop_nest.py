@@ -116,7 +116,7 @@ def _nest(case: Case, sizes: GraphSizes, seen: list[tuple[Probe, Loop]]) -> Nest
     if found is None:
         return None
     outer, sightings = found
-    if max(iterations_seen(sightings), _restarts(inner)) * length < MIN_ITERATIONS_PER_OP * ops:
+    if _repeats(sightings, inner) * length < MIN_ITERATIONS_PER_OP * ops:
         return None
     caller = _caller(case, loop, _client_loop(seen[0][0])) if is_standard(loop.frame) else None
     if caller is None and is_standard(loop.frame):
@@ -135,9 +135,14 @@ def _nest(case: Case, sizes: GraphSizes, seen: list[tuple[Probe, Loop]]) -> Nest
     )
 
 
-def _restarts(sightings: Sequence[Sighting]) -> int:
-    positions = [loop.position for _, loop in sightings if loop.position is not None]
-    return sum(later < earlier for earlier, later in zip(positions, positions[1:]))
+def _repeats(outer: Sequence[Sighting], inner: Sequence[Sighting]) -> int:
+    """Estimates how often the outer loop has run the inner one."""
+    long_runs = (loop for _, loop in inner if loop.length is None or loop.length >= MIN_SCANNED)
+    positions = [loop.position for loop in long_runs if loop.position is not None]
+    restarts = sum(later < earlier for earlier, later in zip(positions, positions[1:]))
+    if positions and all(loop.position is loop.length is None for _, loop in outer):
+        return restarts  # a `while`, such as a server's, may be in one iteration all along
+    return max(iterations_seen(outer), restarts)
 
 
 def _culprit(nest: Nest, nests: list[Nest]) -> Frame:
