@@ -99,3 +99,50 @@ def test_a_worker_that_hangs_in_its_parents_executor_is_named(jobs):
     first = jobs.report()["findings"][0]
     assert (first["rule"], first["user_site"]["function"]) == ("hang", "answer")
     assert "after the fork" in first["advice"]
+
+
+ASYNC_WORKER = """
+import asyncio
+
+def run(address):
+    import paddle
+    from cpp import served
+    from sampling import CaptureWatcher
+    predictor = paddle.inference.create_predictor(served.config_of("net"))
+    watcher, loop = CaptureWatcher(), asyncio.new_event_loop()
+    if address == "unix":
+        loop.run_until_complete(loop.create_unix_server(asyncio.Protocol, "socket"))
+    else:
+        loop.run_until_complete(loop.create_server(asyncio.Protocol, "127.0.0.1", 0))
+    def look():
+        if watcher.has_seen(seconds=4, probes=0):
+            served.predict(predictor)
+            loop.stop()
+        loop.call_later(1, look)
+    loop.call_soon(look)
+    loop.run_forever()
+"""
+
+
+@pytest.mark.parametrize("address", ["tcp", "unix"])
+def test_a_spawned_worker_that_awaits_its_first_client_is_idle(jobs, address):
+    """As under `uvicorn --workers`, all frames of the wait are a library's."""
+    assert jobs.python("-c", "from cpp import served; served.export('net')").returncode == 0
+    (jobs.folder / "site-packages").mkdir()
+    jobs.script(ASYNC_WORKER, "site-packages/server.py", prelude=False)
+    script = """
+        import multiprocessing, os, sys
+        sys.path.append(os.path.abspath("site-packages"))
+        import server
+        if __name__ == "__main__":
+            spawning = multiprocessing.get_context("spawn")
+            spawning.Process(target=server.run, args=sys.argv[1:]).start()
+    """
+    jobs.profile(jobs.script(script, prelude=False), address)
+
+    report = jobs.report()
+    parts = {part["name"]: part["seconds"] for part in report["startup"]["parts"]}
+    assert "waiting" not in [finding["rule"] for finding in report["findings"]]
+    assert parts["idle, before a request"] > parts.get("waiting", 0)
+    (worker,) = capture.read(jobs.out)
+    assert worker.predictors[0].making[0] >= max(end for _, end, _ in worker.setups)

@@ -51,6 +51,7 @@ _AWAITED = {
     HOST: r"^(socket\.py|ssl\.py|http/|urllib3?/|requests/|httpx/|httpcore/)",
     LOCK: r"^(threading\.py:(wait|join|acquire|_wait_for)|queue\.py|multiprocessing/(sync|queue))",
 }
+_WORKER_START = r"^multiprocessing/process\.py:(_bootstrap|run)$"
 
 
 def activity_of(stack: Stack) -> Activity:
@@ -88,8 +89,9 @@ def package_of(frame: Frame) -> str:
 
 
 def below_the_user(stack: Stack) -> Stack:
-    last = max((depth for depth, frame in enumerate(stack) if frame.origin == USER), default=-1)
-    return stack[last + 1 :]
+    """Returns the calls below the user's last line, and below those that start a worker."""
+    above = (d for d, f in enumerate(stack) if f.origin == USER or _fits(_WORKER_START, [f]))
+    return stack[max(above, default=-1) + 1 :]
 
 
 def _fits(pattern: str, stack: Iterable[Sequence[object]]) -> bool:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import struct
 from pathlib import Path
 from typing import Iterator
@@ -18,6 +19,8 @@ from profiler.system.portable import Sleep
 _FLAGS, _ARGUMENTS_ADDRESS, _EXIT_CODE = 6, 45, 49
 _PF_EXITING = 4
 _SLEEPS = {"S": Sleep.ORDINARY, "D": Sleep.ON_A_DISK}
+_ACCEPTS = b"00010000"  # the flags of a Unix socket that listens
+_PRIVATE_SOCKET = re.compile(rb"^@|/pymp-")
 _PTHREAD_BYTES = 1024  # of glibc's `struct pthread`, which holds the task
 
 # The system calls of x86-64 in which a thread waits.
@@ -103,6 +106,22 @@ class Process(portable.Process):
         """Returns the name of the last process that the thread has started, of those that live."""
         children = self._children(task)
         return children[-1].name() if children else None
+
+    def listening_sockets(self) -> set[int]:
+        """Returns its TCP ports and the Unix sockets that it serves, which psutil cannot tell.
+
+        Libraries such as CUDA and `multiprocessing` listen too, with no path or a private one.
+        """
+        rows = (line.split() for line in self._read("net/unix").splitlines()[1:])
+        served = {
+            f"socket:[{int(row[6])}]"
+            for row in rows
+            if len(row) > 7 and row[3] == _ACCEPTS and not _PRIVATE_SOCKET.search(row[7])
+        }
+        ports = super().listening_sockets()
+        with contextlib.suppress(OSError):
+            ports.update(each for each in self.descriptors() if self.target_of(each) in served)
+        return ports
 
     def awaited_by(self, task: int) -> tuple[str | None, str | None]:
         """Returns the kind and the name of what a sleeping thread waits for, where known."""

@@ -59,6 +59,7 @@ class Predictors:
         config, is_cacheable = args[0] if args else None, False
         if not isinstance(config, capabilities.core().AnalysisConfig):
             return None
+        self._recorder.first_use()  # a worker starts its capture, which is no part of the making
         with contextlib.suppress(cache.Declined):
             is_cacheable = bool(self._admission.admit(config))
         model = cache.model_of(config)
