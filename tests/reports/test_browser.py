@@ -278,6 +278,17 @@ def test_a_page_in_a_notebook_follows_jupyterlabs_theme(visit, tab):
     notebook.frames[1].wait_for_selector("html:not(.dark)")
 
 
+def test_a_page_that_loads_while_hidden_is_drawn_once_it_shows(visit):
+    """As in a collapsed cell, where it has no width at first."""
+    notebook = visit("<meta charset=utf-8><body hidden>" + html.notebook(made_up.stalled(), "Text"))
+    notebook.frames[1].wait_for_selector("#timeline svg rect", state="attached")
+    notebook.evaluate("document.body.hidden = false")
+
+    notebook.frames[1].wait_for_function(
+        "[...document.querySelectorAll('#timeline rect')].some(r => r.width.baseVal.value > 300)"
+    )
+
+
 def test_the_scripts_word_figures_as_python_does(page):
     for seconds in (None, 0.00004, 0.0123, 0.456, 7.89, 119.2, 486.3):
         assert page.evaluate("duration", seconds) == wording.duration(seconds)

@@ -123,7 +123,8 @@ class Timeline {
 
   draw() {
     const { width } = this.svg.getBoundingClientRect();
-    this.x = vendor.scaleLinear([0, this.slots], [58, width - 14]);
+    // A page in a notebook has no width until it is laid out, and is then drawn again.
+    this.x = vendor.scaleLinear([0, this.slots], [58, Math.max(width - 14, 59)]);
     this.top = this.bottom = this.data.stages ? 2 * BAND_HEIGHT + 1 : BAND_HEIGHT;
     const lanes = TIMELINE_LANES.filter(({ key }) => this.data[key]).map((lane) => this.lane(lane));
     const seconds = vendor.scaleLinear([0, this.data.seconds], this.x.range());
