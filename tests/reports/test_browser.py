@@ -284,9 +284,8 @@ def test_a_page_that_loads_while_hidden_is_drawn_once_it_shows(visit):
     notebook.frames[1].wait_for_selector("#timeline svg rect", state="attached")
     notebook.evaluate("document.body.hidden = false")
 
-    notebook.frames[1].wait_for_function(
-        "[...document.querySelectorAll('#timeline rect')].some(r => r.width.baseVal.value > 300)"
-    )
+    # Of the ticks on its axis, a timeline with no width has none.
+    notebook.frames[1].wait_for_selector('#timeline svg text:text-is("0 s")')
 
 
 def test_the_scripts_word_figures_as_python_does(page):
