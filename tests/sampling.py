@@ -50,15 +50,6 @@ class CaptureWatcher:
             self._functions.add(record.function)
 
 
-class NestWatcher(CaptureWatcher):
-    """On a fast machine many probes find the inner loop over, and those prove nothing."""
-
-    def _count(self, record):
-        is_probe = isinstance(record, records.Probe)
-        if not is_probe or sum(bool(loop.length) for loop in record.loops) >= 2:
-            super()._count(record)
-
-
 def any_time_meets(monkeypatch, *thresholds):
     """For a test of the evidence, which must hold however fast the machine does the work."""
     for threshold in thresholds:

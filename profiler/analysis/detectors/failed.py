@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from bisect import bisect
 from dataclasses import replace
-from itertools import takewhile
 from typing import Iterator
 
 from paddle_compile_hooks.shared import records
 from paddle_compile_hooks.shared.origins import USER
 from profiler.analysis import wording
 from profiler.analysis.detectors.case import Case, Precedence, detector
+from profiler.analysis.detectors.waiting import without_worker
 from profiler.analysis.endings import ending_of
 from profiler.analysis.findings import HAZARD, Finding
 from profiler.analysis.stacks.samples import grouped, heaviest, innermost, tally
-from profiler.analysis.time.slices import WORKER, Activity, Slice
+from profiler.analysis.time.slices import Activity, Slice
 from profiler.capture.model import Predictor, Process, Raised, Span
 from profiler.failures import stages
 from profiler.failures.crashes import ERROR, first_cause
@@ -77,7 +77,8 @@ def detect_memory(case: Case) -> Iterator[Finding]:
     if process.memory and process.end - process.memory[-1][0] < UNWATCHED_SECONDS:
         evidence += f" The job last held {wording.size(process.memory[-1][1])}."
         growth = list(_growth(case))
-    for name, grown in list(tally((_stage(each), size) for each, size in growth).items())[:1]:
+    if growth:
+        name, grown = next(iter(tally((_stage(each), size) for each, size in growth).items()))
         in_stage = [(each, size) for each, size in growth if _stage(each) == name]
         culprit = heaviest((innermost(each.stack, USER), size) for each, size in in_stage)
         title += f", after it grew by {wording.size(grown)} in {name}"
@@ -117,9 +118,7 @@ def _read(raised: Raised, process: Process) -> tuple[Finding, list[Failure]]:
 def _waits_during(case: Case, first: float, last: float) -> list[Slice]:
     """Returns all the waiting of each line that waited between two instants."""
     waits = (each for each in case.unclaimed if each.activity is Activity.WAITING)
-    by_line = grouped(
-        waits, lambda each: innermost(tuple(takewhile(WORKER.__ne__, each.stack)), USER)
-    )
+    by_line = grouped(waits, lambda each: innermost(without_worker(each.stack), USER))
     met = (each for each in by_line.values() if each[0].start < last and each[-1].end > first)
     return [each for line in met for each in line]
 
