@@ -110,7 +110,8 @@ def view_of(op: Any) -> Op:
 def size_of(program: Any, nested: bool = False) -> int:
     """Returns how many ops the global block has or, with `nested`, all blocks."""
     if hasattr(program, "desc"):
-        return sum(len(block.ops) for block in program.blocks[: None if nested else 1])
+        blocks = program.blocks  # each step asks, so the usual case makes no generator
+        return sum(len(block.ops) for block in blocks) if nested else len(blocks[0].ops)
     if nested and hasattr(program, "num_ops"):
         return int(program.num_ops())
     block = program.global_block()

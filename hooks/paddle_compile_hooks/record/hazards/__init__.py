@@ -58,9 +58,9 @@ class Watch:
         self._static = capabilities.imported().static
         self._plans: weakref.WeakKeyDictionary[Any, Plan] = weakref.WeakKeyDictionary()
         self._awaiting_pruning: dict[int, _Step] = {}  # by thread
+        self._sees_pruning = False
         self._last: tuple[Callable[[], Any], Plan | None] = (lambda: None, None)
         hooks.add(f"{_EXECUTOR}.run", self._checked)
-        hooks.add(f"{_EXECUTOR}._update_feed", self._seeing_pruned, expected=False)
         hooks.watch(_EXECUTOR + ".{train,infer}_from_dataset", self._before_dataset)
 
     def flush(self) -> None:
@@ -84,7 +84,7 @@ class Watch:
                     options = dict(zip(later_parameters, args), **kwargs)
                     step = _Step(executor, given, feed, options.get("scope"))
                     if _will_be_pruned(_program_of(given), options):
-                        self._awaiting_pruning[threading.get_ident()] = step
+                        self._await_pruning(step)
                     else:
                         self._check(step)
             except Exception as fault:
@@ -107,6 +107,13 @@ class Watch:
         if size_of(getattr(given, "_program", given)) != plan.size or not plan.passes(feed):
             return False
         return not plan.readers or self._queues.take_if_sound(plan)
+
+    def _await_pruning(self, step: _Step) -> None:
+        """Puts the check off. Its hook comes only now, so that other jobs' steps do not pay."""
+        self._awaiting_pruning[threading.get_ident()] = step
+        if not self._sees_pruning:
+            self._sees_pruning = True
+            self._hooks.add(f"{_EXECUTOR}._update_feed", self._seeing_pruned, expected=False)
 
     def _seeing_pruned(self, update_feed: Function) -> Function:
         """Wraps the class method that gets the pruned program, before any of its ops runs."""
