@@ -89,11 +89,13 @@ class Session:
         self.recorder.on_first_use.append(self._open_once)
         self.recorder.on_idle.append(self._idle)
         self.recorder.journal.before_flush.append(self._write_steps)
-        self._hooks.patches.add(system.after_fork(self._after_fork))
-        with self._hooks.installing(exits.PART):
-            exits.watch_abrupt_exits(self._hooks.patches, self._leaving)
-            exits.watch_worker_errors(self._hooks.patches, self._stop_worker)
-            exits.watch_system_exit(self._hooks.patches)
+        of_python = patches.Patches()  # unlike Paddle's, these are undone at exit too
+        self._hooks.on_close.append(of_python.undo)
+        of_python.add(system.after_fork(self._after_fork))
+        with faults.contained(exits.PART), of_python.all_or_nothing():
+            exits.watch_abrupt_exits(of_python, self._leaving)
+            exits.watch_worker_errors(of_python, self._stop_worker)
+            exits.watch_system_exit(of_python)
         fixes.install_early(options.fixes, self._hooks)
         if owner is not None:  # first, so that the sidecar starts while Paddle is being hooked
             self.open()
@@ -141,10 +143,13 @@ class Session:
         error = getattr(sys, "last_value", None)
         if error is self._earlier_error or (notebook.shell() and not self._is_forked):
             error = None
-        self.stop(exits.uncaught or error)
+        self.stop(exits.uncaught or error, is_exiting=True)
 
-    def stop(self, error: BaseException | None = None) -> None:
-        """Ends the capture and restores Paddle. `error` is what has ended the job, if anything."""
+    def stop(self, error: BaseException | None = None, is_exiting: bool = False) -> None:
+        """Ends the capture, and restores Paddle for a script that goes on.
+
+        `error` is what has ended the job, if anything.
+        """
         global current
         if current is not self:
             return
@@ -155,7 +160,7 @@ class Session:
         self._gc_timer.pause()
         self.recorder.journal.close(end)
         with faults.contained("restoring Paddle"):
-            self._hooks.close()
+            self._hooks.close(restores=not is_exiting)
 
     def _folder_of(self, pid: int) -> str:
         """Returns how the name of its capture begins."""

@@ -70,10 +70,12 @@ class Hooks:
                 if expected:
                     self.note(f"{missing} to hook")
 
-    def close(self) -> None:
+    def close(self, restores: bool = True) -> None:
+        """Makes the hooks do nothing and, with `restores`, takes them out of Paddle."""
         self.active = False
         self.imports.close()
-        with indexed():
-            self.patches.undo()
+        if restores:
+            with indexed():
+                self.patches.undo()
         while self.on_close:
             self.on_close.pop()()
