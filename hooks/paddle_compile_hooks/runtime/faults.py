@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import signal
 import sys
-import traceback
 from typing import Callable, Iterator
 
 PREFIX = "paddle-compile-prof: "
@@ -59,6 +58,8 @@ def reset() -> None:
 
 def raise_if_the_jobs(error: BaseException) -> None:
     """Raises an error again if the script's signal handler, as for a timeout, has raised it."""
+    import traceback  # too slow to import for every launch
+
     handlers = (signal.getsignal(number) for number in range(1, signal.NSIG))
     codes = [getattr(getattr(handler, "func", handler), "__code__", None) for handler in handlers]
     if any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__)):

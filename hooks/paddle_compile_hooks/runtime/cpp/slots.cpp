@@ -61,10 +61,12 @@ extern "C" int slots_find(void* library, const char* start, const char* part, Sl
     if (rows.empty()) rows = rows_of(library);
     if (rows.empty()) return -1;
 
-    const size_t length = std::strlen(start);
+    const size_t length = std::strlen(start), in_head = std::min(length, sizeof(Row::head));
     int count = 0;
     for (const auto& [slot, head] : rows) {
-        if (std::memcmp(head, start, std::min(length, sizeof head))) continue;
+        // Many names begin alike, so the last letter is the one that rules most of them out.
+        if (length && head[in_head - 1] != start[in_head - 1]) continue;
+        if (std::memcmp(head, start, in_head)) continue;
         if (std::strncmp(slot.name, start, length) || !std::strstr(slot.name, part)) continue;
         if (count < room) found[count] = slot;
         ++count;
