@@ -189,6 +189,16 @@ def test_a_pipelines_start_ends_when_its_last_predictor_has_run():
     assert "scale that down" in finding.advice
 
 
+def test_the_input_is_not_blamed_for_a_slow_first_prediction_that_is_the_only_one():
+    script = launched()
+    run(script, make(script, "model.json"), 6)
+
+    (finding,) = script.analysed().findings
+
+    assert finding.rule == "first-step"
+    assert finding.advice.startswith("Let the job run a second one.")
+
+
 @pytest.mark.parametrize("between", ["a next answer", "an idle server"])
 def test_a_predictor_that_first_runs_for_a_later_request_is_no_part_of_the_start(between):
     script = launched()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from profiler.analysis import wording
 from profiler.analysis.detectors.advice import UNKNOWN_ADVICE, with_known_stall
-from profiler.analysis.detectors.startup import INPUT_ADVICE
+from profiler.analysis.detectors.startup import INPUT_ADVICE, ONLY_ONE_ADVICE
 from profiler.analysis.findings import HAZARD, Finding
 from profiler.analysis.paddle_facts import KERNEL, MATH_LIBRARY, PADDLES_LIBRARY
 from profiler.analysis.stacks.native import NAMELESS, NativeCalls
@@ -107,7 +107,8 @@ def with_native_calls(finding: Finding, process: Process) -> Finding:
         if finding.rule in _OF_FIRST_RUNS:
             mostly = "kernels"
             facts.append("Most are in kernels, so this is computing, not compiling.")
-            advice = advice if finding.rule == "first-step" else INPUT_ADVICE
+            is_settled = finding.rule == "first-step" and advice != ONLY_ONE_ADVICE
+            advice = advice if is_settled else INPUT_ADVICE
     elif blames_paddle and not is_paddles and not finding.fix:
         advice = OTHERS_ADVICE.format(holder.file)
     elif finding.rule == "first-step":

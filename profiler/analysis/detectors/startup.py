@@ -23,6 +23,10 @@ WARM_SHARE = 0.5  # a second one that takes less than this of the first has been
 INPUT_ADVICE = (
     "Its time follows the size of the input: scale that down, or use a smaller batch or model."
 )
+ONLY_ONE_ADVICE = (
+    "Let the job run a second one. If that is quick, only the first is slow: in a service, run one "
+    "as it starts, to warm it up. If not, use a smaller input, batch or model."
+)
 PICTURE_ADVICE = (
     'In PaddleOCR, pass `text_det_limit_type="max"` and `text_det_limit_side_len=960`, which may '
     'lose small text. Or choose a lighter model: `text_detection_model_name="PP-OCRv6_small_det"` '
@@ -56,6 +60,7 @@ def detect_first_step(case: Case) -> Iterator[Finding]:
         first, second = (times[0], times[1]) if times[1:] else (0, None)
     is_warm_up = second is not None and second < WARM_SHARE * first
     is_detector = "_det" in what and is_in_paddlex(slices)
+    advice = PICTURE_ADVICE if is_detector else ONLY_ONE_ADVICE if second is None else INPUT_ADVICE
     facts = []
     if shapes:
         facts.append(f"The input has the shape {wording.shapes(shapes)}.")
@@ -69,7 +74,7 @@ def detect_first_step(case: Case) -> Iterator[Finding]:
         slices=slices,
         culprit=site,
         evidence=" ".join(facts),
-        advice=WARM_UP_ADVICE if is_warm_up else PICTURE_ADVICE if is_detector else INPUT_ADVICE,
+        advice=WARM_UP_ADVICE if is_warm_up else advice,
     )
 
 
