@@ -68,7 +68,9 @@ def command_of(target: Sequence[str], is_module: bool, unbuffered: bool = False)
     if not words:
         raise ProfilerError("name a script, a command, or -m and a module (see --help)")
     if is_module or _is_python_script(Path(words[0])):
-        _check_for_paddle("." if is_module else os.path.dirname(words[0]))
+        beside = "." if is_module else os.path.dirname(words[0])
+        if not Path(beside, "paddle").is_dir():
+            require_paddle(", or name the Python that has it before the script")
         return [sys.executable, *["-u"] * unbuffered, *["-m"] * is_module, *words]
     program = shutil.which(words[0]) or shutil.which(words[0], path=os.path.dirname(sys.executable))
     if program is None and os.path.isfile(words[0]):
@@ -122,6 +124,15 @@ def environment(options: Options) -> dict[str, str]:
     return {**os.environ, **options.variables(), "PYTHONPATH": os.pathsep.join(filter(None, path))}
 
 
+def require_paddle(other_way: str = "") -> None:
+    """Raises an error that says how to get Paddle, if our own Python lacks it."""
+    if importlib.util.find_spec("paddle") is None:
+        raise ProfilerError(
+            f"Paddle is not installed for {sys.executable}; install your build of it, or this "
+            f"package's cpu extra{other_way}"
+        )
+
+
 def _is_python_script(path: Path) -> bool:
     if path.is_dir():
         return (path / "__main__.py").exists()
@@ -131,11 +142,3 @@ def _is_python_script(path: Path) -> bool:
         return True
     with open(path, "rb") as file:
         return not _NOT_FOR_OUR_PYTHON.match(file.readline(200))
-
-
-def _check_for_paddle(beside: str) -> None:
-    if not Path(beside, "paddle").is_dir() and importlib.util.find_spec("paddle") is None:
-        raise ProfilerError(
-            f"Paddle is not installed for {sys.executable}; install your build of it, or this "
-            "package's cpu extra, or name the Python that has it before the script"
-        )

@@ -58,7 +58,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     process = _process_with_program(args.directory)
     program = reproducer.read_program(args.directory / records.CAPTURE_FOLDER / process.name)
-    job.command_of([reproduce.__file__], is_module=False)  # checks for Paddle
+    job.require_paddle()
     fixes = chosen_fixes(args.fix, (), False, None, False)
     options = checked_options(fixes, None, None, False, True, None, True)
     folder = output.prepare(args.output)
