@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import functools
 import json
+import re
 from operator import iadd
 from pathlib import Path
 from typing import Any, Callable, Iterable, Iterator, Sequence, Union
@@ -14,6 +15,8 @@ from profiler.errors import ProfilerError
 
 _TYPES = {kind: record_type for record_type, kind in records.KINDS.items()}
 _FORMAT_1_ROLES = {"Executor.run": records.RUN, "convert": records.CONVERSION}
+_STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"')
+_sound_forms: set[tuple[type, ...]] = set()  # a flat record's type and its fields', once checked
 
 FIRST_MASKED_FORMAT = 4  # the older ones held values and strings that no rule took for a secret
 
@@ -43,7 +46,20 @@ class RecordFile:
             yield self._ahead.popleft()
         yield from self._read()
 
+    def strings(self) -> set[str]:
+        """Returns the strings in the new records, in a tenth of the time that `read` takes."""
+        quoted = {each for line in self._lines() for each in _STRING.findall(line)[1:]}
+        return set(json.loads(b"[%b]" % b",".join(quoted)))
+
     def _read(self) -> Iterator[records.Record]:
+        try:
+            for line in self._lines():
+                record = self._record(*json.loads(line.decode()))
+                yield self._masked(record) if self._format < FIRST_MASKED_FORMAT else record
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            raise self.damaged() from error
+
+    def _lines(self) -> Iterator[bytes]:
         try:
             with open(self.path, "rb") as file:
                 file.seek(self._offset)
@@ -53,18 +69,18 @@ class RecordFile:
                     self._offset += len(line)
                     self._line_number += 1
                     if not line.startswith(self._skipped):
-                        record = self._record(*json.loads(line.decode()))
-                        yield self._masked(record) if self._format < FIRST_MASKED_FORMAT else record
+                        yield line
         except OSError as error:
             raise ProfilerError(f"cannot read {self.path}: {error.strerror}") from error
-        except (ValueError, TypeError, LookupError, AttributeError) as error:
-            raise self.damaged() from error
 
     def damaged(self) -> ProfilerError:
         return ProfilerError(f"the capture is damaged: {self.path}, line {self._line_number}")
 
     def _record(self, kind: str, *fields: Any) -> Any:
         record_type = _TYPES[kind]
+        form = (record_type, *map(type, fields))
+        if form in _sound_forms:
+            return record_type(*fields)
         *head, last = fields
         if record_type is records.Process:
             self._note_format(last["format"])
@@ -72,6 +88,8 @@ class RecordFile:
             check(record_type, fields)
             return record_type(**last)
         check(record_type, [list(fields)])
+        if list not in form and dict not in form:
+            _sound_forms.add(form)
         if record_type is records.Ops:
             last = _ops(last)
         elif record_type is records.Probe:

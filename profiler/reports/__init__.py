@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import importlib
+import itertools
 import os
 import sys
 from pathlib import Path
@@ -29,6 +30,7 @@ OUTPUTS = {
     "profile.speedscope.json": "speedscope",
     "stacks.folded": "folded",
 }
+PIECES_IN_A_WRITE = 256
 
 
 def load(directory: Path, begun: Mapping[Path, RecordFile] = {}) -> Profile:
@@ -120,9 +122,11 @@ def renderer(output: str) -> Callable[[Profile], Iterable[str]]:
 def write(path: Path, text: Iterable[str]) -> None:
     """Writes all or nothing: other ranks may be writing the file, and a browser reading it."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    pieces = iter([text] if isinstance(text, str) else text)
     try:
-        with open(draft, "w", 1 << 18, "utf-8", "backslashreplace", newline="") as file:
-            file.writelines([text] if isinstance(text, str) else text)
+        with open(draft, "wb") as file:
+            for batch in iter(lambda: list(itertools.islice(pieces, PIECES_IN_A_WRITE)), []):
+                file.write("".join(batch).encode("utf-8", "backslashreplace"))
         system.replace(str(draft), str(path))
     except OSError as error:
         raise ProfilerError(f"cannot write {path}: {error.strerror}") from error

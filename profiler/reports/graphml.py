@@ -38,7 +38,8 @@ def render(profile: Profile) -> Iterator[str]:
     for build in profile.builds:
         prefix = escape(one_line(node_prefix(build, profile.builds)))
         yield from _nodes(build, prefix)
-        yield from (f'<edge source="{prefix}{a}" target="{prefix}{b}"/>\n' for a, b in build.edges)
+        for source, target in build.edges:
+            yield f'<edge source="{prefix}{source}" target="{prefix}{target}"/>\n'
     yield "</graph>\n</graphml>\n"
 
 
@@ -65,7 +66,7 @@ def _nodes(build: Build, prefix: str) -> Iterator[str]:
 
 def _names(names: tuple[str, ...]) -> str:
     """Returns the items of a JSON list. `json.dumps` would set up an encoder for each list."""
-    text = ", ".join(map(_quoted, names))
+    text = _quoted(names[0]) if len(names) == 1 else ", ".join(map(_quoted, names))
     return escape(text, quote=False) if "&" in text or "<" in text or ">" in text else text
 
 
