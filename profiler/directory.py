@@ -49,8 +49,8 @@ def conclude(directory: Path, job: Exit) -> bool:
 
     headers = {folder: liveness.header_of(folder) for folder in process_folders(directory)}
     ours = platform.node(), os.getpid()
-    own = [f for f, header in headers.items() if header and (header.host, header.command) == ours]
-    ended = [folder for folder in own if not liveness.is_running(folder)]
+    own = {f: each.pid for f, each in headers.items() if each and (each.host, each.command) == ours}
+    ended = [f for f, pid in own.items() if pid == job.pid or not liveness.is_running(f)]
     wait_for_sidecars(ended)
     for folder in ended:
         with contextlib.suppress(OSError):  # on a full disk, the reports are still to be tried

@@ -16,13 +16,14 @@ from typing import TYPE_CHECKING
 from paddle_compile_hooks.shared import records
 from profiler import analysis, capture, reports
 from profiler.capture.record_file import RecordFile
-from profiler.sidecar.shutdown import is_watched
+from profiler.sidecar.shutdown import has_left
 
 if TYPE_CHECKING:
     from profiler.analysis.model import Profile
 
 SETTLING_SECONDS = 0.4  # until then the sidecar starts, and needs the spare core
-LOOK_SECONDS = 0.004  # for each file
+# Between two looks, for each file. A look may hold a step up, so they are rare until the end.
+LOOK_SECONDS, LAST_LOOK_SECONDS = 0.03, 0.001
 # The reports add little to a longer job, which should not lack the memory that its records take.
 LONGEST_SECONDS = 60
 
@@ -51,12 +52,15 @@ class Ahead(threading.Thread):
             return
         with contextlib.suppress(Exception), reports.no_garbage_collection():
             reports.load_code()
+            has_finished = False
             while threading.main_thread().is_alive() and time.monotonic() < deadline:
-                if self._has_exited.wait(LOOK_SECONDS * max(len(begun), 1)):
+                pause = LAST_LOOK_SECONDS if has_finished else LOOK_SECONDS
+                if self._has_exited.wait(pause * max(len(begun), 1)):
                     self.begun = begun
                     return
                 folders = capture.process_folders(self._directory)
-                if {_read_on(folder, begun) for folder in folders} == {True}:
+                has_finished = {_read_on(folder, begun) for folder in folders} == {True}
+                if has_finished and all(map(has_left, folders)):
                     self._write(begun)
                     return
 
@@ -80,8 +84,7 @@ class Ahead(threading.Thread):
 
 
 def _read_on(folder: Path, begun: dict[Path, RecordFile]) -> bool:
-    """Reads what is new of a process. Returns whether it has finished, and its sidecar too."""
+    """Reads what is new of a process. Returns whether it has finished."""
     paths = filter(Path.exists, [folder / records.SIDECAR_FILE, folder / records.JOB_FILE])
     *_, last = [begun.setdefault(path, RecordFile(path)).read_ahead() for path in paths]
-    has_finished = isinstance(last, records.End) and last.ending == records.FINISHED
-    return has_finished and not is_watched(folder)
+    return isinstance(last, records.End) and last.ending == records.FINISHED

@@ -17,6 +17,8 @@ from profiler.errors import ProfilerError
 from profiler.sidecar.pyspy import RawSample
 from profiler.system import Process
 
+_OF_THE_GRAPH = records.Ops, records.Attributes, records.Tensor, records.Dropped, records.Rewired
+
 
 class Follower:
     """The state of the job, as of the last `catch_up`."""
@@ -32,7 +34,8 @@ class Follower:
         self.last_op: str | None = None
         self.changed_at = now_seconds()  # when the job last made progress
         self.thread_state = self.task = 0
-        self.has_result = self.is_paused = False
+        self.is_paused = False
+        self._built_at = self._stepped_at = 0.0  # when it was last seen building; its first step
         self.has_predictors = False
         self.predicted_at: float | None = None  # the last news of a pipeline that has begun to run
         self._predicting: set[int] = set()
@@ -43,7 +46,7 @@ class Follower:
         self.cells = 0
         self.sites: dict[int, records.Location] = {}
         self.lines_named: list[tuple[str, int]] = []  # for the caller to empty
-        self._file = RecordFile(folder / records.JOB_FILE, (records.Ops, records.Rewired))
+        self._file = RecordFile(folder / records.JOB_FILE, _OF_THE_GRAPH)
         self._cpp_file = RecordFile(folder / records.CPP_FILE)
         self._cell_file: RecordFile | None = None
         self._write_failed = folder / records.WRITE_FAILED_FILE
@@ -59,6 +62,15 @@ class Follower:
     @property
     def building(self) -> bool:
         return self._in_python or bool(self._open_stages)
+
+    @property
+    def has_result(self) -> bool:
+        return bool(self._stepped_at)
+
+    @property
+    def only_steps(self) -> bool:
+        """Whether it has taken its first step, and has built nothing since."""
+        return self._stepped_at > self._built_at
 
     @property
     def activity(self) -> str:
@@ -122,6 +134,7 @@ class Follower:
             if not self.building:
                 self._switch(record.time, record.thread)
             self._open_stages[record.span] = record
+            self._built_at = max(self._built_at, record.time)
         elif isinstance(record, records.Finish):
             self._open_stages.pop(record.span, None)
         self.changed_at = now_seconds()
@@ -170,6 +183,7 @@ class Follower:
             self.changed_at = max(self.changed_at, record.time / 1e9)
             self._in_python, self.ops, self.last_op = record.building, record.ops, record.last_op
             self.has_built |= bool(record.building or record.ops or record.spans)
+            self._built_at = max(self._built_at, record.time * record.building)
         elif isinstance(record, records.Begin):
             self._open_spans[record.span] = ": ".join(dict.fromkeys((record.phase, record.label)))
         elif isinstance(record, records.Finish):
@@ -181,8 +195,8 @@ class Follower:
             self.program, self.replayed = record, []
         elif isinstance(record, records.Fix):
             self.fixes.append(record.name)
-        elif isinstance(record, records.Result):
-            self.has_result |= record.kind == records.STEP
+        elif isinstance(record, records.Result) and record.kind == records.STEP:
+            self._stepped_at = self._stepped_at or record.end
         elif isinstance(record, records.Predictor):
             self._apply_predictor(record)
         elif isinstance(record, records.Import):

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 import platform
 import signal
 import sys
 import time
-import timeit
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,33 +24,21 @@ from profiler.sidecar.follower import Follower
 from profiler.sidecar.loops import LoopReader, UnsupportedInterpreter, check_interpreter
 from profiler.sidecar.native import NativeWatch
 from profiler.sidecar.notice import Notice
+from profiler.sidecar.pace import TICK_SECONDS, Pace
 from profiler.sidecar.progress import SlowWatch
 from profiler.sidecar.prover import Prover
-from profiler.sidecar.pyspy import FULL_RATE, PySpy, RawSample, SamplerFailed
+from profiler.sidecar.pyspy import PySpy, RawSample, SamplerFailed
 from profiler.sidecar.waits import Children, Sleeps, Threads
 from profiler.sidecar.writer import Writer
 
 if TYPE_CHECKING:
     import multiprocessing
 
-TICK_SECONDS = 0.015
-IDLE_TICK_SECONDS = 0.05
-# A look at each of a job's thousands of threads takes a core from them, so a rest follows it.
-# One costly look alone, as at the job's ports, needs none.
-REST_RATIO, LONGEST_REST_SECONDS = 9, 0.5
-FLUSH_SECONDS = 0.2
-SLOW_FLUSH_SECONDS = 0.8
 # A start is sampled until the first step. A dynamic job that only predicts never takes one.
 LONGEST_START_SECONDS = 1800
 AFTER_A_MODEL_CALL_SECONDS = 20
-LINGER_SECONDS = 0.5  # a first call's stages come in a row, and py-spy takes a while to start
 STEADY_SECONDS = 5
 HANG_SECONDS = 15  # of standstill, before the job is analysed for a hang; it doubles each time
-FULL_RATE_SECONDS = 120  # then the rate falls, so that a stall of hours leaves a small capture
-LOWEST_RATE = 2
-# A sample takes hundreds of reads of the job's memory. Where one takes longer than this, as under
-# Wine, it also stops the job, so the rate falls in proportion.
-QUICK_READ_SECONDS = 10e-6
 
 
 def main(arguments: list[str]) -> int:
@@ -86,16 +72,16 @@ class Sidecar:
         self._spy = PySpy(pid, options.native) if options.sampler == "py-spy" else None
         self._prover = Prover(folder, self._job, self._writer.emit)
         self._loops = self._loop_reader()
-        self._full_rate = self._affordable_rate()
+        self._pace = pace = Pace(process, self._job)
         self._native = NativeWatch(process, self._job, self._writer)
         self._sleeps = Sleeps(process, self._writer.emit)
         self._cells = 0
-        self._slow_watch = SlowWatch(process, self._job, self._writer, self._sleeps)
-        self._slow_watch.reads_wake_job = self._full_rate < FULL_RATE
+        self._slow_watch = SlowWatch(
+            process, self._job, self._writer, self._sleeps, reads_wake_job=pace.has_slow_reads
+        )
         self._hang_seconds = HANG_SECONDS
         self._threads = Threads(process, self._job, self._writer)
-        self._children = Children(process, self._writer, self._full_rate // 5 if self._spy else 0)
-        self._building_seconds = self._starting_seconds = self._look_seconds = 0.0
+        self._children = Children(process, self._writer, pace.full_rate // 5 if self._spy else 0)
         self._start_limit: float = LONGEST_START_SECONDS
         self._reported_seconds: float | None = None
         self._next_probe = self._next_flush = self._next_heartbeat = 0.0
@@ -177,39 +163,31 @@ class Sidecar:
         return not system.Process(command).is_alive() if command else not self._job.ended
 
     def _tick(self) -> None:
-        job, began = self._job, now_seconds()
+        job, pace, began = self._job, self._pace, now_seconds()
         self._catch_up()
         self._prover.update()
         is_starting = self._is_starting(began)
-        is_lingering = began - job.changed_at < LINGER_SECONDS
-        is_watching = job.building or is_lingering or (is_starting and not job.is_paused)
-        rate = self._rate(is_compiling=job.building or is_lingering)
-        self._sample(is_watching, rate)
+        is_watching = pace.is_compiling or (is_starting and not job.is_paused)
+        self._sample(is_watching)
         used = time.process_time()
         self._look_at_waits(is_watching and bool(job.task))
-        before, self._look_seconds = self._look_seconds, time.process_time() - used
-        rest = min(REST_RATIO * min(before, self._look_seconds), LONGEST_REST_SECONDS)
+        look_seconds = time.process_time() - used
         if system.NAME == "Linux" and not self._options.native:  # with that, py-spy takes them
             self._native.look(is_starting, self._loops)
-        if job.building and began >= self._next_probe:
-            self._next_probe = began + 1 / rate
+        if pace.is_worth_probing and began >= self._next_probe:
+            self._next_probe = began + 1 / pace.rate
             self._probe()
         if began >= self._next_flush:
-            self._next_flush = began + (FLUSH_SECONDS if rate == FULL_RATE else SLOW_FLUSH_SECONDS)
+            self._next_flush = began + pace.flush_seconds
             if is_watching:
                 self._note_memory()
-            self._flush()
+            self._flush(with_source=not pace.is_in_first_steps)
         if began >= self._next_heartbeat:
             self._next_heartbeat = began + HEARTBEAT_SECONDS
             os.utime(self._folder / records.SIDECAR_FILE)
         self._tell_user(began, is_starting and not self._sleeps.is_idle)
         self._pipes.close_if_dropped()
-        tick = TICK_SECONDS if is_watching else IDLE_TICK_SECONDS
-        time.sleep(max(tick, 0.5 / self._full_rate, rest))
-        if job.building:
-            self._building_seconds += now_seconds() - began
-        elif is_watching:
-            self._starting_seconds += now_seconds() - began
+        pace.rest(began, is_watching, look_seconds)
 
     def _catch_up(self) -> None:
         self._job.catch_up()
@@ -219,21 +197,6 @@ class Sidecar:
             self._sleeps.ignore_open_ports()
         if self._loops and self._cells > known:  # it may have met a cell before its text came
             self._loops = LoopReader(self._process.read_memory)
-
-    def _rate(self, is_compiling: bool) -> int:
-        """Returns how many samples to take in a second."""
-        seconds = max(self._building_seconds, 0 if is_compiling else self._starting_seconds)
-        # Imports have the deepest stacks, so slow reads cost them most.
-        rate = self._full_rate if is_compiling else self._full_rate**2 / FULL_RATE
-        return max(int(rate / max(seconds / FULL_RATE_SECONDS, 1)), LOWEST_RATE)
-
-    def _affordable_rate(self) -> int:
-        with contextlib.suppress(OSError):
-            read = functools.partial(self._process.read_memory, self._job.thread_state, 8)
-            times = sorted(timeit.repeat(read, number=1, repeat=50))
-            seconds = max(times[len(times) // 2], QUICK_READ_SECONDS)
-            return max(round(FULL_RATE * QUICK_READ_SECONDS / seconds), LOWEST_RATE)
-        return FULL_RATE
 
     def _note_memory(self) -> None:
         resident, waited = self._process.resident_bytes(), self._process.nanoseconds_waited()
@@ -252,16 +215,15 @@ class Sidecar:
         is_steady = now - job.changed_at > STEADY_SECONDS and not may_compile_more
         is_reporting = self._reporter is not None and self._reporter.is_alive()
         if is_steady and not is_reporting and self._has_news():
-            self._reported_seconds = self._building_seconds
+            self._reported_seconds = self._pace.building_seconds
             self._reporter = self._report("compiling is over, and the job runs on")
         elif self._spy and not is_reporting and self._slow_watch.still_seconds > self._hang_seconds:
             self._hang_seconds *= 2
-            self._flush()
             self._reporter = self._report("the job hangs", if_it_hangs=True)
 
     def _is_starting(self, now: float) -> bool:
         job = self._job
-        if job.has_result or self._starting_seconds >= self._start_limit:
+        if job.has_result or self._pace.starting_seconds >= self._start_limit:
             return False
         since = now if job.predicted_at is None or job.is_predicting else job.predicted_at
         return now - since < AFTER_A_MODEL_CALL_SECONDS
@@ -283,12 +245,12 @@ class Sidecar:
         reported = self._reported_seconds
         if reported is None:
             return self._job.has_built
-        return self._building_seconds > 2 * reported + STEADY_SECONDS
+        return self._pace.building_seconds > 2 * reported + STEADY_SECONDS
 
-    def _sample(self, wanted: bool, rate: int) -> None:
+    def _sample(self, wanted: bool) -> None:
         if self._spy is None:
             return
-        self._spy.rate = rate
+        self._spy.rate = self._pace.rate
         try:
             samples = self._spy.poll(wanted or self._is_attaching)
         except SamplerFailed as failure:
@@ -313,7 +275,7 @@ class Sidecar:
         """Keeps the samples of the thread that builds, and of any that it may be waiting for."""
         kept = sorted(part for sample in samples for part in self._job.of_builder(sample))
         if any(activities.calls_a_model(sample.stack) for sample in kept):
-            soon = self._starting_seconds + AFTER_A_MODEL_CALL_SECONDS
+            soon = self._pace.starting_seconds + AFTER_A_MODEL_CALL_SECONDS
             self._start_limit = min(self._start_limit, soon)
         self._writer.add_samples(kept)
         self._threads.add(samples, watched={sample.thread for sample in kept})
@@ -346,15 +308,16 @@ class Sidecar:
         is_awaited, self._is_awaited = self._is_awaited, False
         return not is_awaited or answer(self._folder, text)
 
-    def _flush(self) -> None:
+    def _flush(self, with_source: bool = True) -> None:
         while self._job.lines_named:
-            self._writer.save_source(*self._job.lines_named.pop())
-        self._writer.flush()
+            self._writer.add_source(*self._job.lines_named.pop())
+        self._writer.flush(with_source)
 
     def _report(self, occasion: str, if_it_hangs: bool = False) -> multiprocessing.Process:
         """Starts a child that reports, so that sampling goes on and no memory is held for days."""
         import multiprocessing  # only now, since the job waits for the sidecar to start
 
+        self._flush()
         arguments = self._folder, occasion, self._is_quiet(), if_it_hangs
         reporter = multiprocessing.Process(target=_write_reports, args=arguments)
         reporter.start()

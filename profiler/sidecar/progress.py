@@ -82,9 +82,11 @@ class Standstills:
 class SlowWatch:
     """Samples the job whenever the sampler rests and no step, prediction or op comes."""
 
-    def __init__(self, process: Process, job: Follower, writer: Writer, sleeps: Sleeps) -> None:
+    def __init__(
+        self, process: Process, job: Follower, writer: Writer, sleeps: Sleeps, reads_wake_job: bool
+    ) -> None:
         self._process, self._job, self._writer, self._sleeps = process, job, writer, sleeps
-        self.reads_wake_job = False  # as under Wine
+        self._reads_wake_job = reads_wake_job  # as under Wine
         self._standstills = Standstills(process, job, writer.emit)
         self._threads = Threads(process, job, writer)
         self._counts: list[records.Record] = []
@@ -112,7 +114,7 @@ class SlowWatch:
         is_counted = steps.is_counting if steps else self._job.has_result or bool(self._counts)
         polling = POLLING if is_counted or is_sampled else UNCOUNTED_POLLING
         # Our other reads then add up too, and show as a whole tick now and then.
-        self._standstills.look(now, WOKEN_BY_READS if self.reads_wake_job else polling)
+        self._standstills.look(now, WOKEN_BY_READS if self._reads_wake_job else polling)
         if not is_counted:  # any work may be a step
             self._progress_at = self._standstills.since
             self._sampled_until = max(self._sampled_until, self._progress_at)
@@ -141,7 +143,7 @@ class SlowWatch:
         self._threads.look()
         start, now = self._sampled_until, clock()
         samples = [RawSample(start, now, *thread) for thread in glance(self._process.pid)]
-        if self.reads_wake_job:
+        if self._reads_wake_job:
             self._standstills.overlook_work()
         interval = LOOK_INTERVAL / 2 + GLANCE_SLOWDOWN * self._watched
         self._next_glance = now + int(min(interval, LONGEST_GLANCE_INTERVAL))

@@ -20,7 +20,7 @@ FULL_RATE = 100  # samples a second
 CHUNK_SECONDS = 1.0
 NATIVE_CHUNK_SECONDS = 4.0  # each chunk has to load Paddle's symbols anew
 MAX_FAILURES = 4  # in a row; a single one may be a torn read
-LOOK_SECONDS = 0.005
+LOOK_SECONDS = 0.002
 HUNG_SECONDS = 3  # asleep, after it was told to stop
 LONGEST_FINISH_SECONDS = 60
 NO_LINE = 2**31  # a torn read can give a negative line, which py-spy writes as unsigned
@@ -131,9 +131,9 @@ class PySpy:
         for chunk in self._chunks:
             chunk.stop()
         while self._chunks and asleep_seconds < HUNG_SECONDS and now_seconds() < deadline:
+            time.sleep(LOOK_SECONDS)
             with contextlib.suppress(SamplerFailed):
                 samples += self._collect()
-            time.sleep(LOOK_SECONDS)
             if not any(chunk.is_working() for chunk in self._chunks):
                 asleep_seconds += LOOK_SECONDS
         for chunk in self._chunks:

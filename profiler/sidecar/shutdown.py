@@ -38,10 +38,15 @@ def is_watched(folder: Path) -> bool:
     return sidecar_of(folder) is not None
 
 
+def has_left(folder: Path) -> bool:
+    """Whether the sidecar has said that it is done. One that was killed never does."""
+    return not any(folder.glob(WATCH_FILE.format("*")))
+
+
 def wait_for_sidecars(folders: list[Path]) -> None:
     """Returns when the sidecar of each capture has written all that it ever will."""
     for _ in range(QUICK_LOOKS):
-        if not any(any(folder.glob(WATCH_FILE.format("*"))) for folder in folders):
+        if all(map(has_left, folders)):
             return
         time.sleep(QUICK_LOOK_SECONDS)
     waits = [_Wait(folder) for folder in folders]

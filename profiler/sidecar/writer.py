@@ -8,12 +8,10 @@ import linecache
 import os
 import re
 from pathlib import Path
-from typing import Counter, Iterable
+from typing import Counter, Iterable, Tuple
 
 from paddle_compile_hooks.shared import masking, origins, records
 from profiler.analysis.detectors.advice import enclosing_lines
-from profiler.analysis.stacks.samples import is_import
-from profiler.capture.model import Frame
 from profiler.capture.record_file import RecordFile
 from profiler.capture.source_masking import CONTEXT_LINES, Source
 from profiler.capture.symbols import NATIVE_LINE, digest_of
@@ -21,10 +19,13 @@ from profiler.sidecar.loops import RunningLoop
 from profiler.sidecar.loops.sources import namesakes_in
 from profiler.sidecar.pyspy import RawSample
 
-BRIEF_IN_AN_IMPORT = 100_000_000  # nanoseconds
+BRIEF = 50_000_000  # nanoseconds; no report shows a library's function that has taken less
 MAX_LINE_LENGTH = 300
 
+Function = Tuple[str, str]  # its file and its name
+
 _NAME = re.compile(r"[\w.@/]+")
+_BARE_TYPE = re.compile(r"^(?:\w+_op|builtin|cf)\.(\w+)$", re.MULTILINE)
 _NAME_ATTRIBUTE = re.compile(r'\b(?:parameter_)?name:"([^"]+)"')  # PIR's values have no other
 
 
@@ -40,8 +41,10 @@ class Writer:
         self._salted: dict[str, str] = {}  # by the plain digest, while that is no name's
         self._saved: dict[str, set[int]] = collections.defaultdict(set)
         self._masked_in: dict[str, set[tuple[str, int]]] = collections.defaultdict(set)
-        self._shown: set[records.Location] = set()  # the frames whose source is saved
-        self._import_time: Counter[records.Location] = collections.Counter()
+        self._shown: set[records.Location] = set()  # the frames whose source is wanted
+        self._unsaved: list[tuple[str, int]] = []
+        self._time_in: Counter[Function] = collections.Counter()
+        self._unshown: dict[Function, set[records.Location]] = collections.defaultdict(set)
         self._unsaved_namesakes: dict[str, list[records.Namesake]] = {}
 
     def emit(self, record: records.Record) -> None:
@@ -63,9 +66,29 @@ class Writer:
     def add_probe(self, instant: int, loops: Iterable[RunningLoop]) -> None:
         self.emit(records.Probe(instant, list(map(self._row, loops))))
 
-    def save_source(self, file: str, line: int) -> None:
-        """Only the lines around, so that a capture reveals no more of a file than a report does."""
-        if not line or not (file in linecache.cache or file.endswith(".py")):
+    def add_source(self, file: str, line: int) -> None:
+        self._unsaved.append((file, line))
+
+    def flush(self, with_source: bool = True) -> None:
+        """Writes what has been added. Source takes most of that time, so it may be left to wait."""
+        while with_source and self._unsaved:
+            self._save_source(*self._unsaved.pop())
+        if self._masked_in or self._salted:
+            self._graph.catch_up()
+        # A line is often saved before the ops that it names are built.
+        for name in self._masked_in.keys() & self._graph.names:
+            for file, line in self._masked_in.pop(name):
+                self._emit_source(file, {line: self._masked(file, line)})
+        for plain in self._salted.keys() & self._graph.digests:
+            self.emit(records.VariableDigest(self._salted.pop(plain), plain))
+        pending, self._pending = self._pending, []
+        if pending:
+            records.append(self._path, pending)
+
+    def _save_source(self, file: str, line: int) -> None:
+        """Saves only the lines around, so that a capture reveals no more than a report does."""
+        is_shown = file in linecache.cache or file.endswith(".py")
+        if not line or not is_shown or self._place(file).origin == origins.TOOL:
             return
         self._save_namesakes(file, line)
         texts = _lines_of(self._path_of(file))
@@ -79,19 +102,6 @@ class Writer:
         self._emit_source(
             file, {n: texts[n] if is_paddles else self._masked(file, n) for n in wanted}
         )
-
-    def flush(self) -> None:
-        if self._masked_in or self._salted:
-            self._graph.catch_up()
-        # A line is often saved before the ops that it names are built.
-        for name in self._masked_in.keys() & self._graph.names:
-            for file, line in self._masked_in.pop(name):
-                self._emit_source(file, {line: self._masked(file, line)})
-        for plain in self._salted.keys() & self._graph.digests:
-            self.emit(records.VariableDigest(self._salted.pop(plain), plain))
-        pending, self._pending = self._pending, []
-        if pending:
-            records.append(self._path, pending)
 
     def _path_of(self, file: str) -> str:
         return file if file in linecache.cache else os.path.join(self._cwd, file)
@@ -113,22 +123,22 @@ class Writer:
 
     def _stretches(self, samples: list[RawSample]) -> list[tuple[int, int, int | None]]:
         for sample in samples:
-            self._save_sources(sample)
+            self._add_sources(sample)
         return [(sample.start, sample.end, self._symbols.stack(sample.stack)) for sample in samples]
 
-    def _save_sources(self, sample: RawSample) -> None:
-        """Imports pass through hundreds of libraries' files. Few take long enough to be shown."""
-        is_importing = is_import(tuple(map(self._frame_at, sample.stack)))
+    def _add_sources(self, sample: RawSample) -> None:
+        """Adds the user's lines, and those of each other function once it has taken a while."""
         for site in sorted(set(sample.stack) - self._shown):
-            if is_importing and self._frame_at(site).origin != origins.USER:
-                self._import_time[site] += sample.end - sample.start
-                if self._import_time[site] < BRIEF_IN_AN_IMPORT:
-                    continue
-            self._show(site)
+            function = site[0], site[2]
+            self._time_in[function] += sample.end - sample.start
+            self._unshown[function].add(site)
+            if self._time_in[function] >= BRIEF or self._place(site[0]).origin == origins.USER:
+                for each in sorted(self._unshown.pop(function)):
+                    self._show(each)
 
     def _show(self, site: records.Location) -> None:
         self._shown.add(site)
-        self.save_source(*site[:2])
+        self.add_source(*site[:2])
 
     def _row(self, loop: RunningLoop) -> records.Loop:
         site = loop.file, loop.line, loop.function
@@ -151,13 +161,9 @@ class Writer:
             unsaved.remove(namesake)
             self.emit(namesake)
 
-    def _frame_at(self, site: records.Location) -> Frame:
-        file, line, function = site
-        return Frame(file, line, function, self._place(file).origin)
-
 
 class _GraphNames:
-    """The types of the ops so far and their variables' names, which the capture holds anyway."""
+    """The ops' types, scopes, variables and attributes so far, which the capture holds anyway."""
 
     def __init__(self, folder: Path) -> None:
         others = set(records.KINDS) - {records.Ops, records.Attributes}
@@ -166,13 +172,9 @@ class _GraphNames:
         self.digests: set[str] = set()
 
     def catch_up(self) -> None:
-        found: set[str] = set()
-        for record in self._job.read():
-            if isinstance(record, records.Attributes):
-                found.update(_NAME_ATTRIBUTE.findall(record.text))
-            for op in record.rows if isinstance(record, records.Ops) else ():
-                variables = (*op.inputs, *op.outputs) if op.block >= 0 else ()
-                found.update((op.type, op.type.rpartition(".")[2]), variables)
+        found = self._job.strings()
+        text = "\n".join(found)
+        found.update(_BARE_TYPE.findall(text), _NAME_ATTRIBUTE.findall(text))
         self.digests.update(map(digest_of, found - self.names))
         self.names |= found
 

@@ -50,7 +50,7 @@ def test_a_loops_string_can_be_guessed_only_if_the_capture_names_it(folder, tmp_
 
 def saved_source(folder, file, line, built_later=()):
     writer = Writer(folder, Origins(str(folder.parents[1])))
-    writer.save_source(str(file), line)
+    writer.add_source(str(file), line)
     writer.flush()
     records.append(folder / records.JOB_FILE, built_later)
     writer.flush()

@@ -35,7 +35,7 @@ def symbols(tmp_path):
         (tmp_path / "passes.py").write_text(textwrap.dedent(source))
         writer = Writer(tmp_path, Origins(str(tmp_path)))
         for line in lines:
-            writer.save_source("passes.py", line)
+            writer.add_source("passes.py", line)
         writer.flush()
         return SymbolTable(recorded_namesakes(tmp_path))
 

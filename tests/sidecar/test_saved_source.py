@@ -9,33 +9,49 @@ from profiler.sidecar.follower import Follower
 from profiler.sidecar.pyspy import RawSample
 from profiler.sidecar.writer import Writer
 
-IMPORTING = ("<frozen importlib._bootstrap>", 1, "_find_and_load")
+
+def sampled(root, folder, lines):
+    """Returns a writer that has a sample of 10 ms on each of these lines of one function."""
+    file = root / folder / "module.py"
+    file.parent.mkdir()
+    file.write_text("work()\n" * 100)
+    writer = Writer(root, Origins(str(root)))
+    for index, line in enumerate(lines):
+        stack = ((str(file), line, "function"),)
+        writer.add_samples([RawSample(index * 10**7, (index + 1) * 10**7, 1, stack)])
+    return writer
+
+
+def saved_lines(root):
+    written = RecordFile(root / records.SIDECAR_FILE).read()
+    return {int(n) for each in written if isinstance(each, records.Source) for n in each.lines}
 
 
 @pytest.mark.parametrize(
-    ("folder", "callers", "samples", "is_saved"),
+    ("folder", "lines", "is_saved"),
     [
-        ("site-packages", [IMPORTING], 1, False),
-        ("site-packages", [IMPORTING], 20, True),
-        ("site-packages", [], 1, True),
-        ("project", [IMPORTING], 1, True),
+        ("site-packages", [10], False),
+        ("site-packages", [10] * 5, True),
+        ("site-packages", [10, 20, 30, 40, 50, 60], True),
+        ("project", [10], True),
+        ("paddle_compile_hooks", [10] * 20, False),
     ],
 )
-def test_only_a_brief_line_of_a_librarys_import_is_left_out(
-    tmp_path, folder, callers, samples, is_saved
+def test_only_our_own_code_and_a_librarys_brief_function_are_left_out(
+    tmp_path, folder, lines, is_saved
 ):
-    file = tmp_path / folder / "module.py"
-    file.parent.mkdir()
-    file.write_text("work()\n")
-    writer, stack = Writer(tmp_path, Origins(str(tmp_path))), (*callers, (str(file), 1, "<module>"))
+    sampled(tmp_path, folder, lines).flush()
 
-    for index in range(samples):
-        writer.add_samples([RawSample(index * 10**7, (index + 1) * 10**7, 1, stack)])
+    assert saved_lines(tmp_path) & set(lines) == (set(lines) if is_saved else set())
+
+
+def test_source_that_is_left_to_wait_comes_with_a_later_flush(tmp_path):
+    writer = sampled(tmp_path, "project", [10])
+
+    writer.flush(with_source=False)
+    assert not saved_lines(tmp_path)
     writer.flush()
-
-    written = RecordFile(tmp_path / records.SIDECAR_FILE).read()
-    sources = [record.lines for record in written if isinstance(record, records.Source)]
-    assert sources == [{"1": "work()"}] * is_saved
+    assert 10 in saved_lines(tmp_path)
 
 
 def test_a_paddle_built_from_source_is_known_with_no_live_notice(tmp_path):
@@ -49,7 +65,7 @@ def test_a_paddle_built_from_source_is_known_with_no_live_notice(tmp_path):
     job.catch_up()
     writer = Writer(tmp_path, job.origins)
 
-    writer.save_source(str(file), 1)
+    writer.add_source(str(file), 1)
     writer.flush()
 
     [source] = RecordFile(tmp_path / records.SIDECAR_FILE).read()
