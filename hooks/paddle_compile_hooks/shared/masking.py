@@ -148,6 +148,8 @@ _SHAPE_CLUES = (
 @functools.lru_cache(maxsize=4096)
 def secrecy_of(name: str) -> Secrecy:
     """Returns how secret the values of a variable, an option or a key of this name are."""
+    if not _has_any(name, _NAME_CLUES):
+        return Secrecy.NONE
     words = _WORD_BREAK.sub("_", name).strip("_").lower()
     return next((each for found, each in _NAMES.items() if re.search(found, words)), Secrecy.NONE)
 
