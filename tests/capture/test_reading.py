@@ -11,6 +11,7 @@ from paddle_compile_hooks.shared import records
 from profiler import capture, cli, directory, reports
 from profiler.capture import process_folders
 from profiler.capture.record_file import RecordFile, check
+from profiler.replay import reproducer
 from profiler.reports.summary import summary
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -78,6 +79,20 @@ def test_spans_keep_their_meaning_in_each_format(fixture):
     }
     traces = [span.detail for span in spans if span.detail.role == records.TRACE]
     assert [(trace.cached, "[2, 2]" in trace.guards[0]) for trace in traces] == [(0, 0), (1, 1)]
+
+
+def test_a_stall_in_cpp_keeps_its_function_its_proof_and_its_program():
+    fixture = FIXTURES / "format-4-stall"
+    released = json.loads((fixture / "report.json").read_text())
+
+    report = summary(reports.load(fixture))
+
+    first = report["findings"][0]
+    assert keys_of(report) >= keys_of(released)
+    assert first["seconds"] == released["findings"][0]["seconds"]
+    assert first["kind"] == "superlinear" and "InitInputsOutputsIds" in first["title"]
+    program = reproducer.read_program(*process_folders(fixture))
+    assert (program["ir"], program["size"], len(program["ops"])) == ("pir", 4808, 16)
 
 
 def python(source):
