@@ -45,10 +45,10 @@ def tests(session: nox.Session, release: str, selection: str) -> None:
 
 @nox.session(python=PYTHONS)
 def pythons(session: nox.Session) -> None:
-    """What relies on CPython's internals, which change with each version. No Paddle."""
+    """What differs between Pythons: their internals, and the making of the page. No Paddle."""
     session.install("pytest", "pytest-timeout", ".")
-    folders = "tests/sidecar", "tests/fixes/launch"
-    session.run("pytest", "-m", "not paddlex", *folders, *session.posargs)
+    tests = "tests/sidecar", "tests/fixes/launch", "tests/reports/test_html.py"
+    session.run("pytest", "-m", "not paddlex", *tests, *session.posargs)
 
 
 @nox.session(python="3.11")

@@ -36,6 +36,13 @@ def test_a_stall_is_a_flat_stretch_of_the_timeline():
     assert set(timeline["ops"][slots // 8 :]) == {200}
 
 
+@pytest.mark.parametrize("make", [made_up.stalled, made_up.killed, made_up.two_ranks])
+def test_no_tag_of_the_pages_own_is_shown_as_text(make):
+    page = html.render(make())
+    assert 'clip<span class="whole">.py:535</span>' in page
+    assert re.findall(r"&lt;/\w+&gt;", page) == []
+
+
 def test_a_small_run_leaves_nothing_out():
     assert page_data.choose_views(made_up.two_ranks())[1] == []
 

@@ -72,9 +72,9 @@ def _as_code(found: re.Match[str]) -> str:
 
 def _places(thing: object) -> Markup:
     """Keeps each line number with the end of its file's name. A narrow page breaks the rest."""
-    return Markup(
-        _LINE_NUMBER.sub(r'<span class="whole">\g<0></span>', escape(one_line(str(thing))))
-    )
+    # Given a `Markup`, `sub` escapes the tags too, before Python 3.12.
+    escaped = str(escape(one_line(str(thing))))
+    return Markup(_LINE_NUMBER.sub(r'<span class="whole">\g<0></span>', escaped))
 
 
 def _as_text(value: object) -> object:
