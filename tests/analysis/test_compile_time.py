@@ -1,7 +1,7 @@
 import pytest
 
 from captures import MAIN, Script, paddle_frame
-from paddle_compile_hooks.shared.records import OWN_PHASE
+from paddle_compile_hooks.shared.records import OWN_PHASE, PROFILER
 from profiler.capture.model import Frame, Sample
 
 IMPORTLIB = Frame("<frozen importlib._bootstrap>", 1, "_find_and_load", "library")
@@ -61,6 +61,15 @@ def test_the_next_run_tells_how_much_of_the_first_was_executing():
     assert [(f.kind, f.phase, round(f.seconds)) for f in build.findings] == [
         ("slow", "executor", 6)
     ]
+
+
+def test_our_own_work_in_a_first_run_is_not_called_executing():
+    script = Script(preludes=[(1.2, 1.7, PROFILER)])
+    script.op(seconds=0.01)
+    script.run(compiling=1, first_run=9, warm_seconds=4)
+
+    parts = dict(script.analysed().first_runs[0].parts)
+    assert (parts[PROFILER], parts["execute"]) == pytest.approx((0.5, 4))
 
 
 def test_filling_the_weights_is_not_compile_time():

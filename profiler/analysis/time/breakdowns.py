@@ -17,6 +17,13 @@ from profiler.capture.model import Process, Span
 SMALL_IMPORT_SHARE = 0.02
 LEAST_IDLE_SECONDS = 0.5
 
+_PARTS_OF_A_RUN = {
+    Activity.EXECUTING: "execute",
+    Activity.FILLING: "execute",
+    Activity.WAITING: "wait",
+    Activity.IMPORTING: "import",
+}
+
 
 def phases_of(ledger: Ledger) -> dict[str, float]:
     """Returns the compile time by the name of its phase: Paddle's in order, then the user's."""
@@ -80,9 +87,7 @@ def first_run(run: Span, slices: Sequence[Slice], ledger: Ledger) -> FirstRun:
     def name_of(each: Slice) -> str:
         span = each.span or run
         if not each.is_compile_time:
-            return {Activity.WAITING: "wait", Activity.IMPORTING: "import"}.get(
-                each.activity, "execute"
-            )
+            return _PARTS_OF_A_RUN.get(each.activity) or each.part_name(())
         if span.is_cpp:
             return f"run {span.label}"
         if span is not run:
