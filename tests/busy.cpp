@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -73,10 +74,13 @@ int signalled() {
   return signals;
 }
 
-// Returns how many of its writes were cut short.
+// Returns how many of its writes were cut short. It computes first, as a job does, since the kernel
+// then goes on to give it a tick of user time now and then.
 int writing(int descriptor) {
   static char block[1 << 24];
   int cut = 0;
+  busy::Count<long>(2000000000);
+  dprintf(STDOUT_FILENO, "writing\n");
   while (!finished) cut += write(descriptor, block, sizeof block) != sizeof block;
   return cut;
 }

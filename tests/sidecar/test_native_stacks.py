@@ -112,10 +112,11 @@ def test_a_wait_that_the_kernel_would_not_restart_is_not_broken(start):
 def test_a_long_write_is_not_taken_for_computing(library):  # noqa: F811
     command = [sys.executable, "-c", JOB, str(library), "writing"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
-        job.stdout.readline()
+        assert job.stdout.readline() and job.stdout.readline() == b"writing\n"
         stacks = Process(job.pid).native_stacks()
         wait_until(lambda: stacks.of_sleeping(job.pid) is not None)
-        for _ in range(PAUSES // 5):
+        for _ in range(PAUSES):
+            time.sleep(0.002)
             if stacks.is_computing(job.pid):
                 stacks.of_running(job.pid)
 

@@ -43,6 +43,7 @@ _RESULT, _SYSTEM_CALL = 10, 15
 _DIRECT_CALL = b"\xe8"
 _INTERPRETER = "_PyEval_EvalFrame"
 _CODE_MAP = re.compile(rb"^(\w+)-(\w+) ..x. (\w+) \S+ \d+ +(/.*)", re.MULTILINE)
+_SLEEPS = re.compile(rb"\nvoluntary_ctxt_switches:\s*(\d+)")
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _BAD_FILE = OSError, ValueError, LookupError, TypeError, struct.error
 
@@ -88,16 +89,17 @@ class NativeStacks:
     def is_computing(self, task: int) -> bool:
         """Waits a moment to see the thread run code of its own, and not the kernel's.
 
-        Only then is a pause harmless: it would cut a long `write` short.
+        Only then is a pause harmless: it would cut a long `write` short. The thread must not have
+        slept meanwhile, since the kernel only guesses at the ticks of one that sleeps often.
         """
-        ticks = set()
+        ticks, sleeps = set(), self._sleeps_so_far(task)
         for _ in range(LOOKS):
             fields = self._read(task, "stat").rpartition(b")")[2].split()
             if fields[:1] != [b"R"]:
                 break
             ticks.add(fields[_USER_TICKS])
             if len(ticks) > 1:
-                return True
+                return self._sleeps_so_far(task) == sleeps
             time.sleep(LOOK_SECONDS)
         return False
 
@@ -137,6 +139,9 @@ class NativeStacks:
             except ProcessLookupError:  # it was killed, and its parent learns of that after us
                 if os.WIFSTOPPED(os.waitpid(task, _ANY_THREAD)[1]):
                     _ptrace(_DETACH, task)
+
+    def _sleeps_so_far(self, task: int) -> list[bytes]:
+        return _SLEEPS.findall(self._read(task, "status"))
 
     def _waited_for_a_core(self, task: int) -> int:
         return sum(map(int, self._read(task, "schedstat").split()[1:2]))
