@@ -90,6 +90,18 @@ def test_a_cost_that_follows_the_block_is_a_trend(seed):
 
 
 @pytest.mark.parametrize("seed", range(5))
+def test_ops_that_meet_cold_caches_do_not_hide_a_trend(seed):
+    """A neighbour comes and goes. It empties the caches in a gap, so the next ops are slow."""
+    script = Script(seed)
+    for size in range(1000):
+        for times in (5, 4, 1) if size // 170 % 2 else (1, 1, 1):
+            script.op(seconds=3e-5 * times)
+        script.work(size * 4e-6, BODY)
+
+    assert verdicts(script) == [("superlinear", BODY)]
+
+
+@pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize(
     ("cost", "slowdown"),
     [

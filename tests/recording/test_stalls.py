@@ -6,6 +6,7 @@ Each runs once, as in a real job. The clock sets its pace, so it is no shorter o
 import itertools
 import string
 import time
+import timeit
 
 import pytest
 
@@ -102,12 +103,14 @@ def linear_cpp_call(graph, x):
         str(graph.main) if PIR else graph.main.desc.serialize_to_string()
 
 
-def unknown_linear_call(graph, x, ops=6000):
-    for size in range(ops):
-        x = graph.ops.tanh(x)
-        due = time.thread_time() + 2 * SECONDS * size / ops**2
-        while time.thread_time() < due:
-            pass
+def unknown_linear_call(graph, x, layers=1200):
+    """The clock sets its work only once, so that a busy machine slows it as it slows the ops."""
+    each = min(timeit.repeat("str(1000)", number=10_000)) / 10_000
+    for size in range(layers):
+        for _ in range(5):
+            x = graph.ops.tanh(x)
+        for number in range(int(2 * SECONDS * size / layers**2 / each)):
+            str(number)
 
 
 def fixed_loop_for_each_op(graph, x):

@@ -26,6 +26,7 @@ MIN_OPS = 8 * rank_statistics.BINS
 MIN_RANGE = 3
 MIN_RISE = 2  # of the function's time, from the first third of the ops to the last
 MIN_GROWTH = 1.3  # likewise, of the time between ops, and of a tensor's size
+QUICKEST_OP_SECONDS = 1e-6
 THIRD = rank_statistics.BINS // 3
 
 ADVICE = (
@@ -40,7 +41,9 @@ class Bin(NamedTuple):
     size: float  # the block's
     own: float  # sampled in the function
     between: float  # measured between ops
-    building: float  # measured inside the usual op; it tells how fast the machine was just then
+    # Measured inside the quickest op, which tells how fast the machine was just then. The usual
+    # op does not: it is several times slower after a long gap, when the CPU's caches are cold.
+    building: float
     mean_building: float  # unlike that, this includes the times when the job lost its core
     elements: float  # of the largest tensor
 
@@ -74,7 +77,7 @@ def _bin(case: Case, ops: Sequence[Op], samples: Sequence[Slice]) -> Bin:
         own=on_core * seconds_in(cut((start, end), samples)) / len(gaps),
         # The longest gap may be a pause.
         between=on_core * sum([gap for gap in gaps[:-1] if gap > 0]) / (len(gaps) - 1),
-        building=statistics.median(builds),
+        building=max(builds[0], QUICKEST_OP_SECONDS),
         mean_building=on_core * sum(builds[:-1]) / len(gaps),  # the longest may hold a collection
         elements=max((abs(functools.reduce(operator.mul, each)) for each in shapes), default=0),
     )
@@ -119,7 +122,7 @@ def _finding(culprit: Frame, bins: list[Bin], slices: list[Slice]) -> Finding:
         evidence=(
             f"The time between two ops rose steadily, from {wording.duration(first.between)} at "
             f"{first.size:,.0f} ops to {wording.duration(last.between)} at {last.size:,.0f}, while "
-            f"building one took {wording.duration(first.building)} and then "
+            f"the quickest op took {wording.duration(first.building)} and then "
             f"{wording.duration(last.building)}. The samples place the rise in this function."
         )
         + (doubt if widens else ""),
