@@ -79,6 +79,7 @@ int signalled() {
 int writing(int descriptor) {
   static char block[1 << 24];
   int cut = 0;
+  memset(block, 1, sizeof block);
   busy::Count<long>(2000000000);
   dprintf(STDOUT_FILENO, "writing\n");
   while (!finished) cut += write(descriptor, block, sizeof block) != sizeof block;

@@ -34,7 +34,7 @@ MAPS_AGE = 3 * 10**8  # nanoseconds; while they are read, the job can map no mem
 _POKEUSER, _GETREGS, _DETACH, _SEIZE, _INTERRUPT = 6, 12, 17, 0x4206, 0x4207
 _TRACEEXIT, _ANY_THREAD = 0x40, 0x40000000
 _ERESTARTNOHAND, _CLOSE = 514, 3
-_USER_TICKS = 11  # in `stat`, counted from the state
+_PAGE_FAULTS, _USER_TICKS = 7, 11  # in `stat`, counted from the state
 
 _SP, _PC = 7, 16
 _REGISTERS = {15: 0, 14: 1, 13: 2, 12: 3, 6: 4, 3: 5, _PC: 16, _SP: 19}  # DWARF's → the kernel's
@@ -89,17 +89,18 @@ class NativeStacks:
     def is_computing(self, task: int) -> bool:
         """Waits a moment to see the thread run code of its own, and not the kernel's.
 
-        Only then is a pause harmless: it would cut a long `write` short. The thread must not have
-        slept meanwhile, since the kernel only guesses at the ticks of one that sleeps often.
+        Only then is a pause harmless: it would cut a long `write` short. The kernel only guesses at
+        the ticks of a thread that sleeps often, so it may have slept only for page faults.
         """
-        ticks, sleeps = set(), self._sleeps_so_far(task)
+        ticks, faults, sleeps = set(), set(), self._sleeps_so_far(task)
         for _ in range(LOOKS):
             fields = self._read(task, "stat").rpartition(b")")[2].split()
             if fields[:1] != [b"R"]:
                 break
             ticks.add(fields[_USER_TICKS])
+            faults.add(fields[_PAGE_FAULTS])
             if len(ticks) > 1:
-                return self._sleeps_so_far(task) == sleeps
+                return len(faults) > 1 or self._sleeps_so_far(task) == sleeps
             time.sleep(LOOK_SECONDS)
         return False
 
