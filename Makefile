@@ -44,7 +44,6 @@ lint wheels: $(NOX)
 	$(NOX) --sessions $@
 
 benchmark: .venv/.cpu
-	$(INSTALL) viztracer
 	$(BIN)/python benchmarks/launch.py
 	$(BIN)/python benchmarks/first_step.py
 	$(BIN)/python benchmarks/overhead.py

@@ -1,4 +1,4 @@
-"""Times the same builds under bare Python, this tool and four other profilers, in turn."""
+"""Times the same builds under bare Python, this tool and two other profilers, in turn."""
 
 from __future__ import annotations
 
@@ -10,8 +10,6 @@ import tempfile
 import time
 from pathlib import Path
 from typing import Mapping, NamedTuple, Sequence
-
-from ranges import from_to
 
 BUILDS = Path(__file__).resolve().with_name("builds.py")
 BIN = Path(sys.executable).parent
@@ -27,8 +25,6 @@ TOOLS = {
     "enable()": [PYTHON, "-c", ENABLE],
     "py-spy": [f"{BIN}/py-spy", "record", "--nonblocking", "-o", "out.svg", "--", PYTHON],
     "pyinstrument": [PYTHON, "-m", "pyinstrument", "-o", "out.txt"],
-    "cProfile": [PYTHON, "-m", "cProfile", "-o", "out.prof"],
-    "viztracer": [PYTHON, "-m", "viztracer", "--quiet", "-o", "out.json", "--"],
 }
 
 
@@ -61,25 +57,23 @@ def in_turn(ways: Mapping[str, Sequence[str]], build: str, rounds: int) -> list[
     return runs
 
 
-def cost(runs: Sequence[Timing], bare: Sequence[Timing]) -> str:
-    """Each run against the bare one of its round."""
-    work = [run.work / base.work for run, base in zip(runs, bare)]
-    process = [run.process / base.process for run, base in zip(runs, bare)]
-    return f"{from_to(work, '×')} ({from_to(process, '×')})"
+def best(runs: Sequence[Timing]) -> tuple[float, float]:
+    """The least time of the process, and of the work. Noise only ever adds time."""
+    return min(run.process for run in runs), min(run.work for run in runs)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("builds", nargs="*", default=["bert 12", "chain 10000", "steps 3000"])
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--tools", nargs="+", choices=[*TOOLS][1:], default=[*TOOLS][1:])
     args = parser.parse_args()
     print(f"| Build | bare | {' | '.join(args.tools)} |\n|{'---|' * (len(args.tools) + 2)}")
     for build in args.builds:
         bare, *others = in_turn(dict.fromkeys(["bare", *args.tools], ()), build, args.rounds)
-        work, process, _ = zip(*bare)
-        cells = [f"{from_to(work, ' s')} ({from_to(process, ' s')})"]
-        cells += [cost(runs, bare) for runs in others]
+        process, work = best(bare)
+        cells = [f"{process:.2f} s ({work:.2f} s)"]
+        cells += [f"{p / process:.2f}× ({w / work:.2f}×)" for p, w in map(best, others)]
         print(f"| `{build}` | {' | '.join(cells)} |", flush=True)
 
 
