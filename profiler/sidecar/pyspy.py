@@ -11,7 +11,7 @@ import sys
 import sysconfig
 import tempfile
 import time
-from typing import IO, Any, NamedTuple, Tuple
+from typing import IO, Any, NamedTuple, Sequence, Tuple
 
 from paddle_compile_hooks.runtime.system import clock, now_seconds
 from profiler import system
@@ -171,14 +171,11 @@ def glance(pid: int) -> list[tuple[int, RawStack]]:
         threads = json.loads(dump.stdout)
     except (OSError, ValueError, subprocess.TimeoutExpired):
         return []
-    return [
-        (
-            thread["thread_id"],
-            tuple(_site(frame, frame["name"]) for frame in thread["frames"][::-1]),
-        )
+    stacks = {
+        thread["thread_id"]: tuple(_site(frame, frame["name"]) for frame in thread["frames"][::-1])
         for thread in threads
-        if thread["frames"]
-    ]
+    }
+    return [(thread, stack) for thread, stack in stacks.items() if _is_whole(stack)]
 
 
 def read_trace(events: list[dict[str, Any]], zero: int) -> list[RawSample]:
@@ -189,7 +186,7 @@ def read_trace(events: list[dict[str, Any]], zero: int) -> list[RawSample]:
     for event in events:
         thread, now = event["tid"], zero + event["ts"] * 1000
         stack = stacks.setdefault(thread, [])
-        if stack and now > changed[thread]:
+        if now > changed.get(thread, now) and _is_whole(stack):
             samples.append(RawSample(changed[thread], now, thread, tuple(stack)))
         changed[thread] = now
         if event["ph"] == "B":
@@ -202,6 +199,11 @@ def read_trace(events: list[dict[str, Any]], zero: int) -> list[RawSample]:
 def _site(frame: dict[str, Any], function: str) -> tuple[str, int, str]:
     line = frame["line"] or 0
     return frame["filename"], line if 0 <= line < NO_LINE else 0, function
+
+
+def _is_whole(stack: Sequence[tuple[str, int, str]]) -> bool:
+    """Whether it has frames, and no name from memory that was reused while py-spy read it."""
+    return bool(stack) and not any("\0" in file or "\0" in name for file, _, name in stack)
 
 
 def _until(samples: list[RawSample], instant: int) -> list[RawSample]:

@@ -5,6 +5,8 @@ import subprocess
 import sys
 import time
 
+import pytest
+
 from profiler.analysis.detectors.advice import enclosing_lines
 from profiler.sidecar.pyspy import PySpy, read_trace
 from support import wait_until
@@ -12,15 +14,25 @@ from support import wait_until
 TORN_LINE = 4294965811  # as py-spy gave it
 
 
-def test_an_impossible_line_is_unknown():
-    def event(kind, microseconds, line):
-        frame = {"filename": "job.py", "line": line}
-        return {"ph": kind, "ts": microseconds, "tid": 1, "name": "build", "args": frame}
+def event(kind, microseconds, line, file="job.py", function="build"):
+    frame = {"filename": file, "line": line}
+    return {"ph": kind, "ts": microseconds, "tid": 1, "name": function, "args": frame}
 
+
+def test_an_impossible_line_is_unknown():
     events = [event("B", 0, 7), event("B", 0, TORN_LINE), event("E", 10, TORN_LINE)]
 
     (sample,) = read_trace(events, zero=0)
     assert sample.stack == (("job.py", 7, "build"), ("job.py", 0, "build"))
+
+
+@pytest.mark.parametrize("torn", [{"file": "\0\0\0\0ops.py"}, {"function": "\0" * 8}])
+def test_a_stack_with_a_name_from_reused_memory_is_no_sample(torn):
+    inner = [event("B", 10, 3, **torn), event("E", 20, 3, **torn)]
+
+    samples = read_trace([event("B", 0, 7), *inner, event("E", 30, 7)], zero=0)
+
+    assert [(each.start, each.end) for each in samples] == [(0, 10_000), (20_000, 30_000)]
 
 
 def test_a_line_past_the_end_of_its_file_is_not_counted_down_from():
