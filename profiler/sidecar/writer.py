@@ -42,7 +42,7 @@ class Writer:
         self._saved: dict[str, set[int]] = collections.defaultdict(set)
         self._masked_in: dict[str, set[tuple[str, int]]] = collections.defaultdict(set)
         self._shown: set[records.Location] = set()  # the frames whose source is wanted
-        self._unsaved: list[tuple[str, int]] = []
+        self._unsaved: list[records.Location] = []
         self._time_in: Counter[Function] = collections.Counter()
         self._unshown: dict[Function, set[records.Location]] = collections.defaultdict(set)
         self._unsaved_namesakes: dict[str, list[records.Namesake]] = {}
@@ -66,8 +66,8 @@ class Writer:
     def add_probe(self, instant: int, loops: Iterable[RunningLoop]) -> None:
         self.emit(records.Probe(instant, list(map(self._row, loops))))
 
-    def add_source(self, file: str, line: int) -> None:
-        self._unsaved.append((file, line))
+    def add_source(self, file: str, line: int, function: str = "") -> None:
+        self._unsaved.append((file, line, function))
 
     def flush(self, with_source: bool = True) -> None:
         """Writes what has been added. Source takes most of that time, so it may be left to wait."""
@@ -85,12 +85,13 @@ class Writer:
         if pending:
             records.append(self._path, pending)
 
-    def _save_source(self, file: str, line: int) -> None:
+    def _save_source(self, file: str, line: int, function: str) -> None:
         """Saves only the lines around, so that a capture reveals no more than a report does."""
         is_shown = file in linecache.cache or file.endswith(".py")
         if not line or not is_shown or self._place(file).origin == origins.TOOL:
             return
-        self._save_namesakes(file, line)
+        if function != "<module>":  # it has none, and an import passes through dozens of files
+            self._save_namesakes(file, line)
         texts = _lines_of(self._path_of(file))
         wanted = texts.keys() & range(line - CONTEXT_LINES, line + CONTEXT_LINES + 1)
         is_paddles = self._place(file).origin == origins.PADDLE
@@ -138,7 +139,7 @@ class Writer:
 
     def _show(self, site: records.Location) -> None:
         self._shown.add(site)
-        self.add_source(*site[:2])
+        self.add_source(*site)
 
     def _row(self, loop: RunningLoop) -> records.Loop:
         site = loop.file, loop.line, loop.function
