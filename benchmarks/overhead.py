@@ -14,10 +14,14 @@ from typing import Mapping, NamedTuple, Sequence
 BUILDS = Path(__file__).resolve().with_name("builds.py")
 BIN = Path(sys.executable).parent
 PYTHON = sys.executable
-ENABLE = (
-    "import profiler, runpy, sys; profiler.enable('out', quiet=True); del sys.argv[0]; "
-    "runpy.run_path(sys.argv[0], run_name='__main__')"
-)
+RUN = "import runpy, sys; del sys.argv[0]; _ = runpy.run_path(sys.argv[0], run_name='__main__')"
+ENABLE = f"import profiler; profiler.enable('out', quiet=True); {RUN}"
+
+
+def in_ipython(*cells: str) -> list[str]:
+    shell = "import IPython; shell = IPython.InteractiveShell.instance()"
+    return [PYTHON, "-c", "; ".join([shell, *(f"shell.run_cell({cell!r})" for cell in cells)])]
+
 
 TOOLS = {
     "bare": [PYTHON],
@@ -25,6 +29,11 @@ TOOLS = {
     "enable()": [PYTHON, "-c", ENABLE],
     "py-spy": [f"{BIN}/py-spy", "record", "--nonblocking", "-o", "out.svg", "--", PYTHON],
     "pyinstrument": [PYTHON, "-m", "pyinstrument", "-o", "out.txt"],
+}
+# Compared with each other, since Paddle builds more slowly under IPython's deep stack.
+CELLS = {
+    "bare cell": in_ipython(RUN),
+    "%%compile_prof": in_ipython("%load_ext profiler", f"%%compile_prof -o out\n{RUN}"),
 }
 
 
@@ -35,11 +44,10 @@ class Timing(NamedTuple):
 
 
 def timed(tool: str, build: Sequence[str], folder: str, options: Sequence[str] = ()) -> Timing:
+    command = [*{**TOOLS, **CELLS}[tool], *options, str(BUILDS), *build]
     start = time.perf_counter()
     # py-spy's status is unreliable when its child ends, so the script's output decides.
-    done = subprocess.run(
-        [*TOOLS[tool], *options, str(BUILDS), *build], cwd=folder, capture_output=True, text=True
-    )
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     process = time.perf_counter() - start
     printed = re.search(r"seconds=(\S+)\nVmHWM:\s*(\d+)", done.stdout)
     if printed is None:
@@ -67,10 +75,12 @@ def main() -> None:
     parser.add_argument("builds", nargs="*", default=["bert 12", "chain 10000", "steps 3000"])
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--tools", nargs="+", choices=[*TOOLS][1:], default=[*TOOLS][1:])
+    parser.add_argument("--cells", action="store_true", help="time the magic; needs IPython")
     args = parser.parse_args()
-    print(f"| Build | bare | {' | '.join(args.tools)} |\n|{'---|' * (len(args.tools) + 2)}")
+    ways = [*CELLS] if args.cells else ["bare", *args.tools]
+    print(f"| Build | {' | '.join(ways)} |\n|{'---|' * (len(ways) + 1)}")
     for build in args.builds:
-        bare, *others = in_turn(dict.fromkeys(["bare", *args.tools], ()), build, args.rounds)
+        bare, *others = in_turn(dict.fromkeys(ways, ()), build, args.rounds)
         process, work = best(bare)
         cells = [f"{process:.2f} s ({work:.2f} s)"]
         cells += [f"{p / process:.2f}× ({w / work:.2f}×)" for p, w in map(best, others)]
